@@ -1,0 +1,51 @@
+/* service.h - the collector's threads.
+ *
+ * They are raw clones that glibc does not know of: they can start inside malloc, do not turn on
+ * stdio's locking and do not keep the process alive. In exchange they have no TLS. Code on them
+ * calls gl_sys and libc's plain memory and string functions, and never anything that sets errno.
+ *
+ * The first is the clerk, the only one that shares the program's descriptors. The others share
+ * one private table, so that the program can neither see nor close what they open. */
+#ifndef GL_SERVICE_H
+#define GL_SERVICE_H
+
+#include "scan/os/sys.h"
+
+struct gl_service;
+
+/* From a program thread: starts the clerk, and `body` with a new, empty descriptor table. */
+bool gl_services_begin(void (*body)(void *), void *argument);
+
+/* From a program thread: waits for that `body` to return, and for all threads to be gone. */
+void gl_services_end(void);
+
+/* From a service thread: starts another. Returns NULL on failure. */
+struct gl_service *gl_service_start(const char *name, void (*body)(void *), void *argument);
+void gl_service_join(struct gl_service *service);
+
+/* Runs `errand` where the program's descriptors are visible, and waits for it: on the clerk when
+ * called from a service thread, else directly. */
+void gl_with_program_descriptors(void (*errand)(void *), void *argument);
+
+/* The reverse, for a program thread: runs `errand` on a short-lived thread with an empty
+ * descriptor table. Runs it directly where no thread can or may be started. */
+void gl_with_private_descriptors(void (*errand)(void *), void *argument);
+
+/* From now on no thread is started: a seccomp filter may kill for it. */
+void gl_services_forbid(void);
+
+bool gl_on_service_thread(void);
+bool gl_is_service(int tid);
+unsigned gl_service_count(void);
+uint64_t gl_services_cpu_ns(void);
+
+/* Gives every service thread the caller's user and group ids. */
+void gl_services_copy_credentials(void);
+
+/* The part of the stop signal's handler that runs on a service thread. */
+void gl_service_on_signal(void);
+
+/* In a forked child, where none of the threads exist. */
+void gl_services_forget(void);
+
+#endif

@@ -1,0 +1,95 @@
+/* stats.h - counts, histograms and a bounded record of what the collector did.
+ *
+ * Recording allocates nothing and takes no lock. Pauses and cycles have one writer at a time, the
+ * thread that runs the cycle; delays come from any thread, signal handlers included. Times are
+ * CLOCK_MONOTONIC. */
+#ifndef GL_STATS_H
+#define GL_STATS_H
+
+#include "scan/options/options.h"
+
+enum gl_pause_kind {
+    GL_PAUSE_START,  /* readies the threads for the barrier, or takes the snapshot */
+    GL_PAUSE_RETRY,  /* a final pause that ran out of time, or a stop that failed */
+    GL_PAUSE_FINAL,  /* ended the marking */
+    GL_PAUSE_REPORT, /* took the snapshot for a report */
+};
+
+struct gl_pause_record {
+    enum gl_pause_kind kind;
+    uint64_t start_ns;
+    uint64_t stop_ns, roots_ns, rescan_ns; /* parts of the total */
+    uint64_t total_ns;
+};
+
+enum gl_trigger {
+    GL_TRIGGER_GROWTH,
+    GL_TRIGGER_LIMIT,
+    GL_TRIGGER_PERIOD,
+    GL_TRIGGER_REQUEST,
+    GL_TRIGGER_NO_MEMORY,
+};
+
+struct gl_cycle_record {
+    enum gl_barrier_kind barrier;
+    enum gl_trigger trigger;
+    const char *abandoned; /* a static string that says why, or NULL for a completed cycle */
+    bool minor;
+    bool overrun; /* the final pause had to outlast its target */
+    uint64_t start_ns, marked_ns, end_ns; /* the sweep runs from marked_ns to end_ns */
+    uint64_t cpu_ns;
+    uint64_t heap_start_bytes, heap_peak_bytes, live_bytes, goal_bytes, root_bytes;
+    uint64_t unreachable_bytes, unreachable_blocks; /* reclaimed or not */
+    uint64_t reclaimed_bytes, reclaimed_blocks;
+    uint64_t born_bytes;    /* not judged, since they were born after marking ended */
+    uint64_t dirtied_bytes; /* first reached by rescanning dirty pages or roots */
+    uint64_t dirty_pages;
+    unsigned rounds, markers, threads;
+};
+
+/* Time that a program thread lost outside the pauses. */
+enum gl_delay_kind {
+    GL_DELAY_FAULT,   /* barrier faults and dispatched system calls */
+    GL_DELAY_ASSIST,  /* a slice in which an allocating thread lent its core to marking */
+    GL_DELAY_MEMORY,  /* waiting for a cycle to end and free memory */
+    GL_DELAY_KINDS,
+};
+
+/* Levels that their owners keep; read when a summary is written. */
+struct gl_gauges {
+    uint64_t heap_bytes, mapped_bytes, goal_bytes, limit_bytes; /* the last two may be GL_OFF */
+    uint64_t collector_cpu_ns;
+    uint64_t false_verdicts, suspects, bad_frees;
+    const char *halted; /* a static string that says why nothing more is reclaimed, or NULL */
+};
+
+/* At start-up, and again in a forked child, which counts from zero. `options` outlives the stats.
+ * Cheap: /bin/true runs it. */
+void gl_stats_start(const struct gl_options *options);
+
+void gl_stats_pause(const struct gl_pause_record *pause);
+
+/* Also logs the cycle's line under trace=1. */
+void gl_stats_cycle(const struct gl_cycle_record *cycle);
+
+void gl_stats_delay(enum gl_delay_kind kind, uint64_t start_ns, uint64_t duration_ns);
+
+/* Faults that the kernel handled alone (uffd, snapshot), whose time can only be estimated. */
+void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns);
+
+struct gl_totals {
+    uint64_t cycles, abandoned_cycles, live_bytes, reclaimed_bytes, reclaimed_blocks;
+    uint64_t pauses, pause_total_ns, pause_max_ns;
+};
+
+struct gl_totals gl_stats_totals(void);
+
+/* Formats the JSON summary. Returns its length; GL_STATS_JSON_MAX always suffices. */
+enum { GL_STATS_JSON_MAX = 16384 };
+size_t gl_stats_json(const struct gl_gauges *gauges, const char *program, char *buffer,
+                     size_t size);
+
+/* Writes the `events` file: the summary and the record. Returns false on a write error. */
+bool gl_stats_write_events(const struct gl_gauges *gauges, const char *program, int fd);
+
+#endif
