@@ -1,0 +1,231 @@
+/* format.h - the raw report, which the host streams to the `dump` file or the control socket.
+ *
+ * A stream is a gl_stream_header and then records, the last of which is GL_RECORD_END. A record is
+ * a gl_record_header, `fixed_size` bytes of the struct named for its type, and `tail_size` bytes of
+ * tail. Integers are little-endian, nothing is padded, and text is any bytes without a terminator.
+ * No record needs a count or a size of what follows, so a writer needs only a small buffer.
+ *
+ * Order      GL_RECORD_PROCESS comes first, unless the stream is only an error. A GL_RECORD_STEP
+ *            follows its GL_RECORD_SITE. The rest may come in any order.
+ * Growth     Readers skip unknown types, ignore the end of a longer struct and read zeros past the
+ *            end of a shorter one. Add types and trailing fields freely; any other change needs a
+ *            new GL_FORMAT_VERSION.
+ * Merging    Several records may describe the same code. The tool adds up those whose stacks have
+ *            the same frames, and sorts; the host need do neither.
+ * Privacy    No record carries the contents of a block. */
+#ifndef GL_FORMAT_H
+#define GL_FORMAT_H
+
+#include <stdint.h>
+
+#define GL_FORMAT_MAGIC "\177gleaner" /* eight bytes, without the terminator */
+
+enum {
+    GL_FORMAT_VERSION = 1,
+    GL_RECORD_FIXED_MAX = 1024,
+    GL_RECORD_TAIL_MAX = 65536,
+    GL_STACK_FRAMES_MAX = 256,
+    GL_PATH_STEPS_MAX = 64,
+    GL_BUILD_ID_MAX = 32,
+    GL_NO_STACK = 0, /* in place of a stack's id */
+};
+
+struct gl_stream_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t reserved;
+};
+
+enum gl_record_type {
+    GL_RECORD_END = 1,
+    GL_RECORD_ERROR,
+    GL_RECORD_PROCESS,
+    GL_RECORD_MODULE,
+    GL_RECORD_STACK,
+    GL_RECORD_LEAK_TOTALS,
+    GL_RECORD_LEAK,
+    GL_RECORD_HEAP_TOTALS,
+    GL_RECORD_SITE,
+    GL_RECORD_STEP,
+    GL_RECORD_ALLOC_TOTALS,
+    GL_RECORD_ALLOC,
+    GL_RECORD_COLLECTED,
+    GL_RECORD_STATS,   /* no struct; the tail is the JSON of gl_stats_json */
+    GL_RECORD_WARNING, /* no struct; the tail is a sentence to show with the report */
+};
+
+struct gl_record_header {
+    uint16_t type;
+    uint16_t fixed_size;
+    uint32_t tail_size;
+};
+
+struct gl_amount {
+    uint64_t bytes, blocks;
+};
+
+/* Flags of totals, leaks, sites and allocations. */
+enum {
+    GL_FIGURE_ESTIMATED = 1 << 0, /* scaled up from samples; never set on leak or heap totals */
+    GL_FIGURE_ROUNDED = 1 << 1,   /* slot sizes, not requested sizes */
+};
+
+/* A stream without this record was cut short. */
+struct gl_raw_end {
+    uint64_t records; /* how many came before this one */
+};
+
+enum gl_error_code {
+    GL_ERROR_ABANDONED = 1, /* the cycle did not finish, so nothing is known about leaks */
+    GL_ERROR_DENIED,        /* the peer may not control this process */
+    GL_ERROR_BAD_REQUEST,   /* wrong magic, version or command */
+    GL_ERROR_BUSY,          /* over the rate limit; the client retries for a while */
+    GL_ERROR_NO_STACKS,     /* the request needs stacks=sampled or stacks=all */
+    GL_ERROR_FAILED,        /* anything else: no memory, the snapshot was killed */
+};
+
+/* Voids the whole stream, wherever it stands. GL_RECORD_END should still follow.
+ * Tail: the reason, a phrase such as "a thread did not stop". */
+struct gl_raw_error {
+    uint32_t code; /* enum gl_error_code */
+    uint32_t reserved;
+};
+
+/* Tail: the program's name. */
+struct gl_raw_process {
+    uint32_t pid, parent_pid;
+    uint8_t mode;   /* enum gl_mode */
+    uint8_t stacks; /* enum gl_stacks_mode */
+    uint8_t at_exit;
+    uint8_t signal; /* that is ending the process, or 0 */
+    uint32_t reserved;
+    uint64_t unix_time_ns;
+    uint64_t uptime_ns;
+    uint64_t sample_bytes; /* mean distance between samples; 0 unless stacks=sampled */
+};
+
+/* A generation is the time between two unloads of a library: the host counts one up before an
+ * address range can be reused. An address in a stack of generation g belongs to the module that
+ * covers it with first_generation <= g <= last_generation. With no such module, or with two that
+ * differ, the frame is shown as unknown. */
+#define GL_STILL_LOADED UINT32_MAX
+
+enum {
+    GL_MODULE_MAIN = 1 << 0,    /* the executable */
+    GL_MODULE_GLEANER = 1 << 1, /* libgleaner.so, whose frames the tool hides */
+};
+
+/* Tail: the absolute path at the time of loading. */
+struct gl_raw_module {
+    uint64_t start, end; /* covers every PT_LOAD segment, .bss included */
+    uint64_t bias;       /* dlpi_addr: address in memory minus address in the file */
+    uint32_t first_generation, last_generation;
+    uint32_t flags;
+    uint32_t build_id_size; /* 0 if there is none */
+    uint8_t build_id[GL_BUILD_ID_MAX];
+    /* From stat at the time of loading, or zeros. Without a build id, these are the only proof that
+     * a file is the one that was loaded; without either, the tool shows module+offset. */
+    uint64_t file_inode, file_size, file_mtime_ns;
+};
+
+enum { GL_STACK_TRUNCATED = 1 << 0 }; /* outer frames are missing */
+
+/* Tail: up to GL_STACK_FRAMES_MAX return addresses of 8 bytes, innermost first. The tool looks up
+ * the byte before each. Send a stack once, and only if another record names it. */
+struct gl_raw_stack {
+    uint32_t id; /* any value but GL_NO_STACK, unique in the stream */
+    uint32_t generation;
+    uint32_t flags;
+    uint32_t reserved;
+};
+
+/* Makes the stream a leak report. The figures are counted, never sampled. */
+struct gl_raw_leak_totals {
+    struct gl_amount leaked;    /* `reclaimed` included */
+    struct gl_amount reclaimed; /* given back by earlier cycles of mode=collect */
+    struct gl_amount previous;  /* `leaked` in the previous report */
+    struct gl_amount live;
+    uint64_t since_previous_ns; /* 0 in the first report, where no `previous` field counts */
+    uint32_t flags;
+    uint32_t reserved;
+};
+
+enum gl_leak_kind {
+    GL_LEAK_DIRECT,    /* no other leaked block points to it */
+    GL_LEAK_INDIRECT,  /* held by a direct leak or a cycle */
+    GL_LEAK_CYCLE,     /* one of several blocks that hold each other, and that nothing else holds */
+    GL_LEAK_RECLAIMED, /* already given back, so its links are unknown */
+};
+
+/* Leaked blocks of one kind from one stack or, with GL_NO_STACK, of one slot size. */
+struct gl_raw_leak {
+    uint32_t stack;
+    uint16_t kind; /* enum gl_leak_kind */
+    uint16_t flags;
+    uint64_t slot_size; /* with GL_NO_STACK; 0 there means blocks of various sizes */
+    struct gl_amount amount, previous;
+};
+
+/* Makes the stream a heap report. */
+struct gl_raw_heap_totals {
+    struct gl_amount live, previous;
+    uint64_t since_previous_ns; /* 0 at the first look */
+    uint32_t flags;
+    uint32_t reserved;
+};
+
+/* Reachable blocks from one stack or, with GL_NO_STACK, of one slot size. Up to GL_PATH_STEPS_MAX
+ * steps follow: a shortest path from a root to one of the blocks, without that block itself. */
+struct gl_raw_site {
+    uint32_t stack;
+    uint32_t flags;
+    uint64_t slot_size;
+    struct gl_amount amount, previous;
+};
+
+enum gl_step_kind {
+    GL_STEP_DATA,      /* root: `address` of the word in a loaded module; the tool names it */
+    GL_STEP_STACK,     /* root: the stack of thread `id`; tail: the thread's name, if known */
+    GL_STEP_REGISTERS, /* root: likewise */
+    GL_STEP_TLS,       /* root: likewise */
+    GL_STEP_MAPPING,   /* root: the mapping at `address` of `size` bytes; tail: its name, if any */
+    GL_STEP_KERNEL,    /* root: tail is `what` and `id` is `key` of gl_held_visitor */
+    GL_STEP_OTHER,     /* root: tail is a phrase such as "__lsan_ignore_object" */
+    GL_STEP_BLOCK,     /* `count` blocks in a row from `stack`, the first of `size` bytes */
+    GL_STEP_OMITTED,   /* `count` blocks left out of a path that is too long */
+};
+
+struct gl_raw_step {
+    uint32_t kind; /* enum gl_step_kind */
+    uint32_t stack;
+    int64_t id;
+    uint64_t address, size;
+    uint64_t count; /* so that a linked list takes one step; 0 reads as 1 */
+};
+
+/* Makes the stream an allocation profile, of everything since the process started. A dump is both
+ * a leak report and an allocation profile; an error voids both. */
+struct gl_raw_alloc_totals {
+    struct gl_amount allocated, young;
+    /* A block died young if the program freed it before about this much more was allocated. */
+    uint64_t young_within_bytes;
+    uint32_t flags;
+    uint32_t reserved;
+};
+
+struct gl_raw_alloc {
+    uint32_t stack; /* GL_NO_STACK collects what did not fit the table of stacks */
+    uint32_t flags;
+    struct gl_amount allocated, young;
+};
+
+/* The outcome of one requested cycle. */
+struct gl_raw_collected {
+    struct gl_amount unreachable, reclaimed;
+    uint64_t live_bytes;
+    uint64_t duration_ns;
+};
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are written as they lie");
+
+#endif
