@@ -1,0 +1,50 @@
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+add_library(gleaner_scan_sanitized STATIC ${SCAN_SOURCES})
+target_link_libraries(gleaner_scan_sanitized PUBLIC gleaner_base PRIVATE gleaner_host)
+target_compile_options(gleaner_scan_sanitized PUBLIC ${SANITIZERS} -O1)
+target_link_options(gleaner_scan_sanitized PUBLIC ${SANITIZERS})
+
+# Every unit/NAME_test.c becomes the tests unit.NAME and unit.NAME.sanitized.
+file(GLOB UNIT_TESTS CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB UNIT_SUPPORT CONFIGURE_DEPENDS unit/support/*.c)
+foreach(variant "" _sanitized)
+  set(libraries gleaner_scan${variant} PkgConfig::CHECK)
+  if(UNIT_SUPPORT)
+    add_library(unit_support${variant} STATIC ${UNIT_SUPPORT})
+    target_link_libraries(unit_support${variant} PUBLIC ${libraries})
+    list(PREPEND libraries unit_support${variant})
+  endif()
+  string(REPLACE _ . suffix "${variant}")
+  foreach(source ${UNIT_TESTS})
+    get_filename_component(program ${source} NAME_WE)
+    string(REGEX REPLACE "_test$" "" name ${program})
+    add_executable(${program}${variant} ${source})
+    target_link_libraries(${program}${variant} PRIVATE ${libraries})
+    add_test(NAME unit.${name}${suffix} COMMAND ${program}${variant})
+    set_tests_properties(unit.${name}${suffix} PROPERTIES TIMEOUT 120 LABELS unit
+                         ENVIRONMENT CK_DEFAULT_TIMEOUT=60)
+  endforeach()
+endforeach()
+
+# A library whose barriers lose their dirty pages, to show that verify=1 notices.
+file(GLOB BARRIER_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scan/barrier/*.c)
+if(TARGET gleaner_preload)
+  gleaner_add_preload(gleaner_blind gleaner-blind ${BARRIER_SOURCES})
+  target_compile_definitions(gleaner_blind PRIVATE GL_TEST_BLIND_BARRIER)
+endif()
+
+# Registers a Python unittest file, which finds the build through the environment.
+function(gleaner_add_python_test name script timeout)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout} ENVIRONMENT
+    "GLEANER_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
+endfunction()
+
+file(GLOB SUITES CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${SUITES})
+  get_filename_component(directory ${suite} DIRECTORY)
+  add_subdirectory(${directory})
+endforeach()
