@@ -164,6 +164,10 @@ struct gl_raw_leak {
     uint16_t flags;
     uint64_t slot_size; /* with GL_NO_STACK; 0 there means blocks of various sizes */
     struct gl_amount amount, previous;
+    /* Of an indirect leak: the stack of the direct leak or cycle that it hangs from, so that one
+     * suppression covers a whole structure. It is part of the group's key. Else GL_NO_STACK. */
+    uint32_t owner;
+    uint32_t reserved;
 };
 
 /* Makes the stream a heap report. */
