@@ -1,0 +1,204 @@
+#include "scan/stats/tally.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+
+/* About 2 MiB in all, touched as it fills. */
+enum { KEPT_CYCLES = 4096, KEPT_PAUSES = 16384, KEPT_DELAYS = 16384 };
+
+/* Ordinary faults come by the million and would push all else out of the record. */
+#define SHORTEST_KEPT_FAULT_NS (100 * GL_US)
+
+const char *const gl_pause_kind_names[GL_PAUSE_KINDS] = {"start", "retry", "final", "report"};
+const char *const gl_pause_part_names[GL_PAUSE_PARTS] = {"stop", "roots", "rescan"};
+const char *const gl_trigger_names[GL_TRIGGERS] = {"growth", "limit", "period", "request",
+                                                   "no_memory"};
+const char *const gl_delay_names[GL_DELAY_KINDS] = {"fault", "assist", "memory"};
+const uint64_t gl_pause_band_us[GL_PAUSE_BANDS] = {
+    10,    20,    50,     100,    200,    500,     1000,    2000,    5000,     10000,
+    20000, 50000, 100000, 200000, 500000, 1000000, 2000000, 5000000, 10000000, GL_OFF,
+};
+
+struct gl_tally gl_tally;
+struct gl_run gl_run;
+
+/* Spares most forked children even the system call. */
+static _Atomic bool tally_touched;
+
+static void touch_tally(void)
+{
+    if (!gl_peek(&tally_touched))
+        atomic_store(&tally_touched, true);
+}
+
+static void clear_tally(void)
+{
+    /* Dropping the pages is cheaper than copying them from the parent in order to zero them. */
+    if (atomic_exchange(&tally_touched, false) &&
+        gl_sys(SYS_madvise, &gl_tally, sizeof gl_tally, MADV_DONTNEED) != 0)
+        memset(&gl_tally, 0, sizeof gl_tally);
+}
+
+void gl_stats_start(const struct gl_options *options)
+{
+    clear_tally();
+    gl_run.options = options;
+    gl_run.start_ns = gl_now_ns();
+    if (options->events[0] && gl_run.cycles.item_words == 0) {
+        gl_ring_create(&gl_run.cycles, KEPT_CYCLES, sizeof(struct gl_cycle_entry));
+        gl_ring_create(&gl_run.pauses, KEPT_PAUSES, sizeof(struct gl_pause_record));
+        gl_ring_create(&gl_run.delays, KEPT_DELAYS, sizeof(struct gl_delay_entry));
+    }
+    gl_ring_restart(&gl_run.cycles);
+    gl_ring_restart(&gl_run.pauses);
+    gl_ring_restart(&gl_run.delays);
+}
+
+uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns)
+{
+    /* The clone that marks a snapshot is a process of its own, which this clock leaves out. */
+    return gl_max(gl_clock_ns(CLOCK_PROCESS_CPUTIME_ID), collector_cpu_ns);
+}
+
+static void charge_pause_to_cycle(const struct gl_pause_record *pause)
+{
+    struct gl_cycle_entry *cycle = &gl_tally.current;
+    switch (pause->kind) {
+    case GL_PAUSE_START:
+        cycle->start_pause_ns += pause->total_ns;
+        break;
+    case GL_PAUSE_RETRY:
+        cycle->retry_pause_ns += pause->total_ns;
+        break;
+    case GL_PAUSE_FINAL:
+        cycle->final_pause_ns += pause->total_ns;
+        break;
+    case GL_PAUSE_REPORT:
+        return;
+    }
+    cycle->pauses++;
+}
+
+void gl_stats_pause(const struct gl_pause_record *pause)
+{
+    touch_tally();
+    size_t band = 0;
+    while (band < GL_PAUSE_BANDS - 1 && pause->total_ns > gl_pause_band_us[band] * GL_US)
+        band++;
+    gl_count_up(&gl_tally.pauses_by_band[band], 1);
+    gl_count_up(&gl_tally.pauses_by_kind[pause->kind], 1);
+    gl_histogram_add(&gl_tally.pauses, pause->total_ns);
+    gl_histogram_add(&gl_tally.pause_parts[GL_PART_STOP], pause->stop_ns);
+    gl_histogram_add(&gl_tally.pause_parts[GL_PART_ROOTS], pause->roots_ns);
+    gl_histogram_add(&gl_tally.pause_parts[GL_PART_RESCAN], pause->rescan_ns);
+    gl_utilisation_add_pause(&gl_tally.utilisation, pause->start_ns, pause->total_ns);
+    charge_pause_to_cycle(pause);
+    gl_ring_push(&gl_run.pauses, pause);
+}
+
+static struct gl_reason *find_reason(const char *text)
+{
+    struct gl_reason *reason = gl_tally.reasons;
+    for (; reason < &gl_tally.reasons[GL_REASONS - 1]; reason++) {
+        if (!gl_peek(&reason->text))
+            gl_poke(&reason->text, text);
+        if (strcmp(gl_peek(&reason->text), text) == 0)
+            return reason;
+    }
+    gl_poke(&reason->text, "other reasons");
+    return reason;
+}
+
+static void count_abandoned(const char *why)
+{
+    gl_count_up(&find_reason(why)->cycles, 1);
+    gl_poke(&gl_tally.last_abandoned, why);
+    gl_count_up(&gl_tally.abandoned_cycles, 1);
+}
+
+static void count_completed(const struct gl_cycle_record *cycle)
+{
+    gl_count_up(&gl_tally.cycles_by_barrier[cycle->barrier], 1);
+    gl_count_up(&gl_tally.cycles_by_trigger[cycle->trigger], 1);
+    gl_count_up(&gl_tally.minor_cycles, cycle->minor);
+    gl_count_up(&gl_tally.born_bytes, cycle->born_bytes);
+    gl_count_up(&gl_tally.dirtied_bytes, cycle->dirtied_bytes);
+    gl_poke(&gl_tally.last.live_bytes, cycle->live_bytes);
+    gl_poke(&gl_tally.last.root_bytes, cycle->root_bytes);
+    gl_poke(&gl_tally.last.unreachable_bytes, cycle->unreachable_bytes);
+    gl_poke(&gl_tally.last.unreachable_blocks, cycle->unreachable_blocks);
+    gl_poke(&gl_tally.last.born_bytes, cycle->born_bytes);
+    gl_poke(&gl_tally.last.dirtied_bytes, cycle->dirtied_bytes);
+    gl_count_up(&gl_tally.cycles, 1);
+}
+
+static void charge_delays_to_cycle(struct gl_cycle_entry *cycle)
+{
+    for (size_t kind = 0; kind < GL_DELAY_KINDS; kind++) {
+        uint64_t total_ns = gl_peek(&gl_tally.delays[kind].total_ns);
+        if (kind == GL_DELAY_FAULT)
+            total_ns += gl_peek(&gl_tally.estimated_fault_ns);
+        cycle->delay_ns[kind] = total_ns - gl_tally.delay_charged_ns[kind];
+        gl_tally.delay_charged_ns[kind] = total_ns;
+    }
+}
+
+void gl_stats_cycle(const struct gl_cycle_record *cycle)
+{
+    touch_tally();
+    struct gl_cycle_entry entry = gl_tally.current;
+    gl_tally.current = (struct gl_cycle_entry){0};
+    entry.record = *cycle;
+    if (cycle->marked_ns < cycle->start_ns) /* It was abandoned before marking ended. */
+        entry.record.marked_ns = cycle->end_ns;
+    charge_delays_to_cycle(&entry);
+
+    gl_count_up(&gl_tally.mark_ns, gl_excess(entry.record.marked_ns, cycle->start_ns));
+    gl_count_up(&gl_tally.sweep_ns, gl_excess(cycle->end_ns, entry.record.marked_ns));
+    gl_count_up(&gl_tally.cycle_cpu_ns, cycle->cpu_ns);
+    gl_count_up(&gl_tally.overruns, cycle->overrun);
+    gl_count_up(&gl_tally.dirty_pages, cycle->dirty_pages);
+    gl_count_up(&gl_tally.reclaimed_bytes, cycle->reclaimed_bytes);
+    gl_count_up(&gl_tally.reclaimed_blocks, cycle->reclaimed_blocks);
+    gl_keep_highest(&gl_tally.peak_heap_bytes, cycle->heap_peak_bytes);
+    if (cycle->abandoned)
+        count_abandoned(cycle->abandoned);
+    else
+        count_completed(cycle);
+
+    entry.number = gl_peek(&gl_tally.cycles) + gl_peek(&gl_tally.abandoned_cycles);
+    gl_ring_push(&gl_run.cycles, &entry);
+    if (gl_run.options->trace)
+        gl_log_trace_line(&entry);
+}
+
+void gl_stats_delay(enum gl_delay_kind kind, uint64_t start_ns, uint64_t duration_ns)
+{
+    touch_tally();
+    gl_histogram_add(&gl_tally.delays[kind], duration_ns);
+    gl_utilisation_add_delay(&gl_tally.utilisation, start_ns, duration_ns);
+    if (kind != GL_DELAY_FAULT || duration_ns >= SHORTEST_KEPT_FAULT_NS)
+        gl_ring_push(&gl_run.delays, &(struct gl_delay_entry){kind, start_ns, duration_ns});
+}
+
+void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns)
+{
+    touch_tally();
+    gl_count_up(&gl_tally.estimated_faults, count);
+    gl_count_up(&gl_tally.estimated_fault_ns, duration_ns);
+}
+
+struct gl_totals gl_stats_totals(void)
+{
+    return (struct gl_totals){
+        .cycles = gl_peek(&gl_tally.cycles),
+        .abandoned_cycles = gl_peek(&gl_tally.abandoned_cycles),
+        .live_bytes = gl_peek(&gl_tally.last.live_bytes),
+        .reclaimed_bytes = gl_peek(&gl_tally.reclaimed_bytes),
+        .reclaimed_blocks = gl_peek(&gl_tally.reclaimed_blocks),
+        .pauses = gl_peek(&gl_tally.pauses.count),
+        .pause_total_ns = gl_peek(&gl_tally.pauses.total_ns),
+        .pause_max_ns = gl_peek(&gl_tally.pauses.max_ns),
+    };
+}
