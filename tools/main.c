@@ -1,10 +1,37 @@
-#include "tools/command.h"
+#include "tools/help.h"
 #include "tools/terminal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct command *find_command(const char *name)
+{
+    const struct command *command = command_named(name);
+    if (command != NULL)
+        return command;
+    notice("unknown command '%s'", name);
+    fputs("The commands are", stderr);
+    for (size_t i = 0; (command = command_at(i)) != NULL; i++)
+        fprintf(stderr, "%s %s", i == 0 ? "" : ",", command->name);
+    fputs(".\nTo start a program: gleaner run -- CMD\n", stderr);
+    exit(EXIT_USAGE);
+}
 
 int main(int argc, char **argv)
 {
-    const struct command *command = argc > 1 ? command_named(argv[1]) : NULL;
-    if (command == NULL)
-        fail(EXIT_USAGE, "expected a command");
-    return command->run(argc - 1, argv + 1);
+    if (argc < 2) {
+        help_overview(stderr);
+        return EXIT_USAGE;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
+        puts("gleaner " GLEANER_VERSION);
+    else if (strcmp(word, "help") == 0 && argc > 2)
+        help_command(stdout, find_command(argv[2]));
+    else if (strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        help_overview(stdout);
+    else
+        return find_command(word)->run(argc - 1, argv + 1);
+    output_close(stdout);
+    return EXIT_SUCCESS;
 }
