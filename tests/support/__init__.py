@@ -1,0 +1,1 @@
+"""Helpers shared by the black-box tests and the benchmarks."""

@@ -1,0 +1,58 @@
+"""Builds the small C and C++ programs that the tests run.
+
+A line `// flags: ...` in a source file adds compiler and linker arguments.
+"""
+
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+DEFAULT_BUILD = Path(__file__).resolve().parents[2] / "build" / "tests"
+FLAGS = ["-O2", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-pthread", "-D_GNU_SOURCE"]
+COMPILERS = {
+    ".c": [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11"],
+    ".cc": [*shlex.split(os.environ.get("CXX", "c++")), "-std=gnu++17"],
+}
+
+
+class BuildError(Exception):
+    """The compiler rejected a source file."""
+
+
+def directive(source: Path, key: str) -> str:
+    """Returns the value of a `// key: value` line, or an empty string."""
+    match = re.search(rf"^// {key}:(.*)$", source.read_text(), re.MULTILINE)
+    return match[1].strip() if match else ""
+
+
+def with_headers(source: Path) -> bytes:
+    """Returns the text of `source` and of the local headers that it includes."""
+    text = source.read_bytes()
+    names = re.findall(rb'^#include "(.+)"', text, re.MULTILINE)
+    return text + b"".join(with_headers(source.parent / name.decode()) for name in names)
+
+
+def build(source: Path, output: Path, extra: Sequence[str] = ()) -> Path:
+    """Compiles unless the command, the source and its headers are unchanged."""
+    command = [*COMPILERS[source.suffix], *FLAGS, str(source), *extra]
+    command += shlex.split(directive(source, "flags"))
+    digest = hashlib.sha256(shlex.join(command).encode() + with_headers(source)).hexdigest()
+    stamp = output.with_name(output.name + ".stamp")
+    if output.exists() and stamp.exists() and stamp.read_text() == digest:
+        return output
+    output.parent.mkdir(parents=True, exist_ok=True)
+    # Renamed into place, since another test may be running the same program.
+    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+        fresh = Path(scratch) / output.name
+        try:
+            subprocess.run([*command, "-o", str(fresh)], check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise BuildError(f"cannot compile {source.name}: {error}") from error
+        fresh.replace(output)
+    stamp.write_text(digest)
+    return output
