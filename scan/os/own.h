@@ -4,7 +4,7 @@
 #ifndef GL_OWN_H
 #define GL_OWN_H
 
-#include "scan/os/sys.h"
+#include "scan/os/area.h"
 
 /* Zeroed and aligned to 64 bytes; to a page from 32 KiB on. Returns NULL when memory runs out.
  * Pages of a large allocation cost nothing until they are touched. */

@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #define GL_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define GL_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -41,6 +42,17 @@ long gl_syscall(long number, long a, long b, long c, long d, long e, long f);
 uint64_t gl_now_ns(void);
 uint64_t gl_clock_ns(int clock);
 void gl_sleep_ns(uint64_t duration);
+
+static inline struct timespec gl_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / GL_SECOND), (long)(ns % GL_SECOND)};
+}
+
+/* Returns a close-on-exec descriptor, or -errno. */
+int gl_open(const char *path, int flags);
+
+/* Closes *fd if it is open, and leaves -1. */
+void gl_close(int *fd);
 
 /* Retries short writes. Returns false on an error. */
 bool gl_write_all(int fd, const void *bytes, size_t size);

@@ -1,0 +1,52 @@
+/* host.h - what the files that face the program share. */
+#ifndef GL_HOST_H
+#define GL_HOST_H
+
+#include "scan/heap/cache.h"
+#include "scan/options/options.h"
+
+#define GL_EXPORT __attribute__((visibility("default")))
+
+extern struct gl_heap gl_heap;
+extern struct gl_options gl_options; /* constant once gl_host_init has returned */
+
+/* Parses the options and readies the heap, once. Safe before any constructor. */
+void gl_host_init(void);
+
+/* The definition that the program would use without gleaner: looked up once, and never NULL for a
+ * function that this glibc has. The lookup may allocate and is not async-signal-safe, so all are
+ * looked up at start-up.
+ *
+ *     GL_NEXT(write);                    at file scope
+ *     gl_next(write)(fd, buffer, size);
+ */
+struct gl_next {
+    const char *name;
+    void *_Atomic address;
+};
+
+void *gl_next_resolve(struct gl_next *next);
+
+#define GL_NEXT(function)                    \
+    static struct gl_next gl_next_##function \
+        __attribute__((section("gl_next"), used, aligned(16))) = {.name = #function}
+
+GL_INLINE void *gl_next_address(struct gl_next *next)
+{
+    void *address = gl_peek(&next->address);
+    return GL_LIKELY(address) ? address : gl_next_resolve(next);
+}
+
+#define gl_next(function) ((__typeof__(&(function)))gl_next_address(&gl_next_##function))
+
+/* Whether this is a child of vfork, which shares our memory and must not change our records. */
+bool gl_in_vfork_child(void);
+
+/* The name for a `stats`, `dump` or `events` pattern: absolute, and this process's own. */
+bool gl_output_path(const char *pattern, char *path, size_t size);
+const char *gl_program_name(void);
+
+/* The calling thread's cache; a zeroed one while it has none. */
+struct gl_cache *gl_own_cache(void);
+
+#endif

@@ -1,0 +1,334 @@
+#include "scan/heap/chunks.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#define GROUP_BYTES (64 * GL_CHUNK)
+#define HUGE_PAGE (2 * GL_MIB)
+#define HUGE_CHUNKS (HUGE_PAGE / GL_CHUNK)
+/* A huge page may leave 2 MiB unused, which only a heap of this size can spare. */
+#define HUGE_HEAP_CHUNKS (8 * GL_MIB / GL_CHUNK)
+/* A freed block of this size goes back to the kernel at once, as under glibc. */
+#define RELEASE_AT_ONCE (32 * GL_MIB)
+/* Free memory that may stay resident while the heap grows into new pages. */
+#define SPARE_CHUNKS (2 * GL_MIB / GL_CHUNK)
+#define NOT_FOUND SIZE_MAX
+
+enum { WANT_RESIDENT = 1, AVOID_STRAYS = 2 };
+
+static struct gl_chunk_group *groups(const struct gl_chunks *chunks)
+{
+    return (struct gl_chunk_group *)chunks->groups.base;
+}
+
+static size_t group_count(const struct gl_chunks *chunks)
+{
+    return chunks->extent / GROUP_BYTES;
+}
+
+static size_t index_of(const struct gl_chunks *chunks, uintptr_t address)
+{
+    return (address - chunks->space.base) >> GL_CHUNK_SHIFT;
+}
+
+static uintptr_t address_of(const struct gl_chunks *chunks, size_t index)
+{
+    return chunks->space.base + (index << GL_CHUNK_SHIFT);
+}
+
+/* The bits of chunks [first, end) that fall into first's group. */
+static uint64_t group_bits(size_t first, size_t end)
+{
+    size_t count = gl_min(end - first, 64 - first % 64);
+    return (count == 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1) << first % 64;
+}
+
+#define FOR_GROUPS(at, first, count) \
+    for (size_t at = (first); (at) < (first) + (count); (at) = ((at) | 63) + 1)
+
+void gl_chunks_init(struct gl_chunks *chunks)
+{
+    uintptr_t tables = gl_area_random_base(GL_TABLE_TAG);
+    chunks->space.base = gl_area_random_base(GL_HEAP_TAG);
+    chunks->table.base = tables;
+    chunks->groups.base = tables + 256 * GL_MIB;
+    chunks->cards.base = tables + 512 * GL_MIB;
+}
+
+static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool resident,
+                      bool soiled)
+{
+    FOR_GROUPS(at, first, count)
+    {
+        struct gl_chunk_group *group = &groups(chunks)[at / 64];
+        uint64_t bits = group_bits(at, first + count);
+        group->free |= bits;
+        group->resident |= resident ? bits : 0;
+        group->soiled |= soiled ? bits : 0;
+    }
+    chunks->first_free_group = gl_min(chunks->first_free_group, first / 64);
+    if (resident) {
+        chunks->first_resident_group = gl_min(chunks->first_resident_group, first / 64);
+        gl_poke(&chunks->resident_free_count, gl_peek(&chunks->resident_free_count) + count);
+    }
+}
+
+static bool cover(struct gl_chunks *chunks, size_t extent)
+{
+    return gl_area_cover(&chunks->table, extent / GL_CHUNK * sizeof(gl_chunk_entry)) &&
+           gl_area_cover(&chunks->groups, extent / GROUP_BYTES * sizeof(struct gl_chunk_group)) &&
+           gl_area_cover(&chunks->cards, extent / GL_PAGE);
+}
+
+static bool grow(struct gl_chunks *chunks, size_t bytes)
+{
+    bytes = gl_align_up(bytes, GROUP_BYTES);
+    /* Space that an earlier attempt mapped, but found no tables for, is used first. */
+    if (chunks->extent == chunks->space.size) {
+        uintptr_t start = gl_area_extend(&chunks->space, bytes);
+        if (!start)
+            return false;
+        /* Sparse blocks must stay sparse: huge pages are placed one by one. */
+        gl_sys(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+    }
+    if (!cover(chunks, chunks->space.size))
+        return false;
+    struct gl_range added = gl_area_first_part(
+        &chunks->space, (struct gl_range){gl_chunks_range(chunks).end, UINTPTR_MAX});
+    /* The first chunk stays unused, so that an address just before a block is in the range. */
+    size_t first = gl_max(index_of(chunks, added.start), 1);
+    mark_free(chunks, first, index_of(chunks, added.end) - first, false, false);
+    chunks->extent = chunks->space.size;
+    return true;
+}
+
+/* First fit, in address order. */
+static size_t find(struct gl_chunks *chunks, size_t count, size_t alignment, unsigned wishes)
+{
+    const struct gl_chunk_group *all = groups(chunks);
+    bool resident = wishes & WANT_RESIDENT;
+    size_t *lowest = resident ? &chunks->first_resident_group : &chunks->first_free_group;
+    size_t end = group_count(chunks), run_start = 0, run_end = 0;
+    size_t base = chunks->space.base >> GL_CHUNK_SHIFT;
+    for (size_t group = *lowest; group < end; group++) {
+        uint64_t bits = resident ? all[group].resident : all[group].free;
+        if (!bits && group == *lowest)
+            ++*lowest;
+        if (wishes & AVOID_STRAYS)
+            bits &= ~all[group].stray;
+        while (bits) {
+            uint64_t carried = bits + (bits & -bits);
+            size_t first = group * 64 + (size_t)__builtin_ctzl(bits);
+            if (first != run_end)
+                run_start = gl_align_up(base + first, alignment) - base;
+            run_end = group * 64 + (carried ? (size_t)__builtin_ctzl(carried) : 64);
+            if (run_start + count <= run_end)
+                return run_start;
+            bits &= carried;
+        }
+    }
+    return NOT_FOUND;
+}
+
+/* Returns how many of the chunks were resident. */
+static size_t claim(struct gl_chunks *chunks, size_t first, size_t count, bool *zeroed)
+{
+    size_t resident = 0;
+    *zeroed = true;
+    FOR_GROUPS(at, first, count)
+    {
+        struct gl_chunk_group *group = &groups(chunks)[at / 64];
+        uint64_t bits = group_bits(at, first + count);
+        resident += (size_t)__builtin_popcountl(group->resident & bits);
+        *zeroed &= !(group->soiled & bits);
+        group->free &= ~bits;
+        group->resident &= ~bits;
+        group->soiled &= ~bits;
+        group->idle &= ~bits;
+        group->reclaimed &= ~bits;
+    }
+    gl_poke(&chunks->resident_free_count, gl_peek(&chunks->resident_free_count) - resident);
+    gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) + count);
+    return resident;
+}
+
+static bool all_free(const struct gl_chunks *chunks, size_t first, size_t count, bool absent_too)
+{
+    if (first + count > group_count(chunks) * 64)
+        return false;
+    FOR_GROUPS(at, first, count)
+    {
+        const struct gl_chunk_group *group = &groups(chunks)[at / 64];
+        if (group_bits(at, first + count) & (~group->free | (absent_too ? group->resident : 0)))
+            return false;
+    }
+    return true;
+}
+
+static bool drop_pages(uintptr_t start, size_t bytes)
+{
+    return gl_sys(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
+}
+
+void gl_zero_pages(struct gl_range pages)
+{
+    if (!drop_pages(pages.start, pages.end - pages.start))
+        memset((void *)pages.start, 0, pages.end - pages.start);
+}
+
+/* Releases up to `count` chunks, from the top. The lock is held for one group at a time, and
+ * across the call, so that a fork never finds chunks that belong to nobody. */
+static size_t release(struct gl_chunks *chunks, size_t count, bool only_idle)
+{
+    size_t released = 0;
+    for (size_t index = group_count(chunks); index-- > 0 && released < count;) {
+        struct gl_chunk_group *group = &groups(chunks)[index];
+        if (!__atomic_load_n(&group->resident, __ATOMIC_RELAXED))
+            continue;
+        gl_lock(&chunks->lock);
+        for (uint64_t bits = only_idle ? group->idle : group->resident; bits && released < count;) {
+            uint64_t run = bits & ~(bits + (bits & -bits));
+            size_t length = (size_t)__builtin_popcountl(run);
+            size_t first = index * 64 + (size_t)__builtin_ctzl(run);
+            bits &= ~run;
+            if (!drop_pages(address_of(chunks, first), length << GL_CHUNK_SHIFT))
+                break;
+            group->resident &= ~run;
+            group->soiled &= ~run;
+            chunks->resident_free_count -= length;
+            released += length;
+        }
+        group->idle = group->resident & (only_idle ? UINT64_MAX : group->idle);
+        gl_unlock(&chunks->lock);
+    }
+    return released << GL_CHUNK_SHIFT;
+}
+
+size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes)
+{
+    return release(chunks, gl_excess(chunks->resident_free_count, keep_bytes / GL_CHUNK), false);
+}
+
+size_t gl_chunks_age(struct gl_chunks *chunks)
+{
+    return release(chunks, chunks->resident_free_count ? SIZE_MAX : 0, true);
+}
+
+/* One fault instead of 512. The advice is withdrawn again so that the mapping stays one piece. */
+static void place_huge_page(uintptr_t start)
+{
+    if (gl_sys(SYS_madvise, start, HUGE_PAGE, MADV_HUGEPAGE) < 0)
+        return;
+    gl_sys(SYS_madvise, start, GL_PAGE, MADV_POPULATE_WRITE);
+    gl_sys(SYS_madvise, start, HUGE_PAGE, MADV_NOHUGEPAGE);
+}
+
+static size_t find_or_grow(struct gl_chunks *chunks, size_t count, size_t alignment,
+                           unsigned wishes)
+{
+    size_t first = NOT_FOUND;
+    if (gl_peek(&chunks->resident_free_count) >= count)
+        first = find(chunks, count, alignment, wishes | WANT_RESIDENT);
+    if (first == NOT_FOUND)
+        first = find(chunks, count, alignment, wishes);
+    while (first == NOT_FOUND && grow(chunks, (count + alignment) << GL_CHUNK_SHIFT))
+        first = find(chunks, count, alignment, wishes);
+    return first == NOT_FOUND ? find(chunks, count, alignment, 0) : first;
+}
+
+/* Called when `absent` chunks are about to be touched: gives up as much free memory in runs that
+ * were too short to use, so that the peak follows what is in use. */
+static void make_room(struct gl_chunks *chunks, size_t absent)
+{
+    size_t spare = SPARE_CHUNKS + gl_peek(&chunks->taken_count) / 32;
+    release(chunks, gl_min(absent, gl_excess(chunks->resident_free_count, spare)), false);
+}
+
+struct gl_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
+                             enum gl_run_use use)
+{
+    struct gl_run run = {0};
+    gl_lock(&chunks->lock);
+    size_t first = find_or_grow(chunks, count, gl_max(alignment >> GL_CHUNK_SHIFT, 1),
+                                use == GL_RUN_BLOCK ? AVOID_STRAYS : 0);
+    if (first == NOT_FOUND) {
+        gl_unlock(&chunks->lock);
+        return run;
+    }
+    size_t huge = gl_align_up(first, HUGE_CHUNKS);
+    bool use_huge = use == GL_RUN_SLOTS && huge < first + count &&
+                    gl_peek(&chunks->taken_count) >= HUGE_HEAP_CHUNKS &&
+                    all_free(chunks, huge, HUGE_CHUNKS, true);
+    if (use_huge)
+        mark_free(chunks, huge, HUGE_CHUNKS, true, false);
+    size_t absent = count - claim(chunks, first, count, &run.zeroed);
+    gl_unlock(&chunks->lock);
+
+    if (use_huge)
+        place_huge_page(address_of(chunks, huge));
+    else
+        make_room(chunks, absent);
+    run.start = address_of(chunks, first);
+    return run;
+}
+
+struct gl_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start, size_t count)
+{
+    struct gl_run run = {0};
+    size_t first = index_of(chunks, start), absent = 0;
+    gl_lock(&chunks->lock);
+    size_t mapped = group_count(chunks) * 64;
+    if (first + count > mapped && all_free(chunks, first, mapped - first, false))
+        grow(chunks, (first + count - mapped) << GL_CHUNK_SHIFT);
+    if (all_free(chunks, first, count, false)) {
+        absent = count - claim(chunks, first, count, &run.zeroed);
+        run.start = start;
+    }
+    gl_unlock(&chunks->lock);
+    make_room(chunks, absent);
+    return run;
+}
+
+void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclaimed)
+{
+    size_t first = index_of(chunks, range.start), bytes = range.end - range.start;
+    size_t count = bytes >> GL_CHUNK_SHIFT;
+    bool resident = bytes < RELEASE_AT_ONCE || !drop_pages(range.start, bytes);
+    gl_lock(&chunks->lock);
+    mark_free(chunks, first, count, resident, resident);
+    FOR_GROUPS(at, first, reclaimed ? count : 0)
+    {
+        groups(chunks)[at / 64].reclaimed |= group_bits(at, first + count);
+    }
+    gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) - count);
+    gl_unlock(&chunks->lock);
+}
+
+bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address)
+{
+    if (!gl_range_has(gl_chunks_range(chunks), address))
+        return false;
+    size_t index = index_of(chunks, address);
+    gl_lock(&chunks->lock);
+    bool reclaimed = groups(chunks)[index / 64].reclaimed >> index % 64 & 1;
+    gl_unlock(&chunks->lock);
+    return reclaimed;
+}
+
+void gl_chunks_saw_stray(const struct gl_chunks *chunks, uintptr_t address)
+{
+    if (!gl_range_has(gl_chunks_range(chunks), address))
+        return;
+    size_t index = index_of(chunks, address);
+    _Atomic uint64_t *seen = &groups(chunks)[index / 64].stray_now;
+    if (!(gl_peek(seen) >> index % 64 & 1))
+        *seen |= UINT64_C(1) << index % 64;
+}
+
+void gl_chunks_adopt_strays(struct gl_chunks *chunks)
+{
+    gl_lock(&chunks->lock);
+    for (size_t i = 0; i < group_count(chunks); i++)
+        groups(chunks)[i].stray = atomic_exchange(&groups(chunks)[i].stray_now, 0);
+    gl_unlock(&chunks->lock);
+}

@@ -1,0 +1,84 @@
+/* chunks.h - the heap's address range, handed out in runs of 64 KiB chunks.
+ *
+ * Locking  `lock` ranks after the shards' locks. Lookups take no lock. */
+#ifndef GL_CHUNKS_H
+#define GL_CHUNKS_H
+
+#include "scan/heap/span.h"
+#include "scan/os/area.h"
+
+/* One bit for each of 64 chunks. */
+struct gl_chunk_group {
+    uint64_t free;
+    uint64_t resident;  /* free, and may occupy memory */
+    uint64_t soiled;    /* free, and may hold old contents */
+    uint64_t idle;      /* resident and free since the last gl_chunks_age */
+    uint64_t reclaimed; /* free, and last held a block that the collector took */
+    uint64_t stray;     /* the last marking found a word that points here */
+    _Atomic uint64_t stray_now;
+};
+
+struct gl_chunks {
+    struct gl_area space;
+    struct gl_area table;  /* a gl_chunk_entry for each chunk */
+    struct gl_area groups; /* a gl_chunk_group for every 64 */
+    struct gl_area cards;  /* a byte for each page, for the barrier */
+    _Atomic size_t extent; /* the bytes of `space` that the tables cover; published last */
+
+    _Alignas(64) struct gl_lock lock;
+    size_t first_free_group, first_resident_group; /* lower bounds */
+    _Atomic size_t taken_count, resident_free_count;
+};
+
+struct gl_run {
+    uintptr_t start; /* 0 when memory ran out */
+    bool zeroed;
+};
+
+enum gl_run_use { GL_RUN_SLOTS, GL_RUN_BLOCK };
+
+void gl_chunks_init(struct gl_chunks *chunks);
+struct gl_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
+                             enum gl_run_use use);
+
+/* Takes exactly the chunks at `start`, if they are free. */
+struct gl_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start, size_t count);
+void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclaimed);
+
+/* Returns free memory to the kernel: all but `keep_bytes`, or what stayed free since the previous
+ * call of gl_chunks_age. Both return the bytes released. */
+size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes);
+size_t gl_chunks_age(struct gl_chunks *chunks);
+
+/* Zeroes whole pages, without touching them if the kernel allows. */
+void gl_zero_pages(struct gl_range pages);
+
+/* For an address in no span. */
+bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address);
+
+/* Large blocks are kept off chunks that the last full marking saw a stray word point to. */
+void gl_chunks_saw_stray(const struct gl_chunks *chunks, uintptr_t address);
+void gl_chunks_adopt_strays(struct gl_chunks *chunks);
+
+GL_INLINE _Atomic gl_chunk_entry *gl_chunks_table(const struct gl_chunks *chunks)
+{
+    return (_Atomic gl_chunk_entry *)chunks->table.base;
+}
+
+/* Any bit pattern is valid input. Returns 0 where there is no span. */
+GL_INLINE gl_chunk_entry gl_chunks_entry(const struct gl_chunks *chunks, uintptr_t address)
+{
+    uintptr_t offset = address - chunks->space.base; /* wraps below the base */
+    if (GL_UNLIKELY(offset >= atomic_load_explicit(&chunks->extent, memory_order_acquire)))
+        return 0;
+    /* Acquire: span.publish. */
+    return atomic_load_explicit(&gl_chunks_table(chunks)[offset >> GL_CHUNK_SHIFT],
+                                memory_order_acquire);
+}
+
+GL_INLINE struct gl_range gl_chunks_range(const struct gl_chunks *chunks)
+{
+    return (struct gl_range){chunks->space.base, chunks->space.base + chunks->extent};
+}
+
+#endif

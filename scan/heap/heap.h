@@ -1,0 +1,118 @@
+/* heap.h - spans by size class, large blocks, and the lookup from address to slot.
+ *
+ * Ownership  A span belongs to a shard. Threads spread over the shards and move slots between
+ *            spans and their caches (cache.h) in batches; any thread may free into any span.
+ * Locking    Shard locks, then the chunks' lock, then own memory's. All are held across fork.
+ * Signals    Lookups take no lock and are async-signal-safe. Nothing else is. */
+#ifndef GL_HEAP_H
+#define GL_HEAP_H
+
+#include "scan/heap/chunks.h"
+
+enum { GL_SHARDS = 8 };
+
+struct gl_shard {
+    _Alignas(64) struct gl_lock lock;
+    struct gl_span *partial[GL_CLASS_LARGE]; /* rings of spans that may have a free slot */
+    struct gl_span *retired;                 /* descriptors that wait for the cycle's end */
+    _Atomic size_t taken_bytes;              /* written under the lock */
+    _Atomic size_t handed_bytes;             /* ever, so it only grows */
+};
+
+enum gl_heap_phase { GL_HEAP_IDLE, GL_HEAP_MARKING, GL_HEAP_SWEEPING };
+
+struct gl_heap {
+    _Atomic uint8_t birth_state; /* GL_SLOT_ALLOCATED and the epoch; changes in a pause */
+    enum gl_heap_phase phase;    /* changes under every shard's lock */
+    bool honours_free;           /* false: no freed block goes to a cache */
+    size_t clear_limit;          /* malloc erases old contents from slots up to this size */
+    struct gl_chunks chunks;
+    struct gl_class classes[GL_CLASS_COUNT];
+    _Atomic unsigned shards_used;
+    struct gl_shard shards[GL_SHARDS];
+};
+
+/* A slot on its way through a cache. */
+struct gl_cached {
+    void *block;
+    _Atomic uint8_t *state;
+};
+
+/* `heap` must be zeroed. Maps nothing yet. */
+void gl_heap_init(struct gl_heap *heap);
+
+/* The bytes of all slots that are allocated or cached, and of all that ever were. */
+size_t gl_heap_used_bytes(const struct gl_heap *heap);
+size_t gl_heap_handed_bytes(const struct gl_heap *heap);
+
+/* An upper bound on the resident size of the heap's range. */
+size_t gl_heap_footprint(const struct gl_heap *heap);
+
+/* Moves up to `count` free slots into `slots`, and returns how many: 0 when memory ran out. */
+size_t gl_heap_take_slots(struct gl_heap *heap, unsigned shard, unsigned class,
+                          struct gl_cached *slots, size_t count);
+void gl_heap_give_slots(struct gl_heap *heap, const struct gl_cached *slots, size_t count);
+
+/* Returns a cached slot, with a NULL block when memory ran out. */
+struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard, size_t request,
+                                    size_t alignment);
+
+/* The caller has set the slot's state to freed or reclaimed. */
+void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span);
+bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t request);
+
+/* For the sweeper, which has set `count` states of a small span to free ones. */
+void gl_heap_swept(struct gl_heap *heap, struct gl_span *span, size_t count);
+
+/* Retires empty spans and returns free memory to the kernel. Returns the bytes released. */
+size_t gl_heap_trim(struct gl_heap *heap);
+
+/* Leaving a cycle recycles the descriptors that were retired during it. */
+void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase);
+
+/* With the world stopped, at the verdict: blocks born from now on are exempt from its sweep. */
+void gl_heap_advance_epoch(struct gl_heap *heap);
+
+/* Attaches a note to an allocated slot, from the thread that allocated it. Fails without memory. */
+bool gl_heap_add_note(struct gl_heap *heap, struct gl_slot slot, struct gl_note note);
+
+/* Accounts for a noted slot whose state is about to lose the flag. */
+void gl_heap_drop_note(struct gl_heap *heap, struct gl_span *span);
+
+/* Sets a span flag on all spans in `range`. Async-signal-safe for the caller's own blocks. */
+void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag);
+
+void gl_heap_lock_all(struct gl_heap *heap);
+void gl_heap_unlock_all(struct gl_heap *heap);
+
+/* Finds the slot, allocated or not, that contains `address`. Any bit pattern is valid input. */
+GL_INLINE bool gl_heap_find(const struct gl_heap *heap, uintptr_t address, struct gl_slot *slot)
+{
+    gl_chunk_entry entry = gl_chunks_entry(&heap->chunks, address);
+    if (!entry)
+        return false;
+    const struct gl_class *class = &heap->classes[gl_entry_class(entry)];
+    slot->span = gl_entry_span(entry);
+    slot->index = gl_entry_offset(entry, address) * class->reciprocal >> GL_RECIPROCAL_SHIFT;
+    if (gl_entry_class(entry) == GL_CLASS_LARGE)
+        return address - slot->span->base < gl_peek(&slot->span->slot_size);
+    return slot->index < class->slots;
+}
+
+GL_INLINE _Atomic uint8_t *gl_heap_marks(const struct gl_heap *heap, struct gl_span *span)
+{
+    return span->states + heap->classes[span->class].table_bytes;
+}
+
+GL_INLINE size_t gl_heap_slot_count(const struct gl_heap *heap, const struct gl_span *span)
+{
+    return heap->classes[span->class].slots;
+}
+
+/* Returns the first span that overlaps *rest and moves rest->start past it, or returns NULL. Spans
+ * that come and go meanwhile may be missed. Only valid during a cycle (span.stable). */
+struct gl_span *gl_heap_next_span(const struct gl_heap *heap, struct gl_range *rest);
+
+#define GL_EVERYWHERE ((struct gl_range){0, UINTPTR_MAX})
+
+#endif

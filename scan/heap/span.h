@@ -1,0 +1,128 @@
+/* span.h - runs of equal slots, and what is known about each slot. Blocks hold no metadata.
+ *
+ * Invariants (argued in docs/architecture.md)
+ *   span.publish  A descriptor is complete before the chunk table points to it.
+ *   span.stable   During a cycle no descriptor is reused, and heap memory is never unmapped, so a
+ *                 stale lookup is harmless. New blocks get new descriptors, with clear marks.
+ *   span.state    Whoever owns a slot writes its state with a plain store. The sweeper changes
+ *                 only allocated states, by compare-and-swap. */
+#ifndef GL_SPAN_H
+#define GL_SPAN_H
+
+#include "scan/heap/classes.h"
+#include "scan/os/lock.h"
+
+/* The state byte of a slot. */
+enum {
+    /* Not allocated: what the slot last held, and whether a thread's cache has it. */
+    GL_SLOT_ZEROED = 0,
+    GL_SLOT_FREED = 1,
+    GL_SLOT_RECLAIMED = 2,
+    GL_SLOT_CACHED = 4,
+    GL_SLOT_ABSENT = 0x7c, /* pads the table */
+
+    /* Allocated: the birth epoch, and flags that send `free` down its slow path. */
+    GL_SLOT_ALLOCATED = 0x80,
+    GL_SLOT_NOTED = 0x40,       /* has a gl_note */
+    GL_SLOT_QUARANTINED = 0x20, /* freed, and waits to become unreachable */
+    GL_SLOT_CONDEMNED = 0x10,   /* an audit found it unreachable */
+    GL_SLOT_SUSPECT = 0x08,     /* condemned, and later reached again */
+    GL_SLOT_EPOCH = 0x07,
+    GL_EPOCH_OLD = 7, /* has lived through a verdict */
+};
+
+/* The mark byte of a slot. An analysis in a clone of the process may use other values. */
+enum { GL_UNMARKED = 0, GL_MARKED = 1, GL_VERIFIED = 2 };
+
+/* What the allocation profiler keeps with a block. The heap does not interpret it. */
+struct gl_note {
+    uint32_t site, detail;
+};
+
+/* Span flags. Either keeps the mprotect barrier off the span, until it is retired. */
+enum {
+    GL_SPAN_GUARDED = 1, /* the program changed the protection of some page */
+    GL_SPAN_STACK = 2,   /* holds a stack, which the kernel writes to at any time */
+};
+
+struct gl_span {
+    uintptr_t base;
+    _Atomic size_t slot_size;        /* changes only when a large block is resized in place */
+    struct gl_span *next, *previous; /* guard: the shard's lock, as for what follows */
+    struct gl_note *notes;
+    uint32_t *checksums; /* of condemned blocks; only the sweeper uses them */
+    uint32_t chunks;
+    int16_t taken;   /* slots allocated or cached */
+    uint16_t cursor; /* no slot below it is free */
+    uint16_t noted;
+    uint8_t class, shard;
+    bool listed;
+    _Atomic uint8_t flags;
+    _Alignas(8) _Atomic uint8_t states[]; /* followed by the marks */
+};
+
+struct gl_slot {
+    struct gl_span *span;
+    size_t index;
+};
+
+/* An entry of the chunk table: a span, the chunk's place in it and the class, in one load. */
+typedef uint64_t gl_chunk_entry;
+
+GL_INLINE unsigned gl_entry_class(gl_chunk_entry entry)
+{
+    return entry & 0xff;
+}
+
+GL_INLINE struct gl_span *gl_entry_span(gl_chunk_entry entry)
+{
+    return (struct gl_span *)(entry >> 16);
+}
+
+/* For small classes: how far `address` lies from the span's base. */
+GL_INLINE size_t gl_entry_offset(gl_chunk_entry entry, uintptr_t address)
+{
+    return (entry & 0xff00) << (GL_CHUNK_SHIFT - 8) | (address & (GL_CHUNK - 1));
+}
+
+GL_INLINE uint8_t gl_slot_state(struct gl_slot slot)
+{
+    return gl_peek(&slot.span->states[slot.index]);
+}
+
+GL_INLINE bool gl_state_is_plain(uint8_t state)
+{
+    return (state & ~GL_SLOT_EPOCH) == GL_SLOT_ALLOCATED;
+}
+
+/* Allocated as the program sees it. */
+GL_INLINE bool gl_state_is_live(uint8_t state)
+{
+    return (state & (GL_SLOT_ALLOCATED | GL_SLOT_QUARANTINED)) == GL_SLOT_ALLOCATED;
+}
+
+GL_INLINE struct gl_range gl_slot_range(struct gl_slot slot)
+{
+    size_t size = gl_peek(&slot.span->slot_size);
+    uintptr_t start = slot.span->base + slot.index * size;
+    return (struct gl_range){start, start + size};
+}
+
+GL_INLINE size_t gl_slot_usable_size(struct gl_slot slot)
+{
+    return gl_peek(&slot.span->slot_size) - 1;
+}
+
+/* NULL unless the slot is GL_SLOT_NOTED. */
+GL_INLINE struct gl_note *gl_slot_note(struct gl_slot slot)
+{
+    uint8_t noted = GL_SLOT_ALLOCATED | GL_SLOT_NOTED;
+    return (gl_slot_state(slot) & noted) == noted ? &slot.span->notes[slot.index] : NULL;
+}
+
+GL_INLINE struct gl_range gl_span_range(const struct gl_span *span)
+{
+    return (struct gl_range){span->base, span->base + ((size_t)span->chunks << GL_CHUNK_SHIFT)};
+}
+
+#endif

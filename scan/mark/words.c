@@ -1,0 +1,21 @@
+#include "scan/mark/words_avx2.h"
+
+bool gl_cpu_has_avx2(void)
+{
+    __builtin_cpu_init(); /* the first malloc may come before any constructor */
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+}
+
+GL_AVX2 GL_READS_ANY_MEMORY static void each_avx2(struct gl_range range, gl_word_visitor *visit,
+                                                  void *context)
+{
+    gl_words_avx2(range, visit, context);
+}
+
+GL_READS_ANY_MEMORY void gl_words_each(struct gl_range range, gl_word_visitor *visit, void *context)
+{
+    if (gl_cpu_has_avx2())
+        each_avx2(range, visit, context);
+    else
+        gl_words_portable(range, range, visit, context);
+}

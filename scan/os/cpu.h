@@ -1,0 +1,69 @@
+/* cpu.h - the small operations that differ between processors. */
+#ifndef GL_CPU_H
+#define GL_CPU_H
+
+#include "scan/os/sys.h"
+
+#ifndef __x86_64__
+#error "gleaner runs on x86-64 only"
+#endif
+
+enum { GL_RED_ZONE = 128 };
+
+GL_INLINE void gl_cpu_relax(void)
+{
+    __builtin_ia32_pause();
+}
+
+/* The calling thread's control block. Static TLS lies below it. */
+GL_INLINE uintptr_t gl_cpu_thread_pointer(void)
+{
+    uintptr_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
+/* What glibc XORs into the pointers that it saves in a jmp_buf. */
+GL_INLINE uintptr_t gl_cpu_pointer_guard(void)
+{
+    uintptr_t guard;
+    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+    return guard;
+}
+
+GL_INLINE uintptr_t gl_cpu_scramble(uintptr_t word, uintptr_t guard)
+{
+    return (word ^ guard) << 17 | (word ^ guard) >> 47;
+}
+
+GL_INLINE uintptr_t gl_cpu_unscramble(uintptr_t word, uintptr_t guard)
+{
+    return (word >> 17 | word << 47) ^ guard;
+}
+
+/* Makes a control block that satisfies compiled code: self pointers, stack and pointer guards. */
+GL_INLINE void gl_cpu_fake_control_block(uintptr_t *block)
+{
+    const uintptr_t *own = (const uintptr_t *)gl_cpu_thread_pointer();
+    block[0] = block[2] = (uintptr_t)block;
+    block[5] = own[5];
+    block[6] = own[6];
+}
+
+/* clone(2) for a thread that runs body(argument) on `stack_top` and then exits. `tid` is both the
+ * parent's and the child's tid word. Returns the tid, or -errno. */
+long gl_cpu_clone(unsigned long flags, void *stack_top, void *tid, void *control_block,
+                  void (*body)(void *), void *argument);
+
+/* Calls body(argument) on another stack. */
+void gl_cpu_call_on_stack(void *argument, void (*body)(void *), void *stack_top);
+
+/* The code whose system calls are exempt from dispatch. */
+GL_INLINE struct gl_range gl_cpu_exempt_code(void)
+{
+    extern const char start[] __asm__("__start_gl_exempt") __attribute__((visibility("hidden")));
+    extern const char stop[] __asm__("__stop_gl_exempt") __attribute__((visibility("hidden")));
+    return (struct gl_range){(uintptr_t)start, (uintptr_t)stop};
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* The collector's own system calls, and switching stacks.
+ *
+ * The exempt section is also where the gate lives (scan/world/gate_x86_64.S); the linker brackets
+ * it with __start_ and __stop_ symbols. */
+#include <sys/syscall.h>
+
+#include "scan/os/asm.h"
+
+    .section gl_exempt, "ax", @progbits
+
+GL_FUNCTION(gl_syscall)
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    mov %rdx, %rsi
+    mov %rcx, %rdx
+    mov %r8, %r10
+    mov %r9, %r8
+    mov 8(%rsp), %r9
+    syscall
+    ret
+GL_END(gl_syscall)
+
+/* (flags, stack_top, tid, control_block, body, argument) */
+GL_FUNCTION(gl_cpu_clone)
+    sub $16, %rsi
+    mov %r8, (%rsi)
+    mov %r9, 8(%rsi)
+    mov %rdx, %r10
+    mov %rcx, %r8
+    mov $SYS_clone, %eax
+    syscall
+    test %rax, %rax
+    jz 1f
+    ret
+1:  .cfi_undefined %rip
+    xor %ebp, %ebp
+    pop %rax
+    pop %rdi
+    call *%rax
+    xor %edi, %edi
+    mov $SYS_exit, %eax
+    syscall
+    hlt
+GL_END(gl_cpu_clone)
+
+    .text
+
+/* (argument, body, stack_top) */
+GL_FUNCTION(gl_cpu_call_on_stack)
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rdx, %rsp
+    call *%rsi
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+GL_END(gl_cpu_call_on_stack)
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,46 @@
+#include "scan/os/lock.h"
+
+#include "scan/os/cpu.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+
+enum { SPINS = 400 }; /* about as long as a sleep and a wake-up would take */
+
+void gl_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
+{
+    struct timespec timeout = gl_timespec(timeout_ns);
+    gl_sys(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected,
+           timeout_ns == GL_FOREVER ? NULL : &timeout);
+}
+
+void gl_futex_wake(_Atomic uint32_t *word, int count)
+{
+    gl_sys(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
+}
+
+void gl_futex_wake_all(_Atomic uint32_t *word)
+{
+    gl_futex_wake(word, INT_MAX);
+}
+
+void gl_spin_then_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
+{
+    for (int spin = 0; spin < SPINS; spin++) {
+        if (gl_peek(word) != expected)
+            return;
+        gl_cpu_relax();
+    }
+    gl_futex_wait(word, expected, timeout_ns);
+}
+
+void gl_lock_contended(struct gl_lock *lock)
+{
+    for (int spin = 0; spin < SPINS; spin++) {
+        if (gl_peek(&lock->state) == 0 && gl_try_lock(lock))
+            return;
+        gl_cpu_relax();
+    }
+    while (atomic_exchange(&lock->state, 2) != 0)
+        gl_futex_wait(&lock->state, 2, GL_FOREVER);
+}

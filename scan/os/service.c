@@ -1,0 +1,337 @@
+#include "scan/os/service.h"
+
+#include "scan/options/options.h"
+#include "scan/os/cpu.h"
+#include "scan/os/own.h"
+#include "scan/os/signal.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/close_range.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#define STACK_BYTES (256 * GL_KIB)
+#define CONTROL_BLOCK_BYTES ((size_t)1024)
+enum { SLOTS = GL_MARKERS_MAX + 8 };
+enum {
+    THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                   CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID
+};
+
+struct gl_service {
+    _Atomic bool taken;
+    _Atomic int tid;          /* from creation until the kernel has forgotten the thread */
+    _Atomic uint32_t running; /* the tid too, but cleared by the kernel at exit */
+    _Atomic uint32_t credentials_seen;
+    char *stack; /* kept for the slot's next thread */
+    const char *name;
+    void (*body)(void *);
+    void *argument;
+};
+
+struct errand {
+    void (*run)(void *);
+    void *argument;
+    _Atomic uint32_t done;
+};
+
+static struct {
+    struct gl_service slots[SLOTS];
+    _Atomic unsigned slots_used;
+    _Atomic uint64_t ended_cpu_ns;
+    _Atomic bool forbidden;
+
+    struct gl_service *clerk, *first;
+    struct errand first_body;
+    _Atomic uint32_t started; /* 1 on success, 2 on failure */
+
+    struct gl_lock errand_lock;
+    struct errand *_Atomic errand;
+    _Atomic uint32_t clerk_bell;
+    _Atomic bool clerk_dismissed;
+
+    struct gl_lock credentials_lock;
+    _Atomic uint32_t credentials_version;
+    uid_t uids[3];
+    gid_t gids[3], *groups;
+    long group_count;
+} services;
+
+static void service_main(void *argument)
+{
+    struct gl_service *service = argument;
+    gl_sys(SYS_prctl, PR_SET_NAME, service->name);
+    gl_sys(SYS_prctl, PR_SET_TIMERSLACK, GL_US);
+    /* A real-time policy inherited from the creator would let marking starve the program. */
+    gl_sys(SYS_sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
+    gl_signal_mask(SIG_SETMASK, ~GL_SIGNAL_BIT(GL_STOP_SIGNAL));
+    service->body(service->argument);
+    services.ended_cpu_ns += gl_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static struct gl_service *take_slot(void)
+{
+    for (unsigned i = 0; i < SLOTS; i++) {
+        if (atomic_exchange(&services.slots[i].taken, true))
+            continue;
+        for (unsigned used = services.slots_used; used <= i;)
+            atomic_compare_exchange_weak(&services.slots_used, &used, i + 1);
+        return &services.slots[i];
+    }
+    return NULL;
+}
+
+struct gl_service *gl_service_start(const char *name, void (*body)(void *), void *argument)
+{
+    struct gl_service *service = services.forbidden ? NULL : take_slot();
+    if (!service)
+        return NULL;
+    if (!service->stack)
+        service->stack = gl_own_alloc(STACK_BYTES);
+    long tid = -ENOMEM;
+    if (service->stack) {
+        service->name = name;
+        service->body = body;
+        service->argument = argument;
+        service->credentials_seen = services.credentials_version;
+        uintptr_t *block = (uintptr_t *)(service->stack + STACK_BYTES - CONTROL_BLOCK_BYTES);
+        gl_cpu_fake_control_block(block);
+        uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+        tid = gl_cpu_clone(THREAD_FLAGS, block, &service->running, block, service_main, service);
+        gl_signal_mask(SIG_SETMASK, mask);
+    }
+    if (tid < 0) {
+        service->taken = false;
+        return NULL;
+    }
+    service->tid = (int)tid;
+    return service;
+}
+
+void gl_service_join(struct gl_service *service)
+{
+    /* The kernel's wake-up at exit is not a private one. */
+    for (uint32_t tid; (tid = service->running) != 0;)
+        gl_sys(SYS_futex, &service->running, FUTEX_WAIT, tid, NULL);
+    /* unshare and the count of threads see it for a moment longer; under a tracer, for longer. */
+    long pid = gl_sys(SYS_getpid);
+    for (int i = 0; i < 5000 && gl_sys(SYS_tgkill, pid, service->tid, 0) == 0; i++)
+        gl_sleep_ns(10 * GL_US);
+    service->tid = 0;
+    service->taken = false;
+}
+
+static bool detach_descriptors(void)
+{
+    if (gl_sys(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE) == 0)
+        return true;
+    struct rlimit limit = {0};
+    if (gl_sys(SYS_unshare, CLONE_FILES) < 0 || gl_sys(SYS_getrlimit, RLIMIT_NOFILE, &limit) < 0)
+        return false;
+    for (rlim_t fd = 0; fd < gl_min(limit.rlim_max, 1 << 20); fd++)
+        gl_sys(SYS_close, fd);
+    return true;
+}
+
+static void announce_start(bool success)
+{
+    services.started = success ? 1 : 2;
+    gl_futex_wake_all(&services.started);
+}
+
+static void first_main(void *unused)
+{
+    (void)unused;
+    bool detached = detach_descriptors();
+    announce_start(detached);
+    if (detached)
+        services.first_body.run(services.first_body.argument);
+}
+
+static void clerk_main(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        uint32_t bell = services.clerk_bell;
+        struct errand *errand = atomic_exchange(&services.errand, NULL);
+        if (errand) {
+            errand->run(errand->argument);
+            errand->done = 1;
+            gl_futex_wake_all(&errand->done);
+        } else if (services.clerk_dismissed) {
+            return;
+        } else {
+            gl_futex_wait(&services.clerk_bell, bell, GL_FOREVER);
+        }
+    }
+}
+
+static void ring_clerk(void)
+{
+    services.clerk_bell++;
+    gl_futex_wake_all(&services.clerk_bell);
+}
+
+bool gl_services_begin(void (*body)(void *), void *argument)
+{
+    services.first_body = (struct errand){.run = body, .argument = argument};
+    services.started = 0;
+    services.clerk_dismissed = false;
+    services.clerk = gl_service_start("gleaner-clerk", clerk_main, NULL);
+    services.first = services.clerk ? gl_service_start("gleaner", first_main, NULL) : NULL;
+    while (services.first && !services.started)
+        gl_spin_then_wait(&services.started, 0, GL_FOREVER);
+    if (services.started == 1)
+        return true;
+    gl_services_end();
+    return false;
+}
+
+void gl_services_end(void)
+{
+    if (services.first)
+        gl_service_join(services.first);
+    services.clerk_dismissed = true;
+    ring_clerk();
+    if (services.clerk)
+        gl_service_join(services.clerk);
+    services.first = services.clerk = NULL;
+}
+
+static struct gl_service *current_service(void)
+{
+    uintptr_t block = gl_cpu_thread_pointer();
+    for (unsigned i = 0; i < services.slots_used; i++)
+        if (block - (uintptr_t)services.slots[i].stack < STACK_BYTES)
+            return &services.slots[i];
+    return NULL;
+}
+
+bool gl_on_service_thread(void)
+{
+    return current_service() != NULL;
+}
+
+void gl_with_program_descriptors(void (*errand)(void *), void *argument)
+{
+    struct gl_service *self = current_service();
+    if (!self || self == services.clerk || !services.clerk) {
+        errand(argument);
+        return;
+    }
+    struct errand request = {.run = errand, .argument = argument};
+    gl_lock(&services.errand_lock);
+    services.errand = &request;
+    ring_clerk();
+    while (!request.done)
+        gl_futex_wait(&request.done, 0, GL_FOREVER);
+    gl_unlock(&services.errand_lock);
+}
+
+static void detached_errand_main(void *argument)
+{
+    const struct errand *errand = argument;
+    detach_descriptors();
+    errand->run(errand->argument);
+}
+
+void gl_with_private_descriptors(void (*errand)(void *), void *argument)
+{
+    struct gl_service *self = current_service(), *helper = NULL;
+    struct errand request = {.run = errand, .argument = argument};
+    if (!self || self == services.clerk)
+        helper = gl_service_start("gleaner-errand", detached_errand_main, &request);
+    if (helper)
+        gl_service_join(helper);
+    else
+        errand(argument);
+}
+
+void gl_services_forbid(void)
+{
+    services.forbidden = true;
+}
+
+bool gl_is_service(int tid)
+{
+    for (unsigned i = 0; i < services.slots_used; i++)
+        if (services.slots[i].tid == tid || services.slots[i].running == (uint32_t)tid)
+            return true;
+    return false;
+}
+
+unsigned gl_service_count(void)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < services.slots_used; i++)
+        count += services.slots[i].running != 0;
+    return count;
+}
+
+uint64_t gl_services_cpu_ns(void)
+{
+    enum { PER_THREAD_SCHEDULER_CLOCK = 6 };
+    uint64_t total = services.ended_cpu_ns;
+    for (unsigned i = 0; i < services.slots_used; i++) {
+        uint32_t tid = services.slots[i].running;
+        if (tid)
+            total += gl_clock_ns((int)(~tid << 3 | PER_THREAD_SCHEDULER_CLOCK));
+    }
+    return total;
+}
+
+void gl_service_on_signal(void)
+{
+    struct gl_service *self = current_service();
+    uint32_t version = services.credentials_version;
+    if (!self || self->credentials_seen == version)
+        return;
+    /* The user ids go first too, since regaining root is what permits the rest. */
+    const uid_t *uids = services.uids;
+    gl_sys(SYS_setresuid, -1, 0, -1);
+    if (services.group_count >= 0)
+        gl_sys(SYS_setgroups, services.group_count, services.groups);
+    gl_sys(SYS_setresgid, services.gids[0], services.gids[1], services.gids[2]);
+    gl_sys(SYS_setresuid, uids[0], uids[1], uids[2]);
+    self->credentials_seen = version;
+    gl_futex_wake_all(&self->credentials_seen);
+}
+
+void gl_services_copy_credentials(void)
+{
+    if (gl_service_count() == 0)
+        return;
+    gl_lock(&services.credentials_lock);
+    if (!services.groups)
+        services.groups = gl_own_alloc(NGROUPS_MAX * sizeof *services.groups);
+    services.group_count = gl_sys(SYS_getgroups, NGROUPS_MAX, services.groups);
+    gl_sys(SYS_getresuid, &services.uids[0], &services.uids[1], &services.uids[2]);
+    gl_sys(SYS_getresgid, &services.gids[0], &services.gids[1], &services.gids[2]);
+    uint32_t version = ++services.credentials_version;
+    siginfo_t info = {.si_signo = GL_STOP_SIGNAL, .si_code = SI_TIMER};
+    for (unsigned i = 0; i < services.slots_used; i++) {
+        struct gl_service *service = &services.slots[i];
+        for (uint32_t seen; service->running && (seen = service->credentials_seen) != version;) {
+            int tid = (int)service->running;
+            /* With the queue of signals full, kill still gets through, to this thread first. */
+            if (gl_signal_thread((int)gl_sys(SYS_getpid), tid, &info) == -EAGAIN)
+                gl_sys(SYS_kill, tid, GL_STOP_SIGNAL);
+            gl_futex_wait(&service->credentials_seen, seen, GL_MS);
+        }
+    }
+    gl_unlock(&services.credentials_lock);
+}
+
+void gl_services_forget(void)
+{
+    for (unsigned i = 0; i < services.slots_used; i++)
+        services.slots[i] = (struct gl_service){.stack = services.slots[i].stack};
+    services.clerk = services.first = NULL;
+    services.errand = NULL;
+    services.errand_lock = services.credentials_lock = (struct gl_lock){0};
+    services.ended_cpu_ns = 0;
+}

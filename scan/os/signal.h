@@ -1,0 +1,30 @@
+/* signal.h - signals as the kernel sees them, without glibc's filtering. Async-signal-safe. */
+#ifndef GL_SIGNAL_H
+#define GL_SIGNAL_H
+
+#include "scan/os/sys.h"
+
+#include <signal.h>
+
+/* glibc's SIGSETXID, which sigfillset and sigprocmask leave alone. */
+enum { GL_STOP_SIGNAL = 33, GL_SIGNAL_MAX = 64 };
+
+#define GL_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define GL_ALL_SIGNALS UINT64_MAX
+#define GL_FAULT_SIGNALS (GL_SIGNAL_BIT(SIGSEGV) | GL_SIGNAL_BIT(SIGBUS))
+
+/* Returns the previous mask. */
+static inline uint64_t gl_signal_mask(int how, uint64_t mask)
+{
+    uint64_t previous = 0;
+    gl_sys(SYS_rt_sigprocmask, how, &mask, &previous, sizeof mask);
+    return previous;
+}
+
+/* Queues `info` for a thread of this process. Returns 0 or -errno. */
+static inline long gl_signal_thread(int pid, int tid, const siginfo_t *info)
+{
+    return gl_sys(SYS_rt_tgsigqueueinfo, pid, tid, info->si_signo, info);
+}
+
+#endif
