@@ -80,11 +80,13 @@ foreach(schema ${TOOL_SCHEMAS})
   add_custom_command(OUTPUT ${stem}.c ${stem}.h DEPENDS ${schema} VERBATIM
     COMMAND ${PROTOC_C} --c_out=${GENERATED_DIR} --proto_path=${directory} ${schema})
   set_source_files_properties(${stem}.c PROPERTIES COMPILE_OPTIONS -Wno-conversion)
-  list(APPEND TOOL_SOURCES ${stem}.c ${stem}.h)
+  list(APPEND GENERATED_SOURCES ${stem}.c ${stem}.h)
 endforeach()
+add_custom_target(gleaner_generated DEPENDS ${GENERATED_SOURCES})
 
 file(RELATIVE_PATH LIBDIR_FROM_BINDIR ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-add_library(gleaner_tools STATIC ${TOOL_SOURCES})
+add_library(gleaner_tools STATIC ${TOOL_SOURCES} ${GENERATED_SOURCES})
+add_dependencies(gleaner_tools gleaner_generated)
 target_include_directories(gleaner_tools SYSTEM PUBLIC ${GENERATED_DIR})
 target_compile_definitions(gleaner_tools PUBLIC GLEANER_VERSION="${PROJECT_VERSION}"
                            PRIVATE GLEANER_LIBDIR_FROM_BINDIR="${LIBDIR_FROM_BINDIR}")
@@ -97,6 +99,8 @@ target_link_libraries(gleaner PRIVATE -Wl,--whole-archive gleaner_tools -Wl,--no
 target_link_options(gleaner PRIVATE LINKER:-z,noexecstack)
 install(TARGETS gleaner RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(FILES preload/hunt/gleaner.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} OPTIONAL)
+
+include(packaging/package.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

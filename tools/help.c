@@ -135,7 +135,7 @@ void help_command(FILE *out, const struct command *command)
         form += length;
     }
     fputc('\n', out);
-    put_wrapped(out, 0, command->description != NULL ? command->description : command->summary);
+    put_wrapped(out, 0, command->description);
     if (command->flags != NULL || command->formats != NULL)
         fputs("\nFlags:\n", out);
     help_visit_flags(out, command, put_entry);

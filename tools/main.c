@@ -26,9 +26,7 @@ int main(int argc, char **argv)
     const char *word = argv[1];
     if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
         puts("gleaner " GLEANER_VERSION);
-    else if (strcmp(word, "help") == 0 && argc > 2)
-        help_command(stdout, find_command(argv[2]));
-    else if (strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+    else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
         help_overview(stdout);
     else
         return find_command(word)->run(argc - 1, argv + 1);
