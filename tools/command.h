@@ -36,10 +36,10 @@ struct command {
 };
 
 /* At file scope: COMMAND(leaks, .rank = 30, .usage = ..., .run = command_leaks); */
-#define COMMAND(word, ...)                                                     \
-    static const struct command word##_command = {.name = #word, __VA_ARGS__}; \
-    static const struct command *const word##_entry                            \
-        __attribute__((used, section("gleaner_commands"))) = &word##_command
+#define COMMAND(word, ...)                                                         \
+    static const struct command word##_description = {.name = #word, __VA_ARGS__}; \
+    static const struct command *const word##_entry                                \
+        __attribute__((used, section("gleaner_commands"))) = &word##_description
 
 /* The commands in order of rank, then NULL. */
 const struct command *command_at(size_t index);
