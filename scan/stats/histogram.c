@@ -2,6 +2,9 @@
 
 enum { STEPS = 1 << GL_HISTOGRAM_STEP_BITS, LAST_BUCKET = GL_HISTOGRAM_BUCKETS - 1 };
 
+const struct gl_percentile gl_percentiles[GL_PERCENTILES] = {
+    {"p50", 500}, {"p90", 900}, {"p99", 990}, {"p999", 999}};
+
 static size_t bucket_of(uint64_t duration_ns)
 {
     if (duration_ns < STEPS)
@@ -10,12 +13,12 @@ static size_t bucket_of(uint64_t duration_ns)
     return gl_min(width_bits * STEPS + (duration_ns >> width_bits), LAST_BUCKET);
 }
 
-void gl_histogram_add(struct gl_histogram *histogram, uint64_t duration_ns)
+void gl_histogram_add_times(struct gl_histogram *histogram, uint64_t duration_ns, uint64_t times)
 {
     gl_keep_highest(&histogram->max_ns, duration_ns);
-    gl_count_up(&histogram->buckets[bucket_of(duration_ns)], 1);
-    gl_count_up(&histogram->total_ns, duration_ns);
-    gl_count_up(&histogram->count, 1);
+    gl_count_up(&histogram->buckets[bucket_of(duration_ns)], times);
+    gl_count_up(&histogram->total_ns, duration_ns * times);
+    gl_count_up(&histogram->count, times);
 }
 
 uint64_t gl_histogram_ceiling(const struct gl_histogram *histogram, size_t bucket)

@@ -20,13 +20,30 @@ struct gl_histogram {
     _Atomic uint64_t buckets[GL_HISTOGRAM_BUCKETS];
 };
 
-void gl_histogram_add(struct gl_histogram *histogram, uint64_t duration_ns);
+void gl_histogram_add_times(struct gl_histogram *histogram, uint64_t duration_ns, uint64_t times);
+
+static inline void gl_histogram_add(struct gl_histogram *histogram, uint64_t duration_ns)
+{
+    gl_histogram_add_times(histogram, duration_ns, 1);
+}
 
 /* The longest duration that can have been counted in `bucket`. */
 uint64_t gl_histogram_ceiling(const struct gl_histogram *histogram, size_t bucket);
 
 /* By nearest rank: 990 per mille is the 99th percentile. 0 for an empty histogram. */
 uint64_t gl_histogram_percentile(const struct gl_histogram *histogram, unsigned per_mille);
+
+/* The percentiles that a summary gives, and its unit. */
+enum { GL_PERCENTILES = 4 };
+extern const struct gl_percentile {
+    const char *key;
+    unsigned per_mille;
+} gl_percentiles[GL_PERCENTILES];
+
+static inline uint64_t gl_nearest_us(uint64_t duration_ns)
+{
+    return (duration_ns + GL_US / 2) / GL_US;
+}
 
 static inline void gl_count_up(_Atomic uint64_t *counter, uint64_t amount)
 {

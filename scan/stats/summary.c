@@ -11,7 +11,7 @@ static void write_counter(struct gl_json *json, const char *key, const _Atomic u
 
 static void write_us(struct gl_json *json, const char *key, uint64_t duration_ns)
 {
-    gl_json_number(json, key, (duration_ns + GL_US / 2) / GL_US);
+    gl_json_number(json, key, gl_nearest_us(duration_ns));
 }
 
 static void write_counters(struct gl_json *json, const char *key, const char *const *names,
@@ -28,10 +28,9 @@ static void write_distribution(struct gl_json *json, const char *key,
 {
     gl_json_open(json, key, '{');
     write_counter(json, "count", &histogram->count);
-    write_us(json, "p50", gl_histogram_percentile(histogram, 500));
-    write_us(json, "p90", gl_histogram_percentile(histogram, 900));
-    write_us(json, "p99", gl_histogram_percentile(histogram, 990));
-    write_us(json, "p999", gl_histogram_percentile(histogram, 999));
+    for (size_t i = 0; i < GL_PERCENTILES; i++)
+        write_us(json, gl_percentiles[i].key,
+                 gl_histogram_percentile(histogram, gl_percentiles[i].per_mille));
     write_us(json, "max", gl_peek(&histogram->max_ns));
     write_us(json, "total", gl_peek(&histogram->total_ns));
     gl_json_close(json, '}');
