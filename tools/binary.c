@@ -87,7 +87,7 @@ static const char *image_obstacle(const struct elf_file *file, const char *loade
         return strstr(loader, "ld-musl") != NULL ? "uses musl, and gleaner needs glibc" : NULL;
     if (elf_file_defines(file, SHT_DYNSYM, "_rtld_global"))
         return NULL; /* The loader itself, run as a program. */
-    if (elf_file_dynamic_strings(file, DT_NEEDED, NULL, NULL) > 0)
+    if (elf_file_has_dynamic(file, DT_NEEDED))
         return "is a shared library, not a program";
     return "is statically linked, so nothing can be preloaded into it";
 }
@@ -106,11 +106,14 @@ static char *env_target(char **words)
     return NULL;
 }
 
-/* The interpreter that the file names. As with execvp, a file that names none goes to sh. */
+/* The interpreter that the file names. As with execvp, a file that names none goes to sh.
+ * Returns NULL for what is left of an ELF file. */
 static char *read_interpreter(FILE *script)
 {
-    char line[SCRIPT_LINE_MAX + 1];
-    if (fgets(line, sizeof(line), script) == NULL || strncmp(line, "#!", 2) != 0)
+    char line[SCRIPT_LINE_MAX + 1] = "";
+    if (fgets(line, sizeof(line), script) != NULL && strncmp(line, ELFMAG, SELFMAG) == 0)
+        return NULL;
+    if (strncmp(line, "#!", 2) != 0)
         return must(strdup("/bin/sh"));
     line[strcspn(line, "\n")] = '\0';
     char *words = NULL;
@@ -128,14 +131,19 @@ static bool inspect_image(struct binary *binary)
     struct elf_file file;
     FILE *script = NULL;
     if (elf_file_open(&file, binary->image)) {
-        binary->loader = elf_file_loader(&file);
-        obstacle = image_obstacle(&file, binary->loader);
+        char *loader = elf_file_loader(&file);
+        obstacle = image_obstacle(&file, loader);
+        free(loader);
         elf_file_close(&file);
     } else if ((script = fopen(binary->image, "re")) != NULL) {
-        free(binary->image);
-        binary->image = read_interpreter(script);
+        char *interpreter = read_interpreter(script);
         fclose(script);
-        return true;
+        if (interpreter != NULL) {
+            free(binary->image);
+            binary->image = interpreter;
+            return true;
+        }
+        obstacle = "is a damaged ELF file";
     } else {
         binary->unread = true;
     }
@@ -179,6 +187,5 @@ void binary_free(struct binary *binary)
 {
     free(binary->path);
     free(binary->image);
-    free(binary->loader);
     free(binary->obstacle);
 }

@@ -8,7 +8,6 @@
 struct binary {
     char *path;     /* the file that the name stands for */
     char *image;    /* the ELF file that runs: `path`, or a script's interpreter */
-    char *loader;   /* the image's dynamic loader */
     char *obstacle; /* why it cannot run under gleaner */
     int status;     /* the exit status that goes with the obstacle */
     bool unread;    /* it may be executed but not read, so nothing more is known */

@@ -25,17 +25,20 @@ void elf_file_close(struct elf_file *file)
     close(file->fd);
 }
 
-char *elf_file_loader(const struct elf_file *file)
+static Elf_Data *read_segment(const struct elf_file *file, GElf_Word kind, Elf_Type type)
 {
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->elf, i, &segment) != NULL; i++) {
-        if (segment.p_type != PT_INTERP)
-            continue;
-        Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
-                                              segment.p_filesz, ELF_T_BYTE);
-        return data != NULL && data->d_size > 0 ? must(strndup(data->d_buf, data->d_size)) : NULL;
-    }
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment) != NULL; i++)
+        if (segment.p_type == kind)
+            return elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset, segment.p_filesz,
+                                        type);
     return NULL;
+}
+
+char *elf_file_loader(const struct elf_file *file)
+{
+    Elf_Data *data = read_segment(file, PT_INTERP, ELF_T_BYTE);
+    return data != NULL && data->d_size > 0 ? must(strndup(data->d_buf, data->d_size)) : NULL;
 }
 
 static Elf_Data *find_section(const struct elf_file *file, GElf_Word type, GElf_Shdr *header)
@@ -46,22 +49,14 @@ static Elf_Data *find_section(const struct elf_file *file, GElf_Word type, GElf_
     return NULL;
 }
 
-size_t elf_file_dynamic_strings(const struct elf_file *file, GElf_Sxword tag,
-                                void (*visit)(void *context, const char *text), void *context)
+bool elf_file_has_dynamic(const struct elf_file *file, GElf_Sxword tag)
 {
-    GElf_Shdr header;
-    Elf_Data *data = find_section(file, SHT_DYNAMIC, &header);
-    size_t count = 0;
+    Elf_Data *data = read_segment(file, PT_DYNAMIC, ELF_T_DYN);
     GElf_Dyn entry;
-    for (int i = 0; data != NULL && gelf_getdyn(data, i, &entry) != NULL; i++) {
-        if (entry.d_tag != tag)
-            continue;
-        const char *text = elf_strptr(file->elf, header.sh_link, entry.d_un.d_val);
-        count += text != NULL;
-        if (text != NULL && visit != NULL)
-            visit(context, text);
-    }
-    return count;
+    for (int i = 0; data != NULL && gelf_getdyn(data, i, &entry) != NULL; i++)
+        if (entry.d_tag == tag)
+            return true;
+    return false;
 }
 
 bool elf_file_defines(const struct elf_file *file, GElf_Word section_type, const char *name)
