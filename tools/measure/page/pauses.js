@@ -1,0 +1,218 @@
+// Draws a "pauses" document.
+"use strict";
+
+const report = JSON.parse(document.getElementById("data").textContent);
+const view = { process: 0, zoom: null };
+
+const highest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);
+const spanEnd = span => span.start_ns + span.total_ns;
+const durationNs = ns => duration(ns / 1e3);
+
+function section(parent, id, title, keys = {}) {
+    const legend = Object.entries(keys).map(
+        ([kind, text]) => html("span", { class: `key ${kind}` }, text));
+    return parent.appendChild(html("section", { id }, html("h2", {}, title, ...legend)));
+}
+
+function drawHeader(parent) {
+    const barriers = Object.entries(report.cycles_by_barrier).filter(([, count]) => count > 0);
+    const facts = [
+        duration(report.elapsed_us),
+        report.process_count > 1 && `${report.process_count} processes`,
+        barriers.map(([name, count]) => `${count} ${name}`).join(" and ") + " cycles",
+        report.options,
+    ].filter(fact => fact && fact !== " cycles");
+    parent.append(html("h1", {}, `Collection pauses of ${report.program}`),
+                  html("p", {}, facts.join(" · ")));
+    const warnings = [
+        report.advice,
+        report.halted && `The collector halted: ${report.halted}`,
+        ...Object.entries(report.abandoned_by_reason).map(([why, n]) => `${n} abandoned: ${why}`),
+    ];
+    parent.append(...warnings.filter(Boolean).map(text => html("p", { class: "warning" }, text)));
+
+    const delayed = Object.values(report.delay_us).reduce((sum, delay) => sum + delay.total, 0);
+    const figures = {
+        "pauses": report.pause_us.count,
+        "median": duration(report.pause_us.p50),
+        "99th percentile": duration(report.pause_us.p99),
+        "longest": duration(report.pause_us.max),
+        "faults, assists and waits": duration(delayed + report.estimated_fault_us.total),
+        "of CPU time in the collector": percent(report.collector_cpu_us / (report.cpu_us || 1)),
+        "reclaimed": size(report.reclaimed_bytes),
+    };
+    parent.append(html("div", { class: "figures" }, ...Object.entries(figures).map(
+        ([name, value]) => html("div", {}, html("b", {}, value), name))));
+}
+
+function drawHeap(parent, process, time) {
+    const heap = [], live = [], goal = [];
+    if (process.cycles[0]?.number === 1)
+        heap.push([0, 0]);
+    for (const cycle of process.cycles) {
+        heap.push([cycle.start_ns, cycle.heap_start_bytes]);
+        if (cycle.abandoned)
+            continue;
+        heap.push([cycle.marked_ns, cycle.heap_peak_bytes],
+                  [cycle.end_ns, Math.max(cycle.heap_peak_bytes - cycle.reclaimed_bytes, 0)]);
+        live.push([cycle.marked_ns, cycle.live_bytes]);
+        if (goal.length > 0)
+            goal.push([cycle.end_ns, goal.at(-1)[1]]);
+        if (cycle.goal_bytes !== null)
+            goal.push([cycle.end_ns, cycle.goal_bytes]);
+    }
+    const end = process.stats.elapsed_us * 1e3;
+    heap.push([end, process.stats.heap_bytes]);
+    if (goal.length > 0)
+        goal.push([end, goal.at(-1)[1]]);
+    const top = 1.05 * highest([...heap, ...goal], point => point[1]);
+    const keys = { heap: "allocated", goal: "goal", live: "live" };
+    const chart = new Chart(section(parent, "heap", "Heap", keys), 170, time,
+                            linearScale(0, top, size, { unit: 1024 ** binaryPower(top / 4) }));
+    chart.line("goal", goal);
+    chart.line("heap", heap);
+    chart.line("live", live);
+    return chart;
+}
+
+function describeCycle(cycle) {
+    const outcome = cycle.abandoned ? `abandoned: ${cycle.abandoned}` :
+        `${size(cycle.live_bytes)} live, ${size(cycle.reclaimed_bytes)} reclaimed`;
+    return `${cycle.minor ? "Minor cycle" : "Cycle"} ${cycle.number} (${cycle.barrier}, ` +
+        `${cycle.trigger}): ${durationNs(cycle.end_ns - cycle.start_ns)}, ${outcome}`;
+}
+
+const describeDelay = delay => `${delay.kind}: ${durationNs(delay.total_ns)}`;
+const describePause = pause => `${pause.kind} pause: ${durationNs(pause.total_ns)} (` +
+    `stop ${durationNs(pause.stop_ns)}, roots ${durationNs(pause.roots_ns)}, ` +
+    `rescan ${durationNs(pause.rescan_ns)})`;
+
+function drawPhases(parent, shown, time) {
+    const lanes = ["delayed", "paused", "sweep", "mark"];
+    const chart = new Chart(section(parent, "phases", "Phases"), 96, time, bandScale(lanes));
+    for (const cycle of shown.cycles) {
+        const tip = describeCycle(cycle);
+        chart.span(cycle.abandoned ? "abandoned" : "mark", cycle.start_ns, cycle.marked_ns, 3, tip);
+        if (!cycle.abandoned)
+            chart.span("sweep", cycle.marked_ns, cycle.end_ns, 2, tip);
+    }
+    for (const pause of shown.pauses)
+        chart.span("pause", pause.start_ns, spanEnd(pause), 1, describePause(pause));
+    for (const delay of shown.delays)
+        chart.span("delay", delay.start_ns, spanEnd(delay), 0, describeDelay(delay));
+    return chart;
+}
+
+function drawStalls(parent, shown, time) {
+    const us = span => Math.max(span.total_ns / 1e3, 10);
+    const scale = logScale(10, highest([...shown.pauses, ...shown.delays, { total_ns: 0 }], us),
+                           duration);
+    const keys = { pause: "pause", delay: "assist, wait or slow fault" };
+    const chart = new Chart(section(parent, "stalls", "Each stall", keys), 120, time, scale);
+    for (const delay of shown.delays)
+        chart.dot("delay", delay.start_ns, us(delay), describeDelay(delay));
+    for (const pause of shown.pauses)
+        chart.dot("pause", pause.start_ns, us(pause), describePause(pause));
+    return chart;
+}
+
+function drawTimelineControls(parent, process) {
+    const note = html("p", {}, "Drag across a timeline to zoom in; double-click to zoom out.");
+    const { cycles, abandoned_cycles, pause_us, delay_us } = process.stats;
+    if (process.pauses.length < pause_us.count || process.cycles.length < cycles + abandoned_cycles ||
+        process.delays.length < delay_us.assist.count + delay_us.memory.count)
+        note.append(" Timelines hold the latest events; the other figures cover the whole run.");
+    if (report.processes.length > 1) {
+        const choice = html("select", { "aria-label": "Process" }, ...report.processes.map(
+            ({ stats }) => html("option", {}, `${stats.program} (pid ${stats.pid})`)));
+        choice.selectedIndex = view.process;
+        choice.onchange = () => draw({ process: choice.selectedIndex, zoom: null });
+        note.prepend(choice);
+    }
+    parent.append(note);
+}
+
+function drawTimelines(parent) {
+    const process = report.processes[view.process];
+    const first = process.cycles[0];
+    const [from, to] = view.zoom ??
+        [first?.number > 1 ? first.start_ns : 0, process.stats.elapsed_us * 1e3];
+    const time = linearScale(from, to, ns => `${Number((ns / 1e9).toFixed(6))} s`, { count: 10 });
+    const inView = (items, end) => items.filter(item => item.start_ns <= to && end(item) >= from);
+    const shown = {
+        cycles: inView(process.cycles, cycle => cycle.end_ns),
+        pauses: inView(process.pauses, spanEnd),
+        delays: inView(process.delays, spanEnd),
+    };
+    const box = parent.appendChild(html("div", { class: "timeline" }));
+    box.ondblclick = () => draw({ zoom: null });
+    const charts = [drawHeap(box, process, time), drawPhases(box, shown, time),
+                    drawStalls(box, shown, time)];
+    for (const chart of charts)
+        chart.onDrag((...shares) => draw({ zoom: shares.map(share => from + share * (to - from)) }));
+    drawTimelineControls(box, process);
+}
+
+function drawHistogram(box) {
+    const filled = report.pause_histogram.map(band => band.count > 0);
+    const bands = report.pause_histogram.slice(Math.max(filled.indexOf(true) - 1, 0),
+                                               filled.lastIndexOf(true) + 2);
+    const names = bands.map(band => band.up_to_us === null ? "longer" : duration(band.up_to_us));
+    const top = 1.05 * highest(bands, band => band.count);
+    const chart = new Chart(box, 160, bandScale(names), linearScale(0, top, String, { whole: true }));
+    bands.forEach((band, i) => chart.column("pause", i, band.count, `${band.count} pauses`));
+}
+
+function drawUtilisation(box) {
+    const windows = logScale(report.mmu[0].window_us, report.mmu.at(-1).window_us, duration);
+    const chart = new Chart(box, 160, windows, linearScale(0, 1, percent, { count: 5 }));
+    for (const [kind, curve] of [["delay", report.mmu_with_delays], ["pause", report.mmu]]) {
+        chart.line(kind, curve.map(point => [point.window_us, point.utilisation]));
+        for (const { window_us, utilisation } of curve)
+            chart.dot(kind, window_us, utilisation,
+                      `${percent(utilisation)} of the worst ${duration(window_us)}`);
+    }
+}
+
+function drawTable(parent) {
+    const columns = { p50: "p50", p90: "p90", p99: "p99", p999: "p99.9", max: "max", total: "total" };
+    const rows = {
+        "Pauses": report.pause_us,
+        "    time to stop": report.pause_parts_us.stop,
+        "    roots": report.pause_parts_us.roots,
+        "    rescan": report.pause_parts_us.rescan,
+        "Faults, timed": report.delay_us.fault,
+        "Faults, estimate": report.estimated_fault_us,
+        "Assists": report.delay_us.assist,
+        "Memory waits": report.delay_us.memory,
+    };
+    const row = (tag, cells) => html("tr", {}, ...cells.map(cell => html(tag, {}, cell)));
+    const times = figures => Object.keys(columns).map(
+        key => figures.count > 0 && key in figures ? duration(figures[key]) : "–");
+    parent.append(html("table", {}, row("th", ["", "count", ...Object.values(columns)]),
+        ...Object.entries(rows).map(
+            ([name, figures]) => row("td", [name, figures.count, ...times(figures)]))));
+}
+
+function draw(change) {
+    Object.assign(view, change);
+    const main = document.querySelector("main");
+    const scrolled = window.scrollY;
+    main.replaceChildren();
+    drawHeader(main);
+    if (report.pause_us.count === 0)
+        return;
+    drawTimelines(main);
+    const pair = main.appendChild(html("div", { class: "pair" }));
+    const histogram = section(pair, "histogram", "Pauses up to each length");
+    const utilisation = section(pair, "utilisation", "Minimum mutator utilisation",
+                                { pause: "pauses alone", delay: "with timed delays" });
+    drawHistogram(histogram);
+    drawUtilisation(utilisation);
+    drawTable(main);
+    window.scrollTo(0, scrolled);
+}
+
+document.title = `gleaner pauses: ${report.program}`;
+window.onresize = () => draw({});
+draw({ process: Math.max(report.processes.findIndex(process => process.pauses.length > 0), 0) });
