@@ -1,0 +1,336 @@
+#include "tools/report/report.h"
+
+#include "tools/terminal.h"
+
+#include <jansson.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const report_kind_names[] = {"leaks", "heap", "allocs"};
+const char *const measure_names[] = {"bytes", "blocks", "growth", "young"};
+const char *const leak_kind_names[] = {"direct", "indirect", "cycle", "reclaimed"};
+
+typedef int comparison(const void *a, const void *b);
+
+void *array_grow(void *array, size_t count, size_t element_size)
+{
+    bool full = (count & (count - 1)) == 0; /* the capacity is a power of two */
+    return full ? must(reallocarray(array, count > 0 ? 2 * count : 1, element_size)) : array;
+}
+
+int name_index(const char *const *names, int count, const char *name)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+struct report *report_new(enum report_kind kind)
+{
+    struct report *report = must(calloc(1, sizeof *report));
+    report->kind = kind;
+    report->program = "";
+    return report;
+}
+
+static void keep_key(void *key)
+{
+    (void)key;
+}
+
+static void free_entry(void *entry)
+{
+    free(((struct report_entry *)entry)->held_by.items);
+}
+
+void report_free(struct report *report)
+{
+    if (report == NULL)
+        return;
+    tdestroy(report->text_set, keep_key);
+    tdestroy(report->frame_set, keep_key);
+    tdestroy(report->stack_set, keep_key);
+    tdestroy(report->entry_set, free_entry);
+    arena_free(&report->memory);
+    free(report->entries);
+    free(report->warnings.items);
+    free(report->suppressed);
+    free(report);
+}
+
+static void *find(void *const *set, const void *key, comparison *compare)
+{
+    void **found = tfind(key, set, compare);
+    return found != NULL ? *found : NULL;
+}
+
+static void *insert(void **set, const void *key, comparison *compare)
+{
+    return *(void **)must(tsearch(key, set, compare));
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static char *escape_high_bytes(const char *string)
+{
+    char *escaped = must(malloc(4 * strlen(string) + 1));
+    char *end = escaped;
+    for (const unsigned char *at = (const unsigned char *)string; *at != '\0'; at++)
+        end += snprintf(end, sizeof "\\xff", *at > 0x7f ? "\\x%02x" : "%c", *at);
+    *end = '\0';
+    return escaped;
+}
+
+const char *report_string(struct report *report, const char *string)
+{
+    const char *text = find(&report->text_set, string, compare_texts);
+    if (text != NULL)
+        return text;
+    json_t *as_utf8 = json_string(string);
+    char *valid = as_utf8 != NULL ? must(strdup(string)) : escape_high_bytes(string);
+    json_decref(as_utf8);
+    text = find(&report->text_set, valid, compare_texts);
+    if (text == NULL)
+        text = insert(&report->text_set, arena_copy(&report->memory, valid, strlen(valid) + 1),
+                      compare_texts);
+    free(valid);
+    return text;
+}
+
+const char *report_text(struct report *report, const char *bytes, size_t size)
+{
+    char *string = must(strndup(bytes, size));
+    const char *text = report_string(report, string);
+    free(string);
+    return text;
+}
+
+void report_append(struct report *report, struct texts *texts, const char *string)
+{
+    texts->items = array_grow(texts->items, texts->count, sizeof *texts->items);
+    texts->items[texts->count++] = report_string(report, string);
+}
+
+static int compare_keys(const uint64_t *a, const uint64_t *b, size_t count)
+{
+    return memcmp(a, b, count * sizeof *a);
+}
+
+enum { FRAME_KEY_WORDS = 7, ENTRY_KEY_WORDS = 4 };
+
+static const uint64_t *frame_key(const struct frame *frame, uint64_t key[static FRAME_KEY_WORDS])
+{
+    const uint64_t words[FRAME_KEY_WORDS] = {
+        (uintptr_t)frame->function,
+        (uintptr_t)frame->file,
+        (uintptr_t)frame->module,
+        (uintptr_t)frame->build_id,
+        frame->line,
+        frame->line > 0 ? 0 : frame->offset,
+        frame->inlined,
+    };
+    return memcpy(key, words, sizeof words);
+}
+
+static int compare_frames(const void *a, const void *b)
+{
+    uint64_t keys[2][FRAME_KEY_WORDS];
+    return compare_keys(frame_key(a, keys[0]), frame_key(b, keys[1]), FRAME_KEY_WORDS);
+}
+
+const struct frame *report_frame(struct report *report, const struct frame *frame)
+{
+    struct frame own = *frame;
+    own.function = report_string(report, frame->function);
+    own.file = report_string(report, frame->file);
+    own.module = report_string(report, frame->module);
+    own.build_id = report_string(report, frame->build_id);
+    const struct frame *found = find(&report->frame_set, &own, compare_frames);
+    if (found != NULL)
+        return found;
+    own.id = report->frame_count++;
+    return insert(&report->frame_set, arena_copy(&report->memory, &own, sizeof own),
+                  compare_frames);
+}
+
+static int compare_stacks(const void *first, const void *second)
+{
+    const struct stack *a = first;
+    const struct stack *b = second;
+    if (a->depth != b->depth)
+        return COMPARE(a->depth, b->depth);
+    for (size_t i = 0; i < a->depth; i++)
+        if (a->frames[i] != b->frames[i])
+            return COMPARE(a->frames[i]->id, b->frames[i]->id);
+    return COMPARE(a->truncated, b->truncated);
+}
+
+const struct stack *report_stack(struct report *report, const struct stack *stack)
+{
+    const struct stack *found = find(&report->stack_set, stack, compare_stacks);
+    if (found != NULL)
+        return found;
+    struct stack own = *stack;
+    own.frames = stack->depth > 0
+                     ? arena_copy(&report->memory, own.frames, own.depth * sizeof(void *))
+                     : NULL;
+    own.id = report->stack_count++;
+    return insert(&report->stack_set, arena_copy(&report->memory, &own, sizeof own),
+                  compare_stacks);
+}
+
+static const uint64_t *entry_key(const struct report_entry *entry,
+                                 uint64_t key[static ENTRY_KEY_WORDS])
+{
+    const uint64_t words[ENTRY_KEY_WORDS] = {(uintptr_t)entry->stack, (uintptr_t)entry->owner,
+                                             entry->slot_size, entry->kind};
+    return memcpy(key, words, sizeof words);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    uint64_t keys[2][ENTRY_KEY_WORDS];
+    return compare_keys(entry_key(a, keys[0]), entry_key(b, keys[1]), ENTRY_KEY_WORDS);
+}
+
+static uint64_t saturating_sum(uint64_t sum, uint64_t term)
+{
+    return term > FIGURE_MAX - sum ? FIGURE_MAX : sum + term;
+}
+
+void amount_add(struct gl_amount *sum, struct gl_amount term)
+{
+    sum->bytes = saturating_sum(sum->bytes, term.bytes);
+    sum->blocks = saturating_sum(sum->blocks, term.blocks);
+}
+
+void figures_add(struct figures *sum, const struct figures *term)
+{
+    amount_add(&sum->amount, term->amount);
+    amount_add(&sum->previous, term->previous);
+    amount_add(&sum->young, term->young);
+    sum->estimated |= term->estimated;
+    sum->rounded |= term->rounded;
+}
+
+int64_t figures_measure(const struct figures *figures, enum measure measure)
+{
+    switch (measure) {
+    case BY_BLOCKS:
+        return (int64_t)figures->amount.blocks;
+    case BY_GROWTH:
+        return (int64_t)figures->amount.bytes - (int64_t)figures->previous.bytes;
+    case BY_YOUNG:
+        return (int64_t)figures->young.blocks;
+    default:
+        return (int64_t)figures->amount.bytes;
+    }
+}
+
+struct report_entry *report_add(struct report *report, const struct report_entry *entry)
+{
+    struct report_entry key = {.stack = entry->stack,
+                               .owner = entry->owner,
+                               .slot_size = entry->slot_size,
+                               .kind = entry->kind,
+                               .arrival = report->entry_count};
+    struct report_entry *own = find(&report->entry_set, &key, compare_entries);
+    if (own == NULL) {
+        own = insert(&report->entry_set, arena_copy(&report->memory, &key, sizeof key),
+                     compare_entries);
+        report->entries = array_grow(report->entries, report->entry_count, sizeof(void *));
+        report->entries[report->entry_count++] = own;
+    }
+    figures_add(&own->figures, &entry->figures);
+    return own;
+}
+
+void report_add_suppressed(struct report *report, const char *pattern, struct gl_amount amount)
+{
+    report->suppressed =
+        array_grow(report->suppressed, report->suppressed_count, sizeof *report->suppressed);
+    report->suppressed[report->suppressed_count++] =
+        (struct suppression_use){report_string(report, pattern), amount};
+}
+
+static int compare_ranks(const void *first, const void *second, void *order)
+{
+    const struct report_entry *a = *(struct report_entry *const *)first;
+    const struct report_entry *b = *(struct report_entry *const *)second;
+    const enum measure measures[] = {*(enum measure *)order, BY_BYTES, BY_BLOCKS};
+    for (size_t i = 0; i < sizeof measures / sizeof *measures; i++) {
+        int64_t of_a = figures_measure(&a->figures, measures[i]);
+        int64_t of_b = figures_measure(&b->figures, measures[i]);
+        if (of_a != of_b)
+            return COMPARE(of_b, of_a);
+    }
+    return COMPARE(a->arrival, b->arrival);
+}
+
+/* Keeps a saved report small enough to be opened again. The figures still add up. */
+static void fold_smallest(struct report *report)
+{
+    size_t kept = 0;
+    for (size_t frames = 0; kept < report->entry_count; kept++) {
+        frames += report->entries[kept]->stack->depth;
+        if (frames > REPORT_FRAMES_MAX)
+            break;
+    }
+    size_t count = report->entry_count;
+    if (kept == count)
+        return;
+    struct report_entry rest[LEAK_KINDS] = {{0}};
+    for (size_t i = kept; i < count; i++)
+        figures_add(&rest[report->entries[i]->kind].figures, &report->entries[i]->figures);
+    report->entry_count = kept;
+    for (enum gl_leak_kind kind = 0; kind <= GL_LEAK_RECLAIMED; kind++) {
+        if (rest[kind].figures.amount.blocks == 0)
+            continue;
+        rest[kind].stack = report_stack(report, &(struct stack){0});
+        rest[kind].kind = kind;
+        report->entries[report->entry_count++] =
+            arena_copy(&report->memory, &rest[kind], sizeof *rest);
+    }
+    char *warning = text_of("The %zu smallest entries are added up without their stacks, since a "
+                            "report holds at most %d frames.",
+                            count - kept, REPORT_FRAMES_MAX);
+    report_append(report, &report->warnings, warning);
+    free(warning);
+}
+
+void report_finish(struct report *report, enum measure order)
+{
+    report->order = order;
+    if (report->entry_count > 0)
+        qsort_r(report->entries, report->entry_count, sizeof(void *), compare_ranks, &order);
+    fold_smallest(report);
+}
+
+/* Only a guess, which picks a label and never hides a frame. */
+static bool looks_like_allocator(const struct frame *frame)
+{
+    static const char *const endings[] = {"alloc",  "alloc0",  "allocarray", "memalign",
+                                          "strdup", "strndup", "memdup"};
+    size_t length = strcspn(frame->function, "(");
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
+        size_t size = strlen(endings[i]);
+        if (length >= size && strncasecmp(frame->function + length - size, endings[i], size) == 0)
+            return true;
+    }
+    return strncmp(frame->function, "operator new", strlen("operator new")) == 0 ||
+           strstr(frame->file, "/include/c++/") != NULL ||
+           strstr(frame->module, "/libstdc++.so") != NULL;
+}
+
+const struct frame *stack_site(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->depth; i++)
+        if (!looks_like_allocator(stack->frames[i]))
+            return stack->frames[i];
+    return stack->depth > 0 ? stack->frames[0] : NULL;
+}

@@ -1,0 +1,133 @@
+/* report.h - a report with its names resolved: what the readers build and the writers print.
+ *
+ * Ownership  A report owns all that it points to, until report_free.
+ * Sharing    Equal texts, frames and stacks are stored once, so their pointers can be compared.
+ * Text       Every string is valid UTF-8 and never NULL, but may hold control characters. */
+#ifndef TOOLS_REPORT_REPORT_H
+#define TOOLS_REPORT_REPORT_H
+
+#include "scan/report/format.h"
+#include "tools/report/arena.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Figures saturate here, so that they and their differences fit the signed integers of JSON. */
+#define FIGURE_MAX ((uint64_t)INT64_MAX)
+
+enum {
+    STACK_DEPTH_MAX = 1024,     /* inlined frames included */
+    REPORT_FRAMES_MAX = 500000, /* over all entries; smaller entries are folded into one */
+};
+
+enum report_kind { REPORT_LEAKS, REPORT_HEAP, REPORT_ALLOCS, REPORT_KINDS };
+enum measure { BY_BYTES, BY_BLOCKS, BY_GROWTH, BY_YOUNG, MEASURES };
+enum { LEAK_KINDS = GL_LEAK_RECLAIMED + 1 };
+
+extern const char *const report_kind_names[REPORT_KINDS];
+extern const char *const measure_names[MEASURES];
+extern const char *const leak_kind_names[LEAK_KINDS];
+
+/* What is unknown is "" or 0. Without a module, `offset` is an address. */
+struct frame {
+    const char *function, *file, *module, *build_id;
+    uint64_t offset;
+    uint32_t line;
+    bool inlined; /* into the frame that follows */
+    size_t id;    /* below report.frame_count */
+};
+
+struct stack {
+    const struct frame **frames; /* innermost first */
+    size_t depth;
+    bool truncated;
+    size_t id; /* below report.stack_count */
+};
+
+struct texts {
+    const char **items;
+    size_t count;
+};
+
+struct figures {
+    struct gl_amount amount, previous, young;
+    bool estimated, rounded;
+};
+
+struct report_entry {
+    const struct stack *stack; /* of depth 0 for blocks without one */
+    const struct stack *owner; /* of the leak that an indirect one hangs from, or NULL */
+    uint64_t slot_size;
+    enum gl_leak_kind kind;
+    struct figures figures;
+    struct texts held_by; /* root first */
+    size_t arrival;       /* breaks ties in sorting */
+};
+
+struct suppression_use {
+    const char *pattern;
+    struct gl_amount amount;
+};
+
+struct report {
+    enum report_kind kind;
+    const char *program;
+    uint64_t pid, parent_pid, signal;
+    bool at_exit;
+    uint64_t time_ms, uptime_ms, sample_bytes;
+
+    struct figures total;
+    struct gl_amount reclaimed, live; /* of a leak report */
+    bool has_previous;
+    uint64_t since_previous_ms;
+    uint64_t young_within_bytes;
+
+    struct report_entry **entries;
+    size_t entry_count;
+    enum measure order;
+    struct texts warnings;
+    struct suppression_use *suppressed;
+    size_t suppressed_count;
+
+    size_t frame_count, stack_count;
+    void *text_set, *frame_set, *stack_set, *entry_set; /* tsearch trees */
+    struct arena memory;
+};
+
+struct report *report_new(enum report_kind kind);
+void report_free(struct report *report);
+
+/* Stores any bytes, up to the first NUL, as text. Unless they are UTF-8, those above 0x7f are
+ * spelled \xNN. */
+const char *report_text(struct report *report, const char *bytes, size_t size);
+const char *report_string(struct report *report, const char *string);
+void report_append(struct report *report, struct texts *texts, const char *string);
+
+/* Both copy their argument. Calls on one source line are one frame. */
+const struct frame *report_frame(struct report *report, const struct frame *frame);
+const struct stack *report_stack(struct report *report, const struct stack *stack);
+
+/* Adds to the entry with the same stack, owner, kind and slot size, or makes it. */
+struct report_entry *report_add(struct report *report, const struct report_entry *entry);
+void report_add_suppressed(struct report *report, const char *pattern, struct gl_amount amount);
+
+/* Ends the building: sorts, largest first, and applies REPORT_FRAMES_MAX. */
+void report_finish(struct report *report, enum measure order);
+
+int64_t figures_measure(const struct figures *figures, enum measure measure);
+void figures_add(struct figures *sum, const struct figures *term);
+void amount_add(struct gl_amount *sum, struct gl_amount term);
+
+/* The frame to blame: the innermost that does not look like part of an allocator. NULL for an
+ * empty stack. */
+const struct frame *stack_site(const struct stack *stack);
+
+/* Makes room for one more element in an array that has `count` and was grown only by this. */
+void *array_grow(void *array, size_t count, size_t element_size);
+
+/* The place of `name` among `names`, or -1. */
+int name_index(const char *const *names, int count, const char *name);
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#endif

@@ -1,0 +1,21 @@
+/* write.h - the formats of a finished report. Write errors are left on the stream. */
+#ifndef TOOLS_REPORT_WRITE_H
+#define TOOLS_REPORT_WRITE_H
+
+#include "tools/report/report.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+#define REPORT_FORMATS "text|json|pprof|folded|html"
+
+/* Shows the first `top` entries, or all if that is 0. */
+void write_text(FILE *stream, const struct report *report, size_t top);
+void write_json(FILE *stream, const struct report *report);
+void write_pprof(FILE *stream, const struct report *report);
+void write_folded(FILE *stream, const struct report *report);
+void write_html(FILE *stream, const struct report *report);
+
+json_t *texts_json(const struct texts *texts);
+
+#endif

@@ -1,0 +1,36 @@
+#include "tools/report/words.h"
+#include "tools/report/write.h"
+#include "tools/terminal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The format has no escapes, so a separator inside a name is spelled out. */
+static void put_name(FILE *stream, const struct frame *frame)
+{
+    char *name = frame_name(frame);
+    for (char *rest = name; rest != NULL;) {
+        put_untrusted(stream, strsep(&rest, ";"));
+        if (rest != NULL)
+            fputs("\\x3b", stream);
+    }
+    free(name);
+}
+
+void write_folded(FILE *stream, const struct report *report)
+{
+    for (size_t i = 0; i < report->entry_count; i++) {
+        const struct report_entry *entry = report->entries[i];
+        int64_t weight = figures_measure(&entry->figures, report->order);
+        if (weight <= 0)
+            continue;
+        if (entry->stack->depth == 0)
+            fprintf(stream, "[%s]", stackless_phrase(entry).text);
+        for (size_t depth = entry->stack->depth; depth > 0; depth--) {
+            put_name(stream, entry->stack->frames[depth - 1]);
+            if (depth > 1)
+                fputc(';', stream);
+        }
+        fprintf(stream, " %ld\n", weight);
+    }
+}

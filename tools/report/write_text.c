@@ -1,0 +1,118 @@
+#include "tools/report/words.h"
+#include "tools/report/write.h"
+#include "tools/terminal.h"
+
+#include <stdlib.h>
+
+static void put_and_free(FILE *stream, char *untrusted)
+{
+    put_untrusted(stream, untrusted);
+    free(untrusted);
+}
+
+static void put_frame(FILE *stream, size_t number, const struct frame *frame)
+{
+    fprintf(stream, "    #%-2zu ", number);
+    put_and_free(stream, frame_name(frame));
+    fputs(colour(stream, COLOUR_DIM), stream);
+    if (frame->line > 0)
+        put_and_free(stream, text_of("  %s:%u", frame->file, frame->line));
+    else if (*frame->function != '\0' && *frame->module != '\0')
+        put_and_free(stream, text_of("  %s+0x%lx", frame->module, frame->offset));
+    else if (*frame->module != '\0')
+        put_and_free(stream, text_of("  %s", frame->module));
+    fprintf(stream, "%s%s\n", frame->inlined ? " (inlined)" : "", colour(stream, COLOUR_RESET));
+}
+
+static void put_title(FILE *stream, const struct report *report, const struct report_entry *entry)
+{
+    static const char *const leak_titles[LEAK_KINDS] = {"Direct leak of ", "Indirect leak of ",
+                                                        "Leaked cycle of ", "Reclaimed leak of "};
+    const struct figures *figures = &entry->figures;
+    fprintf(stream, "\n%s%s%s%s%s", colour(stream, COLOUR_BOLD),
+            report->kind == REPORT_LEAKS ? leak_titles[entry->kind] : "",
+            amount_phrase(figures->amount).text, colour(stream, COLOUR_RESET),
+            figures->estimated ? ", estimated" : "");
+    if (report->has_previous)
+        fprintf(stream, " (%s%s%s)",
+                figures_measure(figures, BY_GROWTH) > 0 ? colour(stream, COLOUR_RED) : "",
+                change_phrase(figures).text, colour(stream, COLOUR_RESET));
+    if (report->kind == REPORT_ALLOCS && figures->amount.blocks > 0)
+        fprintf(stream, "; %s (%.0f%%) died young", grouped(figures->young.blocks).text,
+                100 * (double)figures->young.blocks / (double)figures->amount.blocks);
+    fputc('\n', stream);
+}
+
+static void put_entry(FILE *stream, const struct report *report, const struct report_entry *entry)
+{
+    put_title(stream, report, entry);
+    if (entry->owner != NULL && entry->owner->depth > 0) {
+        fputs("    held by the leak from ", stream);
+        put_and_free(stream, frame_label(stack_site(entry->owner)));
+        fputc('\n', stream);
+    }
+    for (size_t i = 0; i < entry->held_by.count; i++) {
+        fputs(i == 0 ? "    held by " : " -> ", stream);
+        put_untrusted(stream, entry->held_by.items[i]);
+    }
+    if (entry->held_by.count > 0)
+        fputc('\n', stream);
+    for (size_t i = 0; i < entry->stack->depth; i++)
+        put_frame(stream, i, entry->stack->frames[i]);
+    if (entry->stack->depth == 0)
+        fprintf(stream, "    (%s)\n", stackless_phrase(entry).text);
+    else if (entry->stack->truncated)
+        fputs("    (outer frames were not recorded)\n", stream);
+}
+
+static void put_remainder(FILE *stream, const struct report *report, size_t shown)
+{
+    struct gl_amount rest = {0};
+    for (size_t i = shown; i < report->entry_count; i++)
+        amount_add(&rest, report->entries[i]->figures.amount);
+    fprintf(stream, "\nNot shown: %s from %s; --top=0 shows all.\n", amount_phrase(rest).text,
+            counted(report->entry_count - shown, "more stack").text);
+}
+
+static void put_suppressions(FILE *stream, const struct report *report)
+{
+    fprintf(stream, "\nSuppressions used:\n%12s %15s  %s\n", "blocks", "bytes", "pattern");
+    for (size_t i = 0; i < report->suppressed_count; i++) {
+        const struct suppression_use *use = &report->suppressed[i];
+        fprintf(stream, "%12s %15s  ", grouped(use->amount.blocks).text,
+                grouped(use->amount.bytes).text);
+        put_untrusted(stream, use->pattern);
+        fputc('\n', stream);
+    }
+}
+
+static void put_headline(FILE *stream, const struct report *report)
+{
+    fputs(colour(stream, COLOUR_BOLD), stream);
+    put_and_free(stream, report_headline(report));
+    fprintf(stream, "%s\n", colour(stream, COLOUR_RESET));
+}
+
+void write_text(FILE *stream, const struct report *report, size_t top)
+{
+    enum { ENTRIES_ON_A_SCREEN = 4 };
+    put_headline(stream, report);
+    char **notes = report_notes(report);
+    for (char **note = notes; *note != NULL; note++) {
+        put_untrusted(stream, *note);
+        fputc('\n', stream);
+    }
+    notes_free(notes);
+
+    size_t shown = top > 0 && top < report->entry_count ? top : report->entry_count;
+    for (size_t i = 0; i < shown; i++)
+        put_entry(stream, report, report->entries[i]);
+    if (shown < report->entry_count)
+        put_remainder(stream, report, shown);
+    if (report->suppressed_count > 0)
+        put_suppressions(stream, report);
+    if (shown > ENTRIES_ON_A_SCREEN) {
+        fputs("\nSummary: ", stream);
+        put_headline(stream, report);
+    }
+}
