@@ -1,0 +1,141 @@
+"""Each format is opened by the program that users open it with."""
+
+import html
+import json
+import os
+import re
+import unittest
+
+import rawstream as raw
+from harness import FIXTURES, ReportTest, run
+
+LEAKS, HEAP, ALLOCS = (FIXTURES / f"{kind}-v1.json" for kind in ("leaks", "heap", "allocs"))
+HOSTILE = "</script><!--<script><img src=x onerror=\"document.title='run'\">\x1b[2J;\n%s\u00e9 9"
+
+
+def hostile_report():
+    frame = dict.fromkeys(("function", "file", "module"), HOSTILE) | {"line": 1}
+    site = {"bytes": 8, "blocks": 1, "stack": [frame], "held_by": [HOSTILE]}
+    return {"version": 1, "program": HOSTILE, "live_bytes": 8, "warnings": [HOSTILE],
+            "sites": [site]}
+
+
+class TextTest(ReportTest):
+    def test_leaks(self):
+        text = self.render(LEAKS)
+        self.assertTrue(text.startswith("server (pid 4242) leaked 4,336 bytes in 213 blocks\n"))
+        self.assertEqual(re.findall(r"^\w+ (?:leak|cycle) of .*", text, re.MULTILINE), [
+            "Direct leak of 2,400 bytes in 100 blocks (+1,200 bytes, +50 blocks)",
+            "Indirect leak of 1,600 bytes in 100 blocks (+800 bytes, +50 blocks)",
+            "Leaked cycle of 240 bytes in 10 blocks, estimated (no change)",
+            "Direct leak of 96 bytes in 3 blocks (+96 bytes, +3 blocks)"])
+        self.assertIn("held by the leak from session_open (session.c:31)", text)
+        self.assertIn("rounded up", text)
+
+    def test_order_and_top(self):
+        text = self.render(HEAP, "--by=growth", "--top=1")
+        self.assertIn("held by g_server+8 -> 16-byte block from main (main.c:12)\n", text)
+        self.assertIn("Not shown: 1,048,576 bytes in 1 block from 1 more stack", text)
+        self.assertIn("900 (90%) died young", self.render(ALLOCS, "--by=young", "--top=1"))
+        self.assert_fails("does not apply", "report", "--by=young", HEAP, status=2)
+
+    def test_folded(self):
+        self.assertEqual(self.render(LEAKS, "--format=folded", "--by=blocks").splitlines(), [
+            "main;serve;session_open;xmalloc 100", "main;serve;name_copy;xmalloc 100",
+            "main;pair_up;xmalloc 10", "[no stack, 32-byte slots] 3"])
+
+    def test_hostile_names_stay_text(self):
+        self.assertEqual(self.as_json(hostile_report())["program"], HOSTILE)
+        self.assertNotRegex(self.render(hostile_report()), "\x1b|;\n")
+        self.assertRegex(self.render(hostile_report(), "--format=folded"), r"\A[^;\n\x1b]+ 8\n\Z")
+
+    def test_bytes_that_are_not_utf8(self):
+        dump = raw.stream(raw.process(b"caf\xe9"), raw.leak_totals((0, 0)))
+        self.assertEqual(self.as_json(dump)["program"], "caf\\xe9")
+
+    def test_a_program_name_cannot_steer_the_output_file(self):
+        self.render(hostile_report() | {"program": "../x"}, "-o", self.folder / "%e.txt")
+        self.assertTrue((self.folder / ".._x.txt").exists())
+
+
+class PprofTest(ReportTest):
+    def pprof(self, sources, *flags):
+        profiles = [self.folder / f"{index}.pb.gz" for index in range(len(sources))]
+        for source, profile in zip(sources, profiles):
+            self.render(source, "--format=pprof", "-o", profile)
+        done = run("go", "tool", "pprof", *flags, *profiles,
+                   env={"PATH": os.environ["PATH"], "HOME": str(self.folder)})
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        return done.stdout
+
+    def test_opens_without_the_binary(self):
+        top = self.pprof([LEAKS], "-top", "-lines", "-unit=B")
+        self.assertIn("Type: leaked_space", top)
+        self.assertIn("of 4336B total", top)
+        self.assertRegex(top, r"2400B .* session_open /src/session.c:31")
+        self.assertRegex(self.pprof([LEAKS], "-top", "-unit=B", "-tagfocus=kind=cycle"),
+                         "accounting for 240B")
+
+    def test_other_columns(self):
+        self.assertRegex(self.pprof([HEAP], "-top", "-unit=B", "-sample_index=growth_space"),
+                         r"64000B .* cache_put")
+        self.assertRegex(self.pprof([ALLOCS], "-top", "-sample_index=young_objects"),
+                         r"900 .* format_line")
+
+    def test_a_fleet_merges_with_first_and_empty_reports(self):
+        healthy = {"version": 1, "leaked_bytes": 0, "leaked_blocks": 0, "leaks": []}
+        self.assertIn("of 8672B total", self.pprof([LEAKS, healthy, LEAKS], "-top", "-unit=B"))
+
+    def test_hostile_names_stay_text(self):
+        dump = self.pprof([hostile_report()], "-raw")
+        self.assertIn("\\x1b[2J", dump)
+        self.assertNotIn("\x1b", dump)
+
+
+class PageTest(ReportTest):
+    DRIVER = """<script>{
+        const all = (selector) => [...document.querySelectorAll(selector)];
+        const texts = (selector) => all(selector).map((node) => node.textContent);
+        const named = (selector, text) => all(selector).find((node) => node.textContent === text);
+        const share = (name) => named("#flame button", name)?.style.width;
+        const seen = [];
+        %s
+        document.body.replaceChildren(JSON.stringify(seen));
+    }</script>"""
+
+    def browse(self, source, steps):
+        page = self.render(source, "--format=html")
+        self.assertNotRegex(page, r"https?:")
+        path = self.save(page.replace("</body>", self.DRIVER % steps + "</body>"), "page.html")
+        done = run("chromium", "--headless", "--no-sandbox", "--disable-gpu",
+                   "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+                   f"--user-data-dir={self.folder}/profile", "--dump-dom", path.as_uri())
+        seen = re.search(r"<body>(\[.*\])", done.stdout)
+        self.assertIsNotNone(seen, done.stderr)
+        return json.loads(html.unescape(seen[1]))
+
+    def test_sort_zoom_and_filter(self):
+        seen = self.browse(LEAKS, """
+            seen.push(texts("td:first-child"));
+            named("th button", "Bytes").click();
+            seen.push(texts("td:first-child"));
+            seen.push(Math.round(parseFloat(share("session_open"))));
+            named("#flame button", "serve").click();
+            seen.push(share("session_open"), share("pair_up"));
+            all("#filter")[0].value = "PAIR.c";
+            all("#filter")[0].dispatchEvent(new Event("input"));
+            seen.push(texts("summary"), share("pair_up"));""")
+        sizes = ["2,400", "1,600", "about 240", "96"]
+        self.assertEqual(seen, [sizes, sizes[::-1], 55, "60%", None, ["pair_up (pair.c:9)"],
+                                "100%"])
+
+    def test_hostile_names_stay_text(self):
+        title, images, frames, holders = self.browse(hostile_report(), """
+            seen.push(document.title, all("img").length, texts("#flame button"),
+                      texts("td.holder"));""")
+        self.assertTrue(title.startswith("</script>"))
+        self.assertEqual((images, frames, holders), (0, ["all", HOSTILE], [HOSTILE]))
+
+
+if __name__ == "__main__":
+    unittest.main()
