@@ -38,6 +38,7 @@ class TextTest(ReportTest):
         self.assertIn("Not shown: 1,048,576 bytes in 1 block from 1 more stack", text)
         self.assertIn("900 (90%) died young", self.render(ALLOCS, "--by=young", "--top=1"))
         self.assert_fails("does not apply", "report", "--by=young", HEAP, status=2)
+        self.assert_fails("has no trace form", "report", "--format=trace", HEAP)
 
     def test_folded(self):
         self.assertEqual(self.render(LEAKS, "--format=folded", "--by=blocks").splitlines(), [

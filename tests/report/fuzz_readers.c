@@ -22,6 +22,14 @@ static struct bytes written(void (*write)(FILE *, const struct report *),
     return output;
 }
 
+static struct report *from_json(struct bytes text, struct problem *problem)
+{
+    json_t *root = parse_saved(text, problem);
+    struct report *report = root != NULL ? read_json(root, problem) : NULL;
+    json_decref(root);
+    return report;
+}
+
 static void write_all_text(FILE *stream, const struct report *report)
 {
     write_text(stream, report, 0);
@@ -47,7 +55,7 @@ static void check_round_trip(const struct report *report)
 {
     struct problem problem = {""};
     struct bytes json = written(write_json, report);
-    struct report *again = read_json(json, &problem);
+    struct report *again = from_json(json, &problem);
     expect(again != NULL, problem.text);
     expect(memcmp(&again->total.amount, &report->total.amount, sizeof(struct gl_amount)) == 0,
            "the totals changed");
@@ -103,7 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     symbols_free(symbols);
     struct problem problem = {""};
-    exercise(read_json(input, &problem), &problem);
+    exercise(from_json(input, &problem), &problem);
     exercise_suppressions(input);
     return 0;
 }

@@ -4,7 +4,6 @@
 #include "tools/terminal.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -226,8 +225,10 @@ static void read_summary(struct reader *reader, const json_t *root)
 static bool find_kind(const json_t *root, enum report_kind *kind, struct problem *problem)
 {
     const json_t *version = member(root, "version");
+    if (version == NULL)
+        return complain(problem, "not a gleaner report: it has no \"version\"");
     if (!json_is_integer(version))
-        return complain(problem, "not a gleaner report: it has no \"version\" number");
+        return complain(problem, "\"version\" must be a whole number, without quotes or a point");
     if (json_integer_value(version) != SAVED_VERSION)
         return complain(problem, "the report has version %lld, and this gleaner reads version %d",
                         json_integer_value(version), SAVED_VERSION);
@@ -254,7 +255,7 @@ static bool has_too_many_values(struct bytes text)
     return values > VALUES_MAX;
 }
 
-struct report *read_json(struct bytes text, struct problem *problem)
+json_t *parse_saved(struct bytes text, struct problem *problem)
 {
     text = input_without_bom(text);
     if (has_too_many_values(text)) {
@@ -263,17 +264,20 @@ struct report *read_json(struct bytes text, struct problem *problem)
     }
     json_error_t error;
     json_t *root = json_loadb(text.data, text.size, 0, &error);
-    struct reader reader = {.problem = problem};
-    enum report_kind kind = REPORT_LEAKS;
-    if (root == NULL) {
+    if (root == NULL)
         complain(problem, "not a JSON report: line %d, column %d: %s", error.line, error.column,
                  error.text);
-    } else if (find_kind(root, &kind, problem)) {
-        reader.report = report_new(kind);
-        read_summary(&reader, root);
-        read_entries(&reader, root);
-    }
-    json_decref(root);
+    return root;
+}
+
+struct report *read_json(const json_t *root, struct problem *problem)
+{
+    enum report_kind kind = REPORT_LEAKS;
+    if (!find_kind(root, &kind, problem))
+        return NULL;
+    struct reader reader = {.report = report_new(kind), .problem = problem};
+    read_summary(&reader, root);
+    read_entries(&reader, root);
     if (!reader.failed)
         return reader.report;
     report_free(reader.report);

@@ -124,7 +124,7 @@ static void set_leak_summary(json_t *root, const struct report *report)
 void write_json(FILE *stream, const struct report *report)
 {
     const struct json_keys *keys = &json_keys[report->kind];
-    json_t *root = must(json_pack("{si ss ss sb}", "version", SAVED_VERSION, "report",
+    json_t *root = must(json_pack("{si ss ss sb}", "version", SAVED_VERSION, "kind",
                                   report_kind_names[report->kind], "program", report->program,
                                   "at_exit", report->at_exit));
     set_number(root, "pid", report->pid);

@@ -24,8 +24,10 @@ struct builder {
     uint64_t *locations;                    /* by frame id */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `initial` is a list in braces. */
 #define NEW(builder, type, initial) \
     ((type *)arena_copy(&(builder)->memory, &(type)initial, sizeof(type)))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define APPEND(builder, field, value)                                                        \
     ((builder)->profile.field =                                                              \
