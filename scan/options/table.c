@@ -202,7 +202,9 @@ void gl_option_describe_values(const struct gl_option *option, char *text, size_
 
 const char *gl_barrier_name(enum gl_barrier_kind kind)
 {
-    const struct gl_option *option = gl_option_find("barrier", sizeof("barrier") - 1);
+    const struct gl_option *option = gl_option_table;
+    while (option->offset != FIELD(barrier))
+        option++;
     for (const struct gl_option_word *word = option->words; word->text != NULL; word++)
         if (word->value == kind)
             return word->text;
