@@ -207,7 +207,7 @@ END_TEST
 START_TEST(barrier_names_parse_back)
 {
     char setting[32];
-    snprintf(setting, sizeof(setting), "barrier=%s", gl_barrier_name(_i));
+    snprintf(setting, sizeof(setting), "barrier=%s", gl_barrier_name((enum gl_barrier_kind)_i));
     ck_assert(parse(setting));
     ck_assert_int_eq(options.barrier, _i);
 }
