@@ -2,13 +2,33 @@
 
 import argparse
 import contextlib
+import ctypes
 import json
+import os
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+BARRIERS = ["uffd", "mprotect", "snapshot", "none"]
+OLDEST_KERNEL = {"mprotect": (5, 11), "uffd": (6, 7)}
+SYS_USERFAULTFD, UFFD_USER_MODE_ONLY = 323, 1
+
+
+def kernel_offers(barrier: str | None) -> bool:
+    """Asks the kernel and not the library, whose broken probe would otherwise skip its tests."""
+    version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if version < OLDEST_KERNEL.get(barrier or "auto", ()):
+        return False
+    if barrier == "uffd":
+        handle = ctypes.CDLL(None).syscall(SYS_USERFAULTFD, UFFD_USER_MODE_ONLY)
+        if handle < 0:
+            return False
+        os.close(handle)
+    return True
 
 
 def join_options(*parts: str) -> str:

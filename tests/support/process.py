@@ -18,6 +18,10 @@ Command = Sequence[str | Path]
 Settings = Mapping[str, str]
 
 
+class Failed(Exception):
+    """A program did not do what it does under glibc."""
+
+
 @dataclass(frozen=True)
 class Finished:
     code: int | None  # negative for a signal, None for a timeout
@@ -36,6 +40,13 @@ class Finished:
         else:
             how = f"exit code {self.code}"
         return ": ".join([how, *self.stderr.strip().splitlines()[-1:]])
+
+    def checked(self) -> "Finished":
+        if self.code != 0:
+            raise Failed(self.ending())
+        if "cannot be preloaded" in self.stderr:
+            raise Failed("the library was not found")
+        return self
 
 
 def with_settings(settings: Settings, command: Command) -> list[str]:

@@ -1,0 +1,133 @@
+"""Sections about what a program pays in time and memory."""
+
+import statistics
+import tempfile
+
+from bench.harness import GLIBC, JEMALLOC, MIMALLOC, Contender, Table, costs, program, reporting
+from support import collector, process, workloads
+
+PRODUCTION = "mode=report:growth=off:period=off:control=1"
+HEAPTRACK = Contender("heaptrack")
+COSTS = {"wall_s": "Wall time", "cpu_s": "CPU time", "peak_mib": "Peak memory"}
+
+
+def workload_job(name, contender, outputs):
+    def job(settings):
+        if contender == HEAPTRACK:  # Its own messages are mixed with the program's output.
+            with tempfile.TemporaryDirectory() as folder:
+                launcher = ["heaptrack", "-o", f"{folder}/profile"]
+                return costs(workloads.run(name, settings, launcher).checked())
+        run = workloads.run(name, settings).checked()
+        if outputs.setdefault(name, run.stdout) != run.stdout:
+            raise process.Failed("output differs")
+        return costs(run)
+
+    return job
+
+
+def compare_workloads(bench, contenders):
+    """A busy neighbour only ever adds time, so the least of the runs is the steadiest figure."""
+    ratios, outputs = {}, {}
+    for name in bench.only:
+        trials = [(workload_job(name, each, outputs), each) for each in (GLIBC, *contenders)]
+        base, *results = bench.measure(trials, min)
+        if isinstance(base, str):
+            raise process.Failed(f"{name} under glibc: {base}")
+        ratios[name] = [
+            result if isinstance(result, str) else {key: result[key] / base[key] for key in COSTS}
+            for result in results
+        ]
+    columns = {each.label: index for index, each in enumerate(contenders)}
+    for key, title in COSTS.items():
+        with Table(f"{title} as a ratio to glibc's, best of {bench.runs}.", "", columns) as table:
+            rows = {name: [pick(result, key) for result in row] for name, row in ratios.items()}
+            for name, row in rows.items():
+                table.line(name, *row)
+            table.line("**geometric mean**", *map(mean, zip(*rows.values())))
+
+
+def pick(result, key):
+    if isinstance(result, str):
+        Table.failures += 1
+        return f"failed: {result}"
+    return result[key]
+
+
+def mean(ratios):
+    return None if any(isinstance(r, str) for r in ratios) else statistics.geometric_mean(ratios)
+
+
+def speed(bench):
+    """Nine Debian programs"""
+    gleaners = [bench.gleaner(), bench.gleaner("barrier=mprotect")]
+    compare_workloads(bench, [MIMALLOC, JEMALLOC, *gleaners])
+
+
+def free(bench):
+    """Quarantining and ignoring free"""
+    compare_workloads(bench, [bench.gleaner(f"free={mode}") for mode in ("quarantine", "ignore")])
+
+
+def stacks(bench):
+    """Recording allocation stacks"""
+    print(f"The first two columns also set `{PRODUCTION}`.\n")
+    contenders = [
+        Contender(f"`stacks={mode}`", bench.library, f"{PRODUCTION}:stacks={mode}")
+        for mode in ("off", "sampled")
+    ]
+    compare_workloads(bench, [*contenders, bench.gleaner("stacks=all"), HEAPTRACK])
+
+
+def allocator(bench):
+    """malloc and free"""
+    contenders = [GLIBC, MIMALLOC, JEMALLOC, bench.gleaner()]
+    patterns = {
+        "one": "one thread",
+        "two": "two threads",
+        "handoff": "producer and consumer",
+        "large": "64 KiB to 4 MiB",
+    }
+    columns = dict.fromkeys(each.label for each in contenders)
+    with Table("Nanoseconds of wall time for each malloc and free.", "", columns) as table:
+        for pattern, label in patterns.items():
+            job = reporting(program("allocator.c"), pattern, bench.seconds(0.5))
+            results = bench.measure([(job, each) for each in contenders])
+            table.line(label, *(pick(result, "ns_per_pair") for result in results))
+
+
+def startup(bench):
+    """Start-up"""
+    contenders = [GLIBC, MIMALLOC, JEMALLOC, bench.gleaner()]
+
+    def job_for(contender):  # Without the stats file, whose writing would be timed too.
+        environment = process.with_settings(collector.preload(contender.library), [])[1:]
+        return lambda _: reporting(program("startup.c"), bench.size(640), *environment)({})
+
+    results = bench.measure([(job_for(each), each) for each in contenders])
+    columns = {
+        "microseconds": "us_per_run",
+        "ratio": lambda figures: figures["us_per_run"] / results[0]["us_per_run"],
+    }
+    with Table("`/bin/true`, from spawn to exit.", "", columns) as table:
+        for contender, result in zip(contenders, results):
+            table.row(contender.label, result)
+
+
+def mark(bench):
+    """Mark rate"""
+    mib = bench.size(512)
+    shapes = {
+        "tree": "tree of 64-byte nodes, in address order",
+        "graph": "the same, linked at random",
+        "list": "one list of 64-byte nodes",
+        "bytes": "64 KiB blocks of text",
+    }
+    columns = dict.fromkeys(["plain read", "one marker", "`markers=auto`"])
+    with Table(f"GB/s over {mib} MiB of live blocks, under `barrier=none`.", "", columns) as table:
+        for shape, label in shapes.items():
+            options = "barrier=none:growth=off:markers="
+            job = reporting(program("mark.c"), shape, mib)
+            results = bench.measure([(job, bench.gleaner(options + n)) for n in ("1", "auto")])
+            pauses_us = [pick(result, "pause_us.p50") for result in results]
+            rates = [us if isinstance(us, str) else mib * 2**20 / us / 1e3 for us in pauses_us]
+            table.line(label, pick(results[0], "read_gb_per_s"), *rates)

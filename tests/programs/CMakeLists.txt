@@ -1,0 +1,5 @@
+foreach(name crashes failing_calls linkage memory misuse options verify)
+  gleaner_add_python_test(programs.${name} test_${name}.py 300)
+endforeach()
+gleaner_add_python_test(programs.real_leaks test_real_leaks.py 300 Short)
+gleaner_add_python_test(programs.real_leaks.long test_real_leaks.py 900 Long CONFIGURATIONS full)

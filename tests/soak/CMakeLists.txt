@@ -1,0 +1,2 @@
+gleaner_add_python_test(soak run 900 --preload ${PROJECT_BINARY_DIR}/libgleaner.so
+                        CONFIGURATIONS full)

@@ -1,0 +1,49 @@
+"""The base of the unittest suites that run programs under the library.
+
+GLEANER_BUILD names the build folder, and tests/ must be on PYTHONPATH; CTest sets both.
+"""
+
+import os
+import tempfile
+import unittest
+from pathlib import Path
+
+from support import collector, compiler, process
+
+TESTS = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("GLEANER_BUILD", TESTS.parent / "build")).resolve()
+LIBRARY = BUILD / "libgleaner.so"
+
+
+def program(source: str) -> Path:
+    """Builds a source file, given relative to tests/."""
+    return compiler.build(TESTS / source, (BUILD / "tests" / source).with_suffix(""))
+
+
+def messages(run: process.Finished) -> list[str]:
+    return [line for line in run.stderr.splitlines() if line.startswith("gleaner")]
+
+
+class PreloadedTest(unittest.TestCase):
+    def scratch(self) -> Path:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        return Path(folder.name)
+
+    def recorded(self, options: str = "") -> collector.Recording:
+        context = collector.recorded(LIBRARY, options)
+        self.addCleanup(context.__exit__, None, None, None)
+        return context.__enter__()
+
+    def succeed(self, command: process.Command, settings: process.Settings) -> process.Finished:
+        run = process.run(command, settings)
+        self.assertEqual(run.code, 0, f"{run.ending()}\n{run.stderr[-2000:]}")
+        return run
+
+    def one_message(self, run: process.Finished) -> str:
+        self.assertEqual(len(messages(run)), 1, run.stderr)
+        return messages(run)[0]
+
+    def require_barrier(self, barrier: str) -> None:
+        if not collector.kernel_offers(barrier):
+            self.skipTest(f"this system does not offer barrier={barrier}")
