@@ -1,4 +1,7 @@
-/* held.h - pointers that only the kernel holds, as the collector sees them. */
+/* held.h - pointers that only the kernel holds, as the collector sees them.
+ *
+ * Refreshing, confirming and a stopped visit examine the program's descriptors, so they run on a
+ * program thread that defers stops, or on a service thread while the clerk exists. */
 #ifndef GL_HELD_H
 #define GL_HELD_H
 
@@ -17,8 +20,20 @@ const char *gl_held_refresh(void);
  * NULL, or a static string that says why the words are incomplete. */
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new);
 
+/* Whether `word` points to a block that the coming sweep would take. */
+typedef bool gl_held_doomed(void *context, uintptr_t word);
+
+/* Between the final pause and the sweep, with the program running: looks again for what reached the
+ * kernel unseen during marking. Returns NULL, or a static string that says why not to sweep. */
+const char *gl_held_confirm(gl_held_doomed *doomed, void *context);
+
+/* For each line of /proc/PID/maps whose name starts with "anon_inode:" or "/[aio]". Returns NULL,
+ * or a static string that says why reclaiming is unsafe while that mapping exists. */
+const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *name);
+
 /* Whether the kernel may write to the heap outside any system call (AIO, io_uring). */
 bool gl_held_asynchronous_io(void);
+void gl_held_asynchronous_io_begins(void);
 
 /* Around fork. */
 void gl_held_lock(void);

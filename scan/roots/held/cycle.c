@@ -1,0 +1,207 @@
+/* The collector's side of held.h: when to survey the kernel, and what follows from the answers. */
+#include "scan/roots/held.h"
+
+#include "scan/os/service.h"
+#include "scan/roots/held/aio.h"
+#include "scan/roots/held/rings.h"
+
+/* A thorough survey that costs more than this is followed by a rest in proportion, which keeps
+ * surveys to a few percent of one processor however many descriptors there are. */
+enum { FREE_COST = 1024 };
+#define REST_PER_COST (20 * GL_US)
+
+/* A receiver takes a signal or a queued message first and copies it out afterwards, and may be
+ * preempted in between. The last this many of a queue wait for another refresh. */
+enum { IN_TRANSIT = 8 };
+
+static struct {
+    uint64_t rest_until_ns;
+    bool thorough;      /* this cycle's surveys */
+    bool unseen_words;  /* some are held now that no wrapper reported */
+    bool had_near_miss; /* one of those was about to be swept */
+} surveys;
+
+static _Atomic bool asynchronous_io;
+
+static const char lost[] = "a pointer that the kernel holds could not be recorded";
+
+/* ---- One survey ---- */
+
+struct round {
+    struct gl_survey survey;
+    long caller; /* its tid, if it lacks the program's descriptors */
+    bool needs_proc, has_closed_rings;
+};
+
+static void put_questions(struct gl_survey *survey, const struct gl_ledger *ledger)
+{
+    size_t cursor = 0;
+    for (const struct gl_channel *channel; (channel = gl_table_next(&ledger->channels, &cursor));) {
+        struct gl_question *question = gl_source_is_queue(channel->key.first)
+                                           ? gl_vector_push(&survey->questions, sizeof *question)
+                                           : NULL;
+        if (question)
+            *question = (struct gl_question){channel->key.first, gl_ledger_now(ledger, channel),
+                                             channel->label, GL_BACKLOG_UNKNOWN, false};
+    }
+    cursor = 0;
+    for (const struct gl_record *record; (record = gl_table_next(&ledger->records, &cursor));)
+        survey->has_eventfd_records |= gl_source_kind(record->key.second) == GL_HELD_EVENTFD;
+    survey->has_records = ledger->records.count > 0 || gl_rings_exist();
+}
+
+static void first_half(void *argument)
+{
+    struct round *round = argument;
+    struct gl_survey *survey = &round->survey;
+    if (round->caller && round->caller == gl_sys(SYS_gettid))
+        return; /* there is no clerk, and an empty table would release everything */
+    if (survey->thorough) {
+        gl_census_take(&survey->census, survey->has_records);
+        round->needs_proc = gl_survey_plan_listings(survey);
+    }
+    gl_survey_ask(survey);
+    round->has_closed_rings = gl_rings_survey(survey);
+    const struct gl_question *questions = survey->questions.items;
+    for (size_t i = 0; i < survey->questions.count; i++)
+        round->needs_proc |= questions[i].needs_proc;
+}
+
+static void second_half(void *argument)
+{
+    struct round *round = argument;
+    gl_survey_ask_proc(&round->survey);
+    gl_survey_read_listings(&round->survey);
+    if (round->has_closed_rings)
+        gl_rings_find_closed();
+}
+
+static uint64_t in_transit(gl_source source)
+{
+    enum gl_held_kind kind = gl_source_kind(source);
+    bool copies_late = kind == GL_HELD_SIGNAL || kind == GL_HELD_POSIX_QUEUE ||
+                       kind == GL_HELD_SYSV_QUEUE || kind == GL_HELD_NOTIFICATION;
+    return copies_late ? IN_TRANSIT : 0;
+}
+
+static void take_answers(const struct gl_survey *survey)
+{
+    struct gl_ledger *ledger = gl_held_acquire();
+    const struct gl_question *questions = survey->questions.items;
+    for (size_t i = 0; i < survey->questions.count; i++)
+        gl_ledger_settle(ledger, questions[i].source, questions[i].asked, questions[i].backlog,
+                         in_transit(questions[i].source));
+    gl_aio_refresh(ledger);
+    gl_ledger_sweep(ledger, survey->listed);
+    surveys.unseen_words = gl_ledger_begin_cycle(ledger);
+    gl_held_release();
+}
+
+/* Returns the survey's cost, and its findings in *plan. */
+static size_t run_survey(struct gl_survey *plan)
+{
+    struct round round = {*plan, gl_on_service_thread() ? gl_sys(SYS_gettid) : 0, false, false};
+    struct gl_survey *survey = &round.survey;
+    struct gl_ledger *ledger = gl_held_acquire();
+    if (survey->releases) {
+        gl_ledger_sweep(ledger, (struct gl_listed){0}); /* deleted timers become signals */
+        put_questions(survey, ledger);
+    }
+    survey->began = ledger->clock;
+    gl_held_release();
+
+    gl_with_program_descriptors(first_half, &round);
+    if (round.needs_proc || round.has_closed_rings)
+        gl_with_private_descriptors(second_half, &round);
+    if (survey->releases)
+        take_answers(survey);
+
+    plan->found_doomed = survey->found_doomed;
+    gl_vector_free(&survey->questions, sizeof(struct gl_question));
+    gl_vector_free(&survey->own_pipes, sizeof(struct gl_census_entry));
+    gl_table_free(&survey->census.entries);
+    return survey->cost + survey->census.cost;
+}
+
+static const char *objection(void)
+{
+    const struct gl_ledger *ledger = gl_held_acquire();
+    const char *reason = ledger->lost ? lost : gl_rings_objection();
+    if (gl_rings_exist())
+        asynchronous_io = true;
+    gl_held_release();
+    return reason;
+}
+
+/* ---- A cycle ---- */
+
+static bool watches_in_pause(void)
+{
+    return surveys.unseen_words || surveys.had_near_miss;
+}
+
+const char *gl_held_refresh(void)
+{
+    surveys.thorough = gl_now_ns() >= surveys.rest_until_ns;
+    size_t cost = run_survey(&(struct gl_survey){.releases = true, .thorough = surveys.thorough});
+    if (cost > FREE_COST)
+        surveys.rest_until_ns = gl_now_ns() + cost * REST_PER_COST;
+    return objection();
+}
+
+const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new)
+{
+    if (stopped && watches_in_pause())
+        run_survey(&(struct gl_survey){.thorough = true});
+    gl_ledger_visit(gl_held_acquire(), visit, context, only_new);
+    gl_held_release();
+    return objection();
+}
+
+const char *gl_held_confirm(gl_held_doomed *doomed, void *context)
+{
+    struct gl_survey plan = {.thorough = true, .doomed = doomed, .doomed_context = context};
+    if (surveys.thorough && !watches_in_pause())
+        run_survey(&plan);
+    surveys.had_near_miss |= plan.found_doomed;
+    return plan.found_doomed ? "a pointer reached the kernel unseen during marking" : objection();
+}
+
+const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *name)
+{
+    const char *reason = NULL;
+    gl_held_acquire();
+    if (strstr(name, "anon_inode:[io_uring]") == name)
+        reason = gl_rings_judge(inode);
+    else if (strstr(name, "/[aio]") == name && !gl_aio_is_known(start))
+        reason = "native AIO is driven by inline system calls, so its requests cannot be seen";
+    gl_held_release();
+    if (reason)
+        asynchronous_io = true;
+    return reason;
+}
+
+bool gl_held_asynchronous_io(void)
+{
+    return asynchronous_io;
+}
+
+void gl_held_asynchronous_io_begins(void)
+{
+    asynchronous_io = true;
+}
+
+void gl_held_lock(void)
+{
+    gl_held_acquire();
+}
+
+void gl_held_unlock(bool in_child)
+{
+    if (in_child) {
+        gl_aio_forget(&gl_held_ledger);
+        gl_timers_forget();
+        surveys.rest_until_ns = 0;
+    }
+    gl_held_release();
+}

@@ -1,0 +1,242 @@
+#include "scan/roots/held/ring.h"
+
+#include "scan/roots/held/peek.h"
+
+#include <sys/socket.h>
+
+/* Newer than some of the headers that gleaner builds with. */
+enum {
+    SETUP_SQE128 = 1 << 10,
+    SETUP_CQE32 = 1 << 11,
+    SETUP_NO_MMAP = 1 << 14,
+    SETUP_REGISTERED_FD_ONLY = 1 << 15,
+    SETUP_NO_SQARRAY = 1 << 16,
+    SETUP_KNOWN = (1 << 18) - 1,
+    SQE_SKIPS_COMPLETION = 1 << 6,
+    CQE_MORE = 1 << 1,
+    OP_MSG_RING = 40,
+    OP_SENDMSG_ZC = 48,
+    OP_READV_FIXED = 60,
+    OP_WRITEV_FIXED = 61,
+    REGISTER_BUFFERS2 = 15,
+    REGISTER_BUFFERS_UPDATE = 16,
+    REGISTER_PBUF_RING = 22,
+    REGISTER_RESIZE_RINGS = 33,
+    SQE_ADDR3_WORD = 6,
+};
+
+const char *gl_ring_objection(const struct io_uring_params *parameters)
+{
+    if (parameters->flags & IORING_SETUP_SQPOLL)
+        return "the kernel polls an io_uring for requests, so they cannot be seen";
+    if (parameters->flags & (SETUP_NO_MMAP | SETUP_REGISTERED_FD_ONLY | ~(unsigned)SETUP_KNOWN))
+        return "an io_uring has a layout that gleaner cannot follow";
+    return NULL;
+}
+
+static size_t entry_bytes(const struct gl_ring *ring)
+{
+    return sizeof(struct io_uring_sqe) * (ring->parameters.flags & SETUP_SQE128 ? 2 : 1);
+}
+
+static size_t completion_bytes(const struct gl_ring *ring)
+{
+    return sizeof(struct io_uring_cqe) * (ring->parameters.flags & SETUP_CQE32 ? 2 : 1);
+}
+
+struct gl_ring_view gl_ring_sizes(const struct gl_ring *ring)
+{
+    const struct io_uring_params *layout = &ring->parameters;
+    size_t array_end = layout->sq_off.array + layout->sq_entries * sizeof(uint32_t);
+    return (struct gl_ring_view){
+        .submissions = layout->flags & SETUP_NO_SQARRAY ? layout->cq_off.cqes : array_end,
+        .entries = layout->sq_entries * entry_bytes(ring),
+        .completions = layout->cq_off.cqes + layout->cq_entries * completion_bytes(ring),
+    };
+}
+
+static uint32_t load(uintptr_t part, size_t offset)
+{
+    return atomic_load_explicit((_Atomic uint32_t *)(part + offset), memory_order_acquire);
+}
+
+static gl_source request_of(const struct gl_ring *ring, uint64_t user_data)
+{
+    return gl_source_of(GL_HELD_RING_REQUEST, gl_hash_pair(ring->key.first, user_data));
+}
+
+static struct gl_channel *open_part(struct gl_ledger *ledger, const struct gl_ring *ring,
+                                    enum gl_held_kind kind)
+{
+    return gl_ledger_open(ledger, gl_ring_source(ring, kind), ring->fd);
+}
+
+/* ---- Submissions ---- */
+
+static void hold_arguments(struct gl_ledger *ledger, struct gl_channel *channel,
+                           const struct io_uring_sqe *entry)
+{
+    gl_ledger_hold(ledger, channel, entry->addr);
+    gl_ledger_hold(ledger, channel, entry->off);
+    gl_ledger_hold(ledger, channel, gl_load_word((uintptr_t)entry + SQE_ADDR3_WORD * 8));
+    struct msghdr header;
+    switch (entry->opcode) {
+    case IORING_OP_READV:
+    case IORING_OP_WRITEV:
+    case OP_READV_FIXED:
+    case OP_WRITEV_FIXED:
+        gl_hold_iovecs(ledger, channel, entry->addr, entry->len);
+        break;
+    case IORING_OP_SENDMSG:
+    case IORING_OP_RECVMSG:
+    case OP_SENDMSG_ZC:
+        if (!gl_copy_in(&header, entry->addr, sizeof header))
+            break;
+        gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_name);
+        gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_control);
+        gl_hold_iovecs(ledger, channel, (uintptr_t)header.msg_iov, header.msg_iovlen);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Whether the kernel keeps an argument after the request's own completion. */
+static bool outlives_completion(const struct io_uring_sqe *entry)
+{
+    return entry->opcode == IORING_OP_PROVIDE_BUFFERS || entry->opcode == OP_MSG_RING ||
+           (entry->opcode == IORING_OP_POLL_REMOVE && entry->len != 0);
+}
+
+static void record_entry(struct gl_ledger *ledger, const struct gl_ring *ring,
+                         const struct io_uring_sqe *entry)
+{
+    struct gl_channel *channel =
+        entry->flags & SQE_SKIPS_COMPLETION
+            ? open_part(ledger, ring, GL_HELD_RING_RESOURCE)
+            : gl_ledger_request(ledger, request_of(ring, entry->user_data),
+                                gl_ring_source(ring, GL_HELD_RING_RESULT), ring->fd);
+    gl_ledger_hold(ledger, channel, entry->user_data);
+    if (outlives_completion(entry))
+        channel = open_part(ledger, ring, GL_HELD_RING_RESOURCE);
+    hold_arguments(ledger, channel, entry);
+}
+
+bool gl_ring_was_bypassed(const struct gl_ring *ring, uintptr_t submissions)
+{
+    return (int32_t)(load(submissions, ring->parameters.sq_off.head) - ring->recorded) > 0;
+}
+
+bool gl_ring_record(struct gl_ledger *ledger, struct gl_ring *ring)
+{
+    const struct io_uring_params *layout = &ring->parameters;
+    uint32_t tail = load(ring->view.submissions, layout->sq_off.tail);
+    if (tail - ring->recorded > layout->sq_entries)
+        return false;
+    for (; ring->recorded != tail; ring->recorded++) {
+        uint32_t index = ring->recorded & (layout->sq_entries - 1);
+        if (!(layout->flags & SETUP_NO_SQARRAY))
+            index = load(ring->view.submissions, layout->sq_off.array + index * sizeof index);
+        uintptr_t entry = ring->view.entries + index * entry_bytes(ring);
+        if (index < layout->sq_entries)
+            record_entry(ledger, ring, (const struct io_uring_sqe *)entry);
+    }
+    return true;
+}
+
+/* ---- Completions ---- */
+
+static struct io_uring_cqe completion_at(const struct gl_ring *ring, uintptr_t completions,
+                                         uint32_t position)
+{
+    size_t index = position & (ring->parameters.cq_entries - 1);
+    struct io_uring_cqe completion;
+    uintptr_t first = completions + ring->parameters.cq_off.cqes;
+    memcpy(&completion, (const void *)(first + index * completion_bytes(ring)), sizeof completion);
+    atomic_thread_fence(memory_order_acquire); /* the caller then checks that it was not reused */
+    return completion;
+}
+
+static void hold_result(struct gl_ledger *ledger, const struct gl_ring *ring, uint64_t user_data)
+{
+    if (gl_may_point_to_heap(user_data))
+        gl_ledger_hold(ledger, open_part(ledger, ring, GL_HELD_RING_RESULT), user_data);
+}
+
+void gl_ring_harvest(struct gl_ledger *ledger, struct gl_ring *ring, uintptr_t completions)
+{
+    const struct io_uring_params *layout = &ring->parameters;
+    uint32_t tail = load(completions, layout->cq_off.tail);
+    if (tail - ring->harvested > layout->cq_entries)
+        ring->harvested = tail - layout->cq_entries; /* the overwritten ones stay held */
+    for (; ring->harvested != tail; ring->harvested++) {
+        struct io_uring_cqe completion = completion_at(ring, completions, ring->harvested);
+        if ((int32_t)(ring->harvested - load(completions, layout->cq_off.head)) >= 0)
+            hold_result(ledger, ring, completion.user_data);
+        else if (load(completions, layout->cq_off.tail) - ring->harvested > layout->cq_entries)
+            continue;
+        if (!(completion.flags & CQE_MORE))
+            gl_ledger_complete(ledger, request_of(ring, completion.user_data));
+    }
+}
+
+void gl_ring_renew_results(struct gl_ledger *ledger, struct gl_ring *ring, uintptr_t completions)
+{
+    const struct io_uring_params *layout = &ring->parameters;
+    gl_ledger_close(ledger, gl_ring_source(ring, GL_HELD_RING_RESULT));
+    uint32_t head = load(completions, layout->cq_off.head);
+    size_t waiting = gl_min(load(completions, layout->cq_off.tail) - head, layout->cq_entries);
+    for (uint32_t i = 0; i < waiting; i++)
+        hold_result(ledger, ring, completion_at(ring, completions, head + i).user_data);
+}
+
+/* ---- Resources ---- */
+
+/* io_uring_rsrc_register has the count first; io_uring_rsrc_update2 has it after the tags. */
+static void hold_tagged_buffers(struct gl_ledger *ledger, struct gl_channel *buffers,
+                                uintptr_t argument, bool update)
+{
+    const uint64_t *words = (const uint64_t *)argument;
+    uint32_t count = (uint32_t)words[update ? 3 : 0];
+    const uint64_t *tags = (const uint64_t *)words[update ? 2 : 3];
+    gl_hold_iovecs(ledger, buffers, words[update ? 1 : 2], count);
+    uint64_t tag;
+    for (size_t i = 0; i < count && gl_copy_in(&tag, (uintptr_t)tags + i * sizeof tag, sizeof tag);
+         i++)
+        gl_ledger_hold(ledger, buffers, tag);
+}
+
+void gl_ring_register(struct gl_ledger *ledger, struct gl_ring *ring, unsigned opcode,
+                      uintptr_t argument, unsigned count)
+{
+    switch (opcode) {
+    case IORING_REGISTER_BUFFERS:
+        gl_hold_iovecs(ledger, open_part(ledger, ring, GL_HELD_RING_BUFFERS), argument, count);
+        break;
+    case IORING_UNREGISTER_BUFFERS:
+        gl_ledger_close(ledger, gl_ring_source(ring, GL_HELD_RING_BUFFERS));
+        break;
+    case REGISTER_BUFFERS2:
+    case REGISTER_BUFFERS_UPDATE: /* a tag comes back after its buffer is unregistered */
+        hold_tagged_buffers(ledger, open_part(ledger, ring, GL_HELD_RING_RESOURCE), argument,
+                            opcode == REGISTER_BUFFERS_UPDATE);
+        break;
+    case REGISTER_PBUF_RING:
+        gl_ledger_hold(ledger, open_part(ledger, ring, GL_HELD_RING_RESOURCE),
+                       gl_load_word(argument));
+        break;
+    case REGISTER_RESIZE_RINGS:
+        ring->objection = "an io_uring was resized, so its requests cannot be seen";
+        break;
+    default:
+        break;
+    }
+}
+
+void gl_ring_close(struct gl_ledger *ledger, const struct gl_ring *ring)
+{
+    gl_ledger_close_owned(ledger, gl_ring_source(ring, GL_HELD_RING_RESULT));
+    gl_ledger_close(ledger, gl_ring_source(ring, GL_HELD_RING_RESULT));
+    gl_ledger_close(ledger, gl_ring_source(ring, GL_HELD_RING_RESOURCE));
+    gl_ledger_close(ledger, gl_ring_source(ring, GL_HELD_RING_BUFFERS));
+}

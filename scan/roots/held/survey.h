@@ -1,0 +1,55 @@
+/* survey.h - one round of questions to the kernel about what it holds.
+ *
+ * The first half runs with the program's descriptors and opens none; the second reads /proc with
+ * private ones. Neither holds the ledger's lock while it waits for the kernel. */
+#ifndef GL_HELD_SURVEY_H
+#define GL_HELD_SURVEY_H
+
+#include "scan/os/own.h"
+#include "scan/roots/held/census.h"
+#include "scan/roots/held/notes.h"
+
+#define GL_BACKLOG_UNKNOWN UINT64_MAX
+
+struct gl_question {
+    gl_source source;
+    struct gl_moment asked;
+    int label;
+    uint64_t backlog;
+    bool needs_proc;
+};
+
+struct gl_survey {
+    bool releases; /* as a refresh does; otherwise it only looks for what no wrapper saw */
+    bool thorough; /* takes a census and reads lists, which costs more with every descriptor */
+    bool has_records, has_eventfd_records;
+    uint64_t began;             /* the ledger's clock */
+    struct gl_vector questions; /* of gl_question */
+    struct gl_census census;
+    char program_thread[48]; /* the directory of a thread that has the program's descriptors */
+    bool lists_timers;
+    struct gl_vector own_pipes; /* of gl_census_entry: not empty, and both ends are here */
+    struct gl_listed listed;
+    size_t cost; /* in system calls, or their like */
+
+    gl_held_doomed *doomed; /* may be NULL */
+    void *doomed_context;
+    bool found_doomed;
+};
+
+/* backlog.c: the first half, and the second. */
+void gl_survey_ask(struct gl_survey *survey);
+void gl_survey_ask_proc(struct gl_survey *survey);
+
+/* listings.c: likewise. The first returns whether there is anything to read. */
+bool gl_survey_plan_listings(struct gl_survey *survey);
+void gl_survey_read_listings(struct gl_survey *survey);
+
+/* A wrapper saw a timer created. Async-signal-safe. */
+void gl_timers_saw(int id);
+void gl_timers_forget(void);
+
+/* Whether the last refresh could not read the epoll registrations. */
+bool gl_epoll_is_unlistable(void);
+
+#endif
