@@ -1,0 +1,234 @@
+/* Pointers inside what is written to pipes, local sockets, eventfds and message queues. */
+#include "preload/held/observers.h"
+#include "preload/host.h"
+#include "scan/cycle/inspect.h"
+#include "scan/roots/held/census.h"
+#include "scan/roots/held/peek.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+/* A pipe's capacity. Anything longer is bulk data, and is not searched. */
+#define MESSAGE_MAX (64 * GL_KIB)
+
+/* Less than the kernel charges a local socket for a message, beside its bytes. */
+enum { SOCKET_OVERHEAD = 512 };
+
+struct search {
+    struct gl_held_note note;
+    enum gl_held_kind kind; /* what the call implies, or GL_HELD_PIPE for any file */
+    size_t bytes;
+    const void *address; /* of the receiver */
+    size_t address_size;
+    bool identified;
+};
+
+/* Leaves the note's words alone: this runs for every write. */
+static void begin(struct search *search, const struct gl_held_call *call, enum gl_held_kind kind,
+                  size_t bytes)
+{
+    search->note.message =
+        (struct gl_message){.since = call->ticket->since, .label = (int)call->args[0]};
+    search->note.verb = GL_NOTE_SEND;
+    search->note.count = 0;
+    search->kind = kind;
+    search->bytes = bytes;
+    search->address = NULL;
+    search->address_size = 0;
+    search->identified = false;
+}
+
+static uint64_t hash_address(const struct search *search)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; search->address && i < search->address_size; i++)
+        hash = gl_hash_pair(hash, ((const uint8_t *)search->address)[i]);
+    return hash;
+}
+
+static bool is_eventfd(int fd)
+{
+    enum gl_file_type type = gl_file_anonymous_type(fd);
+    return type == GL_FILE_EVENTFD || type == GL_FILE_ANONYMOUS;
+}
+
+/* Leaves the source 0 for a file that gives nothing back to this process. */
+static void identify(struct search *search)
+{
+    struct gl_message *message = &search->note.message;
+    int fd = message->label;
+    message->weight = 1;
+    if (search->kind == GL_HELD_SYSV_QUEUE) {
+        message->source = gl_source_of(search->kind, (uint64_t)fd);
+        return;
+    }
+    struct gl_file file = gl_file_identify(fd);
+    if (file.type == GL_FILE_CLOSED) { /* by another thread, just now */
+        message->source = gl_source_of(GL_HELD_UNTRACKED, search->kind);
+    } else if (search->kind == GL_HELD_POSIX_QUEUE) {
+        message->source = gl_source_of(search->kind, file.id);
+    } else if (file.type == GL_FILE_PIPE) {
+        message->source = gl_source_of(search->kind, file.id);
+        message->weight = search->bytes;
+    } else if (file.type == GL_FILE_SOCKET && gl_socket_is_local(fd)) {
+        message->source = gl_source_of(GL_HELD_SOCKET, file.id);
+        message->weight = search->bytes + SOCKET_OVERHEAD;
+        message->route = hash_address(search);
+    } else if (file.type == GL_FILE_ANONYMOUS && is_eventfd(fd)) {
+        message->source = gl_source_of(GL_HELD_EVENTFD, 0);
+    }
+}
+
+static void flush(struct search *search)
+{
+    if (!search->note.count)
+        return;
+    if (!search->identified && gl_held_may_record())
+        identify(search);
+    search->identified = true;
+    if (search->note.message.source)
+        gl_held_post(&search->note);
+    search->note.message.weight = 0;
+    search->note.count = 0;
+}
+
+static bool keeps_a_block(uintptr_t word)
+{
+    struct gl_slot slots[2];
+    for (unsigned i = gl_words_resolve(&gl_heap, word, slots); i-- > 0;)
+        if (gl_slot_state(slots[i]) & GL_SLOT_ALLOCATED)
+            return true;
+    return false;
+}
+
+static void consider(void *context, uintptr_t at, uintptr_t word)
+{
+    (void)at;
+    struct search *search = context;
+    if (!keeps_a_block(word))
+        return;
+    search->note.words[search->note.count++] = word;
+    if (search->note.count == GL_NOTE_WORDS)
+        flush(search);
+}
+
+/* A write to /dev/null succeeds whatever the address, so a page outside the heap is tried once. */
+static bool page_is_plausible(uintptr_t address)
+{
+    static _Atomic uintptr_t readable_pages[256];
+    gl_chunk_entry entry = gl_chunks_entry(&gl_heap.chunks, address);
+    if (entry && !(gl_peek(&gl_entry_span(entry)->flags) & GL_SPAN_GUARDED))
+        return true;
+    uintptr_t page = address / GL_PAGE;
+    _Atomic uintptr_t *known = &readable_pages[page % GL_COUNT(readable_pages)];
+    if (!entry && gl_peek(known) == ~page)
+        return true;
+    if (gl_collector_retired() || !gl_is_readable(address, 1))
+        return false;
+    gl_poke(known, ~page);
+    return true;
+}
+
+/* The kernel took the first `sent` of `size` bytes, and perhaps the start of a pointer. */
+static void search_buffer(struct search *search, const void *buffer, size_t size, size_t sent)
+{
+    size = gl_min(size, sent + sizeof(uint64_t) - 1);
+    if (sent == 0 || size < sizeof(uint64_t) || sent > MESSAGE_MAX)
+        return;
+    bool vouched_for = search->kind != GL_HELD_PIPE && size <= sent;
+    if (vouched_for ||
+        (page_is_plausible((uintptr_t)buffer) && page_is_plausible((uintptr_t)buffer + size - 1)))
+        gl_message_words(buffer, size, consider, search);
+}
+
+static void search_vector(struct search *search, const struct iovec *parts, size_t count)
+{
+    size_t left = search->bytes;
+    for (size_t i = 0; i < count && left > 0; i++) {
+        size_t sent = gl_min(parts[i].iov_len, left);
+        if (search->kind == GL_HELD_SPLICED && sent)
+            consider(search, 0, (uintptr_t)parts[i].iov_base);
+        search_buffer(search, parts[i].iov_base, parts[i].iov_len, sent);
+        left -= sent;
+    }
+    flush(search);
+}
+
+static void search_call(struct search *search, const struct gl_held_call *call)
+{
+    search_buffer(search, (const void *)call->args[1], (size_t)call->args[2], search->bytes);
+    flush(search);
+}
+
+void gl_saw_write(const struct gl_held_call *call)
+{
+    struct search search;
+    begin(&search, call, GL_HELD_PIPE, (size_t)call->result);
+    search_call(&search, call);
+}
+
+void gl_saw_writev(const struct gl_held_call *call)
+{
+    struct search search;
+    begin(&search, call, GL_HELD_PIPE, (size_t)call->result);
+    search_vector(&search, (const struct iovec *)call->args[1], (unsigned)call->args[2]);
+}
+
+/* The pipe refers to the buffers' pages, so the buffers themselves are held too. */
+void gl_saw_vmsplice(const struct gl_held_call *call)
+{
+    if (!gl_held_may_record() ||
+        (gl_sys(SYS_fcntl, call->args[0], F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return;
+    struct search search;
+    begin(&search, call, GL_HELD_SPLICED, (size_t)call->result);
+    search_vector(&search, (const struct iovec *)call->args[1], (size_t)call->args[2]);
+}
+
+void gl_saw_sendto(const struct gl_held_call *call)
+{
+    struct search search;
+    begin(&search, call, GL_HELD_SOCKET, (size_t)call->result);
+    search.address = (const void *)call->args[4];
+    search.address_size = (socklen_t)call->args[5];
+    search_call(&search, call);
+}
+
+static void search_header(const struct gl_held_call *call, const struct msghdr *header, size_t sent)
+{
+    struct search search;
+    begin(&search, call, GL_HELD_SOCKET, sent);
+    search.address = header->msg_name;
+    search.address_size = gl_min(header->msg_namelen, sizeof(struct sockaddr_storage));
+    search_vector(&search, header->msg_iov, header->msg_iovlen);
+}
+
+void gl_saw_sendmsg(const struct gl_held_call *call)
+{
+    search_header(call, (const struct msghdr *)call->args[1], (size_t)call->result);
+}
+
+void gl_saw_sendmmsg(const struct gl_held_call *call)
+{
+    const struct mmsghdr *messages = (const struct mmsghdr *)call->args[1];
+    for (long i = 0; i < call->result; i++)
+        search_header(call, &messages[i].msg_hdr, messages[i].msg_len);
+}
+
+void gl_saw_mq_timedsend(const struct gl_held_call *call)
+{
+    struct search search;
+    begin(&search, call, GL_HELD_POSIX_QUEUE, (size_t)call->args[2]);
+    search.note.message.route = (unsigned)call->args[3];
+    search_call(&search, call);
+}
+
+/* The type comes first, and may be a pointer as well. */
+void gl_saw_msgsnd(const struct gl_held_call *call)
+{
+    struct search search;
+    begin(&search, call, GL_HELD_SYSV_QUEUE, sizeof(long) + (size_t)call->args[2]);
+    search.note.message.route = gl_load_word((uintptr_t)call->args[1]);
+    search_buffer(&search, (const void *)call->args[1], search.bytes, search.bytes);
+    flush(&search);
+}

@@ -1,0 +1,37 @@
+/* observers.h - what is recorded for each system call.
+ *
+ * Most words are read after a successful call: then the kernel has vouched for the addresses, and
+ * until then the caller's arguments keep the words reachable. Asynchronous I/O is recorded before,
+ * because its arguments may be reused at any time. */
+#ifndef GL_HELD_OBSERVERS_H
+#define GL_HELD_OBSERVERS_H
+
+#include "preload/held/held_calls.h"
+#include "scan/roots/held/notes.h"
+
+struct gl_held_call {
+    const long *args;
+    long result;
+    struct gl_held_ticket *ticket;
+};
+
+typedef void gl_held_observer(const struct gl_held_call *call);
+
+/* Whether records may be changed and system calls made. May cost one, so ask late. */
+bool gl_held_may_record(void);
+
+/* messages.c */
+gl_held_observer gl_saw_write, gl_saw_writev, gl_saw_vmsplice, gl_saw_sendto, gl_saw_sendmsg,
+    gl_saw_sendmmsg, gl_saw_mq_timedsend, gl_saw_msgsnd;
+
+/* registrations.c */
+gl_held_observer gl_saw_epoll_ctl, gl_saw_timer_create, gl_saw_timer_delete, gl_saw_sigqueueinfo,
+    gl_saw_tgsigqueueinfo, gl_saw_pidfd_send_signal, gl_saw_mq_notify, gl_saw_set_robust_list,
+    gl_saw_set_tid_address, gl_saw_rseq, gl_saw_arch_prctl;
+
+/* asynchronous.c */
+gl_held_observer gl_before_io_setup, gl_after_io_setup, gl_before_io_submit, gl_after_io_submit,
+    gl_before_io_destroy, gl_after_io_destroy, gl_before_io_uring_setup, gl_after_io_uring_setup,
+    gl_before_io_uring_enter, gl_after_io_uring_enter, gl_saw_io_uring_register;
+
+#endif
