@@ -1,0 +1,145 @@
+#include "scan/report/groups.h"
+
+static bool same_key(struct gl_group_key a, struct gl_group_key b)
+{
+    return a.stack == b.stack && a.slot_size == b.slot_size && a.owner == b.owner &&
+           a.kind == b.kind;
+}
+
+/* The index entry that names `key`, or the empty one where it belongs. */
+static uint32_t *place_of(const struct gl_groups *groups, struct gl_group_key key)
+{
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = (((key.slot_size + key.kind) * odd + key.owner) * odd + key.stack) * odd;
+    for (size_t i = hash >> 32;; i++) {
+        uint32_t *place = &groups->index[i & (groups->index_size - 1)];
+        if (!*place || same_key(gl_groups_at(groups, *place - 1)->key, key))
+            return place;
+    }
+}
+
+struct gl_group *gl_groups_find(const struct gl_groups *groups, struct gl_group_key key)
+{
+    uint32_t place = groups->index ? *place_of(groups, key) : 0;
+    return place ? gl_groups_at(groups, place - 1) : NULL;
+}
+
+static bool grow_index(struct gl_groups *groups)
+{
+    size_t size = gl_max(2 * groups->index_size, 64);
+    uint32_t *index = gl_own_alloc(size * sizeof *index);
+    if (!index)
+        return false;
+    gl_own_free(groups->index, groups->index_size * sizeof *index);
+    groups->index = index;
+    groups->index_size = size;
+    for (uint32_t i = 0; i < groups->list.count; i++)
+        *place_of(groups, gl_groups_at(groups, i)->key) = i + 1;
+    return true;
+}
+
+struct gl_group *gl_groups_get(struct gl_groups *groups, struct gl_group_key key)
+{
+    if (groups->list.count && same_key(gl_groups_at(groups, groups->recent)->key, key))
+        return gl_groups_at(groups, groups->recent);
+    struct gl_group *group = gl_groups_find(groups, key);
+    if (!group) {
+        bool has_room = 2 * groups->list.count < groups->index_size || grow_index(groups);
+        group = has_room ? gl_vector_push(&groups->list, sizeof *group) : NULL;
+        if (!group) {
+            groups->failed = true;
+            return NULL;
+        }
+        *group = (struct gl_group){.key = key};
+        *place_of(groups, key) = (uint32_t)groups->list.count;
+    }
+    groups->recent = (size_t)(group - gl_groups_at(groups, 0));
+    return group;
+}
+
+struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
+                                 const struct gl_note *note, enum gl_leak_kind kind, uint32_t owner)
+{
+    struct gl_sample sample = note ? gl_sample_of(*note) : (struct gl_sample){0};
+    size_t slot_size = gl_peek(&slot.span->slot_size);
+    struct gl_group_key key = {slot_size, sample.stack, owner, kind};
+    /* Estimates draw on one pool for each kind and size; large blocks are never estimated. */
+    if (sample.stack != GL_NO_STACK && (!groups->sampled || slot.span->class == GL_CLASS_LARGE))
+        key.slot_size = 0;
+    if (sample.stack == GL_NO_STACK && groups->sampled)
+        key.owner = GL_NO_STACK;
+    struct gl_group *group = gl_groups_get(groups, key);
+    if (!group)
+        return NULL;
+    gl_amount_add(&group->amount,
+                  (struct gl_amount){note ? gl_sample_request(slot, sample) : slot_size, 1});
+    if (sample.stack != GL_NO_STACK)
+        group->unseen_blocks += (UINT64_C(1) << sample.rarity) - 1;
+    if (!note)
+        group->flags |= GL_FIGURE_ROUNDED;
+    return group;
+}
+
+void gl_groups_add(struct gl_groups *groups, const struct gl_group *more)
+{
+    struct gl_group *group = gl_groups_get(groups, more->key);
+    if (!group)
+        return;
+    gl_amount_add(&group->amount, more->amount);
+    group->unseen_blocks += more->unseen_blocks;
+    group->flags |= more->flags;
+}
+
+/* The blocks without a stack that `group` has a claim on. */
+static struct gl_group *pool_of(const struct gl_groups *groups, const struct gl_group *group)
+{
+    if (group->key.stack == GL_NO_STACK || group->unseen_blocks == 0)
+        return NULL;
+    struct gl_group_key key = {.slot_size = group->key.slot_size, .kind = group->key.kind};
+    return gl_groups_find(groups, key);
+}
+
+void gl_groups_estimate(struct gl_groups *groups)
+{
+    for (size_t i = 0; i < groups->list.count; i++) {
+        struct gl_group *pool = pool_of(groups, gl_groups_at(groups, i));
+        if (pool)
+            pool->unseen_blocks += gl_groups_at(groups, i)->unseen_blocks; /* all the claims */
+    }
+    for (size_t i = 0; i < groups->list.count; i++) {
+        struct gl_group *group = gl_groups_at(groups, i), *pool = pool_of(groups, group);
+        if (!pool || pool->amount.blocks == 0)
+            continue;
+        uint64_t share = group->unseen_blocks;
+        if (pool->unseen_blocks > pool->amount.blocks)
+            share =
+                (uint64_t)((unsigned __int128)share * pool->amount.blocks / pool->unseen_blocks);
+        uint64_t bytes =
+            (uint64_t)((unsigned __int128)share * pool->amount.bytes / pool->amount.blocks);
+        pool->unseen_blocks -= group->unseen_blocks;
+        if (share == 0)
+            continue;
+        pool->amount.blocks -= share;
+        pool->amount.bytes -= bytes;
+        pool->flags |= GL_FIGURE_ESTIMATED;
+        gl_amount_add(&group->amount, (struct gl_amount){bytes, share});
+        group->flags |= pool->flags;
+    }
+}
+
+struct gl_group gl_groups_total(const struct gl_groups *groups)
+{
+    struct gl_group total = {0};
+    for (size_t i = 0; i < groups->list.count; i++) {
+        gl_amount_add(&total.amount, gl_groups_at(groups, i)->amount);
+        total.flags |= gl_groups_at(groups, i)->flags & GL_FIGURE_ROUNDED;
+    }
+    return total;
+}
+
+void gl_groups_free(struct gl_groups *groups)
+{
+    gl_vector_free(&groups->list, sizeof(struct gl_group));
+    gl_own_free(groups->index, groups->index_size * sizeof *groups->index);
+    *groups = (struct gl_groups){0};
+}

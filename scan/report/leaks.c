@@ -1,0 +1,210 @@
+/* A leaked block that no other points to is direct, and all that it reaches is indirect. What is
+ * left lies in, or hangs from, cycles that nothing holds. Flooding from each block not yet flooded
+ * gives a list of starts; taken backwards, a start that no later one reached is in such a cycle. A
+ * path-based search for strongly connected components then tells that cycle from what it holds. */
+#include "scan/report/leaks.h"
+
+#include "scan/report/graph.h"
+
+/* The marks of leaked blocks, in the order that they are given. */
+enum { LOOSE = GL_UNMARKED, HELD = GL_VERIFIED + 1, FLOODED, OPEN, COUNTED };
+enum { LEAVING = 1 }; /* in the low bit of an address on the work stack */
+
+struct search {
+    const struct gl_heap *heap;
+    struct gl_groups *leaks;
+    bool failed;
+    struct gl_slot scanned;
+    uint8_t flood_mark;
+    uint32_t owner;
+    /* Stacks of words. */
+    struct gl_vector work, starts;
+    struct gl_vector open;   /* blocks whose component is not known yet */
+    struct gl_vector bounds; /* the positions in `open` where a component may begin */
+    uint32_t **positions;    /* in `open`: by the first chunk of a block's span, then by slot */
+};
+
+static void push(struct search *search, struct gl_vector *stack, uintptr_t word)
+{
+    uintptr_t *top = gl_vector_push(stack, sizeof word);
+    if (top)
+        *top = word;
+    else
+        search->failed = true;
+}
+
+static uintptr_t top_of(const struct gl_vector *stack)
+{
+    return ((const uintptr_t *)stack->items)[stack->count - 1];
+}
+
+static uintptr_t pop(struct gl_vector *stack)
+{
+    uintptr_t word = top_of(stack);
+    stack->count--;
+    return word;
+}
+
+/* The blocks that `address` keeps, without those that the program has freed. */
+static unsigned targets_of(const struct search *search, uintptr_t address, struct gl_slot slots[2])
+{
+    unsigned found = gl_words_resolve(search->heap, address, slots), kept = 0;
+    for (unsigned i = 0; i < found; i++)
+        if (gl_state_is_live(gl_slot_state(slots[i])))
+            slots[kept++] = slots[i];
+    return kept;
+}
+
+static void hold_targets(void *context, uintptr_t at, uintptr_t address)
+{
+    (void)at;
+    struct search *search = context;
+    struct gl_slot slots[2];
+    for (unsigned i = targets_of(search, address, slots); i-- > 0;) {
+        bool itself =
+            slots[i].span == search->scanned.span && slots[i].index == search->scanned.index;
+        if (!itself && gl_graph_mark(search->heap, slots[i]) == LOOSE)
+            gl_graph_set_mark(search->heap, slots[i], HELD);
+    }
+}
+
+static void count(struct search *search, struct gl_slot slot, enum gl_leak_kind kind)
+{
+    gl_graph_set_mark(search->heap, slot, COUNTED);
+    gl_groups_count(search->leaks, slot, gl_slot_note(slot), kind,
+                    kind == GL_LEAK_INDIRECT ? search->owner : GL_NO_STACK);
+}
+
+static void flood_targets(void *context, uintptr_t at, uintptr_t address)
+{
+    (void)at;
+    struct search *search = context;
+    struct gl_slot slots[2];
+    for (unsigned i = targets_of(search, address, slots); i-- > 0;) {
+        if (gl_graph_mark(search->heap, slots[i]) != HELD)
+            continue;
+        if (search->flood_mark == COUNTED)
+            count(search, slots[i], GL_LEAK_INDIRECT);
+        else
+            gl_graph_set_mark(search->heap, slots[i], search->flood_mark);
+        push(search, &search->work, gl_slot_range(slots[i]).start);
+    }
+}
+
+/* Gives `mark` to every HELD block that `start` reaches. */
+static void flood(struct search *search, struct gl_slot start, uint8_t mark)
+{
+    search->flood_mark = mark;
+    gl_words_each(gl_slot_range(start), flood_targets, search);
+    while (search->work.count) {
+        struct gl_slot slot = gl_graph_slot(search->heap, pop(&search->work));
+        gl_words_each(gl_slot_range(slot), flood_targets, search);
+    }
+}
+
+static uint32_t *position_of(struct search *search, struct gl_slot slot)
+{
+    uint32_t **table =
+        &search->positions[(slot.span->base - search->heap->chunks.space.base) / GL_CHUNK];
+    if (!*table)
+        *table = gl_own_alloc(gl_heap_slot_count(search->heap, slot.span) * sizeof **table);
+    search->failed |= !*table;
+    return *table ? &(*table)[slot.index] : NULL;
+}
+
+static void queue_targets(void *context, uintptr_t at, uintptr_t address)
+{
+    (void)at;
+    struct search *search = context;
+    struct gl_slot slots[2];
+    for (unsigned i = targets_of(search, address, slots); i-- > 0;) {
+        uint8_t mark = gl_graph_mark(search->heap, slots[i]);
+        if (mark == FLOODED || mark == OPEN)
+            push(search, &search->work, gl_slot_range(slots[i]).start);
+    }
+}
+
+static void open_block(struct search *search, struct gl_slot slot, uint32_t *position)
+{
+    struct gl_range block = gl_slot_range(slot);
+    search->failed |= search->open.count > UINT32_MAX;
+    *position = (uint32_t)search->open.count;
+    gl_graph_set_mark(search->heap, slot, OPEN);
+    push(search, &search->bounds, *position);
+    push(search, &search->open, block.start);
+    push(search, &search->work, block.start | LEAVING);
+    gl_words_each(block, queue_targets, search);
+}
+
+/* The component at the bottom of `open` is the start's own. */
+static void close_component(struct search *search)
+{
+    size_t first = pop(&search->bounds);
+    while (search->open.count > first)
+        count(search, gl_graph_slot(search->heap, pop(&search->open)),
+              first == 0 ? GL_LEAK_CYCLE : GL_LEAK_INDIRECT);
+}
+
+static void count_cycle(struct search *search, uintptr_t start)
+{
+    search->owner = gl_graph_stack(gl_graph_slot(search->heap, start));
+    push(search, &search->work, start);
+    while (search->work.count && !search->failed) {
+        uintptr_t step = pop(&search->work);
+        struct gl_slot slot = gl_graph_slot(search->heap, step & ~(uintptr_t)LEAVING);
+        uint32_t *position = position_of(search, slot);
+        uint8_t mark = gl_graph_mark(search->heap, slot);
+        if (!position || mark == COUNTED)
+            continue;
+        if (mark == FLOODED)
+            open_block(search, slot, position);
+        else if (!(step & LEAVING))
+            while (top_of(&search->bounds) > *position)
+                pop(&search->bounds);
+        else if (top_of(&search->bounds) == *position)
+            close_component(search);
+    }
+}
+
+static void count_cycles(struct search *search)
+{
+    size_t chunks = search->heap->chunks.extent / GL_CHUNK;
+    for (struct gl_blocks all = gl_blocks(search->heap); gl_blocks_next(&all);) {
+        if (gl_graph_mark(search->heap, all.slot) != HELD)
+            continue;
+        gl_graph_set_mark(search->heap, all.slot, FLOODED);
+        push(search, &search->starts, gl_slot_range(all.slot).start);
+        flood(search, all.slot, FLOODED);
+    }
+    search->positions = gl_own_alloc(chunks * sizeof *search->positions);
+    search->failed |= !search->positions;
+    while (search->starts.count && !search->failed)
+        count_cycle(search, pop(&search->starts));
+}
+
+/* Its tables go with the clone that it runs in. */
+bool gl_leaks_find(const struct gl_heap *heap, struct gl_groups *leaks, struct gl_amount *live)
+{
+    struct search search = {.heap = heap, .leaks = leaks};
+    bool any = false;
+    for (struct gl_blocks all = gl_blocks(heap); gl_blocks_next(&all);) {
+        uint8_t mark = gl_graph_mark(heap, all.slot);
+        if (mark == LOOSE || mark == HELD) {
+            any = true;
+            search.scanned = all.slot;
+            gl_words_each(gl_slot_range(all.slot), hold_targets, &search);
+        } else {
+            gl_amount_add(live, (struct gl_amount){gl_graph_size(all.slot), 1});
+        }
+    }
+    for (struct gl_blocks all = gl_blocks(heap); any && gl_blocks_next(&all);) {
+        if (gl_graph_mark(heap, all.slot) != LOOSE)
+            continue;
+        search.owner = gl_graph_stack(all.slot);
+        count(&search, all.slot, GL_LEAK_DIRECT);
+        flood(&search, all.slot, COUNTED);
+    }
+    if (any)
+        count_cycles(&search);
+    return !search.failed && !leaks->failed;
+}
