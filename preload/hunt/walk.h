@@ -1,0 +1,54 @@
+/* walk.h - from a frame of the calling thread to the id of its stack, without ever faulting. */
+#ifndef GL_WALK_H
+#define GL_WALK_H
+
+#include "scan/report/stacks.h"
+
+enum { GL_MEMO_CHECKS = 62 };
+
+/* A walk is a function of the words that it reads. So a later one from the same frame address
+ * that finds the same words has the same result, and comparing is far quicker than walking. */
+struct gl_memo {
+    uintptr_t frame;
+    uint32_t stack;
+    uint8_t count;
+    uint16_t version;
+    uint64_t checks[GL_MEMO_CHECKS]; /* a word, above its distance from `frame` in words */
+};
+
+/* One thread's. A zeroed one is valid. */
+struct gl_walker {
+    struct gl_range own_stack; /* the part of the thread's stack that is known to be mapped */
+    uintptr_t stack_floor;     /* no frame at or below this belongs to it */
+    uint32_t rules_version, walks;
+    uint16_t version; /* of the memos that still hold */
+    struct gl_memo *memos;
+
+    /* The walk in progress. */
+    uintptr_t probed_page;
+    bool repeatable;
+    struct gl_memo trail;
+    uintptr_t frames[GL_STACK_DEPTH];
+};
+
+void gl_walk_note_main_thread(void);
+
+/* Hands the walker to the calling thread. */
+void gl_walker_adopt(struct gl_walker *walker);
+
+/* With stops deferred. `frame` is the __builtin_frame_address(0) of a caller. */
+uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame);
+
+/* After a call: zeroes the top of the frame that the callee had. */
+GL_INLINE void gl_walk_wipe_callee_frame(void)
+{
+    __asm__ volatile("xorps %%xmm0, %%xmm0\n"
+                     ".irp below, 16, 32, 48, 64, 80, 96, 112, 128\n"
+                     "movups %%xmm0, -\\below(%%rsp)\n"
+                     ".endr"
+                     :
+                     :
+                     : "xmm0", "memory");
+}
+
+#endif
