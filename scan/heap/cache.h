@@ -37,13 +37,17 @@ struct gl_cached gl_cache_take(struct gl_heap *heap, struct gl_cache *cache, uns
 /* Frees a small slot whatever its flags. */
 void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot slot);
 
-/* Turns a cached slot into a block. Returns whether it is known to hold zeroes. */
-GL_INLINE bool gl_cached_hand_out(const struct gl_heap *heap, struct gl_cached *slot)
+GL_INLINE bool gl_cached_is_zeroed(struct gl_cached slot)
 {
-    __asm__ volatile("" : "+r"(slot->block) : : "memory"); /* cache.stamp */
-    bool zeroed = gl_peek(slot->state) == (GL_SLOT_CACHED | GL_SLOT_ZEROED);
-    gl_poke(slot->state, gl_peek(&heap->birth_state));
-    return zeroed;
+    return gl_peek(slot.state) == (GL_SLOT_CACHED | GL_SLOT_ZEROED);
+}
+
+/* Turns a cached slot into a block. Clear it first, so that old contents are never scanned. */
+GL_INLINE void *gl_cached_hand_out(const struct gl_heap *heap, struct gl_cached slot)
+{
+    __asm__ volatile("" : "+r"(slot.block) : : "memory"); /* cache.stamp */
+    gl_poke(slot.state, gl_peek(&heap->birth_state));
+    return slot.block;
 }
 
 GL_INLINE bool gl_bin_can_pop(const struct gl_bin *bin)
@@ -77,7 +81,6 @@ GL_INLINE void *gl_cache_alloc_tiny(const struct gl_heap *heap, struct gl_cache 
     if (GL_UNLIKELY(!gl_bin_can_pop(bin)))
         return NULL;
     struct gl_cached slot = gl_bin_pop(bin);
-    gl_cached_hand_out(heap, &slot);
     char *block = slot.block;
     size_t size = (request | 15) + 1;
     if (GL_LIKELY(size <= 64)) {
@@ -90,6 +93,7 @@ GL_INLINE void *gl_cache_alloc_tiny(const struct gl_heap *heap, struct gl_cache 
             memset(block + size - 128, 0, 64);
         }
     }
+    block = gl_cached_hand_out(heap, slot);
     if (!block)
         __builtin_unreachable();
     return block;
@@ -109,8 +113,6 @@ GL_INLINE bool gl_cache_try_free(const struct gl_heap *heap, struct gl_cache *ca
                     !gl_state_is_plain(gl_peek(state))))
         return false;
     gl_poke(state, GL_SLOT_CACHED | GL_SLOT_FREED);
-    /* The address is still in a register here, so no sweep can take the slot meanwhile. */
-    atomic_signal_fence(memory_order_seq_cst);
     top->block = block;
     top->state = state;
     bin->top = top + 1;

@@ -19,3 +19,10 @@ GL_READS_ANY_MEMORY void gl_words_each(struct gl_range range, gl_word_visitor *v
     else
         gl_words_portable(range, range, visit, context);
 }
+
+void gl_words_plain(struct gl_range range, gl_word_visitor *visit, void *context)
+{
+    for (const char *at = (const char *)range.start;
+         (at = memchr(at, GL_HEAP_TAG, range.end - (uintptr_t)at)); at++)
+        gl_words_at_tag(range, (uintptr_t)at, visit, context);
+}

@@ -61,6 +61,9 @@ GL_READS_ANY_MEMORY GL_INLINE void gl_words_portable(struct gl_range range, stru
 /* Visits the candidates in `range`, whose bounds are multiples of 8, as fast as this CPU can. */
 void gl_words_each(struct gl_range range, gl_word_visitor *visit, void *context);
 
+/* The same without scrambled words, for a thread that may have no pointer guard to read. */
+void gl_words_plain(struct gl_range range, gl_word_visitor *visit, void *context);
+
 /* Finds the slots, allocated or not, that `address` keeps: the one that it points into, and one
  * that starts at most GL_REACH_BACK bytes later. Returns how many. */
 GL_INLINE unsigned gl_words_resolve(const struct gl_heap *heap, uintptr_t address,

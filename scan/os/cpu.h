@@ -23,6 +23,15 @@ GL_INLINE uintptr_t gl_cpu_thread_pointer(void)
     return pointer;
 }
 
+/* The same, at the price of a system call, for a thread that may have none. */
+GL_INLINE uintptr_t gl_cpu_thread_pointer_register(void)
+{
+    enum { GET_FS = 0x1003 };
+    uintptr_t pointer = 0;
+    gl_sys(SYS_arch_prctl, GET_FS, &pointer);
+    return pointer;
+}
+
 /* What glibc XORs into the pointers that it saves in a jmp_buf. */
 GL_INLINE uintptr_t gl_cpu_pointer_guard(void)
 {
@@ -57,6 +66,11 @@ long gl_cpu_clone(unsigned long flags, void *stack_top, void *tid, void *control
 
 /* Calls body(argument) on another stack. */
 void gl_cpu_call_on_stack(void *argument, void (*body)(void *), void *stack_top);
+
+/* Calls body(argument) and returns true; or false, if resumed at gl_cpu_try_failed with the stack
+ * pointer that it left in *stack_pointer. */
+bool gl_cpu_try(void *argument, void (*body)(void *), uintptr_t *stack_pointer);
+extern const char gl_cpu_try_failed[];
 
 /* The code whose system calls are exempt from dispatch. */
 GL_INLINE struct gl_range gl_cpu_exempt_code(void)

@@ -59,4 +59,24 @@ GL_FUNCTION(gl_cpu_call_on_stack)
     ret
 GL_END(gl_cpu_call_on_stack)
 
+/* (argument, body, stack_pointer) */
+GL_FUNCTION(gl_cpu_try)
+    .irp saved, rbx, rbp, r12, r13, r14, r15, rax
+    push %\saved
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %\saved, 0
+    .endr
+    mov %rsp, (%rdx)
+    call *%rsi
+    mov $1, %eax
+    jmp 1f
+GL_LABEL(gl_cpu_try_failed)
+    xor %eax, %eax
+1:  .irp saved, rcx, r15, r14, r13, r12, rbp, rbx
+    pop %\saved
+    .cfi_adjust_cfa_offset -8
+    .endr
+    ret
+GL_END(gl_cpu_try)
+
     .section .note.GNU-stack, "", @progbits

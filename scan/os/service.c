@@ -202,13 +202,24 @@ void gl_services_end(void)
     services.first = services.clerk = NULL;
 }
 
-static struct gl_service *current_service(void)
+static struct gl_service *service_with_stack(uintptr_t address)
 {
-    uintptr_t block = gl_cpu_thread_pointer();
+    if (!gl_range_has(gl_area_range(gl_own_area()), address))
+        return NULL;
     for (unsigned i = 0; i < services.slots_used; i++)
-        if (block - (uintptr_t)services.slots[i].stack < STACK_BYTES)
+        if (address - (uintptr_t)services.slots[i].stack < STACK_BYTES)
             return &services.slots[i];
     return NULL;
+}
+
+static struct gl_service *current_service(void)
+{
+    return service_with_stack(gl_cpu_thread_pointer());
+}
+
+bool gl_is_service_stack(uintptr_t address)
+{
+    return service_with_stack(address) != NULL;
 }
 
 bool gl_on_service_thread(void)

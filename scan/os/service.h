@@ -35,6 +35,7 @@ void gl_with_private_descriptors(void (*errand)(void *), void *argument);
 void gl_services_forbid(void);
 
 bool gl_on_service_thread(void);
+bool gl_is_service_stack(uintptr_t address);
 bool gl_is_service(int tid);
 unsigned gl_service_count(void);
 uint64_t gl_services_cpu_ns(void);

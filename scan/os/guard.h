@@ -1,0 +1,14 @@
+/* guard.h - running code that may fault, because the program can unmap or protect at any time. */
+#ifndef GL_GUARD_H
+#define GL_GUARD_H
+
+#include "scan/os/context.h"
+
+/* Returns false if `body` faulted; it is then abandoned where it stood. `slot` is the marker's
+ * number: one thread at a time uses it. Faults must be unblocked and lead to gl_guard_catch. */
+bool gl_guarded(unsigned slot, void (*body)(void *), void *argument);
+
+/* For the fault handler: makes `context` return from gl_guarded, if it is inside. */
+bool gl_guard_catch(ucontext_t *context);
+
+#endif

@@ -1,0 +1,69 @@
+#include "scan/os/proc.h"
+
+#include "scan/os/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/uio.h>
+
+/* Not /proc/self, whose memory files go empty when the main thread exits. */
+static const char *const paths[GL_PROC_FILES] = {
+    "/proc/thread-self/stat",    "/proc/thread-self/maps", "/proc/thread-self/smaps",
+    "/proc/thread-self/pagemap", "/proc/thread-self/mem",
+};
+
+static int descriptors_plus_one[GL_PROC_FILES];
+
+int gl_proc_fd(enum gl_proc_file file)
+{
+    return descriptors_plus_one[file] - 1;
+}
+
+void gl_proc_open(void)
+{
+    for (unsigned file = 0; file < GL_PROC_FILES; file++) {
+        int fd = gl_proc_fd(file) < 0 ? gl_open(paths[file], O_RDONLY) : -1;
+        if (fd >= 0)
+            descriptors_plus_one[file] = fd + 1;
+    }
+}
+
+void gl_proc_close(void)
+{
+    for (unsigned file = 0; file < GL_PROC_FILES; file++)
+        gl_close(&(int){gl_proc_fd(file)});
+    gl_proc_forget();
+}
+
+void gl_proc_forget(void)
+{
+    memset(descriptors_plus_one, 0, sizeof descriptors_plus_one);
+}
+
+const char *gl_proc_stat_field(const char *line, unsigned number)
+{
+    const char *at = strrchr(line, ')'); /* the name before it may hold anything */
+    for (unsigned field = 2; at && field < number; field++)
+        at = strchr(at + 1, ' ');
+    return at ? at + 1 : "";
+}
+
+size_t gl_proc_thread_count(void)
+{
+    enum { THREADS_FIELD = 20 };
+    char line[512];
+    long length = gl_sys(SYS_pread64, gl_proc_fd(GL_PROC_STAT), line, sizeof line - 1, 0);
+    line[length > 0 ? length : 0] = '\0';
+    const char *field = gl_proc_stat_field(line, THREADS_FIELD);
+    return gl_read_number(&field, 10);
+}
+
+long gl_copy_in(void *to, uintptr_t from, size_t size)
+{
+    struct iovec local = {to, size}, remote = {(void *)from, size};
+    long copied = gl_sys(SYS_process_vm_readv, gl_sys(SYS_gettid), &local, 1, &remote, 1, 0);
+    if (copied < 0)
+        return copied;
+    return (size_t)copied == size ? 0 : -EFAULT;
+}

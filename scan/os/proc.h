@@ -1,0 +1,38 @@
+/* proc.h - this process's files under /proc, kept open across chroot and setuid.
+ *
+ * They belong to the thread that runs the cycle, and its helpers. No directory is kept open, since
+ * that would lead out of a jail. */
+#ifndef GL_PROC_H
+#define GL_PROC_H
+
+#include "scan/os/sys.h"
+
+enum gl_proc_file {
+    GL_PROC_STAT,
+    GL_PROC_MAPS,
+    GL_PROC_SMAPS,
+    GL_PROC_PAGEMAP,
+    GL_PROC_MEM,
+    GL_PROC_FILES
+};
+
+/* Opens those that are not open yet. */
+void gl_proc_open(void);
+void gl_proc_close(void);
+
+/* Where the descriptors do not exist: after fork, or once their table is gone. */
+void gl_proc_forget(void);
+
+/* -1 if the file is not to be had. */
+int gl_proc_fd(enum gl_proc_file file);
+
+/* Field `number` of a `stat` line, counting from 1 as proc(5) does; from 3 on. */
+const char *gl_proc_stat_field(const char *line, unsigned number);
+
+/* All threads, the collector's included; 0 if unknown. */
+size_t gl_proc_thread_count(void);
+
+/* Copies from an address that may be bad. Async-signal-safe. Returns 0 or -errno. */
+long gl_copy_in(void *to, uintptr_t from, size_t size);
+
+#endif

@@ -1,0 +1,163 @@
+#include "scan/world/actions.h"
+
+#include "scan/os/lock.h"
+
+#include <errno.h>
+
+#define UNCATCHABLE (GL_SIGNAL_BIT(SIGKILL) | GL_SIGNAL_BIT(SIGSTOP))
+
+static struct {
+    struct gl_lock lock;
+    _Atomic bool taken_over;
+    bool given_back;
+    uint64_t always, when_fatal;
+    struct gl_action program[GL_SIGNAL_MAX + 1]; /* valid while the kernel has gl_on_signal */
+} actions;
+
+static uint64_t enter(void)
+{
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    gl_lock(&actions.lock);
+    return mask;
+}
+
+static void leave(uint64_t mask)
+{
+    gl_unlock(&actions.lock);
+    gl_signal_mask(SIG_SETMASK, mask);
+}
+
+static long exchange(int number, const struct gl_action *action, struct gl_action *previous)
+{
+    return gl_sys(SYS_rt_sigaction, number, action, previous, sizeof(uint64_t));
+}
+
+static bool is_ours(const struct gl_action *action)
+{
+    return action->handler == (uintptr_t)gl_on_signal;
+}
+
+static bool needs_taking(int number, const struct gl_action *action)
+{
+    uint64_t bit = GL_SIGNAL_BIT(number);
+    return actions.taken_over && !is_ours(action) &&
+           (actions.always & bit || gl_action_has_handler(action) ||
+            (actions.when_fatal & bit && action->handler == (uintptr_t)SIG_DFL));
+}
+
+/* Our handler runs on our alternate stack with every signal blocked, so it never nests. */
+static long install(int number, const struct gl_action *action, struct gl_action *previous)
+{
+    if (!needs_taking(number, action))
+        return exchange(number, action, previous);
+    uint64_t flags = action->flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT);
+    if (number == GL_STOP_SIGNAL || !gl_action_has_handler(action))
+        flags |= SA_RESTART;
+    struct gl_action ours = {(uintptr_t)gl_on_signal,
+                             flags | SA_SIGINFO | SA_ONSTACK | GL_SA_RESTORER, gl_sigreturn,
+                             GL_ALL_SIGNALS};
+    long result = exchange(number, &ours, previous);
+    if (result == 0 && previous && is_ours(previous))
+        *previous = actions.program[number];
+    if (result == 0) {
+        actions.program[number] = *action;
+        actions.program[number].mask &= ~UNCATCHABLE;
+    }
+    return result;
+}
+
+static bool adopt(int number)
+{
+    struct gl_action seen = {0}, replaced = {0};
+    if (exchange(number, NULL, &seen) < 0 || !needs_taking(number, &seen))
+        return false;
+    /* glibc's own calls take no lock of ours: if one came in between, its action must win. */
+    while (install(number, &seen, &replaced) == 0 && !is_ours(&replaced) &&
+           memcmp(&seen, &replaced, sizeof seen) != 0) {
+        seen = replaced;
+        if (install(number, &seen, NULL) < 0 || !needs_taking(number, &seen))
+            break;
+    }
+    return true;
+}
+
+bool gl_actions_adopt(uint64_t signals)
+{
+    bool any = false;
+    uint64_t mask = enter();
+    for (signals &= ~UNCATCHABLE; signals; signals &= signals - 1)
+        any |= adopt(__builtin_ctzl(signals) + 1);
+    leave(mask);
+    return any;
+}
+
+void gl_actions_take_over(uint64_t always, uint64_t when_fatal)
+{
+    uint64_t mask = enter();
+    actions.always |= always | GL_SIGNAL_BIT(GL_STOP_SIGNAL) | GL_FAULT_SIGNALS;
+    actions.when_fatal |= when_fatal;
+    actions.taken_over = !actions.given_back;
+    leave(mask);
+    gl_actions_adopt(GL_ALL_SIGNALS);
+}
+
+bool gl_actions_taken_over(void)
+{
+    return actions.taken_over;
+}
+
+void gl_actions_give_back(void)
+{
+    uint64_t mask = enter();
+    for (int number = 1; number <= GL_SIGNAL_MAX && actions.taken_over; number++) {
+        struct gl_action seen = {0};
+        /* A stop signal may still be on its way. */
+        if (number != GL_STOP_SIGNAL && exchange(number, NULL, &seen) == 0 && is_ours(&seen))
+            exchange(number, &actions.program[number], NULL);
+    }
+    actions.taken_over = false;
+    actions.given_back = true;
+    leave(mask);
+}
+
+long gl_actions_change(int number, const struct gl_action *action, struct gl_action *previous,
+                       bool unrecorded)
+{
+    if (number < 1 || number > GL_SIGNAL_MAX)
+        return -EINVAL;
+    bool locks = !actions.given_back;
+    uint64_t mask = locks ? enter() : 0;
+    long result = action && !unrecorded ? install(number, action, previous)
+                                        : exchange(number, action, previous);
+    if (result == 0 && is_ours(previous))
+        *previous = actions.program[number];
+    if (locks)
+        leave(mask);
+    return result;
+}
+
+struct gl_action gl_actions_for_delivery(int number)
+{
+    gl_lock(&actions.lock);
+    struct gl_action action = actions.program[number];
+    if (action.flags & SA_RESETHAND && gl_action_has_handler(&action)) {
+        actions.program[number].handler = (uintptr_t)SIG_DFL;
+        install(number, &actions.program[number], NULL);
+    }
+    gl_unlock(&actions.lock);
+    return action;
+}
+
+void gl_actions_restore_default(int number)
+{
+    uint64_t mask = enter();
+    actions.when_fatal &= ~GL_SIGNAL_BIT(number);
+    actions.always &= ~GL_SIGNAL_BIT(number);
+    exchange(number, &(struct gl_action){.handler = (uintptr_t)SIG_DFL}, NULL);
+    leave(mask);
+}
+
+void gl_actions_after_fork(void)
+{
+    actions.lock = (struct gl_lock){0};
+}

@@ -1,0 +1,56 @@
+/* calls.h - how to carry on with a system call that a stop interrupted, so that the program sees
+ * no EINTR, short transfer or wrong timeout. Runs in signal handlers. */
+#ifndef GL_CALLS_H
+#define GL_CALLS_H
+
+#include "scan/os/context.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+struct gl_request {
+    long number;
+    uintptr_t args[GL_SYSCALL_ARGUMENTS];
+};
+
+struct gl_call {
+    struct gl_request request; /* as the program made it */
+    bool begun;                /* the kernel has blocked in it, so a real signal interrupts it */
+    bool interrupted;          /* it last ended with EINTR, which SA_RESTART does not undo */
+    bool polling;              /* the current step waits for a socket that has a timeout */
+    bool ready;                /* that wait is over */
+    bool finished;
+    long result;       /* once finished */
+    size_t moved;      /* by the earlier steps of a transfer */
+    uint64_t start_ns; /* 0 until known */
+    /* What the current step's arguments point to. */
+    struct timespec timeout;
+    struct pollfd socket;
+    struct iovec segment;
+    struct msghdr message;
+};
+
+/* Whether the call can block for long, and changes no mapping meanwhile. */
+bool gl_call_sleeps(const struct gl_request *request);
+
+/* Whether a signal can end the call early with a count. */
+bool gl_call_transfers(const struct gl_request *request);
+
+/* Takes in the result of a step. `signalled` says that a signal arrived as it returned. */
+void gl_call_absorb(struct gl_call *call, long result, bool signalled);
+
+/* The next step of an unfinished call. Returns whether its result must go through gl_call_absorb,
+ * rather than straight to the program. */
+bool gl_call_plan(struct gl_call *call, struct gl_request *step);
+
+/* The mask that the call waits under, if it brings its own. */
+bool gl_call_mask(const struct gl_request *request, uint64_t *mask);
+
+/* The number of the call that returned to `pc`, from the instructions before it; or -1. */
+long gl_call_number_at(uintptr_t pc, uintptr_t sp);
+
+/* syscall(2) for the program's sake: dispatched, and with a number that can be recovered. */
+long gl_program_syscall(long number, long a, long b, long c, long d, long e, long f);
+
+#endif

@@ -1,0 +1,369 @@
+#include "scan/world/handler.h"
+
+#include "scan/os/guard.h"
+#include "scan/os/service.h"
+#include "scan/world/stop.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+
+#define AUTODISARM ((int)(1U << 31))
+enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */, SMALLEST_ALTSTACK = 2048, FIRST_QUEUED_SIGNAL = 32 };
+
+static void (*farewell)(void);
+
+static struct gl_range range_of(const stack_t *stack)
+{
+    return (struct gl_range){(uintptr_t)stack->ss_sp, (uintptr_t)stack->ss_sp + stack->ss_size};
+}
+
+static stack_t own_altstack(const struct gl_thread *thread)
+{
+    return (stack_t){.ss_sp = (void *)gl_thread_altstack(thread).start,
+                     .ss_size = GL_ALTSTACK_BYTES};
+}
+
+static void uses_as_stack(struct gl_range range)
+{
+    if (gl_threads.hooks)
+        gl_threads.hooks->uses_as_stack(range);
+}
+
+/* ---- Alternate stacks ---- */
+
+static bool on_program_altstack(const struct gl_thread *thread, uintptr_t sp)
+{
+    return !(thread->program_altstack.ss_flags & AUTODISARM) &&
+           gl_range_has(range_of(&thread->program_altstack), sp - 1);
+}
+
+static stack_t program_view(const struct gl_thread *thread, uintptr_t sp)
+{
+    stack_t view = thread->program_altstack;
+    view.ss_flags |= on_program_altstack(thread, sp) ? SS_ONSTACK : 0;
+    return view;
+}
+
+static void remember_altstack(struct gl_thread *thread, stack_t stack)
+{
+    if (stack.ss_flags & SS_DISABLE || !stack.ss_size)
+        stack = (stack_t){.ss_flags = SS_DISABLE};
+    stack.ss_flags &= ~SS_ONSTACK;
+    thread->program_altstack = stack;
+}
+
+/* Fails while the thread runs on the program's alternate stack; the kernel then keeps that one. */
+static void install_altstack(struct gl_thread *thread)
+{
+    stack_t ours = own_altstack(thread), previous = {0};
+    thread->has_altstack = gl_sys(SYS_sigaltstack, &ours, &previous) == 0;
+    if (thread->has_altstack && previous.ss_sp != ours.ss_sp)
+        remember_altstack(thread, previous);
+}
+
+/* Once sealed, the program's handlers go straight to the kernel, and need their own stack. */
+static void follow_altstack(struct gl_thread *thread, ucontext_t *context)
+{
+    if (gl_threads.sealed) {
+        if (thread->has_altstack)
+            context->uc_stack = thread->program_altstack;
+        thread->has_altstack = false;
+        return;
+    }
+    if (!thread->has_altstack) {
+        remember_altstack(thread, context->uc_stack);
+        install_altstack(thread);
+    }
+    if (thread->has_altstack)
+        context->uc_stack = own_altstack(thread);
+    else
+        uses_as_stack(range_of(&context->uc_stack));
+}
+
+static long change_altstack(struct gl_thread *thread, const stack_t *stack, uintptr_t sp)
+{
+    int mode = stack->ss_flags & ~AUTODISARM;
+    if (on_program_altstack(thread, sp))
+        return -EPERM;
+    if (mode != 0 && mode != SS_DISABLE && mode != SS_ONSTACK)
+        return -EINVAL;
+    if (mode != SS_DISABLE && stack->ss_size < SMALLEST_ALTSTACK)
+        return -ENOMEM;
+    remember_altstack(thread, *stack);
+    return 0;
+}
+
+long gl_handler_altstack(const stack_t *stack, stack_t *previous)
+{
+    struct gl_thread *thread = gl_thread_self();
+    if (!thread || gl_threads.sealed)
+        return gl_sys(SYS_sigaltstack, stack, previous);
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    long result = 0;
+    if (thread->has_altstack) {
+        *previous = program_view(thread, sp);
+        result = stack ? change_altstack(thread, stack, sp) : 0;
+    } else if ((result = gl_sys(SYS_sigaltstack, stack, previous)) == 0 && stack) {
+        remember_altstack(thread, *stack); /* the record is what keeps a malloc'ed one alive */
+    }
+    gl_signal_mask(SIG_SETMASK, mask);
+    return result;
+}
+
+/* ---- Dispatch ---- */
+
+uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_mask)
+{
+    bool wanted = gl_attention & GL_ATTEND_DISPATCH;
+    if (wanted && !thread->enlisted) {
+        struct gl_range exempt = gl_cpu_exempt_code();
+        thread->selector = SYSCALL_DISPATCH_FILTER_BLOCK;
+        thread->enlisted = gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+                                  exempt.start, exempt.end - exempt.start, &thread->selector) == 0;
+        if (!thread->enlisted)
+            gl_threads.hooks->suspend();
+    } else if (!wanted && thread->enlisted) {
+        thread->selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+        gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
+        thread->enlisted = false;
+    }
+    thread->hidden_mask = thread->enlisted ? program_mask & GL_DISPATCH_SIGNALS : 0;
+    return program_mask & ~thread->hidden_mask;
+}
+
+void gl_handler_prepare_thread(struct gl_thread *thread)
+{
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    if (!thread->has_altstack)
+        install_altstack(thread);
+    gl_signal_mask(SIG_SETMASK, gl_handler_follow_barrier(thread, mask | thread->hidden_mask));
+}
+
+static void follow_barrier(struct gl_thread *thread, ucontext_t *context)
+{
+    uint64_t *mask = gl_context_mask(context);
+    *mask = gl_handler_follow_barrier(thread, *mask | thread->hidden_mask);
+}
+
+void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context)
+{
+    uint64_t *mask = gl_context_mask(context);
+    *mask = gl_handler_follow_barrier(thread, *mask);
+    if (!thread->has_altstack)
+        return;
+    stack_t ours = own_altstack(thread);
+    if (context->uc_stack.ss_sp != ours.ss_sp)
+        remember_altstack(thread, context->uc_stack);
+    context->uc_stack = ours;
+}
+
+/* ---- The program's signals ---- */
+
+static bool is_fault(const siginfo_t *info)
+{
+    const uint64_t synchronous = GL_FAULT_SIGNALS | GL_SIGNAL_BIT(SIGSYS) | GL_SIGNAL_BIT(SIGILL) |
+                                 GL_SIGNAL_BIT(SIGFPE) | GL_SIGNAL_BIT(SIGTRAP);
+    return synchronous & GL_SIGNAL_BIT(info->si_signo) && info->si_code > 0;
+}
+
+static void raise_again(const siginfo_t *info)
+{
+    gl_signal_thread((int)gl_sys(SYS_getpid), (int)gl_sys(SYS_gettid), info);
+}
+
+/* The signal arrives again at sigreturn, so a core shows the program's own context. */
+static void take_default_action(const siginfo_t *info, ucontext_t *context)
+{
+    gl_actions_restore_default(info->si_signo);
+    *gl_context_mask(context) &= ~GL_SIGNAL_BIT(info->si_signo);
+    raise_again(info);
+}
+
+static void say_farewell(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    farewell();
+    take_default_action(info, context);
+}
+
+void gl_handler_before_death(void (*function)(void))
+{
+    farewell = function;
+    gl_actions_take_over(0, GL_SIGNAL_BIT(SIGTERM) | GL_SIGNAL_BIT(SIGINT));
+}
+
+/* Entered in the frame's place, and returns into gl_sigreturn. */
+static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask,
+                        struct gl_thread *thread, int number, struct gl_signal_frame *frame)
+{
+    ucontext_t *context = (ucontext_t *)frame->context;
+    bool has_tls = thread && thread->local;
+    gl_signal_mask(SIG_SETMASK, thread ? gl_handler_follow_barrier(thread, mask) : mask);
+    handler(number, &frame->info, context);
+    if (gl_threads.sealed)
+        return;
+    gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    if (has_tls) /* swapcontext may have brought the frame to another thread */
+        thread = gl_thread_self();
+    if (thread)
+        gl_handler_reclaim_frame(thread, context);
+}
+
+static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_action *action,
+                                    int number, uint64_t mask, ucontext_t *context)
+{
+    struct gl_signal_frame *frame = gl_frame_of(context);
+    mask |= action->mask | (action->flags & SA_NODEFER ? 0 : GL_SIGNAL_BIT(number));
+    mask &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL) | *gl_context_mask(context);
+    if (thread) {
+        uintptr_t sp = *gl_context_sp(context), top = sp - GL_RED_ZONE;
+        struct gl_range alternate = range_of(&thread->program_altstack);
+        if (action->flags & SA_ONSTACK && alternate.end && !on_program_altstack(thread, sp))
+            top = alternate.end;
+        *gl_context_mask(context) |= thread->hidden_mask;
+        if (thread->has_altstack)
+            context->uc_stack = thread->program_altstack;
+        if (thread->program_altstack.ss_flags & AUTODISARM)
+            remember_altstack(thread, (stack_t){0});
+        struct gl_range place = gl_frame_place(context, top);
+        struct gl_range here = {(uintptr_t)&place - GL_PAGE,
+                                gl_context_vector_registers(context).end};
+        if (!gl_range_overlaps(place, here)) { /* else the kernel chose that stack itself */
+            uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
+            frame = gl_frame_copy(context, place);
+        }
+    }
+    gl_cpu_enter_frame(action->handler, mask, (uintptr_t)thread, (uintptr_t)number, frame,
+                       (void (*)(void))run_handler);
+}
+
+/* A handler that ran inside the allocator could deadlock on its locks or longjmp out of them. The
+ * order of real-time signals forbids queueing those again. */
+static bool postpone(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    if (!thread->local || !thread->local->deferrals || info->si_signo >= FIRST_QUEUED_SIGNAL ||
+        is_fault(info) || GL_SIGNAL_BIT(info->si_signo) & GL_DISPATCH_SIGNALS)
+        return false;
+    thread->local->postponed |= GL_SIGNAL_BIT(info->si_signo);
+    *gl_context_mask(context) |= GL_SIGNAL_BIT(info->si_signo);
+    raise_again(info);
+    return true;
+}
+
+/* The mask in force when the signal arrived, which is not the saved one under sigsuspend. */
+static uint64_t mask_at_delivery(const struct gl_call *call, ucontext_t *context)
+{
+    uint64_t mask = *gl_context_mask(context);
+    if (call && call->interrupted)
+        gl_call_mask(&call->request, &mask);
+    return mask;
+}
+
+/* Returns if there is no handler to run. */
+static void deliver(struct gl_thread *thread, struct gl_call *call, const siginfo_t *info,
+                    ucontext_t *context)
+{
+    int number = info->si_signo;
+    bool pretends_to_block = thread && thread->hidden_mask & GL_SIGNAL_BIT(number);
+    if (pretends_to_block && !is_fault(info)) {
+        gl_threads.hooks->suspend(); /* so that it can really be blocked, and wait */
+        follow_barrier(thread, context);
+        raise_again(info);
+        return;
+    }
+    if (thread && postpone(thread, info, context))
+        return;
+    struct gl_action action = gl_actions_for_delivery(number);
+    if (action.handler == (uintptr_t)SIG_IGN && !is_fault(info))
+        return;
+    if (action.handler == (uintptr_t)SIG_DFL && farewell && (number == SIGTERM || number == SIGINT))
+        action = (struct gl_action){.handler = (uintptr_t)say_farewell,
+                                    .mask = ~(GL_FAULT_SIGNALS | GL_DISPATCH_SIGNALS)};
+    if (!gl_action_has_handler(&action) || pretends_to_block) {
+        take_default_action(info, context);
+        return;
+    }
+    uint64_t mask = mask_at_delivery(call, context) | (thread ? thread->hidden_mask : 0);
+    if (call)
+        gl_gate_interrupt(call, context, action.flags & SA_RESTART);
+    if (thread && thread->timed_call_start_ns)
+        *thread->timed_call_start_ns = 0; /* the handler may never return to the wrapper */
+    enter_handler(thread, &action, number, mask, context);
+}
+
+/* ---- The entry ---- */
+
+static void on_service_thread(const siginfo_t *info, ucontext_t *context)
+{
+    if (info->si_signo == GL_STOP_SIGNAL)
+        gl_service_on_signal();
+    else if (is_fault(info))
+        take_default_action(info, context);
+    else /* sent to the process while a marker had faults unblocked */
+        gl_sys(SYS_tgkill, gl_threads.pid, gl_threads.pid, info->si_signo);
+}
+
+static void on_stop(struct gl_thread *thread, struct gl_call *call, ucontext_t *context)
+{
+    if (!call && thread->local && thread->local->deferrals) {
+        thread->local->postponed |= GL_SIGNAL_BIT(GL_STOP_SIGNAL);
+        return;
+    }
+    thread->unanswered = false;
+    gl_world_park(thread, context);
+}
+
+static bool is_barrier_fault(const siginfo_t *info, ucontext_t *context)
+{
+    const struct gl_barrier_hooks *hooks = gl_threads.hooks;
+    if (!hooks || info->si_signo != SIGSEGV || info->si_code != SEGV_ACCERR ||
+        !gl_context_was_write(context))
+        return false;
+    uintptr_t sp = *gl_context_sp(context);
+    hooks->uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
+    return hooks->write_fault((uintptr_t)info->si_addr);
+}
+
+void gl_on_signal(int number, siginfo_t *info, void *raw_context)
+{
+    ucontext_t *context = raw_context;
+    if (is_barrier_fault(info, context))
+        return;
+    if (GL_SIGNAL_BIT(number) & GL_FAULT_SIGNALS && is_fault(info) && gl_guard_catch(context))
+        return;
+    if (gl_is_service_stack(*gl_context_sp(context))) {
+        on_service_thread(info, context);
+        return;
+    }
+    /* glibc's own use of the stop signal, to make every thread change its ids, comes by tgkill. */
+    bool is_stop = number == GL_STOP_SIGNAL && info->si_code != SI_TKILL;
+    struct gl_thread *thread = gl_thread_in_handler(context);
+    if (!thread) {
+        if (!is_stop)
+            deliver(NULL, NULL, info, context);
+        return;
+    }
+
+    struct gl_call *call = gl_gate_undo(thread, context);
+    bool registers_on_record = call && gl_call_sleeps(&call->request);
+    bool dispatched = number == SIGSYS && info->si_code == DISPATCHED && thread->enlisted;
+    if (!call && !dispatched && !is_fault(info))
+        call = gl_gate_adopt(thread, context);
+    if (!registers_on_record && (is_stop || dispatched || call))
+        gl_thread_capture(thread, context);
+    follow_altstack(thread, context);
+
+    if (is_stop)
+        on_stop(thread, registers_on_record ? call : NULL, context);
+    else if (registers_on_record)
+        gl_world_park(thread, context); /* gate.check_in */
+    follow_barrier(thread, context);
+
+    if (dispatched)
+        gl_threads.hooks->dispatch(thread, context);
+    else if (!is_stop)
+        deliver(thread, call, info, context);
+    if (call)
+        gl_gate_resume(thread, call, context);
+}

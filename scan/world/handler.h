@@ -1,0 +1,27 @@
+/* handler.h - the one signal handler, and the signal state that it keeps for the program.
+ *
+ * The kernel always delivers onto the thread's own alternate stack. A frame that is meant for the
+ * program is then moved to the stack that the kernel would have chosen. */
+#ifndef GL_HANDLER_H
+#define GL_HANDLER_H
+
+#include "scan/world/actions.h"
+#include "scan/world/threads.h"
+
+/* Gives the calling thread its alternate stack, and enlists it if the barrier is up. */
+void gl_handler_prepare_thread(struct gl_thread *thread);
+
+/* With every signal blocked: starts or ends dispatch for the calling thread, as gl_attention says.
+ * Takes the mask as the program knows it and returns the one for the kernel. */
+uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_mask);
+
+/* Makes a frame that the program has seen fit for sigreturn. */
+void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context);
+
+/* sigaltstack as the program should see it. Returns 0 or -errno. */
+long gl_handler_altstack(const stack_t *stack, stack_t *previous);
+
+/* Has `farewell` run before SIGTERM or SIGINT end the process by their default action. */
+void gl_handler_before_death(void (*farewell)(void));
+
+#endif

@@ -1,0 +1,215 @@
+#include "scan/world/stop.h"
+
+#include "scan/os/proc.h"
+#include "scan/os/service.h"
+#include "scan/world/handler.h"
+
+#include <errno.h>
+
+/* How long to wait for an answer before asking whether the thread still exists. */
+#define PROBE_INTERVAL (100 * GL_US)
+#define RESEND_INTERVAL (20 * GL_MS)
+
+static struct {
+    _Atomic uint32_t serial; /* odd while a stop is in force */
+    _Atomic uint32_t arrivals;
+    _Atomic bool collector_waits;
+    bool queue_full;
+} world;
+
+void gl_world_park(struct gl_thread *thread, ucontext_t *context)
+{
+    uintptr_t sp = *gl_context_sp(context);
+    for (uint32_t serial; (serial = world.serial) % 2;) {
+        if (gl_attention & GL_ATTEND_DISPATCH)
+            gl_threads.hooks->uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
+        thread->parked_in = serial;
+        world.arrivals++;
+        if (world.collector_waits)
+            gl_futex_wake(&world.arrivals, 1);
+        /* Without a timeout, which would overwrite the kernel's record of an interrupted sleep. */
+        while (world.serial == serial)
+            gl_spin_then_wait(&world.serial, serial, GL_FOREVER);
+    }
+}
+
+static void send_stop(struct gl_thread *thread)
+{
+    /* The kernel drops a pending SI_TIMER signal at execve; any other would kill the new image. */
+    static const siginfo_t info = {.si_signo = GL_STOP_SIGNAL, .si_code = SI_TIMER};
+    thread->unanswered = true;
+    long result = gl_signal_thread(gl_threads.pid, thread->tid, &info);
+    if (result == -EAGAIN) {
+        /* kill needs no room in the queue and prefers that thread, but two may merge into one. */
+        world.queue_full = true;
+        gl_sys(SYS_kill, thread->tid, GL_STOP_SIGNAL);
+    }
+}
+
+static bool needs_stopping(const struct gl_stop *stop, const struct gl_thread *thread)
+{
+    return thread->tid > 0 && !thread->silent && thread != stop->self;
+}
+
+/* Looks into why a thread does not answer. Returns whether it need not. */
+static bool excuse(struct gl_thread *thread, bool thoroughly)
+{
+    if (gl_thread_reap(thread))
+        return true;
+    if (thoroughly || (thread->tid == gl_threads.pid && thread->exiting))
+        thread->silent = gl_census_is_silent(thread);
+    return thread->silent;
+}
+
+/* A thread that ignored the last stop gets its chance before anyone else is held up again. */
+static bool stragglers_answer(const struct gl_stop *stop)
+{
+    uint64_t deadline = gl_now_ns() + stop->patience_ns;
+    GL_FOR_THREADS(thread)
+    {
+        if (needs_stopping(stop, thread) && thread->unanswered)
+            send_stop(thread);
+        while (needs_stopping(stop, thread) && thread->unanswered && !excuse(thread, true)) {
+            if (gl_now_ns() > deadline)
+                return false;
+            gl_sleep_ns(PROBE_INTERVAL);
+        }
+    }
+    return true;
+}
+
+static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
+{
+    uint32_t serial = gl_peek(&world.serial);
+    if (thread->parked_in == serial || (!stop->wake_sleepers && thread->state == GL_ASLEEP))
+        thread->settled_in = serial; /* gate.check_in: if it wakes now, it parks */
+    return thread->settled_in == serial;
+}
+
+static bool await(const struct gl_stop *stop, struct gl_thread *thread)
+{
+    uint64_t since = 0, probed = 0, sent = 0;
+    for (;;) {
+        uint32_t arrivals = world.arrivals;
+        if (!needs_stopping(stop, thread) || is_settled(stop, thread))
+            return true;
+        uint64_t now = gl_now_ns();
+        if (!since)
+            since = probed = sent = now;
+        if (now - stop->start_ns > stop->patience_ns)
+            return false;
+        if (now - probed >= PROBE_INTERVAL || thread->exiting) {
+            probed = now;
+            if (excuse(thread, now - since > GL_MS))
+                return true;
+        }
+        /* glibc's first pthread_create replaces our handler with one that ignores us. */
+        if (!thread->unanswered ||
+            now - sent >= (world.queue_full ? PROBE_INTERVAL : RESEND_INTERVAL)) {
+            if (thread->unanswered)
+                gl_actions_adopt(GL_SIGNAL_BIT(GL_STOP_SIGNAL));
+            if (is_settled(stop, thread))
+                return true;
+            sent = now;
+            send_stop(thread);
+        }
+        world.collector_waits = true;
+        gl_spin_then_wait(&world.arrivals, arrivals, PROBE_INTERVAL);
+        world.collector_waits = false;
+    }
+}
+
+static bool stop_known_threads(struct gl_stop *stop, bool *any_asleep)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (needs_stopping(stop, thread) && !is_settled(stop, thread) && !thread->unanswered)
+            send_stop(thread);
+    }
+    GL_FOR_THREADS(thread)
+    {
+        if (!await(stop, thread))
+            return false;
+        *any_asleep |= needs_stopping(stop, thread) && thread->parked_in != gl_peek(&world.serial);
+    }
+    return true;
+}
+
+/* Threads that are known to exist and to run none of the program's code. */
+static unsigned count_settled(const struct gl_stop *stop)
+{
+    unsigned count = 0;
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid > 0 && thread->silent)
+            count += !gl_thread_reap(thread);
+        else if (thread->tid > 0)
+            count += thread == stop->self || thread->settled_in == gl_peek(&world.serial);
+    }
+    return count;
+}
+
+static void unsettle_sleepers(struct gl_stop *stop)
+{
+    stop->wake_sleepers = true;
+    GL_FOR_THREADS(thread)
+    {
+        thread->settled_in = 0;
+    }
+}
+
+static const char *stop_all_threads(struct gl_stop *stop)
+{
+    for (;;) {
+        bool any_asleep = false;
+        if (!stop_known_threads(stop, &any_asleep))
+            return "a thread did not stop in time";
+        /* A handler that we did not wrap may be running over a thread that looks asleep. */
+        if (any_asleep && gl_actions_adopt(GL_ALL_SIGNALS)) {
+            unsettle_sleepers(stop);
+            continue;
+        }
+        if (stop->self)
+            gl_proc_open();
+        /* In this order, a thread that comes or goes meanwhile can only cause another round. */
+        size_t services = gl_service_count(), existing = gl_proc_thread_count();
+        if (!existing)
+            return "the threads cannot be counted without /proc";
+        stop->threads = count_settled(stop);
+        if (stop->threads + gl_min(services, gl_service_count()) == existing)
+            return NULL;
+        if (gl_now_ns() - stop->start_ns > stop->patience_ns)
+            return "a thread could not be found";
+        if (!gl_census_find_threads() && any_asleep)
+            unsettle_sleepers(stop); /* one of them may be dead */
+    }
+}
+
+const char *gl_world_stop(struct gl_stop *stop)
+{
+    world.queue_full = false;
+    if (gl_actions_adopt(GL_ALL_SIGNALS))
+        stop->wake_sleepers = true;
+    if (!stragglers_answer(stop))
+        return "a thread does not answer the stop signal";
+    GL_FOR_THREADS(thread)
+    {
+        if (!stop->self && needs_stopping(stop, thread) && thread->state != GL_ASLEEP)
+            gl_census_take_hint(thread);
+    }
+    stop->start_ns = gl_now_ns();
+    world.serial++;
+    gl_attention |= GL_ATTEND_STOP;
+    const char *failure = stop_all_threads(stop);
+    stop->stopped_ns = gl_now_ns();
+    if (failure)
+        gl_world_release();
+    return failure;
+}
+
+void gl_world_release(void)
+{
+    gl_attention &= ~(uint32_t)GL_ATTEND_STOP;
+    world.serial += world.serial % 2;
+    gl_futex_wake_all(&world.serial);
+}

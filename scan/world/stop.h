@@ -1,0 +1,35 @@
+/* stop.h - stopping and releasing the program's threads.
+ *
+ * A running thread is stopped by a signal, at once or at the allocator's next safepoint. One that
+ * is asleep in the gate is left asleep. One thread at a time, the collector, stops the world. */
+#ifndef GL_STOP_H
+#define GL_STOP_H
+
+#include "scan/world/threads.h"
+
+struct gl_stop {
+    uint64_t patience_ns;
+    bool wake_sleepers;
+    struct gl_thread *self; /* where a program thread collects, its registers already on record */
+
+    uint64_t start_ns, stopped_ns; /* start_ns stays 0 if no thread was disturbed */
+    unsigned threads;
+};
+
+/* Returns NULL with the world stopped, or a static string that says why it is running. */
+const char *gl_world_stop(struct gl_stop *stop);
+void gl_world_release(void);
+
+/* In a handler, with the thread's registers on record: waits until no stop is in force. */
+void gl_world_park(struct gl_thread *thread, ucontext_t *context);
+
+/* Gives a record to each thread that has none. Returns false if none turned up. */
+bool gl_census_find_threads(void);
+
+/* Whether the thread is a zombie or a worker of the kernel's, and so will never answer. */
+bool gl_census_is_silent(const struct gl_thread *thread);
+
+/* Notes in the record which call the thread is blocked in. */
+void gl_census_take_hint(struct gl_thread *thread);
+
+#endif
