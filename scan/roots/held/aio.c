@@ -84,8 +84,8 @@ bool gl_aio_is_known(uintptr_t context)
 
 static bool read_request(uintptr_t requests, size_t index, uintptr_t *address, struct iocb *iocb)
 {
-    return gl_copy_in(address, requests + index * sizeof *address, sizeof *address) &&
-           gl_copy_in(iocb, *address, sizeof *iocb);
+    return gl_try_read(address, requests + index * sizeof *address, sizeof *address) &&
+           gl_try_read(iocb, *address, sizeof *iocb);
 }
 
 size_t gl_aio_submit(struct gl_ledger *ledger, uintptr_t context, uintptr_t requests, size_t count)

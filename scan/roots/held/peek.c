@@ -17,7 +17,7 @@ bool gl_is_readable(uintptr_t start, size_t size)
     return first <= last && page_is_readable(first) && (first == last || page_is_readable(last));
 }
 
-bool gl_copy_in(void *to, uintptr_t from, size_t size)
+bool gl_try_read(void *to, uintptr_t from, size_t size)
 {
     if (!gl_is_readable(from, size))
         return false;
@@ -32,7 +32,7 @@ void gl_hold_iovecs(struct gl_ledger *ledger, struct gl_channel *channel, uintpt
     struct iovec batch[BATCH];
     for (size_t done = 0; done < count && count <= MOST_BUFFERS; done += BATCH) {
         size_t length = gl_min(count - done, BATCH);
-        if (!gl_copy_in(batch, array + done * sizeof *batch, length * sizeof *batch))
+        if (!gl_try_read(batch, array + done * sizeof *batch, length * sizeof *batch))
             return;
         for (size_t i = 0; i < length; i++)
             gl_ledger_hold(ledger, channel, (uintptr_t)batch[i].iov_base);

@@ -8,7 +8,7 @@
 bool gl_is_readable(uintptr_t start, size_t size);
 
 /* Returns false, where the kernel would fail with EFAULT. For up to a page. */
-bool gl_copy_in(void *to, uintptr_t from, size_t size);
+bool gl_try_read(void *to, uintptr_t from, size_t size);
 
 /* Holds the buffers that an array of iovecs names: the kernel copies the array. */
 void gl_hold_iovecs(struct gl_ledger *ledger, struct gl_channel *channel, uintptr_t array,

@@ -90,7 +90,7 @@ static void hold_arguments(struct gl_ledger *ledger, struct gl_channel *channel,
     case IORING_OP_SENDMSG:
     case IORING_OP_RECVMSG:
     case OP_SENDMSG_ZC:
-        if (!gl_copy_in(&header, entry->addr, sizeof header))
+        if (!gl_try_read(&header, entry->addr, sizeof header))
             break;
         gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_name);
         gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_control);
@@ -201,7 +201,7 @@ static void hold_tagged_buffers(struct gl_ledger *ledger, struct gl_channel *buf
     const uint64_t *tags = (const uint64_t *)words[update ? 2 : 3];
     gl_hold_iovecs(ledger, buffers, words[update ? 1 : 2], count);
     uint64_t tag;
-    for (size_t i = 0; i < count && gl_copy_in(&tag, (uintptr_t)tags + i * sizeof tag, sizeof tag);
+    for (size_t i = 0; i < count && gl_try_read(&tag, (uintptr_t)tags + i * sizeof tag, sizeof tag);
          i++)
         gl_ledger_hold(ledger, buffers, tag);
 }
