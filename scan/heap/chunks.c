@@ -52,7 +52,6 @@ void gl_chunks_init(struct gl_chunks *chunks)
     chunks->space.base = gl_area_random_base(GL_HEAP_TAG);
     chunks->table.base = tables;
     chunks->groups.base = tables + 256 * GL_MIB;
-    chunks->cards.base = tables + 512 * GL_MIB;
 }
 
 static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool resident,
@@ -76,8 +75,7 @@ static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool
 static bool cover(struct gl_chunks *chunks, size_t extent)
 {
     return gl_area_cover(&chunks->table, extent / GL_CHUNK * sizeof(gl_chunk_entry)) &&
-           gl_area_cover(&chunks->groups, extent / GROUP_BYTES * sizeof(struct gl_chunk_group)) &&
-           gl_area_cover(&chunks->cards, extent / GL_PAGE);
+           gl_area_cover(&chunks->groups, extent / GROUP_BYTES * sizeof(struct gl_chunk_group));
 }
 
 static bool grow(struct gl_chunks *chunks, size_t bytes)
@@ -85,7 +83,13 @@ static bool grow(struct gl_chunks *chunks, size_t bytes)
     bytes = gl_align_up(bytes, GROUP_BYTES);
     /* Space that an earlier attempt mapped, but found no tables for, is used first. */
     if (chunks->extent == chunks->space.size) {
-        uintptr_t start = gl_area_extend(&chunks->space, bytes);
+        /* In long strides, since each may stay a mapping of its own under userfaultfd. */
+        size_t stride = gl_align_down(chunks->extent / 8, GROUP_BYTES);
+        uintptr_t start = stride > bytes ? gl_area_extend(&chunks->space, stride) : 0;
+        if (start)
+            bytes = stride;
+        else
+            start = gl_area_extend(&chunks->space, bytes);
         if (!start)
             return false;
         /* Sparse blocks must stay sparse: huge pages are placed one by one. */

@@ -22,7 +22,6 @@ struct gl_chunks {
     struct gl_area space;
     struct gl_area table;  /* a gl_chunk_entry for each chunk */
     struct gl_area groups; /* a gl_chunk_group for every 64 */
-    struct gl_area cards;  /* a byte for each page, for the barrier */
     _Atomic size_t extent; /* the bytes of `space` that the tables cover; published last */
 
     _Alignas(64) struct gl_lock lock;

@@ -97,9 +97,24 @@ static void free_descriptor(struct gl_heap *heap, struct gl_span *span)
     gl_own_free(span, descriptor_bytes(heap, span->class));
 }
 
+void gl_heap_doubt(const struct gl_heap *heap, uintptr_t address)
+{
+    size_t chunk = (address - heap->chunks.space.base) / GL_CHUNK;
+    if (chunk / 8 < GL_DOUBTFUL_BYTES)
+        heap->doubtful[chunk / 8] |= (uint8_t)(1U << chunk % 8);
+}
+
+bool gl_heap_is_doubtful(const struct gl_heap *heap, uintptr_t address)
+{
+    size_t chunk = (address - heap->chunks.space.base) / GL_CHUNK;
+    return heap->doubtful[chunk / 8] >> chunk % 8 & 1;
+}
+
 static void give_chunks(struct gl_heap *heap, const struct gl_span *span, struct gl_range range,
                         bool reclaimed)
 {
+    for (uintptr_t at = range.start; heap->doubtful && at < range.end; at += GL_CHUNK)
+        gl_heap_doubt(heap, at);
     publish(heap, range, NULL);
     /* Chunks whose protection cannot be undone are lost rather than handed out. */
     if (!(span->flags & GL_SPAN_GUARDED) ||
@@ -333,13 +348,19 @@ bool gl_heap_add_note(struct gl_heap *heap, struct gl_slot slot, struct gl_note 
 {
     struct gl_span *span = slot.span;
     struct gl_shard *shard = &heap->shards[span->shard];
+    if (heap->keeps_notes && __atomic_load_n(&span->notes, __ATOMIC_ACQUIRE)) {
+        span->notes[slot.index] = note;
+        span->states[slot.index] |= GL_SLOT_NOTED;
+        return true;
+    }
     gl_lock(&shard->lock);
     if (!span->notes)
         span->notes = gl_own_alloc(gl_heap_slot_count(heap, span) * sizeof note);
     bool added = span->notes != NULL;
     if (added) {
         span->notes[slot.index] = note;
-        if (!(atomic_fetch_or(&span->states[slot.index], GL_SLOT_NOTED) & GL_SLOT_NOTED))
+        if (!(atomic_fetch_or(&span->states[slot.index], GL_SLOT_NOTED) & GL_SLOT_NOTED) &&
+            !heap->keeps_notes)
             span->noted++;
     }
     gl_unlock(&shard->lock);
@@ -349,6 +370,8 @@ bool gl_heap_add_note(struct gl_heap *heap, struct gl_slot slot, struct gl_note 
 void gl_heap_drop_note(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
+    if (heap->keeps_notes)
+        return;
     gl_lock(&shard->lock);
     /* The span that is being filled would need the table again at once. */
     if (--span->noted == 0 && heap->phase == GL_HEAP_IDLE && span->class != GL_CLASS_LARGE &&

@@ -26,6 +26,8 @@ struct gl_heap {
     enum gl_heap_phase phase;    /* changes under every shard's lock */
     bool honours_free;           /* false: no freed block goes to a cache */
     size_t clear_limit;          /* malloc erases old contents from slots up to this size */
+    bool keeps_notes;            /* nearly every block gets one, so their tables stay */
+    _Atomic uint8_t *doubtful;   /* see gl_heap_doubt; NULL unless verifying */
     struct gl_chunks chunks;
     struct gl_class classes[GL_CLASS_COUNT];
     _Atomic unsigned shards_used;
@@ -81,6 +83,12 @@ void gl_heap_drop_note(struct gl_heap *heap, struct gl_span *span);
 
 /* Sets a span flag on all spans in `range`. Async-signal-safe for the caller's own blocks. */
 void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag);
+
+/* For verification: a stale word may point into this chunk without having marked what lies there
+ * now. `doubtful` has a bit for each chunk. */
+#define GL_DOUBTFUL_BYTES (GL_AREA_MAX / GL_CHUNK / 8)
+void gl_heap_doubt(const struct gl_heap *heap, uintptr_t address);
+bool gl_heap_is_doubtful(const struct gl_heap *heap, uintptr_t address);
 
 void gl_heap_lock_all(struct gl_heap *heap);
 void gl_heap_unlock_all(struct gl_heap *heap);

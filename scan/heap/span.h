@@ -9,8 +9,8 @@
 #ifndef GL_SPAN_H
 #define GL_SPAN_H
 
+#include "scan/heap/bytes.h"
 #include "scan/heap/classes.h"
-#include "scan/os/lock.h"
 
 /* The state byte of a slot. */
 enum {
@@ -31,8 +31,9 @@ enum {
     GL_EPOCH_OLD = 7, /* has lived through a verdict */
 };
 
-/* The mark byte of a slot. An analysis in a clone of the process may use other values. */
-enum { GL_UNMARKED = 0, GL_MARKED = 1, GL_VERIFIED = 2 };
+/* The mark byte of a slot. Forgotten is unmarked, after having been marked in an earlier cycle.
+ * An analysis in a clone of the process may use other values. */
+enum { GL_UNMARKED = 0, GL_MARKED = 1, GL_VERIFIED = 2, GL_FORGOTTEN = 4 };
 
 /* What the allocation profiler keeps with a block. The heap does not interpret it. */
 struct gl_note {

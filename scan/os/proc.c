@@ -51,11 +51,15 @@ const char *gl_proc_stat_field(const char *line, unsigned number)
 
 size_t gl_proc_thread_count(void)
 {
-    enum { THREADS_FIELD = 20 };
+    return gl_proc_stat_number(GL_STAT_THREADS);
+}
+
+uint64_t gl_proc_stat_number(enum gl_stat_field number)
+{
     char line[512];
     long length = gl_sys(SYS_pread64, gl_proc_fd(GL_PROC_STAT), line, sizeof line - 1, 0);
     line[length > 0 ? length : 0] = '\0';
-    const char *field = gl_proc_stat_field(line, THREADS_FIELD);
+    const char *field = gl_proc_stat_field(line, number);
     return gl_read_number(&field, 10);
 }
 

@@ -29,6 +29,11 @@ int gl_proc_fd(enum gl_proc_file file);
 /* Field `number` of a `stat` line, counting from 1 as proc(5) does; from 3 on. */
 const char *gl_proc_stat_field(const char *line, unsigned number);
 
+enum gl_stat_field { GL_STAT_THREADS = 20, GL_STAT_MAPPED_BYTES = 23, GL_STAT_RESIDENT_PAGES = 24 };
+
+/* 0 if unknown. */
+uint64_t gl_proc_stat_number(enum gl_stat_field number);
+
 /* All threads, the collector's included; 0 if unknown. */
 size_t gl_proc_thread_count(void);
 

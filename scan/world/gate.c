@@ -157,6 +157,7 @@ void gl_gate_resume(struct gl_thread *thread, struct gl_call *call, ucontext_t *
     if (revisit)
         gate->calm = UINT32_MAX;
 
+    thread->state = GL_IN_CALL; /* pins count only then */
     if (gl_threads.hooks)
         gl_threads.hooks->pin_buffers(thread, &call->request);
     thread->state = sleeps ? GL_ASLEEP : GL_IN_CALL;

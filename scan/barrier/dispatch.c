@@ -1,0 +1,170 @@
+/* dispatch.c - the program's system calls while pages are protected. Runs in the SIGSYS handler. */
+#include "scan/barrier/mprotect.h"
+
+#include "scan/os/proc.h"
+#include "scan/roots/roots.h"
+#include "scan/world/handler.h"
+
+#include <errno.h>
+#include <linux/sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#define UNBLOCKABLE (GL_SIGNAL_BIT(SIGKILL) | GL_SIGNAL_BIT(SIGSTOP))
+
+static struct gl_range extent(uintptr_t start, size_t bytes)
+{
+    return (struct gl_range){start, start + gl_min(bytes, UINTPTR_MAX - start)};
+}
+
+/* For what cannot be done from the gate: the program makes the call itself, with no barrier. */
+static void step_aside(struct gl_thread *thread, ucontext_t *context, long number)
+{
+    gl_mprotect_suspend();
+    uint64_t *mask = gl_context_mask(context);
+    *mask = gl_handler_follow_barrier(thread, *mask | thread->hidden_mask);
+    gl_context_rewind_call(context, number);
+}
+
+/* Every signal is blocked here, so blocking more only has the kernel check the pointers. */
+static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontext_t *context)
+{
+    uint64_t *mask = gl_context_mask(context), previous = *mask | thread->hidden_mask, wanted;
+    if (args[1]) {
+        long result = gl_sys(SYS_rt_sigprocmask, SIG_BLOCK, args[1], NULL, args[3]);
+        if (result < 0)
+            return result;
+        memcpy(&wanted, (const void *)args[1], sizeof wanted);
+        if ((int)args[0] == SIG_BLOCK)
+            wanted |= previous;
+        else if ((int)args[0] == SIG_UNBLOCK)
+            wanted = previous & ~wanted;
+        else if ((int)args[0] != SIG_SETMASK)
+            return -EINVAL;
+        *mask = gl_handler_follow_barrier(thread, wanted & ~UNBLOCKABLE);
+    }
+    struct gl_range output = extent(args[2], sizeof previous);
+    thread->state = GL_IN_CALL;
+    gl_mprotect_pin(thread, &output, args[2] != 0);
+    long result = gl_sys(SYS_rt_sigprocmask, SIG_BLOCK, NULL, args[2], args[3]);
+    if (result == 0 && args[2])
+        memcpy((void *)args[2], &previous, sizeof previous);
+    thread->state = GL_RUNNING;
+    return result;
+}
+
+/* The frame is a handler's that was installed behind our back. */
+static void return_from_signal(struct gl_thread *thread, ucontext_t *context)
+{
+    uintptr_t frame = *gl_context_sp(context);
+    gl_mprotect_exempt(extent(frame, sizeof(struct gl_signal_frame)));
+    gl_handler_reclaim_frame(thread, (ucontext_t *)frame);
+    *gl_context_pc(context) = (uintptr_t)gl_sigreturn;
+    *gl_context_mask(context) = GL_ALL_SIGNALS;
+}
+
+/* The child of our own pthread_create enlists before it touches more than its stack. */
+static bool start_thread(struct gl_thread *thread, const struct gl_request *request,
+                         ucontext_t *context)
+{
+    struct clone_args clone = {.flags = request->args[0], .stack = request->args[1]};
+    if (!thread->creating || (request->number == SYS_clone3 &&
+                              gl_copy_in(&clone, request->args[0], CLONE_ARGS_SIZE_VER0) < 0))
+        return false;
+    if (!(clone.flags & CLONE_THREAD))
+        return false;
+    uintptr_t top = clone.stack + clone.stack_size;
+    uintptr_t control_block = request->number == SYS_clone3 ? clone.tls : request->args[4];
+    gl_mprotect_exempt((struct gl_range){top - GL_PAGE, gl_max(top, control_block) + 1});
+    *gl_context_result(context) = (uintptr_t)request->number;
+    return gl_gate_repeat_clone(context);
+}
+
+/* Returns false for other calls. */
+static bool remap(const struct gl_request *request, long *result)
+{
+    const uintptr_t *args = request->args;
+    struct gl_range first = extent(args[0], args[1]), second = {0};
+    switch (request->number) {
+    case SYS_mmap:
+        first = args[3] & MAP_FIXED ? first : second;
+        break;
+    case SYS_mremap:
+        second = args[3] & MREMAP_FIXED ? extent(args[4], args[2]) : second;
+        break;
+    case SYS_brk:
+        first = (struct gl_range){args[0], args[0] ? (uintptr_t)gl_sys(SYS_brk, 0) : 0};
+        break;
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_munmap:
+        break;
+    default:
+        return false;
+    }
+    *result = gl_mprotect_remap(request, first, second);
+    gl_protection_changes += request->number == SYS_mprotect;
+    return true;
+}
+
+static bool needs_own_context(const struct gl_request *request)
+{
+    const uintptr_t *args = request->args;
+    switch (request->number) {
+    case SYS_fork:
+    case SYS_vfork:
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_execve:
+    case SYS_execveat:
+    case SYS_sigaltstack:
+    case SYS_seccomp:
+    case SYS_arch_prctl:
+    case SYS_pkey_alloc:
+    case SYS_shmat:
+    case SYS_shmdt:
+    case SYS_remap_file_pages:
+    case SYS_io_setup:
+    case SYS_io_uring_setup:
+    case SYS_userfaultfd:
+        return true;
+    case SYS_rt_sigaction:
+        return args[1] != 0;
+    case SYS_setrlimit:
+        return args[0] == RLIMIT_DATA;
+    case SYS_prlimit64:
+        return args[1] == RLIMIT_DATA && args[2];
+    case SYS_prctl:
+        return args[0] == PR_SET_SECCOMP || args[0] == PR_SET_SYSCALL_USER_DISPATCH;
+    default:
+        return false;
+    }
+}
+
+void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
+{
+    long number = (long)*gl_context_result(context), result = 0;
+    uintptr_t sp = *gl_context_sp(context);
+    if (!thread->enlisted) { /* the barrier has ended */
+        gl_context_rewind_call(context, number);
+        return;
+    }
+    if (!gl_range_has(thread->stack, sp))
+        gl_mprotect_exempt((struct gl_range){sp - GL_RED_ZONE, sp});
+    struct gl_call *call = gl_gate_new_call(thread, context, number);
+    const struct gl_request *request = &call->request;
+    gl_context_settle_call(context);
+    if (number == SYS_rt_sigprocmask)
+        *gl_context_result(context) = (uintptr_t)change_mask(thread, request->args, context);
+    else if (number == SYS_rt_sigreturn)
+        return_from_signal(thread, context);
+    else if (remap(request, &result))
+        *gl_context_result(context) = (uintptr_t)result;
+    else if ((number == SYS_clone || number == SYS_clone3) && start_thread(thread, request, context))
+        return;
+    else if (needs_own_context(request))
+        step_aside(thread, context, number);
+    else
+        gl_gate_resume(thread, call, context);
+}

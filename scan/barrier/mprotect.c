@@ -1,0 +1,356 @@
+/* mprotect.c - the barrier that write-protects clean pages and takes the faults. */
+#include "scan/barrier/mprotect.h"
+
+#include "scan/barrier/barrier.h"
+#include "scan/barrier/cards.h"
+#include "scan/os/pages.h"
+#include "scan/roots/held.h"
+#include "scan/stats/stats.h"
+#include "scan/world/actions.h"
+
+#include <linux/futex.h>
+#include <sys/resource.h>
+
+/* The most that changes protection at once, since a faulting thread waits for it. */
+#define PIECE (2 * GL_MIB)
+#define SMALLEST_ROOT (64 * GL_KIB)
+/* What a handler may need round a stack pointer, and the kernel round a thread pointer. */
+#define MARGIN (16 * GL_KIB)
+enum { MOST_STACKS = 1024, MOST_CHANGES = 64, WIDEST_FAULT_PAGES = 32 };
+
+enum state { OFF, ENLISTING, ON };
+
+static struct {
+    struct gl_lock lock;
+    struct gl_heap *heap;
+    _Atomic enum state state;
+    /* Outside the heap. A count beyond its array means "anywhere", and no root is armed. */
+    _Atomic size_t stack_count;
+    size_t change_count;
+    struct gl_range stacks[MOST_STACKS];
+    struct gl_range changes[MOST_CHANGES]; /* remapped since the mappings were last read */
+} barrier;
+
+static bool in_heap(uintptr_t address)
+{
+    return gl_area_has(&barrier.heap->chunks.space, address);
+}
+
+/* ---- In the program's threads ---- */
+
+void gl_mprotect_suspend(void)
+{
+    gl_lock(&barrier.lock);
+    gl_cards_open(GL_EVERYWHERE);
+    barrier.state = OFF;
+    gl_attention &= ~(uint32_t)GL_ATTEND_DISPATCH;
+    gl_unlock(&barrier.lock);
+}
+
+static bool is_exempt(struct gl_range stack)
+{
+    if (in_heap(stack.end - 1)) {
+        const struct gl_span *span =
+            gl_entry_span(gl_chunks_entry(&barrier.heap->chunks, stack.end - 1));
+        return !span || span->flags & GL_SPAN_STACK;
+    }
+    size_t count = barrier.stack_count;
+    for (size_t i = 0; i < count && count <= MOST_STACKS; i++)
+        if (barrier.stacks[i].start + GL_PAGE <= stack.start && stack.end <= barrier.stacks[i].end)
+            return true;
+    return count > MOST_STACKS || barrier.state == OFF;
+}
+
+static void open_roots(void)
+{
+    struct gl_range heap = gl_chunks_range(&barrier.heap->chunks);
+    gl_cards_open((struct gl_range){0, heap.start});
+    gl_cards_open((struct gl_range){heap.end, UINTPTR_MAX});
+}
+
+void gl_mprotect_exempt(struct gl_range stack)
+{
+    if (stack.start >= stack.end || is_exempt(stack))
+        return;
+    gl_lock(&barrier.lock);
+    if (in_heap(stack.end - 1)) {
+        struct gl_span *span = gl_entry_span(gl_chunks_entry(&barrier.heap->chunks, stack.end - 1));
+        if (span) {
+            gl_cards_open(gl_span_range(span));
+            span->flags |= GL_SPAN_STACK;
+        }
+    } else {
+        stack = gl_range_pages((struct gl_range){gl_excess(stack.start, MARGIN), stack.end + MARGIN});
+        gl_cards_open(stack);
+        if (barrier.stack_count < MOST_STACKS)
+            barrier.stacks[barrier.stack_count] = stack;
+        else
+            open_roots();
+        barrier.stack_count++;
+    }
+    gl_unlock(&barrier.lock);
+}
+
+void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, size_t count)
+{
+    if (!count && !thread->pin_count)
+        return;
+    gl_lock(&barrier.lock);
+    thread->pin_count = count;
+    for (size_t i = 0; i < count; i++) {
+        thread->pins[i] = ranges[i];
+        gl_cards_open(ranges[i]);
+    }
+    gl_unlock(&barrier.lock);
+}
+
+static void pin_buffers(struct gl_thread *thread, const struct gl_request *request)
+{
+    struct gl_range ranges[GL_PINS];
+    gl_mprotect_pin(thread, ranges, gl_buffers_of(request, ranges));
+}
+
+long gl_mprotect_remap(const struct gl_request *request, struct gl_range first,
+                       struct gl_range second)
+{
+    const uintptr_t *args = request->args;
+    gl_lock(&barrier.lock);
+    for (int i = 0; i < 2; i++, first = second) {
+        if (i && first.start >= first.end)
+            break;
+        gl_cards_open(first);
+        gl_heap_flag(barrier.heap, first, GL_SPAN_GUARDED);
+        if (barrier.change_count < MOST_CHANGES)
+            barrier.changes[barrier.change_count] = first;
+        barrier.change_count++;
+    }
+    long result = gl_sys(request->number, args[0], args[1], args[2], args[3], args[4], args[5]);
+    gl_unlock(&barrier.lock);
+    return result;
+}
+
+/* Has the kernel add zero to the word. */
+static bool is_writable(uintptr_t address)
+{
+    uint32_t unused = 0;
+    return gl_sys(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, gl_align_down(address, 4),
+                  FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
+/* A program that has written the pages before this one is likely to go on. */
+static struct gl_range pages_to_open(uintptr_t page)
+{
+    size_t behind = 0;
+    while (behind < WIDEST_FAULT_PAGES && !gl_cards_is_armed(page - (behind + 1) * GL_PAGE))
+        behind++;
+    return (struct gl_range){page, page + (behind + 1) * GL_PAGE};
+}
+
+static bool write_fault(uintptr_t address)
+{
+    uint64_t start_ns = gl_clock_ns(CLOCK_MONOTONIC);
+    gl_lock(&barrier.lock);
+    bool armed = gl_cards_is_armed(address);
+    if (armed)
+        gl_cards_open(pages_to_open(gl_align_down(address, GL_PAGE)));
+    bool retry = armed || is_writable(address); /* someone else may have opened it meanwhile */
+    gl_unlock(&barrier.lock);
+    if (retry)
+        gl_stats_delay(GL_DELAY_FAULT, start_ns, gl_clock_ns(CLOCK_MONOTONIC) - start_ns);
+    return retry;
+}
+
+/* ---- Arming ---- */
+
+static void consider(struct gl_range *lowest, struct gl_range within, struct gl_range obstacle)
+{
+    obstacle = gl_range_clip(obstacle, within);
+    if (obstacle.start < obstacle.end && obstacle.start < lowest->start)
+        *lowest = gl_range_pages(obstacle);
+}
+
+static struct gl_range around(uintptr_t address)
+{
+    return (struct gl_range){gl_excess(address, MARGIN), address + MARGIN};
+}
+
+/* Under the lock: the lowest pages of `within` that must stay writable. */
+static struct gl_range first_obstacle(struct gl_range within, bool heap)
+{
+    struct gl_range lowest = {within.end, within.end};
+    for (uintptr_t at = gl_align_down(within.start, GL_CHUNK); heap && at < lowest.start;
+         at += GL_CHUNK) {
+        const struct gl_span *span = gl_entry_span(gl_chunks_entry(&barrier.heap->chunks, at));
+        if (!span || span->flags)
+            consider(&lowest, within, (struct gl_range){at, at + GL_CHUNK});
+    }
+    if (lowest.start == within.start)
+        return lowest;
+    if (!heap && (barrier.stack_count > MOST_STACKS || barrier.change_count > MOST_CHANGES))
+        return within;
+    for (size_t i = 0; !heap && i < barrier.stack_count; i++)
+        consider(&lowest, within, barrier.stacks[i]);
+    for (size_t i = 0; !heap && i < barrier.change_count; i++)
+        consider(&lowest, within, barrier.changes[i]);
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid <= 0)
+            continue;
+        for (size_t i = 0; thread->state != GL_RUNNING && i < thread->pin_count; i++)
+            consider(&lowest, within, thread->pins[i]);
+        consider(&lowest, within, around(thread->control_block));
+        consider(&lowest, within, around((uintptr_t)thread->local));
+        consider(&lowest, within, thread->stack);
+        uintptr_t altstack = (uintptr_t)thread->program_altstack.ss_sp;
+        consider(&lowest, within,
+                 (struct gl_range){altstack, altstack + thread->program_altstack.ss_size});
+    }
+    return lowest;
+}
+
+static void arm(struct gl_range pages, bool heap)
+{
+    while (pages.start < pages.end && barrier.state == ON) {
+        struct gl_range piece = {pages.start, gl_min(gl_align_up(pages.start + 1, PIECE), pages.end)};
+        gl_lock(&barrier.lock);
+        struct gl_range obstacle = first_obstacle(piece, heap);
+        if (barrier.state == ON)
+            gl_cards_arm((struct gl_range){piece.start, obstacle.start});
+        gl_unlock(&barrier.lock);
+        pages.start = obstacle.end;
+    }
+}
+
+static void harvest_heap(bool rearm, gl_range_visitor *visit, void *context)
+{
+    struct gl_range rest = gl_chunks_range(&barrier.heap->chunks);
+    for (struct gl_range run; run = gl_cards_first_run(rest, false), run.start < run.end;
+         rest.start = run.end) {
+        if (rearm)
+            arm(run, true);
+        gl_barrier_report(context, visit, run);
+    }
+}
+
+struct root_harvest {
+    bool rearm;
+    gl_range_visitor *visit;
+    void *context;
+};
+
+static void harvest_touched(void *context, struct gl_range run)
+{
+    const struct root_harvest *harvest = context;
+    if (harvest->rearm && (run.end - run.start >= SMALLEST_ROOT ||
+                           gl_cards_is_armed(run.start - 1) || gl_cards_is_armed(run.end)))
+        arm(run, false);
+    harvest->visit(harvest->context, run);
+}
+
+static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rearm,
+                         gl_range_visitor *visit, void *context)
+{
+    struct root_harvest harvest = {rearm, visit, context};
+    if (mapping.end - mapping.start < SMALLEST_ROOT && !gl_cards_is_armed(part.start - 1) &&
+        !gl_cards_is_armed(part.start) && !gl_cards_is_armed(part.end))
+        return false;
+    for (struct gl_range run; run = gl_cards_first_run(part, false), run.start < run.end;
+         part.start = run.end)
+        gl_pages_each(run, GL_PAGES_ANONYMOUS, harvest_touched, &harvest);
+    return true;
+}
+
+/* ---- Beginning and ending ---- */
+
+static const char *begin(struct gl_heap *heap)
+{
+    static const struct gl_barrier_hooks hooks = {write_fault, gl_dispatch, pin_buffers,
+                                                  gl_mprotect_exempt, gl_mprotect_suspend};
+    struct rlimit data = {RLIM_INFINITY, RLIM_INFINITY};
+    gl_sys(SYS_getrlimit, RLIMIT_DATA, &data);
+    if (data.rlim_cur != RLIM_INFINITY)
+        return "under RLIMIT_DATA, a protected page might not become writable again";
+    barrier.heap = heap;
+    if (!gl_threads.hooks)
+        gl_actions_take_over(GL_SIGNAL_BIT(SIGSYS), 0);
+    gl_threads.hooks = &hooks;
+    gl_lock(&barrier.lock);
+    bool asynchronous = gl_held_asynchronous_io();
+    if (barrier.state == OFF && !asynchronous) {
+        barrier.stack_count = 0;
+        barrier.change_count = MOST_CHANGES + 1;
+        barrier.state = ENLISTING;
+        gl_attention |= GL_ATTEND_DISPATCH;
+    }
+    gl_unlock(&barrier.lock);
+    return asynchronous ? "the program uses asynchronous I/O" : NULL;
+}
+
+static void stopped(void)
+{
+    enum state enlisting = ENLISTING;
+    atomic_compare_exchange_strong(&barrier.state, &enlisting, ON);
+}
+
+static bool lapsed(void)
+{
+    return barrier.state != ON;
+}
+
+static bool mappings_changed(void)
+{
+    gl_lock(&barrier.lock);
+    bool changed = barrier.change_count || barrier.state != ON;
+    barrier.change_count = barrier.state == ON ? 0 : MOST_CHANGES + 1;
+    gl_unlock(&barrier.lock);
+    return changed;
+}
+
+static void open_piecewise(struct gl_range rest)
+{
+    for (struct gl_range run; run = gl_cards_first_run(rest, true), run.start < run.end;) {
+        for (; run.start < run.end; run.start = rest.start) {
+            rest.start = gl_min(gl_align_up(run.start + 1, PIECE), run.end);
+            gl_lock(&barrier.lock);
+            gl_cards_open((struct gl_range){run.start, rest.start});
+            gl_unlock(&barrier.lock);
+        }
+    }
+}
+
+static void end(bool keep_heap)
+{
+    if (!barrier.heap)
+        return;
+    struct gl_range heap = gl_chunks_range(&barrier.heap->chunks);
+    open_piecewise((struct gl_range){0, heap.start});
+    open_piecewise((struct gl_range){heap.end, gl_align_down(UINTPTR_MAX, GL_PAGE)});
+    if (keep_heap)
+        return;
+    open_piecewise(heap);
+    gl_mprotect_suspend();
+}
+
+/* Nothing is armed in a child, since dispatch suspends the barrier for the fork. */
+static void leave(bool forked)
+{
+    if (!forked) {
+        end(false);
+        return;
+    }
+    barrier.lock = (struct gl_lock){0};
+    barrier.state = OFF;
+}
+
+const struct gl_barrier gl_mprotect_barrier = {
+    .kind = GL_BARRIER_MPROTECT,
+    .begin = begin,
+    .stopped = stopped,
+    .lapsed = lapsed,
+    .harvest_heap = harvest_heap,
+    .harvest_root = harvest_root,
+    .mappings_changed = mappings_changed,
+    .alters_protection = gl_cards_any_armed,
+    .end = end,
+    .leave = leave,
+};

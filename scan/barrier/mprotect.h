@@ -1,0 +1,29 @@
+/* mprotect.h - what the mprotect barrier's files share.
+ *
+ * Locking  One lock, for the cards, the pins and the lists here. It is held only with every signal
+ *          blocked, and never while writing to the program's memory. */
+#ifndef GL_MPROTECT_H
+#define GL_MPROTECT_H
+
+#include "scan/world/threads.h"
+
+/* Opens every page and ends dispatch. The collector has to begin again. */
+void gl_mprotect_suspend(void);
+
+/* Keeps the pages of a stack writable from now on. */
+void gl_mprotect_exempt(struct gl_range stack);
+
+/* Opens the ranges, and keeps them open for as long as the thread is in the gate. */
+void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, size_t count);
+
+/* Makes a call that changes the mappings or the protection of up to two ranges. */
+long gl_mprotect_remap(const struct gl_request *request, struct gl_range first,
+                       struct gl_range second);
+
+/* Emulates or redirects the system call that `context` has just trapped in. */
+void gl_dispatch(struct gl_thread *thread, ucontext_t *context);
+
+/* Finds what the kernel may write to during a call. Returns the number of ranges. */
+size_t gl_buffers_of(const struct gl_request *request, struct gl_range ranges[GL_PINS]);
+
+#endif

@@ -1,0 +1,199 @@
+#include "scan/mark/marker.h"
+
+#include "scan/mark/careful.h"
+#include "scan/mark/marking.h"
+#include "scan/mark/words_avx2.h"
+#include "scan/os/guard.h"
+#include "scan/os/pages.h"
+
+/* Longer ranges are scanned in pieces, which bounds the stack and lets others share the work. */
+#define PIECE (8 * GL_KIB)
+/* From this size on, it pays to ask which pages of a block were ever touched. */
+#define SPARSE_BLOCK (4 * GL_MIB)
+
+/* The kind of work, in the low bits of a range's start. */
+enum { WORDS, DIRTY, SPARSE, KIND_MASK = 7 };
+
+GL_INLINE void push(struct gl_marker *marker, uintptr_t start, uintptr_t end)
+{
+    if (GL_UNLIKELY(marker->count == GL_MARKER_STACK))
+        gl_marking_share(marker->marking, marker);
+    marker->stack[marker->count++] = (struct gl_range){start, end};
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static void push_heap(struct gl_marker *marker, struct gl_range range)
+{
+    if (range.start < range.end)
+        push(marker, range.start | (range.end - range.start >= SPARSE_BLOCK ? SPARSE : WORDS),
+             range.end);
+}
+
+static void grey_slot(struct gl_marker *marker, struct gl_slot slot)
+{
+    _Atomic uint8_t *mark = &gl_heap_marks(marker->heap, slot.span)[slot.index];
+    if (gl_peek(mark) == GL_MARKED)
+        return;
+    gl_poke(mark, GL_MARKED);
+    if (gl_slot_state(slot) & GL_SLOT_ALLOCATED) {
+        struct gl_range block = gl_slot_range(slot);
+        marker->marked_bytes += block.end - block.start;
+        push_heap(marker, block);
+    }
+}
+
+GL_NOINLINE void gl_marker_word(void *context, uintptr_t at, uintptr_t address)
+{
+    struct gl_marker *marker = context;
+    struct gl_slot slots[2];
+    (void)at;
+    unsigned count = gl_words_resolve(marker->heap, address, slots);
+    for (unsigned i = 0; i < count; i++)
+        grey_slot(marker, slots[i]);
+    if (count == 0)
+        gl_chunks_saw_stray(&marker->heap->chunks, address);
+    if (count < 2 && marker->heap->doubtful)
+        for (uintptr_t reach = 0; reach <= GL_REACH_BACK; reach += GL_REACH_BACK)
+            if (!gl_heap_find(marker->heap, address + reach, slots))
+                gl_heap_doubt(marker->heap, address + reach);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* gl_marker_word for a word that points well inside a small slot. */
+GL_INLINE void visit_word(void *context, uintptr_t at, uintptr_t address)
+{
+    struct gl_marker *marker = context;
+    const struct gl_heap *heap = marker->heap;
+    gl_chunk_entry entry = gl_chunks_entry(&heap->chunks, address);
+    const struct gl_class *class = &heap->classes[gl_entry_class(entry)];
+    size_t offset = gl_entry_offset(entry, address), size = class->size;
+    size_t index = offset * class->reciprocal >> GL_RECIPROCAL_SHIFT, inside = offset - index * size;
+    /* No class and the large one have no size. */
+    if (GL_UNLIKELY(inside + GL_REACH_BACK >= size || index >= class->slots)) {
+        gl_marker_word(marker, at, address);
+        return;
+    }
+    _Atomic uint8_t *state = &gl_entry_span(entry)->states[index];
+    _Atomic uint8_t *mark = state + class->table_bytes;
+    if (gl_peek(mark) == GL_MARKED)
+        return;
+    gl_poke(mark, GL_MARKED);
+    if (GL_LIKELY(gl_peek(state) & GL_SLOT_ALLOCATED)) {
+        marker->marked_bytes += size;
+        push(marker, address - inside, address - inside + size);
+    }
+}
+
+void gl_marker_root(void *marker, struct gl_range range)
+{
+    if (range.start < range.end)
+        push(marker, gl_align_down(range.start, 8), gl_align_up(range.end, 8));
+}
+
+void gl_marker_dirty(void *marker, struct gl_range range)
+{
+    push(marker, range.start | DIRTY, range.end);
+}
+
+/* One span at a time. A word more on each side catches a pointer that lies across the border. */
+static void expand_dirty(struct gl_marker *marker, struct gl_range pages)
+{
+    struct gl_range rest = pages;
+    struct gl_span *span = gl_heap_next_span(marker->heap, &rest);
+    if (!span)
+        return;
+    if (rest.start < rest.end)
+        gl_marker_dirty(marker, rest);
+    size_t size = gl_peek(&span->slot_size);
+    struct gl_range part = gl_range_clip(
+        (struct gl_range){pages.start - 8, pages.end + 8},
+        (struct gl_range){span->base, span->base + size * gl_heap_slot_count(marker->heap, span)});
+    if (part.start >= part.end)
+        return;
+    marker->dirty_pages += (part.end - part.start) / GL_PAGE;
+    marker->budget -= 256;
+    const _Atomic uint8_t *marks = gl_heap_marks(marker->heap, span);
+    size_t end = (part.end - 1 - span->base) / size + 1;
+    for (size_t i = (part.start - span->base) / size; i < end; i++) {
+        const void *next = memchr((const void *)&marks[i], GL_MARKED, end - i);
+        if (!next)
+            break;
+        size_t first = i = (size_t)((const _Atomic uint8_t *)next - marks);
+        while (i < end && gl_peek(&marks[i]) == GL_MARKED &&
+               gl_peek(&span->states[i]) & GL_SLOT_ALLOCATED)
+            i++;
+        struct gl_range run = {span->base + first * size, span->base + i * size};
+        push_heap(marker, gl_range_clip(run, part));
+    }
+}
+
+/* Returns what is to be scanned now. */
+GL_NOINLINE static struct gl_range break_down(struct gl_marker *marker, struct gl_range work)
+{
+    unsigned kind = work.start & KIND_MASK;
+    work.start -= kind;
+    if (kind == WORDS) {
+        push(marker, work.start + PIECE - 8, work.end);
+        return (struct gl_range){work.start, work.start + PIECE};
+    }
+    if (kind == DIRTY)
+        expand_dirty(marker, work);
+    else
+        gl_pages_each(work, GL_PAGES_ANONYMOUS, gl_marker_root, marker);
+    return (struct gl_range){0};
+}
+
+/* Leaves the next range in marker->current. Returns false when out of work or budget. */
+GL_INLINE bool advance(struct gl_marker *marker)
+{
+    size_t head = marker->head, tail = marker->tail, count = marker->count;
+    for (; count && tail - head < GL_MARKER_RING; tail++) {
+        struct gl_range work = marker->stack[--count];
+        __builtin_prefetch((const void *)work.start);
+        marker->ring[tail % GL_MARKER_RING] = work;
+    }
+    marker->count = count;
+    marker->tail = tail;
+    if (GL_UNLIKELY(head == tail || marker->budget <= 0))
+        return false;
+    struct gl_range work = marker->ring[head % GL_MARKER_RING];
+    marker->head = head + 1;
+    if (GL_UNLIKELY(work.start & KIND_MASK || work.end - work.start > PIECE))
+        work = break_down(marker, work);
+    marker->budget -= (long)(work.end - work.start);
+    marker->current = work;
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+GL_AVX2 GL_READS_ANY_MEMORY static void scan_avx2(void *argument)
+{
+    struct gl_marker *marker = argument;
+    while (advance(marker))
+        gl_words_avx2(marker->current, visit_word, marker);
+}
+
+GL_READS_ANY_MEMORY static void scan_portable(void *argument)
+{
+    struct gl_marker *marker = argument;
+    while (advance(marker))
+        gl_words_portable(marker->current, marker->current, visit_word, marker);
+}
+
+bool gl_marker_step(struct gl_marker *marker, size_t bytes)
+{
+    marker->budget = (long)bytes;
+    while (!gl_guarded(marker->number, gl_cpu_has_avx2() ? scan_avx2 : scan_portable, marker))
+        if (!gl_words_carefully(marker->number, marker->current, gl_marker_word, marker))
+            marker->marking->unreadable = true;
+    marker->scanned_bytes += (size_t)((long)bytes - marker->budget);
+    return marker->count || marker->head != marker->tail;
+}
+
+void gl_marker_settle(struct gl_marker *marker)
+{
+    for (; marker->head != marker->tail; marker->head++) {
+        struct gl_range work = marker->ring[marker->head % GL_MARKER_RING];
+        push(marker, work.start, work.end);
+    }
+}

@@ -1,0 +1,147 @@
+#include "scan/os/pages.h"
+
+#include "scan/os/proc.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/sysinfo.h>
+
+/* PAGEMAP_SCAN of Linux 6.7, which older headers lack. */
+struct scan_request {
+    uint64_t size, flags, start, end, walk_end, runs, run_count, max_pages;
+    uint64_t inverted, all_of, any_of, reported;
+};
+
+struct scan_run {
+    uint64_t start, end, categories;
+};
+
+#define SCAN_PAGEMAP _IOWR('f', 16, struct scan_request)
+enum { PROTECT_MATCHES = 1, REQUIRE_REGISTRATION = 2 };
+enum { WRITTEN = 2, FILE_BACKED = 4, PRESENT = 8, SWAPPED = 16, ZERO_PAGE = 32 };
+enum { BATCH = 256 };
+
+/* Joins neighbouring pages into runs. */
+struct runs {
+    struct gl_range within, open;
+    gl_range_visitor *visit;
+    void *context;
+};
+
+static void flush(struct runs *runs)
+{
+    struct gl_range run = gl_range_clip(runs->open, runs->within);
+    if (run.start < run.end)
+        runs->visit(runs->context, run);
+    runs->open.start = runs->open.end;
+}
+
+static void add(struct runs *runs, uintptr_t start, uintptr_t end)
+{
+    if (start != runs->open.end) {
+        flush(runs);
+        runs->open.start = start;
+    }
+    runs->open.end = end;
+}
+
+/* These three advance rest->start as far as they get. */
+static long by_scan(struct gl_range *rest, struct scan_request request, struct runs *runs)
+{
+    struct scan_run found[BATCH] = {0};
+    request.size = sizeof request;
+    request.any_of = PRESENT | SWAPPED;
+    request.reported = ZERO_PAGE;
+    request.runs = (uintptr_t)found;
+    request.run_count = BATCH;
+    request.end = rest->end;
+    while (rest->start < rest->end) {
+        request.start = rest->start;
+        long count = gl_sys(SYS_ioctl, gl_proc_fd(GL_PROC_PAGEMAP), SCAN_PAGEMAP, &request);
+        if (count < 0)
+            return count;
+        for (long i = 0; i < count; i++)
+            add(runs, found[i].start, found[i].end);
+        rest->start = request.walk_end;
+    }
+    return 0;
+}
+
+static void by_pagemap(struct gl_range *rest, enum gl_pages which, struct runs *runs)
+{
+    enum { FILE_BIT = 61, SWAPPED_BIT = 62 }; /* and the one above it, for present */
+    uint64_t entries[BATCH] = {0};
+    while (rest->start < rest->end) {
+        size_t wanted = gl_min((rest->end - rest->start) / GL_PAGE, BATCH);
+        long bytes = gl_sys(SYS_pread64, gl_proc_fd(GL_PROC_PAGEMAP), entries, wanted * 8,
+                            rest->start / GL_PAGE * 8);
+        if (bytes < 8)
+            return;
+        for (long i = 0; i < bytes / 8; i++, rest->start += GL_PAGE)
+            if (entries[i] >> SWAPPED_BIT &&
+                !(which == GL_PAGES_COPIED && entries[i] >> FILE_BIT & 1))
+                add(runs, rest->start, rest->start + GL_PAGE);
+    }
+}
+
+static void by_mincore(struct gl_range *rest, struct runs *runs)
+{
+    unsigned char in_core[GL_PAGE] = {0};
+    while (rest->start < rest->end) {
+        size_t bytes = gl_min(rest->end - rest->start, sizeof in_core * GL_PAGE);
+        bool known = gl_sys(SYS_mincore, rest->start, bytes, in_core) == 0;
+        for (size_t i = 0; i < bytes / GL_PAGE; i++, rest->start += GL_PAGE)
+            if (!known || in_core[i] & 1)
+                add(runs, rest->start, rest->start + GL_PAGE);
+    }
+}
+
+bool gl_system_has_swap(void)
+{
+    struct sysinfo system = {0};
+    return gl_sys(SYS_sysinfo, &system) < 0 || system.totalswap;
+}
+
+void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor *visit,
+                   void *context)
+{
+    struct runs runs = {.within = range, .visit = visit, .context = context};
+    struct gl_range rest = gl_range_pages(range);
+    uint64_t unwanted = ZERO_PAGE | (which == GL_PAGES_COPIED ? FILE_BACKED : 0);
+    if (which != GL_PAGES_CACHED &&
+        by_scan(&rest, (struct scan_request){.inverted = unwanted, .all_of = unwanted}, &runs) < 0)
+        by_pagemap(&rest, which, &runs);
+    /* To mincore, a page in swap looks like one that was never touched. */
+    if (rest.start < rest.end && (which == GL_PAGES_CACHED || !gl_system_has_swap()))
+        by_mincore(&rest, &runs);
+    if (rest.start < rest.end)
+        add(&runs, rest.start, rest.end);
+    flush(&runs);
+}
+
+long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor *visit,
+                           void *context)
+{
+    struct runs runs = {.within = pages, .visit = visit, .context = context};
+    struct scan_request request = {.flags = REQUIRE_REGISTRATION | (protect ? PROTECT_MATCHES : 0),
+                                   .inverted = ZERO_PAGE,
+                                   .all_of = WRITTEN | ZERO_PAGE};
+    long result = by_scan(&pages, request, &runs);
+    flush(&runs);
+    return result;
+}
+
+enum gl_page_read gl_page_read_forcibly(struct gl_range part, void *copy)
+{
+    long size = (long)(part.end - part.start);
+    int memory = gl_proc_fd(GL_PROC_MEM);
+    if (gl_sys(SYS_pread64, memory, copy, size, part.start) == size)
+        return GL_PAGE_READ;
+    unsigned char in_core = 0;
+    long result = gl_sys(SYS_mincore, gl_align_down(part.start, GL_PAGE), GL_PAGE, &in_core);
+    if (result == -ENOMEM || (result == 0 && !(in_core & 1) && (memory >= 0 || !gl_system_has_swap())))
+        return GL_PAGE_EMPTY;
+    /* It may have been mapped anew since the first attempt. */
+    return gl_sys(SYS_pread64, memory, copy, size, part.start) == size ? GL_PAGE_READ
+                                                                       : GL_PAGE_UNREADABLE;
+}

@@ -1,0 +1,31 @@
+/* pages.h - which pages of a range hold anything, and reading those that fault. */
+#ifndef GL_PAGES_H
+#define GL_PAGES_H
+
+#include "scan/os/sys.h"
+
+enum gl_pages {
+    GL_PAGES_ANONYMOUS, /* of private anonymous memory: those that were touched */
+    GL_PAGES_COPIED,    /* of a private file mapping: those that were written */
+    GL_PAGES_MAPPED,    /* those in this process's page tables */
+    GL_PAGES_CACHED,    /* of a shared mapping: those in memory, whoever touched them */
+};
+
+/* Visits the runs of such pages, clipped to `range`. Where the kernel will not tell, it visits
+ * more, never less. */
+void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor *visit,
+                   void *context);
+
+/* Visits the touched pages that lack userfaultfd's write protection, and with `protect` gives it to
+ * them first. Returns 0 or -errno: -EPERM if some mapping in `pages` is not registered. */
+long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor *visit,
+                           void *context);
+
+bool gl_system_has_swap(void);
+
+enum gl_page_read { GL_PAGE_READ, GL_PAGE_EMPTY, GL_PAGE_UNREADABLE };
+
+/* Copies `part` of one page whatever its protection. */
+enum gl_page_read gl_page_read_forcibly(struct gl_range part, void *copy);
+
+#endif

@@ -1,0 +1,31 @@
+/* maps.h - the process's mappings, as /proc lists them. */
+#ifndef GL_MAPS_H
+#define GL_MAPS_H
+
+#include "scan/os/own.h"
+
+enum gl_backing {
+    GL_BACKING_ANONYMOUS,
+    GL_BACKING_MAIN_STACK,
+    GL_BACKING_FILE,
+    GL_BACKING_MEMORY_FILE, /* shared memory, which has no disk behind it */
+    GL_BACKING_RING,        /* of io_uring or AIO */
+    GL_BACKING_DEVICE,      /* and whatever else must not be read */
+};
+
+struct gl_mapping {
+    struct gl_range range;
+    uint64_t inode;
+    enum gl_backing backing;
+    bool readable, writable, shared;
+    bool lost_in_fork; /* known only from the detailed list */
+};
+
+/* Replaces the contents of `mappings`, in address order. Returns NULL, or a static string that says
+ * why the list is not to be trusted. While the program runs, it may be out of date in parts. */
+const char *gl_maps_read(struct gl_vector *mappings, bool detailed);
+
+/* The first mapping that ends after `address`, or NULL. */
+const struct gl_mapping *gl_maps_from(const struct gl_vector *mappings, uintptr_t address);
+
+#endif

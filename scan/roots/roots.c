@@ -1,0 +1,265 @@
+#include "scan/roots/roots.h"
+
+#include "scan/os/pages.h"
+#include "scan/os/proc.h"
+#include "scan/roots/held.h"
+#include "scan/roots/stacks.h"
+#include "scan/world/threads.h"
+
+/* Up to this size, reading a data segment costs less than asking which pages were written. */
+#define SMALL_SEGMENT (16 * GL_KIB)
+#define LARGEST_GUARD (64 * GL_KIB)
+/* A shared page may be on disk. Mappings up to this size are read whole if so. */
+#define LARGEST_READ_WHOLE (64 * GL_MIB)
+
+_Atomic uint32_t gl_protection_changes, gl_inheritance_changes;
+
+struct walk {
+    struct gl_roots *roots;
+    const struct gl_root_pass *pass;
+    const struct gl_mapping *mapping;
+    struct gl_root root;
+    struct gl_range reach; /* the part being visited, and the neighbours that continue it */
+    size_t next_stack;
+};
+
+void gl_roots_forget(struct gl_roots *roots)
+{
+    roots->settled.count = roots->mappings.count = 0;
+}
+
+const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed)
+{
+    /* A stack grows without a call, which shows in the size. */
+    bool watched = barrier && barrier->mappings_changed;
+    bool changed = !watched || barrier->mappings_changed();
+    uint64_t mapped_bytes = watched ? gl_proc_stat_number(GL_STAT_MAPPED_BYTES) : 0;
+    if (changed || !roots->mappings.count || !mapped_bytes || mapped_bytes != roots->mapped_bytes) {
+        roots->mapped_bytes = mapped_bytes;
+        roots->read_at = gl_protection_changes;
+        const char *failure = gl_maps_read(&roots->mappings, detailed);
+        if (failure)
+            return failure;
+    }
+    return gl_stacks_list(&roots->stacks, &roots->mappings) ? NULL : "no memory to list the stacks";
+}
+
+void gl_roots_flag_guarded_spans(const struct gl_roots *roots)
+{
+    const struct gl_mapping *all = roots->mappings.items;
+    for (size_t i = 0; i < roots->mappings.count; i++)
+        if (!all[i].readable || !all[i].writable || all[i].backing != GL_BACKING_ANONYMOUS)
+            gl_heap_flag(roots->heap, all[i].range, GL_SPAN_GUARDED);
+}
+
+static void emit(void *context, struct gl_range range)
+{
+    struct walk *walk = context;
+    if (range.start < range.end)
+        walk->pass->range(walk->pass->context, &walk->root, range);
+}
+
+/* A pointer may lie across the border between a dirty page and a clean one. */
+static void emit_dirty(void *context, struct gl_range range)
+{
+    struct walk *walk = context;
+    emit(walk, gl_range_clip((struct gl_range){range.start - 8, range.end + 8}, walk->reach));
+}
+
+static bool is_private_memory(const struct gl_mapping *mapping)
+{
+    return mapping->backing == GL_BACKING_ANONYMOUS && !mapping->shared;
+}
+
+/* Returns the mapping `step` places away, if it is private memory that touches this one. */
+static const struct gl_mapping *neighbour(const struct walk *walk, int step)
+{
+    const struct gl_mapping *all = walk->roots->mappings.items, *mapping = walk->mapping;
+    if (mapping == (step < 0 ? all : all + walk->roots->mappings.count - 1))
+        return NULL;
+    const struct gl_mapping *other = mapping + step;
+    bool touches = other->range.end == mapping->range.start || other->range.start == mapping->range.end;
+    return touches && is_private_memory(other) ? other : NULL;
+}
+
+static bool visit_tracked(struct walk *walk, struct gl_range part)
+{
+    const struct gl_mapping *mapping = walk->mapping;
+    const struct gl_mapping *below = neighbour(walk, -1), *above = neighbour(walk, 1);
+    /* Stacks are written in signal handlers. The collector's areas may have grown just now. */
+    bool is_stack =
+        below && !below->readable && below->range.end - below->range.start <= LARGEST_GUARD;
+    bool near_own = (part.start >> GL_TAG_SHIFT) - GL_HEAP_TAG <= GL_TABLE_TAG - GL_HEAP_TAG;
+    bool rearm =
+        !walk->pass->stopped && mapping->readable && mapping->writable && !is_stack && !near_own;
+    walk->reach = mapping->range;
+    walk->reach.start -= below && below->readable ? 8 : 0;
+    walk->reach.end += above && above->readable ? 8 : 0;
+    return part.start % GL_PAGE == 0 && part.end % GL_PAGE == 0 &&
+           walk->pass->barrier->harvest_root(part, mapping->range, rearm, emit_dirty, walk);
+}
+
+static void visit_shared(struct walk *walk, struct gl_range part)
+{
+    enum gl_backing backing = walk->mapping->backing;
+    bool small = part.end - part.start <= LARGEST_READ_WHOLE;
+    if (backing == GL_BACKING_FILE && !walk->mapping->writable)
+        gl_pages_each(part, GL_PAGES_MAPPED, emit, walk);
+    else if (backing == GL_BACKING_RING || (small && backing == GL_BACKING_FILE) ||
+             (small && gl_system_has_swap()))
+        emit(walk, part);
+    else
+        gl_pages_each(part, GL_PAGES_CACHED, emit, walk);
+}
+
+static void visit_plain(struct walk *walk, struct gl_range part)
+{
+    const struct gl_mapping *mapping = walk->mapping;
+    bool anonymous = is_private_memory(mapping) || mapping->backing == GL_BACKING_MAIN_STACK;
+    /* The bss follows the data. */
+    bool data = !anonymous || (mapping != walk->roots->mappings.items && mapping[-1].writable &&
+                               mapping[-1].backing == GL_BACKING_FILE &&
+                               mapping[-1].range.end == mapping->range.start);
+    walk->root = (struct gl_root){.kind = data && !mapping->shared ? GL_ROOT_DATA : GL_ROOT_MAPPING,
+                                  .mapping = mapping->range,
+                                  .key = -1};
+    if (part.start >= part.end)
+        return;
+    if (mapping->shared)
+        visit_shared(walk, part);
+    else if (!anonymous && mapping->writable && part.end - part.start <= SMALL_SEGMENT)
+        emit(walk, part);
+    else if (!walk->pass->barrier || !is_private_memory(mapping) || !visit_tracked(walk, part))
+        gl_pages_each(part, anonymous ? GL_PAGES_ANONYMOUS : GL_PAGES_COPIED, emit, walk);
+}
+
+static void visit_around_stacks(struct walk *walk, struct gl_range rest)
+{
+    const struct gl_stack *stacks = walk->roots->stacks.items;
+    for (; rest.start < rest.end && walk->next_stack < walk->roots->stacks.count;
+         walk->next_stack++) {
+        const struct gl_stack *stack = &stacks[walk->next_stack];
+        if (stack->range.end <= rest.start)
+            continue;
+        if (stack->range.start >= rest.end)
+            break;
+        struct gl_range part = gl_range_clip(stack->range, rest);
+        visit_plain(walk, (struct gl_range){rest.start, part.start});
+        walk->root.kind = GL_ROOT_STACK;
+        walk->root.key = stack->tid;
+        if (stack->used_from)
+            emit(walk, (struct gl_range){gl_max(part.start, stack->used_from), part.end});
+        else
+            gl_pages_each(part, walk->mapping->shared ? GL_PAGES_CACHED : GL_PAGES_ANONYMOUS, emit,
+                          walk);
+        rest.start = part.end;
+        if (stack->range.end > rest.end)
+            break;
+    }
+    visit_plain(walk, rest);
+}
+
+/* The lowest stretch of `within` that is the collector's. Heap pages that the program has replaced,
+ * or that a clone would lack, count as roots. */
+static struct gl_range first_own_part(const struct walk *walk, struct gl_range within)
+{
+    const struct gl_chunks *chunks = &walk->roots->heap->chunks;
+    const struct gl_area *areas[] = {gl_own_area(), &chunks->table, &chunks->groups, &chunks->space};
+    bool is_heap = is_private_memory(walk->mapping) && !walk->mapping->lost_in_fork;
+    struct gl_range first = gl_range_clip(walk->roots->own_data, within);
+    for (size_t i = 0; i < GL_COUNT(areas) - !is_heap; i++) {
+        struct gl_range part = gl_area_first_part(areas[i], within);
+        if (part.start < part.end && (first.start >= first.end || part.start < first.start))
+            first = part;
+    }
+    return first.start < first.end ? first : (struct gl_range){within.end, within.end};
+}
+
+static bool is_constant(const struct gl_mapping *mapping)
+{
+    return mapping->backing == GL_BACKING_FILE && !mapping->writable;
+}
+
+static bool is_settled(const struct walk *walk)
+{
+    const struct gl_mapping *mapping = walk->mapping;
+    if (!walk->pass->barrier || !is_constant(mapping) ||
+        walk->roots->settled_at != gl_protection_changes)
+        return false;
+    const struct gl_mapping *known = gl_maps_from(&walk->roots->settled, mapping->range.start);
+    return known && known->range.start == mapping->range.start &&
+           known->range.end == mapping->range.end && known->inode == mapping->inode;
+}
+
+static void settle(struct gl_roots *roots)
+{
+    const struct gl_mapping *all = roots->mappings.items;
+    roots->settled.count = 0;
+    roots->settled_at = roots->read_at;
+    for (size_t i = 0; i < roots->mappings.count; i++) {
+        struct gl_mapping *added =
+            is_constant(&all[i]) ? gl_vector_push(&roots->settled, sizeof *added) : NULL;
+        if (added)
+            *added = all[i];
+    }
+}
+
+static void visit_mapping(struct walk *walk)
+{
+    const struct gl_mapping *mapping = walk->mapping;
+    bool inherited = !mapping->shared && !mapping->lost_in_fork;
+    if (mapping->backing == GL_BACKING_DEVICE || is_settled(walk) ||
+        walk->pass->share == (inherited ? GL_ROOTS_UNINHERITED : GL_ROOTS_INHERITED))
+        return;
+    for (struct gl_range rest = mapping->range; rest.start < rest.end;) {
+        struct gl_range own = first_own_part(walk, rest);
+        visit_around_stacks(walk, (struct gl_range){rest.start, own.start});
+        rest.start = own.end;
+    }
+}
+
+static void visit_thread(struct walk *walk, const struct gl_thread *thread)
+{
+    const struct gl_root_pass *pass = walk->pass;
+    uintptr_t sp = gl_peek(&thread->sp);
+    const uintptr_t kept[] = {sp, thread->control_block, thread->stack.start,
+                              (uintptr_t)thread->start_argument,
+                              (uintptr_t)thread->program_altstack.ss_sp};
+    walk->root = (struct gl_root){.kind = GL_ROOT_REGISTERS, .key = thread->tid};
+    for (size_t i = 0; i < GL_COUNT(kept); i++)
+        if ((kept[i] & GL_ADDRESS_MASK & GL_TAG_MASK) == GL_TAG_VALUE)
+            pass->word(pass->context, &walk->root, kept[i] & GL_ADDRESS_MASK);
+    for (size_t i = 0; i < gl_min(thread->register_count, GL_REGISTER_WORDS); i++)
+        pass->word(pass->context, &walk->root, thread->registers[i]);
+    /* A handler of the program's that was installed behind our back may run there. */
+    if (gl_range_has(gl_thread_altstack(thread), sp)) {
+        walk->root.kind = GL_ROOT_STACK;
+        emit(walk, gl_thread_altstack(thread));
+    }
+}
+
+static void visit_held(void *context, uintptr_t word, const char *what, int key)
+{
+    const struct gl_root_pass *pass = ((struct walk *)context)->pass;
+    struct gl_root root = {.kind = GL_ROOT_KERNEL, .what = what, .key = key};
+    pass->word(pass->context, &root, word & GL_ADDRESS_MASK);
+}
+
+const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pass)
+{
+    struct walk walk = {.roots = roots, .pass = pass};
+    for (size_t i = 0; i < roots->mappings.count; i++) {
+        walk.mapping = (const struct gl_mapping *)roots->mappings.items + i;
+        visit_mapping(&walk);
+    }
+    if (pass->barrier && !pass->stopped)
+        settle(roots);
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid && pass->share != GL_ROOTS_UNINHERITED)
+            visit_thread(&walk, thread);
+    }
+    if (pass->share == GL_ROOTS_INHERITED)
+        return NULL;
+    return gl_held_visit(visit_held, &walk, pass->stopped, pass->stopped && pass->barrier);
+}

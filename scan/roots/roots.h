@@ -1,0 +1,52 @@
+/* roots.h - everything outside the heap that may hold a pointer, a pass at a time.
+ *
+ * A cycle makes passes while the program runs, and a last one with the world stopped. A later pass
+ * leaves out what has not changed since an earlier one. */
+#ifndef GL_ROOTS_H
+#define GL_ROOTS_H
+
+#include "scan/barrier/barrier.h"
+#include "scan/roots/maps.h"
+#include "scan/roots/root.h"
+
+/* Counted by wrappers after the call: changes of protection, and of what a fork copies. */
+extern _Atomic uint32_t gl_protection_changes, gl_inheritance_changes;
+
+struct gl_roots {
+    struct gl_heap *heap;
+    struct gl_range own_data; /* the collector's static data, which is no root */
+    struct gl_vector mappings, stacks;
+    uint64_t mapped_bytes; /* the process's size when `mappings` was read */
+
+    /* The root map: read-only file mappings that were scanned and cannot have changed since. */
+    struct gl_vector settled;
+    uint32_t settled_at, read_at; /* gl_protection_changes */
+};
+
+enum gl_root_share {
+    GL_ROOTS_ALL,
+    GL_ROOTS_INHERITED, /* what a clone has its own copy of */
+    GL_ROOTS_UNINHERITED,
+};
+
+struct gl_root_pass {
+    void (*range)(void *context, const struct gl_root *root, struct gl_range range);
+    void (*word)(void *context, const struct gl_root *root, uintptr_t address);
+    void *context;
+    enum gl_root_share share;
+    const struct gl_barrier *barrier; /* NULL to visit changed and unchanged alike */
+    bool stopped;
+};
+
+/* Before a cycle's first pass. */
+void gl_roots_forget(struct gl_roots *roots);
+
+/* Brings the lists of mappings and stacks up to date. Both return NULL, or a static string that
+ * says why roots may be missing. */
+const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed);
+const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pass);
+
+/* Flags the spans whose protection the survey shows changed. No barrier may be protecting any. */
+void gl_roots_flag_guarded_spans(const struct gl_roots *roots);
+
+#endif
