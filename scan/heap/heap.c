@@ -110,11 +110,20 @@ bool gl_heap_is_doubtful(const struct gl_heap *heap, uintptr_t address)
     return heap->doubtful[chunk / 8] >> chunk % 8 & 1;
 }
 
-static void give_chunks(struct gl_heap *heap, const struct gl_span *span, struct gl_range range,
+static bool may_be_pointed_to(const struct gl_heap *heap, struct gl_span *span)
+{
+    for (size_t at = 0; at < heap->classes[span->class].table_bytes; at += 8)
+        if (gl_bytes_load(&gl_heap_marks(heap, span)[at]))
+            return true;
+    return heap->phase == GL_HEAP_MARKING;
+}
+
+static void give_chunks(struct gl_heap *heap, struct gl_span *span, struct gl_range range,
                         bool reclaimed)
 {
-    for (uintptr_t at = range.start; heap->doubtful && at < range.end; at += GL_CHUNK)
-        gl_heap_doubt(heap, at);
+    if (heap->doubtful && may_be_pointed_to(heap, span))
+        for (uintptr_t at = range.start; at < range.end; at += GL_CHUNK)
+            gl_heap_doubt(heap, at);
     publish(heap, range, NULL);
     /* Chunks whose protection cannot be undone are lost rather than handed out. */
     if (!(span->flags & GL_SPAN_GUARDED) ||

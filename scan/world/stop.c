@@ -213,3 +213,8 @@ void gl_world_release(void)
     world.serial += world.serial % 2;
     gl_futex_wake_all(&world.serial);
 }
+
+void gl_world_after_fork(void)
+{
+    world.serial += world.serial % 2;
+}

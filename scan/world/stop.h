@@ -20,6 +20,9 @@ struct gl_stop {
 const char *gl_world_stop(struct gl_stop *stop);
 void gl_world_release(void);
 
+/* In a forked child: a stop may have been under way. */
+void gl_world_after_fork(void);
+
 /* In a handler, with the thread's registers on record: waits until no stop is in force. */
 void gl_world_park(struct gl_thread *thread, ucontext_t *context);
 

@@ -1,0 +1,17 @@
+/* choice.h - which barrier serves the next cycle. */
+#ifndef GL_CHOICE_H
+#define GL_CHOICE_H
+
+#include "scan/options/options.h"
+
+/* The best barrier that is not known to fail, starting from the `wanted` one. Probes on first use,
+ * so it belongs on the collector's thread. `passed_over` has a bit for each kind to skip. */
+enum gl_barrier_kind gl_choose_barrier(enum gl_barrier_kind wanted, unsigned passed_over);
+
+/* From any thread: no cycle that starts later uses it. */
+void gl_bar_barrier(enum gl_barrier_kind kind);
+
+/* In a forked child, which may lack rights that its parent had. */
+void gl_forget_probes(void);
+
+#endif

@@ -1,0 +1,23 @@
+/* clone.h - marking in a copy-on-write clone of the process: the snapshot barrier, and inspection.
+ *
+ * The clone is a child of the collector's thread with no exit signal, so the program's wait does
+ * not see it. It holds none of the program's descriptors, and dies with that thread. */
+#ifndef GL_CLONE_H
+#define GL_CLONE_H
+
+#include "scan/cycle/cycle.h"
+
+/* The failure after which another barrier should be tried. */
+extern const char gl_no_clone[];
+
+const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector, void *context);
+
+/* Before execve, which would leave a zombie: ends any clone, and allows none for a second. */
+void gl_clone_make_way(void);
+
+/* The CPU time of all clones so far. */
+uint64_t gl_clones_cpu_ns(void);
+
+void gl_clone_after_fork(void);
+
+#endif

@@ -1,0 +1,62 @@
+/* collector.h - the collector's thread: when it starts, what it does, and how it leaves.
+ *
+ * Locking  One lock guards starting and stopping. Program threads hold it without deferring stops,
+ *          and the collector's threads never take it. */
+#ifndef GL_COLLECTOR_H
+#define GL_COLLECTOR_H
+
+#include "scan/cycle/inspect.h"
+#include "scan/cycle/throttle.h"
+
+struct gl_collector_setup {
+    struct gl_heap *heap;
+    const struct gl_options *options;
+    struct gl_range own_data;
+    const struct gl_sweep_observer *observer;
+    /* These run on the collector's thread. */
+    void (*arrived)(void), (*leaving)(void), (*cycled)(void);
+};
+
+/* Starts no thread. */
+void gl_collector_init(const struct gl_collector_setup *setup);
+
+/* Unless noted, the rest is for program threads that do not defer stops. */
+
+/* Starts the thread, if it can. */
+void gl_collector_start(void);
+
+/* The same, if the options ask for one from start-up. */
+void gl_collector_start_if_wanted(void);
+
+void gl_collector_heap_grew(size_t bytes);
+
+/* After the caller has taken `bytes` from the heap: starts a cycle, or waits for one, as due. */
+GL_INLINE void gl_collector_pace(const struct gl_heap *heap, size_t bytes)
+{
+    if (GL_UNLIKELY(gl_heap_used_bytes(heap) > gl_peek(&gl_throttle.threshold)))
+        gl_collector_heap_grew(bytes);
+}
+
+/* Runs a full cycle and returns free pages. Returns false if there is no point in trying again. */
+bool gl_collector_make_room(void);
+
+/* For mode=audit: a last look at the condemned blocks. */
+void gl_collector_close_audit(void);
+
+/* Between these two, none of the collector's threads exists. */
+bool gl_collector_step_aside(void);
+void gl_collector_come_back(bool was_running);
+
+/* After gl_collector_step_aside: the program is about to forbid itself calls that cycles need. */
+void gl_collector_retire(const char *reason);
+
+/* From anywhere: nothing more is reclaimed. Returns whether this was the first reason. */
+bool gl_collector_halt(const char *reason);
+bool gl_collector_halted(void);
+
+extern _Atomic uint64_t gl_bad_frees;
+
+/* In a forked child, once the heap's locks are free. */
+void gl_collector_after_fork(void);
+
+#endif

@@ -1,0 +1,131 @@
+/* concurrent.c - marking while the program runs, with a barrier that tells what it wrote. */
+#include "scan/cycle/cycle.h"
+
+enum {
+    MOST_ROUNDS = 24,   /* of pre-cleaning before each attempt at the final pause */
+    MOST_SETBACKS = 3,  /* rounds that were no shorter than the one before */
+    MOST_ATTEMPTS = 8,  /* the last one outlasts the target if it must */
+    MOST_LAPSES = 3,
+};
+
+static const char interrupted[] = "the program needed the collector to step aside";
+
+static void ignore(void *context, struct gl_range range)
+{
+    (void)context;
+    (void)range;
+}
+
+/* Readies every thread for the barrier, and tells how much of each stack is in use. */
+static const char *start_pause(struct gl_cycle *cycle)
+{
+    const char *failure = gl_cycle_stop(cycle, GL_PAUSE_START);
+    if (failure)
+        return failure;
+    cycle->barrier->stopped();
+    gl_cycle_release(cycle);
+    return NULL;
+}
+
+static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
+{
+    const char *failure = gl_cycle_survey(cycle, false);
+    if (failure)
+        return failure;
+    bool any_marked = cycle->passed || cycle->record.minor;
+    cycle->barrier->harvest_heap(!stopped, any_marked ? gl_marker_dirty : ignore,
+                                 cycle->marking.leader);
+    return gl_cycle_queue_roots(cycle,
+                                (struct gl_root_pass){.barrier = cycle->barrier, .stopped = stopped});
+}
+
+/* Leaves the time spent scanning in *scan_ns. */
+static const char *run_round(struct gl_cycle *cycle, uint64_t *scan_ns)
+{
+    const char *failure = queue_changes(cycle, false);
+    if (failure)
+        return failure;
+    uint64_t start_ns = gl_now_ns();
+    if (!gl_marking_drain(&cycle->marking, cycle->markers, gl_cycle_pace, cycle))
+        return interrupted;
+    *scan_ns = gl_now_ns() - start_ns;
+    cycle->record.rounds++;
+    return gl_cycle_pace(cycle) ? NULL : interrupted;
+}
+
+/* Rescans until the next round would fit into a pause, or rounds stop getting shorter. */
+static const char *preclean(struct gl_cycle *cycle, uint64_t scan_ns)
+{
+    uint64_t short_ns = cycle->options->pause_ns / 4;
+    for (int rounds = 0, setbacks = 0; rounds < MOST_ROUNDS && setbacks < MOST_SETBACKS &&
+                                       scan_ns > short_ns && !cycle->barrier->lapsed();
+         rounds++) {
+        uint64_t previous_ns = scan_ns;
+        const char *failure = run_round(cycle, &scan_ns);
+        if (failure)
+            return failure;
+        if (scan_ns > previous_ns / 4 * 3) {
+            setbacks += cycle->holding;
+            cycle->holding = true;
+            gl_cycle_pace(cycle);
+        }
+    }
+    return NULL;
+}
+
+static bool is_before(void *deadline_ns)
+{
+    return gl_now_ns() < *(uint64_t *)deadline_ns;
+}
+
+/* Sets *done at the verdict. */
+static const char *final_pause(struct gl_cycle *cycle, bool last, bool *done)
+{
+    const char *failure = gl_cycle_stop(cycle, GL_PAUSE_RETRY);
+    if (failure)
+        return failure;
+    failure = queue_changes(cycle, true);
+    /* Stopping and listing the roots would cost the same again, so some scanning is always due. */
+    uint64_t queued_ns = gl_now_ns(), target_ns = cycle->options->pause_ns;
+    uint64_t deadline_ns = gl_max(cycle->stop.start_ns + target_ns, queued_ns + target_ns / 2);
+    bool drained =
+        !failure && gl_marking_drain(&cycle->marking, cycle->markers_stopped, is_before, &deadline_ns);
+    if (!failure && (drained || last)) {
+        cycle->record.overrun = !drained;
+        cycle->pause.kind = GL_PAUSE_FINAL;
+        failure = gl_cycle_finish_marking(cycle, GL_ROOTS_ALL);
+        *done = !failure;
+    }
+    cycle->pause.roots_ns = queued_ns - cycle->stop.stopped_ns;
+    cycle->pause.rescan_ns = gl_now_ns() - queued_ns;
+    if (*done && cycle->options->verify)
+        gl_verify_marks(cycle);
+    if (*done)
+        gl_heap_advance_epoch(cycle->heap);
+    cycle->holding = !*done;
+    gl_cycle_pace(cycle);
+    gl_cycle_release(cycle);
+    return failure;
+}
+
+const char *gl_mark_concurrently(struct gl_cycle *cycle)
+{
+    const struct gl_barrier *barrier = cycle->barrier;
+    uint64_t scan_ns = 0;
+    const char *failure = start_pause(cycle);
+    if (!failure)
+        failure = run_round(cycle, &scan_ns);
+    cycle->passed = true;
+    bool done = false;
+    for (int attempts = 1, lapses = 0; !failure && !done; scan_ns = UINT64_MAX) {
+        failure = preclean(cycle, scan_ns);
+        /* After a lapse everything is dirty, which is sound but makes for a long pause. */
+        if (!failure && barrier->lapsed() && lapses++ < MOST_LAPSES && !barrier->begin(cycle->heap))
+            failure = start_pause(cycle);
+        else if (!failure)
+            failure = final_pause(cycle, attempts++ == MOST_ATTEMPTS || barrier->lapsed(), &done);
+    }
+    cycle->record.dirtied_bytes = cycle->marking.marked_bytes - cycle->first_pass_bytes;
+    cycle->record.dirty_pages = cycle->marking.dirty_pages;
+    return failure;
+}

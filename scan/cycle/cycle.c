@@ -1,0 +1,295 @@
+#include "scan/cycle/cycle.h"
+
+#include "scan/cycle/choice.h"
+#include "scan/cycle/clone.h"
+#include "scan/cycle/sweep.h"
+#include "scan/cycle/throttle.h"
+#include "scan/os/proc.h"
+#include "scan/os/service.h"
+#include "scan/roots/held.h"
+
+#define FIRST_PATIENCE (50 * GL_MS)
+enum { MOST_RESCANS = 16 };
+
+static const char unreadable[] = "some of the program's memory cannot be read";
+
+/* ---- Pauses ---- */
+
+static void record_pause(struct gl_cycle *cycle)
+{
+    if (!cycle->stop.start_ns)
+        return;
+    cycle->pause.start_ns = cycle->stop.start_ns;
+    cycle->pause.stop_ns = cycle->stop.stopped_ns - cycle->stop.start_ns;
+    cycle->pause.total_ns = gl_now_ns() - cycle->stop.start_ns;
+    gl_stats_pause(&cycle->pause);
+}
+
+const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
+{
+    bool wake_sleepers = cycle->stop.wake_sleepers && !cycle->stop.start_ns;
+    cycle->stop = (struct gl_stop){.patience_ns = FIRST_PATIENCE << 2 * gl_min(cycle->failures, 2),
+                                   .wake_sleepers = wake_sleepers,
+                                   .self = cycle->self};
+    const char *failure = gl_world_stop(&cycle->stop);
+    cycle->pause = (struct gl_pause_record){.kind = failure ? GL_PAUSE_RETRY : kind};
+    cycle->record.threads = cycle->stop.threads;
+    if (failure && cycle->self)
+        gl_proc_close();
+    if (failure)
+        record_pause(cycle);
+    return failure;
+}
+
+void gl_cycle_release(struct gl_cycle *cycle)
+{
+    if (cycle->self) /* they are among the program's descriptors */
+        gl_proc_close();
+    gl_world_release();
+    record_pause(cycle);
+}
+
+/* ---- Roots ---- */
+
+const char *gl_cycle_survey(struct gl_cycle *cycle, bool detailed)
+{
+    const char *failure = gl_roots_survey(&cycle->roots, cycle->barrier, detailed);
+    /* The mprotect barrier sees the changes itself once it has armed a page. */
+    if (!failure && !(cycle->barrier && cycle->roots.mapped_bytes && cycle->passed) &&
+        !(cycle->barrier && cycle->barrier->alters_protection()))
+        gl_roots_flag_guarded_spans(&cycle->roots);
+    return failure;
+}
+
+static void queue_range(void *context, const struct gl_root *root, struct gl_range range)
+{
+    struct gl_cycle *cycle = context;
+    struct gl_marking *marking = &cycle->marking;
+    (void)root;
+    if (!cycle->passed)
+        cycle->record.root_bytes += range.end - range.start;
+    /* Without memory for packets, there may be more roots than the stack holds. */
+    while (marking->overflowed && marking->leader->count > GL_MARKER_STACK / 4)
+        gl_marker_step(marking->leader, GL_MIB);
+    gl_marker_root(marking->leader, range);
+}
+
+static void queue_word(void *context, const struct gl_root *root, uintptr_t address)
+{
+    (void)root;
+    gl_marker_word(((struct gl_cycle *)context)->marking.leader, 0, address);
+}
+
+const char *gl_cycle_queue_roots(struct gl_cycle *cycle, struct gl_root_pass pass)
+{
+    pass.range = queue_range;
+    pass.word = queue_word;
+    pass.context = cycle;
+    return gl_roots_visit(&cycle->roots, &pass);
+}
+
+/* ---- Marking ---- */
+
+bool gl_cycle_pace(void *context)
+{
+    struct gl_cycle *cycle = context;
+    if (!cycle->passed)
+        cycle->first_pass_bytes = cycle->marking.marked_bytes;
+    /* A minor cycle has no telling how far it has got. */
+    size_t allowance = gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes,
+                                          cycle->first_pass_bytes, cycle->passed || cycle->record.minor);
+    gl_throttle_set(cycle->heap, cycle->holding ? 0 : allowance);
+    return !cycle->interrupted;
+}
+
+static bool regardless(void *context)
+{
+    (void)context;
+    return true;
+}
+
+const char *gl_cycle_finish_marking(struct gl_cycle *cycle, enum gl_root_share share)
+{
+    struct gl_marking *marking = &cycle->marking;
+    gl_marking_drain(marking, cycle->markers_stopped, regardless, NULL);
+    /* What was dropped is found again from the roots and the marked blocks. */
+    for (int rescans = 0; marking->overflowed; rescans++) {
+        if (rescans == MOST_RESCANS)
+            return "no memory for marking";
+        const char *failure =
+            gl_cycle_queue_roots(cycle, (struct gl_root_pass){.share = share, .stopped = true});
+        if (failure)
+            return failure;
+        gl_marking_drain(marking, 1, regardless, NULL);
+        marking->overflowed = false;
+        gl_marker_dirty(marking->leader, gl_chunks_range(&cycle->heap->chunks));
+        gl_marking_drain(marking, 1, regardless, NULL);
+    }
+    return marking->unreadable ? unreadable : NULL;
+}
+
+static const char *mark_stopped(struct gl_cycle *cycle)
+{
+    const char *failure = gl_cycle_stop(cycle, GL_PAUSE_FINAL);
+    if (failure)
+        return failure;
+    failure = gl_cycle_survey(cycle, false);
+    if (!failure)
+        failure = gl_cycle_queue_roots(cycle, (struct gl_root_pass){.stopped = true});
+    uint64_t queued_ns = gl_now_ns();
+    cycle->pause.roots_ns = queued_ns - cycle->stop.stopped_ns;
+    if (!failure)
+        failure = gl_cycle_finish_marking(cycle, GL_ROOTS_ALL);
+    cycle->pause.rescan_ns = gl_now_ns() - queued_ns;
+    if (!failure)
+        gl_heap_advance_epoch(cycle->heap);
+    gl_cycle_release(cycle);
+    return failure;
+}
+
+/* ---- The phases ---- */
+
+static const struct gl_barrier *barrier_of(enum gl_barrier_kind kind)
+{
+    if (kind == GL_BARRIER_MPROTECT)
+        return &gl_mprotect_barrier;
+    return kind == GL_BARRIER_UFFD ? &gl_uffd_barrier : NULL;
+}
+
+static void drop_barrier(struct gl_cycle *cycle)
+{
+    if (cycle->barrier)
+        cycle->barrier->leave(false);
+    cycle->barrier = NULL;
+    cycle->marks_stick = false;
+}
+
+static enum gl_barrier_kind begin_barrier(struct gl_cycle *cycle, unsigned passed_over)
+{
+    for (;;) {
+        enum gl_barrier_kind kind =
+            cycle->self ? GL_BARRIER_NONE : gl_choose_barrier(cycle->options->barrier, passed_over);
+        if (barrier_of(kind) != cycle->barrier)
+            drop_barrier(cycle);
+        /* Threads that fell asleep before the barrier existed have pinned no buffers. */
+        bool hooked = gl_threads.hooks;
+        cycle->barrier = barrier_of(kind);
+        bool begun = !cycle->barrier || !cycle->barrier->begin(cycle->heap);
+        if (!hooked && gl_threads.hooks)
+            cycle->stop = (struct gl_stop){.wake_sleepers = true};
+        if (begun)
+            return kind;
+        passed_over |= 1U << kind;
+    }
+}
+
+static const char *mark_with(struct gl_cycle *cycle, unsigned passed_over, bool complete)
+{
+    struct gl_cycle_record *record = &cycle->record;
+    record->barrier = begin_barrier(cycle, passed_over);
+    record->minor = cycle->marks_stick && !complete && !cycle->pacer.wants_major;
+    record->markers = cycle->barrier ? cycle->markers : cycle->markers_stopped;
+    record->root_bytes = cycle->first_pass_bytes = 0;
+    cycle->passed = cycle->holding = false;
+    if (cycle->heap->doubtful && !record->minor)
+        gl_zero_pages((struct gl_range){(uintptr_t)cycle->heap->doubtful,
+                                        (uintptr_t)cycle->heap->doubtful + GL_DOUBTFUL_BYTES});
+    gl_marking_reset(&cycle->marking, record->minor);
+    gl_roots_forget(&cycle->roots);
+    if (cycle->barrier)
+        return gl_mark_concurrently(cycle);
+    return record->barrier == GL_BARRIER_SNAPSHOT ? gl_mark_in_clone(cycle) : mark_stopped(cycle);
+}
+
+static bool is_doomed(void *heap, uintptr_t word)
+{
+    return gl_sweep_dooms(heap, word);
+}
+
+static const char *mark(struct gl_cycle *cycle, bool complete)
+{
+    const char *failure = gl_held_refresh();
+    if (failure)
+        return failure;
+    failure = mark_with(cycle, 0, complete);
+    unsigned trackers = 1U << GL_BARRIER_MPROTECT | 1U << GL_BARRIER_UFFD;
+    /* A clone can make all of its memory readable. */
+    if (failure == unreadable && cycle->barrier)
+        failure = mark_with(cycle, trackers, true);
+    else if (failure == gl_no_clone)
+        failure = mark_with(cycle, 1U << GL_BARRIER_SNAPSHOT, true);
+    return failure ? failure : gl_held_confirm(is_doomed, cycle->heap);
+}
+
+static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
+{
+    struct gl_cycle_record *record = &cycle->record;
+    struct gl_sweep sweep = {.heap = cycle->heap,
+                             .mode = cycle->options->mode,
+                             .halted = &cycle->halted,
+                             .observer = cycle->observer};
+    gl_heap_set_phase(cycle->heap, GL_HEAP_SWEEPING);
+    if (!record->minor)
+        gl_chunks_adopt_strays(&cycle->heap->chunks);
+    gl_sweep(&sweep);
+    record->live_bytes = sweep.marked_bytes;
+    record->born_bytes = sweep.born_bytes;
+    record->unreachable_bytes = sweep.unreachable_bytes;
+    record->unreachable_blocks = sweep.unreachable_blocks;
+    record->reclaimed_bytes = sweep.reclaimed_bytes;
+    record->reclaimed_blocks = sweep.reclaimed_blocks;
+
+    sample->minor = record->minor;
+    sample->root_bytes = record->root_bytes;
+    sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
+    sample->kept_bytes = sweep.marked_bytes + sweep.unreachable_bytes - sweep.reclaimed_bytes;
+    /* What the caches hold must not look like growth either. */
+    sample->kept_bytes = gl_max(sample->kept_bytes, gl_excess(record->heap_peak_bytes, sweep.reclaimed_bytes));
+    gl_pacer_learn(&cycle->pacer, sample);
+}
+
+const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool complete)
+{
+    struct gl_cycle_record *record = &cycle->record;
+    uint64_t cpu_ns = cycle->self ? 0 : gl_services_cpu_ns();
+    *record = (struct gl_cycle_record){.trigger = trigger,
+                                       .barrier = GL_BARRIER_NONE,
+                                       .start_ns = gl_now_ns(),
+                                       .heap_start_bytes = gl_heap_used_bytes(cycle->heap)};
+    gl_throttle_begin_cycle(gl_pacer_allowance(&cycle->pacer, record->heap_start_bytes, 0, false),
+                            cycle->pacer.over_limit);
+    gl_heap_set_phase(cycle->heap, GL_HEAP_MARKING);
+    record->abandoned = mark(cycle, complete);
+    record->heap_peak_bytes = gl_heap_used_bytes(cycle->heap);
+    record->marked_ns = record->abandoned ? 0 : gl_now_ns();
+    struct gl_pacer_sample sample = {
+        .grown_bytes = gl_excess(record->heap_peak_bytes, record->heap_start_bytes),
+        .marking_ns = gl_now_ns() - record->start_ns,
+        .waited_ns = gl_throttle.waited_ns};
+
+    cycle->holding = false;
+    cycle->passed = true;
+    gl_cycle_pace(cycle);
+    cycle->marks_stick = cycle->options->generational && cycle->barrier && !record->abandoned;
+    if (cycle->barrier)
+        cycle->barrier->end(cycle->marks_stick);
+    if (record->abandoned)
+        gl_pacer_back_off(&cycle->pacer, record->heap_peak_bytes);
+    else
+        sweep(cycle, &sample);
+    gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
+
+    cycle->failures = record->abandoned ? cycle->failures + 1 : 0;
+    record->goal_bytes = cycle->pacer.goal;
+    record->end_ns = gl_now_ns();
+    record->cpu_ns += cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;
+    gl_stats_cycle(record);
+    return record->abandoned;
+}
+
+void gl_cycle_leave(struct gl_cycle *cycle)
+{
+    drop_barrier(cycle);
+    gl_marking_dismiss(&cycle->marking);
+    gl_proc_close();
+}

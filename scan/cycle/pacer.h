@@ -1,0 +1,44 @@
+/* pacer.h - when to start a cycle, and how fast the heap may grow during one. Only arithmetic. */
+#ifndef GL_PACER_H
+#define GL_PACER_H
+
+#include "scan/options/options.h"
+#include "scan/os/sys.h"
+
+struct gl_pacer {
+    uint64_t growth_percent; /* or GL_OFF */
+    size_t min_heap;
+    size_t limit; /* on the heap alone, or GL_OFF */
+
+    size_t trigger, goal; /* GL_OFF if growth never starts a cycle */
+    bool limited;         /* the limit set the goal */
+    bool over_limit;      /* live data alone passes it */
+    bool wants_major;
+
+    size_t kept, live, roots; /* as of the last cycle; `live` leaves out floating garbage */
+    size_t major_kept;
+    size_t runway; /* what the program would allocate during a cycle if it never had to wait */
+};
+
+struct gl_pacer_sample {
+    bool minor;
+    size_t kept_bytes;     /* allocated at the verdict, and still after the sweep */
+    size_t floating_bytes; /* of those, the part that may have died during marking */
+    size_t root_bytes;
+    size_t grown_bytes; /* during marking */
+    uint64_t marking_ns, waited_ns;
+};
+
+void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit);
+void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample);
+void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit);
+
+/* After an abandoned cycle: the heap has to grow before the next attempt. */
+void gl_pacer_back_off(struct gl_pacer *pacer, size_t used_bytes);
+
+/* The size beyond which allocating threads wait, in a cycle that began at `start_bytes` and has
+ * marked `marked_bytes` in its first pass; `passed` once that is over. */
+size_t gl_pacer_allowance(const struct gl_pacer *pacer, size_t start_bytes, size_t marked_bytes,
+                          bool passed);
+
+#endif

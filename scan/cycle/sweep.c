@@ -1,0 +1,143 @@
+#include "scan/cycle/sweep.h"
+
+#include "scan/cycle/audit.h"
+
+#include <sys/mman.h>
+
+/* Eight slots, as sets of bytes (bytes.h). */
+struct verdicts {
+    uint64_t states;
+    uint64_t born, reached, unreachable, taken;
+};
+
+struct counts {
+    size_t born, reached, unreachable, taken, unnoted;
+};
+
+GL_INLINE uint64_t reached_of(uint64_t marks)
+{
+    return gl_bytes_with(marks, GL_MARKED) | gl_bytes_with(marks, GL_VERIFIED);
+}
+
+/* Returns the new states. A quarantined block was freed, so it is taken in any mode. */
+GL_INLINE uint64_t judge(struct verdicts *verdicts, uint64_t marks, uint8_t epoch, bool reclaims)
+{
+    uint64_t states = verdicts->states, allocated = gl_bytes_with(states, GL_SLOT_ALLOCATED);
+    verdicts->born = allocated & gl_bytes_equal(states & gl_bytes_of(GL_SLOT_EPOCH), epoch);
+    uint64_t judged = allocated & ~verdicts->born;
+    verdicts->reached = judged & reached_of(marks);
+    verdicts->unreachable = judged & ~verdicts->reached;
+    uint64_t freed = verdicts->unreachable & gl_bytes_with(states, GL_SLOT_QUARANTINED);
+    verdicts->taken = reclaims ? verdicts->unreachable : freed;
+    return ((states | judged * GL_EPOCH_OLD) & ~(verdicts->taken * 0xff)) | freed * GL_SLOT_FREED |
+           (verdicts->taken & ~freed) * GL_SLOT_RECLAIMED;
+}
+
+/* What has to happen before a slot can be used again. */
+static void prepare(struct gl_sweep *sweep, struct gl_slot slot, uint8_t state, bool taken)
+{
+    if (state & GL_SLOT_NOTED && !(state & GL_SLOT_QUARANTINED) && sweep->observer)
+        sweep->observer->noted(slot, slot.span->notes[slot.index], taken);
+    struct gl_range block = gl_slot_range(slot);
+    block = (struct gl_range){gl_align_up(block.start, GL_PAGE), gl_align_down(block.end, GL_PAGE)};
+    if (taken && slot.span->flags & GL_SPAN_GUARDED && block.start < block.end)
+        gl_sys(SYS_mprotect, block.start, block.end - block.start, PROT_READ | PROT_WRITE);
+}
+
+#define FOR_MEMBERS(byte, set)                                                  \
+    for (uint64_t rest_ = (set), byte = 0;                                      \
+         rest_ && ((byte) = (uint64_t)__builtin_ctzl(rest_) / 8, true); rest_ &= rest_ - 1)
+
+GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_t marks,
+                           uint8_t epoch, bool reclaims, struct counts *counts)
+{
+    struct gl_span *span = first.span;
+    struct verdicts verdicts;
+    uint64_t states, noted, prepared = 0;
+    do {
+        verdicts.states = gl_bytes_load(&span->states[first.index]);
+        states = judge(&verdicts, marks, epoch, reclaims);
+        noted = verdicts.unreachable & gl_bytes_with(verdicts.states, GL_SLOT_NOTED);
+        uint64_t special = gl_peek(&span->flags) & GL_SPAN_GUARDED ? verdicts.unreachable : noted;
+        FOR_MEMBERS(byte, special & ~prepared)
+        {
+            prepare(sweep, (struct gl_slot){span, first.index + byte},
+                    (uint8_t)(verdicts.states >> byte * 8), verdicts.taken >> byte * 8 & 1);
+        }
+        prepared |= special;
+    } while (states != verdicts.states &&
+             !gl_bytes_replace(&span->states[first.index], verdicts.states, states));
+
+    for (noted &= verdicts.taken; noted; noted &= noted - 1)
+        gl_heap_drop_note(sweep->heap, span);
+    counts->born += gl_bytes_count(verdicts.born);
+    counts->reached += gl_bytes_count(verdicts.reached);
+    if (verdicts.unreachable) {
+        counts->unreachable += gl_bytes_count(verdicts.unreachable);
+        counts->taken += gl_bytes_count(verdicts.taken);
+        counts->unnoted +=
+            gl_bytes_count(verdicts.unreachable & ~gl_bytes_with(verdicts.states, GL_SLOT_NOTED) &
+                           ~gl_bytes_with(verdicts.states, GL_SLOT_QUARANTINED));
+    }
+    if (GL_UNLIKELY(sweep->mode == GL_MODE_AUDIT)) {
+        FOR_MEMBERS(byte, verdicts.unreachable |
+                              (verdicts.reached & gl_bytes_with(states, GL_SLOT_CONDEMNED)))
+        {
+            gl_audit_judge(sweep->heap, (struct gl_slot){span, first.index + byte},
+                           verdicts.reached >> byte * 8 & 1);
+        }
+    }
+}
+
+static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
+{
+    struct gl_heap *heap = sweep->heap;
+    const _Atomic uint8_t *marks = gl_heap_marks(heap, span);
+    size_t slots = gl_heap_slot_count(heap, span), size = gl_peek(&span->slot_size);
+    uint8_t epoch = gl_peek(&heap->birth_state) & GL_SLOT_EPOCH;
+    bool reclaims = sweep->mode == GL_MODE_COLLECT && !(sweep->halted && *sweep->halted);
+    struct counts counts = {0};
+    for (size_t index = 0; index < slots; index += 8) {
+        uint64_t eight = gl_bytes_load(&marks[index]);
+        if (eight == gl_bytes_of(GL_MARKED) &&
+            gl_bytes_load(&span->states[index]) == gl_bytes_of(GL_SLOT_ALLOCATED | GL_EPOCH_OLD))
+            counts.reached += 8;
+        else
+            sweep_eight(sweep, (struct gl_slot){span, index}, eight, epoch, reclaims, &counts);
+    }
+
+    sweep->born_bytes += counts.born * size;
+    sweep->marked_bytes += counts.reached * size;
+    sweep->unreachable_bytes += counts.unreachable * size;
+    sweep->unreachable_blocks += counts.unreachable;
+    sweep->reclaimed_bytes += counts.taken * size;
+    sweep->reclaimed_blocks += counts.taken;
+    if (counts.unnoted && sweep->observer)
+        sweep->observer->unnoted(span->class, size, counts.unnoted, reclaims);
+    if (span->class == GL_CLASS_LARGE && counts.taken)
+        gl_heap_give_large(heap, span);
+    else if (span->class != GL_CLASS_LARGE && (counts.taken || counts.born + counts.reached == 0))
+        gl_heap_swept(heap, span, counts.taken);
+}
+
+void gl_sweep(struct gl_sweep *sweep)
+{
+    struct gl_range rest = gl_chunks_range(&sweep->heap->chunks);
+    for (struct gl_span *span; (span = gl_heap_next_span(sweep->heap, &rest));)
+        sweep_span(sweep, span);
+    if (sweep->observer)
+        sweep->observer->finished();
+}
+
+bool gl_sweep_dooms(const struct gl_heap *heap, uintptr_t address)
+{
+    struct gl_slot slots[2];
+    for (unsigned count = gl_words_resolve(heap, address & GL_ADDRESS_MASK, slots); count--;) {
+        struct verdicts verdicts = {.states = gl_slot_state(slots[count])};
+        judge(&verdicts, gl_peek(&gl_heap_marks(heap, slots[count].span)[slots[count].index]),
+              gl_peek(&heap->birth_state) & GL_SLOT_EPOCH, true);
+        if (verdicts.unreachable)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,23 @@
+/* sweep.h - acting on a verdict, while the program runs. */
+#ifndef GL_SWEEP_H
+#define GL_SWEEP_H
+
+#include "scan/cycle/inspect.h"
+
+struct gl_sweep {
+    struct gl_heap *heap;
+    enum gl_mode mode;
+    const char *_Atomic const *halted;        /* nothing is taken while this is set; may be NULL */
+    const struct gl_sweep_observer *observer; /* may be NULL */
+
+    size_t marked_bytes, born_bytes;
+    size_t unreachable_bytes, unreachable_blocks, reclaimed_bytes, reclaimed_blocks;
+};
+
+/* Takes the unmarked blocks of earlier epochs, and makes those that stay old. */
+void gl_sweep(struct gl_sweep *sweep);
+
+/* Whether the sweep would find unreachable what `address` keeps. */
+bool gl_sweep_dooms(const struct gl_heap *heap, uintptr_t address);
+
+#endif

@@ -1,0 +1,61 @@
+#include "scan/cycle/throttle.h"
+
+#include "scan/stats/stats.h"
+
+/* A thread waits one slice for this much, so that large blocks cannot outrun the collector. */
+#define SLICE_BYTES (64 * GL_KIB)
+enum { MOST_SLICES = 1024 };
+
+struct gl_throttle gl_throttle;
+
+static void wake_waiters(void)
+{
+    gl_throttle.changes++;
+    if (gl_throttle.waiters)
+        gl_futex_wake_all(&gl_throttle.changes);
+}
+
+void gl_throttle_begin_cycle(size_t threshold, bool lenient)
+{
+    gl_throttle.since_ns = gl_now_ns();
+    gl_throttle.waited_ns = 0;
+    gl_throttle.lenient = lenient;
+    gl_throttle.threshold = threshold;
+    gl_throttle.cycling = true;
+}
+
+/* Waking a thread costs the marker time, so it waits until that is worth it. */
+void gl_throttle_set(const struct gl_heap *heap, size_t threshold)
+{
+    if (gl_peek(&gl_throttle.threshold) == threshold)
+        return;
+    gl_poke(&gl_throttle.threshold, threshold);
+    if (gl_peek(&gl_throttle.waiters) && gl_heap_used_bytes(heap) + 4 * SLICE_BYTES < threshold)
+        wake_waiters();
+}
+
+void gl_throttle_end_cycle(size_t threshold)
+{
+    gl_throttle.threshold = threshold;
+    gl_throttle.cycling = false;
+    wake_waiters();
+}
+
+void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns)
+{
+    for (size_t slices = gl_min(bytes / SLICE_BYTES + 1, MOST_SLICES); slices; slices--) {
+        uint32_t changes = gl_throttle.changes;
+        if (!gl_throttle.cycling || gl_excess(gl_heap_used_bytes(heap), bytes) <= gl_throttle.threshold)
+            return;
+        uint64_t start_ns = gl_now_ns();
+        if (gl_throttle.lenient && 2 * gl_throttle.waited_ns > start_ns - gl_throttle.since_ns)
+            return;
+        gl_throttle.waiters++;
+        gl_futex_wait(&gl_throttle.changes, changes, slice_ns);
+        gl_throttle.waiters--;
+        uint64_t end_ns = gl_now_ns();
+        uint64_t counted_ns = atomic_exchange(&gl_throttle.waited_until_ns, end_ns);
+        gl_throttle.waited_ns += gl_excess(end_ns, gl_max(start_ns, counted_ns));
+        gl_stats_delay(GL_DELAY_ASSIST, start_ns, end_ns - start_ns);
+    }
+}

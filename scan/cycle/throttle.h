@@ -1,0 +1,26 @@
+/* throttle.h - where allocating threads meet the pacer.
+ *
+ * Between cycles, a heap beyond the threshold starts one. During a cycle it makes allocating
+ * threads wait, a slice at a time, which leaves their cores to the markers. */
+#ifndef GL_THROTTLE_H
+#define GL_THROTTLE_H
+
+#include "scan/heap/heap.h"
+
+extern struct gl_throttle {
+    _Atomic size_t threshold;
+    _Atomic bool cycling;
+    _Atomic bool lenient; /* threads wait for at most half of the time */
+    _Atomic uint32_t changes, waiters;
+    _Atomic uint64_t since_ns, waited_ns; /* of this cycle; waits that overlap count once */
+    _Atomic uint64_t waited_until_ns;
+} gl_throttle;
+
+void gl_throttle_begin_cycle(size_t threshold, bool lenient);
+void gl_throttle_set(const struct gl_heap *heap, size_t threshold);
+void gl_throttle_end_cycle(size_t threshold);
+
+/* For a program thread that has just taken `bytes` from the heap, and does not defer stops. */
+void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns);
+
+#endif
