@@ -7,15 +7,25 @@
 
 #define GL_EXPORT __attribute__((visibility("default")))
 
+/* Exports a function of this file under a second name. */
+#define GL_ALIAS(name, function) \
+    __asm__(".globl " #name "\n.type " #name ", @function\n.set " #name ", " #function)
+
 extern struct gl_heap gl_heap;
 extern struct gl_options gl_options; /* constant once gl_host_init has returned */
 
+extern bool *gl_host_ready;
+void gl_host_init_slowly(void);
+
 /* Parses the options and readies the heap, once. Safe before any constructor. */
-void gl_host_init(void);
+GL_INLINE void gl_host_init(void)
+{
+    if (GL_UNLIKELY(!*gl_host_ready))
+        gl_host_init_slowly();
+}
 
 /* The definition that the program would use without gleaner: looked up once, and never NULL for a
- * function that this glibc has. The lookup may allocate and is not async-signal-safe, so all are
- * looked up at start-up.
+ * function that this glibc has. The lookup is async-signal-safe.
  *
  *     GL_NEXT(write);                    at file scope
  *     gl_next(write)(fd, buffer, size);
@@ -45,6 +55,9 @@ bool gl_in_vfork_child(void);
 /* The name for a `stats`, `dump` or `events` pattern: absolute, and this process's own. */
 bool gl_output_path(const char *pattern, char *path, size_t size);
 const char *gl_program_name(void);
+
+/* Sends messages to this process's `log` file, if there is one. */
+void gl_name_log(void);
 
 /* The calling thread's cache; a zeroed one while it has none. */
 struct gl_cache *gl_own_cache(void);

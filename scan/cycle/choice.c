@@ -28,9 +28,9 @@ enum gl_barrier_kind gl_choose_barrier(enum gl_barrier_kind wanted, unsigned pas
     return GL_BARRIER_NONE;
 }
 
-void gl_bar_barrier(enum gl_barrier_kind kind)
+bool gl_bar_barrier(enum gl_barrier_kind kind)
 {
-    barred |= 1U << kind;
+    return !(atomic_fetch_or(&barred, 1U << kind) >> kind & 1);
 }
 
 void gl_forget_probes(void)

@@ -8,8 +8,8 @@
  * so it belongs on the collector's thread. `passed_over` has a bit for each kind to skip. */
 enum gl_barrier_kind gl_choose_barrier(enum gl_barrier_kind wanted, unsigned passed_over);
 
-/* From any thread: no cycle that starts later uses it. */
-void gl_bar_barrier(enum gl_barrier_kind kind);
+/* From any thread: no cycle that starts later uses it. Returns false if it was so already. */
+bool gl_bar_barrier(enum gl_barrier_kind kind);
 
 /* In a forked child, which may lack rights that its parent had. */
 void gl_forget_probes(void);

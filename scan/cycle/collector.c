@@ -87,14 +87,17 @@ static void follow_limit(void)
 static size_t idle_threshold(void)
 {
     const struct gl_cycle *cycle = &collector.cycle;
-    return cycle->halted && cycle->options->free != GL_FREE_QUARANTINE ? GL_OFF : cycle->pacer.trigger;
+    return cycle->halted && cycle->heap->honours_free ? GL_OFF : cycle->pacer.trigger;
 }
 
 static const char *run_cycle(enum gl_trigger trigger)
 {
     struct gl_cycle *cycle = &collector.cycle;
     const char *failure = "no memory for marking";
-    if (cycle->marking.leader || gl_marking_init(&cycle->marking, cycle->heap)) {
+    collector.last_handed_bytes = gl_heap_handed_bytes(cycle->heap);
+    if (collector.retired) {
+        failure = collector.retired;
+    } else if (cycle->marking.leader || gl_marking_init(&cycle->marking, cycle->heap)) {
         if (!cycle->self)
             gl_marking_hire(&cycle->marking, cycle->markers_stopped);
         failure = gl_cycle_run(cycle, trigger, trigger >= GL_TRIGGER_PERIOD);
@@ -104,7 +107,6 @@ static const char *run_cycle(enum gl_trigger trigger)
     else if (cycle->failures == FAILURES_WORTH_A_WORD && cycle->options->log[0])
         gl_log("cycles keep being abandoned: %s", failure);
     collector.last_cycle_ns = gl_now_ns();
-    collector.last_handed_bytes = gl_heap_handed_bytes(cycle->heap);
     collector.cycle_wanted = false;
     gl_throttle_end_cycle(idle_threshold());
     if (collector.setup.cycled)
@@ -137,7 +139,6 @@ static bool serve_requests(struct request *replacement)
     for (; request; request = next) {
         next = request->next;
         request->errand(request->argument);
-        /* It lies on its thread's stack, which the barrier leaves alone. */
         request->done = 1;
         gl_futex_wake_all(&request->done);
     }
@@ -152,11 +153,13 @@ static void count_markers(struct gl_cycle *cycle)
     for (size_t i = 0; i < GL_COUNT(allowed); i++)
         cores += (size_t)__builtin_popcountl(allowed[i]);
     size_t asked = cycle->options->markers;
-    cycle->markers_stopped = (unsigned)(asked ? asked : gl_min(gl_max(cores, 1), MOST_AUTO_MARKERS));
+    cycle->markers_stopped =
+        (unsigned)(asked ? asked : gl_min(gl_max(cores, 1), MOST_AUTO_MARKERS));
     cycle->markers = (unsigned)(asked ? asked : gl_min(gl_max(cores / 2, 1), MOST_AUTO_MARKERS));
 }
 
-/* glibc ends the process when its last thread returns, but a bare exit call only ends the thread. */
+/* glibc ends the process when its last thread returns, but a bare exit call only ends the thread.
+ */
 static void exit_if_alone(void)
 {
     enum { STATE_FIELD = 3, EXIT_STATUS_FIELD = 52 };
@@ -233,11 +236,6 @@ static void arrive(void *unused)
 static bool submit(void (*errand)(void *), void *argument)
 {
     struct request request = {.next = collector.requests, .errand = errand, .argument = argument};
-    if (gl_threads.hooks && !gl_on_service_thread()) {
-        uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-        gl_mprotect_exempt((struct gl_range){(uintptr_t)&request, (uintptr_t)(&request + 1)});
-        gl_signal_mask(SIG_SETMASK, mask);
-    }
     do {
         if (request.next == CLOSED)
             return false;
@@ -272,7 +270,8 @@ static bool start(void)
     return collector.running;
 }
 
-GL_NOINLINE static void run_on_own_stack(struct gl_thread *self, void (*errand)(void *), void *argument)
+GL_NOINLINE static void run_on_own_stack(struct gl_thread *self, void (*errand)(void *),
+                                         void *argument)
 {
     gl_poke(&self->sp, (uintptr_t)__builtin_frame_address(0));
     self->register_count = 0;
@@ -466,11 +465,37 @@ void gl_collector_come_back(bool was_running)
     gl_unlock(&collector.lock);
 }
 
-void gl_collector_retire(const char *reason)
+/* Every thread passes through its handler once more, and takes back its own alternate stack. */
+static void dismiss_threads(void *reason)
+{
+    struct gl_cycle *cycle = &collector.cycle;
+    gl_mprotect_barrier.leave(false);
+    collector.retired = reason;
+    gl_threads.sealed = true;
+    cycle->stop = (struct gl_stop){.wake_sleepers = true};
+    if (!gl_cycle_stop(cycle, GL_PAUSE_RETRY))
+        gl_cycle_release(cycle);
+}
+
+void gl_collector_retire(const char *reason, void (*last_words)(void))
 {
     gl_collector_halt(reason);
+    if (gl_actions_taken_over())
+        gl_between_cycles(dismiss_threads, (void *)reason);
+    gl_collector_step_aside();
+    last_words();
     collector.retired = reason;
+    gl_threads.sealed = true;
     gl_throttle.threshold = GL_OFF;
+    gl_services_forbid();
+    gl_actions_give_back();
+    gl_collector_come_back(false);
+}
+
+void gl_collector_give_up(enum gl_barrier_kind kind)
+{
+    if (gl_bar_barrier(kind))
+        gl_collector_come_back(gl_collector_step_aside());
 }
 
 bool gl_collector_retired(void)
@@ -522,7 +547,8 @@ void gl_collector_after_fork(void)
     wait_for_growth();
     /* Many children only exec, so the thread waits for the heap to grow a little. */
     size_t used = gl_heap_used_bytes(cycle->heap);
-    gl_throttle.threshold = wanted_from_start(cycle->options) ? 0 : gl_max(gl_throttle.threshold, used + GL_MIB);
+    gl_throttle.threshold =
+        wanted_from_start(cycle->options) ? 0 : gl_max(gl_throttle.threshold, used + GL_MIB);
 }
 
 struct gl_gauges gl_gauges(void)

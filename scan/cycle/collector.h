@@ -47,8 +47,11 @@ void gl_collector_close_audit(void);
 bool gl_collector_step_aside(void);
 void gl_collector_come_back(bool was_running);
 
-/* After gl_collector_step_aside: the program is about to forbid itself calls that cycles need. */
-void gl_collector_retire(const char *reason);
+/* Before the program forbids itself calls that cycles need: leaves a plain allocator behind. */
+void gl_collector_retire(const char *reason, void (*last_words)(void));
+
+/* Before the program uses a barrier's mechanism for itself. */
+void gl_collector_give_up(enum gl_barrier_kind kind);
 
 /* From anywhere: nothing more is reclaimed. Returns whether this was the first reason. */
 bool gl_collector_halt(const char *reason);

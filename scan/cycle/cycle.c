@@ -96,8 +96,9 @@ bool gl_cycle_pace(void *context)
     if (!cycle->passed)
         cycle->first_pass_bytes = cycle->marking.marked_bytes;
     /* A minor cycle has no telling how far it has got. */
-    size_t allowance = gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes,
-                                          cycle->first_pass_bytes, cycle->passed || cycle->record.minor);
+    size_t allowance =
+        gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes, cycle->first_pass_bytes,
+                           cycle->passed || cycle->record.minor);
     gl_throttle_set(cycle->heap, cycle->holding ? 0 : allowance);
     return !cycle->interrupted;
 }
@@ -244,7 +245,8 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
     sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
     sample->kept_bytes = sweep.marked_bytes + sweep.unreachable_bytes - sweep.reclaimed_bytes;
     /* What the caches hold must not look like growth either. */
-    sample->kept_bytes = gl_max(sample->kept_bytes, gl_excess(record->heap_peak_bytes, sweep.reclaimed_bytes));
+    sample->kept_bytes =
+        gl_max(sample->kept_bytes, gl_excess(record->heap_peak_bytes, sweep.reclaimed_bytes));
     gl_pacer_learn(&cycle->pacer, sample);
 }
 
@@ -282,8 +284,10 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     cycle->failures = record->abandoned ? cycle->failures + 1 : 0;
     record->goal_bytes = cycle->pacer.goal;
     record->end_ns = gl_now_ns();
-    record->cpu_ns += cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;
-    gl_stats_cycle(record);
+    record->cpu_ns +=
+        cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;
+    if (!record->abandoned || !cycle->interrupted) /* giving way is no failure */
+        gl_stats_cycle(record);
     return record->abandoned;
 }
 

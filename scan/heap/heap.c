@@ -125,6 +125,10 @@ static void give_chunks(struct gl_heap *heap, struct gl_span *span, struct gl_ra
         for (uintptr_t at = range.start; at < range.end; at += GL_CHUNK)
             gl_heap_doubt(heap, at);
     publish(heap, range, NULL);
+    if (span->flags & GL_SPAN_GUARDED) {
+        gl_sys(SYS_madvise, range.start, range.end - range.start, MADV_DOFORK);
+        gl_sys(SYS_madvise, range.start, range.end - range.start, MADV_KEEPONFORK);
+    }
     /* Chunks whose protection cannot be undone are lost rather than handed out. */
     if (!(span->flags & GL_SPAN_GUARDED) ||
         gl_sys(SYS_mprotect, range.start, range.end - range.start, PROT_READ | PROT_WRITE) == 0)

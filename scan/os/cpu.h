@@ -75,9 +75,11 @@ extern const char gl_cpu_try_failed[];
 /* The code whose system calls are exempt from dispatch. */
 GL_INLINE struct gl_range gl_cpu_exempt_code(void)
 {
-    extern const char start[] __asm__("__start_gl_exempt") __attribute__((visibility("hidden")));
-    extern const char stop[] __asm__("__stop_gl_exempt") __attribute__((visibility("hidden")));
-    return (struct gl_range){(uintptr_t)start, (uintptr_t)stop};
+    extern const char gl_exempt_start[] __asm__("__start_gl_exempt")
+        __attribute__((visibility("hidden")));
+    extern const char gl_exempt_end[] __asm__("__stop_gl_exempt")
+        __attribute__((visibility("hidden")));
+    return (struct gl_range){(uintptr_t)gl_exempt_start, (uintptr_t)gl_exempt_end};
 }
 
 #endif

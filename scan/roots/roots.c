@@ -1,5 +1,6 @@
 #include "scan/roots/roots.h"
 
+#include "scan/mark/words.h"
 #include "scan/os/pages.h"
 #include "scan/os/proc.h"
 #include "scan/roots/held.h"
@@ -78,7 +79,8 @@ static const struct gl_mapping *neighbour(const struct walk *walk, int step)
     if (mapping == (step < 0 ? all : all + walk->roots->mappings.count - 1))
         return NULL;
     const struct gl_mapping *other = mapping + step;
-    bool touches = other->range.end == mapping->range.start || other->range.start == mapping->range.end;
+    bool touches =
+        other->range.end == mapping->range.start || other->range.start == mapping->range.end;
     return touches && is_private_memory(other) ? other : NULL;
 }
 
@@ -164,7 +166,8 @@ static void visit_around_stacks(struct walk *walk, struct gl_range rest)
 static struct gl_range first_own_part(const struct walk *walk, struct gl_range within)
 {
     const struct gl_chunks *chunks = &walk->roots->heap->chunks;
-    const struct gl_area *areas[] = {gl_own_area(), &chunks->table, &chunks->groups, &chunks->space};
+    const struct gl_area *areas[] = {gl_own_area(), &chunks->table, &chunks->groups,
+                                     &chunks->space};
     bool is_heap = is_private_memory(walk->mapping) && !walk->mapping->lost_in_fork;
     struct gl_range first = gl_range_clip(walk->roots->own_data, within);
     for (size_t i = 0; i < GL_COUNT(areas) - !is_heap; i++) {

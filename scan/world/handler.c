@@ -10,7 +10,7 @@
 #define AUTODISARM ((int)(1U << 31))
 enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */, SMALLEST_ALTSTACK = 2048, FIRST_QUEUED_SIGNAL = 32 };
 
-static void (*farewell)(void);
+static void (*farewell)(int);
 
 static struct gl_range range_of(const stack_t *stack)
 {
@@ -182,12 +182,11 @@ static void take_default_action(const siginfo_t *info, ucontext_t *context)
 
 static void say_farewell(int number, siginfo_t *info, void *context)
 {
-    (void)number;
-    farewell();
+    farewell(number);
     take_default_action(info, context);
 }
 
-void gl_handler_before_death(void (*function)(void))
+void gl_handler_before_death(void (*function)(int))
 {
     farewell = function;
     gl_actions_take_over(0, GL_SIGNAL_BIT(SIGTERM) | GL_SIGNAL_BIT(SIGINT));

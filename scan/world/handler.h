@@ -22,6 +22,6 @@ void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context);
 long gl_handler_altstack(const stack_t *stack, stack_t *previous);
 
 /* Has `farewell` run before SIGTERM or SIGINT end the process by their default action. */
-void gl_handler_before_death(void (*farewell)(void));
+void gl_handler_before_death(void (*farewell)(int signal));
 
 #endif

@@ -1,0 +1,187 @@
+#include "preload/calls/effects.h"
+
+#include "preload/exit.h"
+#include "preload/fork.h"
+#include "preload/symbols.h"
+#include "preload/threads.h"
+#include "scan/cycle/choice.h"
+#include "scan/cycle/clone.h"
+#include "scan/cycle/collector.h"
+#include "scan/os/filter.h"
+#include "scan/os/proc.h"
+#include "scan/os/service.h"
+#include "scan/world/timed.h"
+
+#include <dlfcn.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+static void step_aside(struct gl_effect *effect)
+{
+    effect->begun = GL_EFFECT_ASIDE;
+    effect->token = gl_collector_step_aside();
+}
+
+/* The collector's threads come back under the new filter, where the barriers are probed again. */
+static void before_filter(struct gl_effect *effect, bool strict)
+{
+    if (gl_collector_retired() || gl_in_vfork_child() || (!strict && !effect->args[2]))
+        return;
+    if (strict || !gl_filter_spares_collector((uintptr_t)effect->args[2])) {
+        gl_collector_retire("the program installed a seccomp filter that forbids what cycles need",
+                            gl_write_stats);
+        return;
+    }
+    step_aside(effect);
+    gl_forget_probes();
+}
+
+static void before_clone(struct gl_effect *effect)
+{
+    uint64_t flags = effect->number == SYS_clone ? (uint64_t)effect->args[0] : 0;
+    if (effect->number == SYS_clone3 &&
+        gl_copy_in(&flags, (uintptr_t)effect->args[0], sizeof flags) < 0)
+        return;
+    if (flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK))
+        return;
+    effect->begun = GL_EFFECT_FORK;
+    effect->token = gl_before_fork();
+}
+
+static void flag_guarded(const struct gl_effect *effect)
+{
+    uintptr_t start = (uintptr_t)effect->args[0];
+    gl_heap_flag(&gl_heap, (struct gl_range){start, start + (size_t)effect->args[1]},
+                 GL_SPAN_GUARDED);
+}
+
+static bool changes_inheritance(const struct gl_effect *effect)
+{
+    return (int)effect->args[2] == MADV_DONTFORK || (int)effect->args[2] == MADV_WIPEONFORK;
+}
+
+static bool changes_credentials(long number)
+{
+    return number == SYS_setuid || number == SYS_setreuid || number == SYS_setresuid ||
+           number == SYS_setgid || number == SYS_setregid || number == SYS_setresgid ||
+           number == SYS_setgroups;
+}
+
+static bool is_socket_timeout(const long *args)
+{
+    return (int)args[1] == SOL_SOCKET &&
+           ((int)args[2] == SO_RCVTIMEO || (int)args[2] == SO_SNDTIMEO);
+}
+
+/* Whether the call would put /proc out of reach, or the pagemap. */
+static bool shuts_out(const struct gl_effect *effect)
+{
+    if (effect->number == SYS_prctl)
+        return (int)effect->args[0] == PR_SET_DUMPABLE && !effect->args[1] &&
+               gl_sys(SYS_geteuid) != 0;
+    return effect->number == SYS_chroot || effect->number == SYS_pivot_root ||
+           (changes_credentials(effect->number) && gl_sys(SYS_geteuid) == 0);
+}
+
+void gl_effect_before(struct gl_effect *effect)
+{
+    const long *args = effect->args;
+    if (!gl_collector_retired() && shuts_out(effect) && !gl_in_vfork_child())
+        gl_collector_start();
+    switch (effect->number) {
+    case SYS_unshare: /* both want a process with one thread */
+    case SYS_setns:
+        if (!gl_in_vfork_child())
+            step_aside(effect);
+        break;
+    case SYS_prctl:
+        if ((int)args[0] == PR_SET_SECCOMP)
+            before_filter(effect, args[1] == SECCOMP_MODE_STRICT);
+        if ((int)args[0] == PR_SET_SYSCALL_USER_DISPATCH)
+            gl_collector_give_up(GL_BARRIER_MPROTECT);
+        break;
+    case SYS_seccomp:
+        if ((int)args[0] == SECCOMP_SET_MODE_FILTER ||
+            ((int)args[0] == SECCOMP_SET_MODE_STRICT && !args[1]))
+            before_filter(effect, (int)args[0] == SECCOMP_SET_MODE_STRICT);
+        break;
+    case SYS_userfaultfd: /* a mapping can be registered only once */
+        gl_collector_give_up(GL_BARRIER_UFFD);
+        break;
+    case SYS_fork:
+    case SYS_clone:
+    case SYS_clone3:
+        before_clone(effect);
+        break;
+    case SYS_execve:
+    case SYS_execveat:
+        if (!gl_in_vfork_child() && !gl_collector_retired())
+            gl_clone_make_way();
+        break;
+    case SYS_exit_group:
+        gl_before_exit(0);
+        break;
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        flag_guarded(effect);
+        break;
+    case SYS_madvise:
+        if (changes_inheritance(effect))
+            flag_guarded(effect);
+        break;
+    case SYS_setsockopt:
+        if (is_socket_timeout(args))
+            gl_socket_timeouts_used = true;
+        break;
+    default:
+        break;
+    }
+}
+
+/* While the uffd barrier has one of two neighbouring mappings registered, they do not merge. */
+bool gl_effect_retry(struct gl_effect *effect, int error)
+{
+    if (effect->number != SYS_mremap || error != EFAULT || effect->begun || !gl_service_count())
+        return false;
+    step_aside(effect);
+    return true;
+}
+
+void gl_effect_after(struct gl_effect *effect, long result)
+{
+    if (effect->begun == GL_EFFECT_ASIDE)
+        gl_collector_come_back(effect->token);
+    if (effect->begun == GL_EFFECT_FORK)
+        gl_after_fork(effect->token, result == 0);
+    if (effect->number == SYS_mprotect || effect->number == SYS_pkey_mprotect)
+        gl_protection_changes++;
+    if (effect->number == SYS_madvise && changes_inheritance(effect))
+        gl_inheritance_changes++;
+    if (changes_credentials(effect->number) && result >= 0 && !gl_in_vfork_child())
+        gl_services_copy_credentials();
+}
+
+/* ---- For jumps_x86_64.S, with the arguments of the function that they precede ---- */
+
+void gl_before_exec(void);
+void gl_before_dlopen(const char *path, int flags);
+void gl_before_makecontext(const ucontext_t *context);
+
+void gl_before_exec(void)
+{
+    gl_effect_before(&(struct gl_effect){.number = SYS_execve});
+}
+
+void gl_before_dlopen(const char *path, int flags)
+{
+    (void)path;
+    gl_redirect_libc(flags & RTLD_DEEPBIND);
+}
+
+void gl_before_makecontext(const ucontext_t *context)
+{
+    uintptr_t start = (uintptr_t)context->uc_stack.ss_sp;
+    gl_new_stack((struct gl_range){start, start + context->uc_stack.ss_size});
+}

@@ -1,0 +1,101 @@
+#include "preload/exit.h"
+
+#include "preload/host.h"
+#include "preload/hunt/hunt.h"
+#include "scan/cycle/clone.h"
+#include "scan/cycle/collector.h"
+#include "scan/os/log.h"
+#include "scan/os/service.h"
+#include "scan/world/handler.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool write_summary(const struct gl_gauges *gauges, const char *program, int fd)
+{
+    char json[GL_STATS_JSON_MAX];
+    return gl_write_all(fd, json, gl_stats_json(gauges, program, json, sizeof json));
+}
+
+static void write_file(const char *option, const char *pattern,
+                       bool (*writer)(const struct gl_gauges *, const char *, int))
+{
+    static bool complained;
+    char path[2 * GL_PATH_MAX];
+    if (!pattern[0])
+        return;
+    struct gl_gauges gauges = gl_gauges();
+    bool named = gl_output_path(pattern, path, sizeof path);
+    int fd = named ? (int)gl_sys(SYS_openat, AT_FDCWD, path,
+                                 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
+                   : -1;
+    if ((fd < 0 || !writer(&gauges, gl_program_name(), fd)) && !complained) {
+        complained = true;
+        gl_log("cannot write the %s file %s", option, named ? path : pattern);
+    }
+    gl_close(&fd);
+}
+
+static void write_files(void *unused)
+{
+    (void)unused;
+    write_file("stats", gl_options.stats, write_summary);
+    write_file("events", gl_options.events, gl_stats_write_events);
+}
+
+void gl_write_stats(void)
+{
+    if (gl_options.stats[0] || gl_options.events[0])
+        gl_with_private_descriptors(write_files, NULL);
+}
+
+void gl_after_cycle(void)
+{
+    if (gl_options.mode == GL_MODE_AUDIT && gl_on_service_thread())
+        write_file("stats", gl_options.stats, write_summary);
+}
+
+void gl_before_exit(int signal)
+{
+    static _Atomic int done_in_pid;
+    if (gl_collector_retired() || gl_in_vfork_child() ||
+        atomic_exchange(&done_in_pid, gl_threads.pid) == gl_threads.pid)
+        return;
+    gl_hunt_on_exit(signal);
+    if (gl_options.mode == GL_MODE_AUDIT)
+        gl_collector_close_audit();
+    gl_clone_make_way();
+    if (!gl_options.stats[0] && !gl_options.events[0])
+        return;
+    /* So that the figures do not change while they are written, or after. */
+    gl_collector_step_aside();
+    gl_write_stats();
+    gl_throttle.threshold = GL_OFF;
+    gl_collector_come_back(false);
+}
+
+void gl_watch_deaths(void)
+{
+    if (gl_options.stats[0] || gl_options.events[0] || gl_options.dump[0])
+        gl_handler_before_death(gl_before_exit);
+}
+
+__attribute__((destructor)) static void at_exit(void)
+{
+    gl_before_exit(0);
+}
+
+GL_NEXT(_exit);
+
+GL_EXPORT void _exit(int status)
+{
+    gl_before_exit(0);
+    gl_next(_exit)(status);
+    __builtin_unreachable();
+}
+
+GL_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}

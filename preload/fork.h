@@ -1,0 +1,17 @@
+/* fork.h - keeping the allocator whole across fork, however it is called. */
+#ifndef GL_FORK_H
+#define GL_FORK_H
+
+#include <stdbool.h>
+
+/* Registers the handlers, ahead of all others. */
+void gl_watch_forks(void);
+
+/* For a fork that runs no handlers. The first returns what the second needs. */
+bool gl_before_fork(void);
+void gl_after_fork(bool locked, bool in_child);
+
+/* In a child that was forked by an inline system call. */
+void gl_adopt_bare_fork(void);
+
+#endif

@@ -1,0 +1,177 @@
+#include "preload/threads.h"
+
+#include "preload/host.h"
+#include "scan/os/safepoint.h"
+#include "scan/world/handler.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+/* glibc drops the pages of a dead thread's stack, except for this much at the top. */
+#define KEPT_STACK (16 * GL_KIB)
+#define LARGEST_MAIN_STACK (1024 * GL_MIB)
+
+GL_NOINLINE static void scrub_stack(void)
+{
+    char below[KEPT_STACK];
+    explicit_bzero(below, sizeof below);
+}
+
+static void thread_ends(void *unused)
+{
+    struct gl_thread *thread = gl_local.thread;
+    (void)unused;
+    gl_defer_stops();
+    if (gl_local.cache != &gl_no_cache)
+        gl_cache_flush(&gl_heap, gl_local.cache);
+    gl_allow_stops();
+    if (!thread)
+        return;
+    thread->exiting = true;
+    /* The stack stays a root while glibc keeps it for the next thread. */
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    if (gl_range_has(thread->stack, sp) && sp - thread->stack.start > 2 * KEPT_STACK)
+        scrub_stack();
+}
+
+static void watch_thread_end(void)
+{
+    static pthread_key_t key;
+    static _Atomic enum { ABSENT, COMING, READY } state;
+    if (state == ABSENT && atomic_exchange(&state, COMING) == ABSENT &&
+        pthread_key_create(&key, thread_ends) == 0)
+        state = READY;
+    if (state == READY)
+        pthread_setspecific(key, &key);
+}
+
+struct gl_cache *gl_own_cache(void)
+{
+    return gl_local.cache;
+}
+
+struct gl_cache *gl_thread_cache(void)
+{
+    static _Atomic unsigned created;
+    if (GL_LIKELY(gl_local.cache != &gl_no_cache))
+        return gl_local.cache;
+    struct gl_thread *thread = gl_local.thread;
+    struct gl_cache *cache =
+        thread && thread->cache ? thread->cache : gl_cache_create(&gl_heap, created++);
+    if (!cache)
+        return &gl_no_cache;
+    if (thread)
+        thread->cache = cache;
+    gl_local.cache = cache;
+    watch_thread_end();
+    return cache;
+}
+
+static void exempt_from_barrier(struct gl_range stack)
+{
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    gl_threads.hooks->uses_as_stack(stack);
+    gl_signal_mask(SIG_SETMASK, mask);
+}
+
+void gl_keep_stack_writable(void)
+{
+    /* The writes fault now, if ever, and the handler sees where the stack is. */
+    volatile char below[2 * GL_KIB];
+    if (!(gl_attention & GL_ATTEND_DISPATCH))
+        return;
+    below[0] = below[sizeof below - 1] = 0;
+    exempt_from_barrier((struct gl_range){(uintptr_t)below, (uintptr_t)below + sizeof below});
+}
+
+static bool is_inside_a_stack(uintptr_t address)
+{
+    extern uintptr_t main_stack_end __asm__("__libc_stack_end");
+    GL_FOR_THREADS(thread)
+    {
+        if (gl_range_has(thread->stack, address))
+            return true;
+    }
+    /* The caller's own bounds are unknown if we did not see it created. */
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    return address >= sp && address < main_stack_end &&
+           main_stack_end - address < LARGEST_MAIN_STACK;
+}
+
+void gl_new_stack(struct gl_range stack)
+{
+    if (stack.start >= stack.end || gl_threads.sealed)
+        return;
+    if (!gl_chunks_entry(&gl_heap.chunks, stack.start)) {
+        if (!gl_threads.carved_stacks && is_inside_a_stack(stack.start))
+            gl_threads.carved_stacks = true;
+        return;
+    }
+    gl_defer_stops(); /* no page is armed before the next stop */
+    if (gl_attention & GL_ATTEND_DISPATCH)
+        exempt_from_barrier(stack);
+    gl_heap_flag(&gl_heap, stack, GL_SPAN_STACK);
+    gl_allow_stops();
+}
+
+static void learn_stack(struct gl_thread *thread)
+{
+    pthread_attr_t attributes;
+    void *start = NULL;
+    size_t size = 0, guard_bytes = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+        return;
+    pthread_attr_getstack(&attributes, &start, &size);
+    pthread_attr_getguardsize(&attributes, &guard_bytes);
+    pthread_attr_destroy(&attributes);
+    gl_defer_stops();
+    thread->stack = (struct gl_range){(uintptr_t)start, (uintptr_t)start + size};
+    thread->guard_bytes = guard_bytes;
+    gl_allow_stops();
+}
+
+static void *enter_thread(void *argument)
+{
+    struct gl_thread *carrier = argument, *self = gl_thread_self();
+    if (self && !gl_threads.sealed) {
+        gl_handler_prepare_thread(self);
+        learn_stack(self);
+        watch_thread_end();
+    }
+    void *(*start)(void *) = carrier->start;
+    argument = carrier->start_argument;
+    gl_thread_release(carrier);
+    errno = 0;
+    return start(argument);
+}
+
+GL_NEXT(pthread_create);
+
+GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
+                             void *(*start)(void *), void *argument)
+{
+    gl_host_init();
+    struct gl_thread *self = gl_threads.sealed ? NULL : gl_thread_self();
+    struct gl_thread *carrier = self ? gl_thread_reserve(start, argument) : NULL;
+    if (!carrier)
+        return gl_next(pthread_create)(handle, attributes, start, argument);
+    /* A thread with a tiny stack needs our alternate one before its first stop, and that one is
+     * only for our handler. */
+    if (!gl_actions_taken_over())
+        gl_actions_take_over(0, 0);
+    void *stack = NULL;
+    size_t size = 0;
+    if (attributes && pthread_attr_getstack(attributes, &stack, &size) == 0 &&
+        (uintptr_t)stack + size)
+        gl_new_stack((struct gl_range){(uintptr_t)stack, (uintptr_t)stack + size});
+
+    self->creating = true;
+    int error = gl_next(pthread_create)(handle, attributes, enter_thread, carrier);
+    self->creating = false;
+    if (error)
+        gl_thread_release(carrier);
+    static _Atomic bool adopted; /* glibc's first call installs a handler for the stop signal */
+    if (!adopted && !atomic_exchange(&adopted, true))
+        gl_actions_adopt(GL_SIGNAL_BIT(GL_STOP_SIGNAL));
+    return error;
+}
