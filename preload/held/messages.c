@@ -101,6 +101,11 @@ static bool keeps_a_block(uintptr_t word)
     return false;
 }
 
+__attribute__((constructor)) static void filter_surveys(void)
+{
+    gl_held_set_filter(keeps_a_block);
+}
+
 static void consider(void *context, uintptr_t at, uintptr_t word)
 {
     (void)at;

@@ -20,7 +20,7 @@ static uint64_t by_ioctl(int fd, unsigned long request)
     return gl_sys(SYS_ioctl, fd, request, &amount) < 0 ? GL_BACKLOG_UNKNOWN : (unsigned)amount;
 }
 
-static uint64_t pipe_backlog(int fd)
+static uint64_t unread_bytes(int fd)
 {
     return by_ioctl(fd, FIONREAD);
 }
@@ -48,26 +48,20 @@ static uint64_t notification_backlog(int fd)
     return pid != 0;
 }
 
-static bool refers_to(int fd, enum gl_file_type type, uint64_t id)
-{
-    struct gl_file file = gl_file_identify(fd);
-    return file.type == type && file.id == id;
-}
-
 /* Asks through any descriptor for the file. Answers `if_closed` when there is none. */
 static uint64_t file_backlog(const struct gl_survey *survey, const struct gl_question *question,
                              enum gl_file_type type, uint64_t (*ask)(int fd), uint64_t if_closed)
 {
     uint64_t id = gl_source_id(question->source);
     int fd = question->label;
-    if (!refers_to(fd, type, id)) {
+    if (!gl_file_is(fd, type, id)) {
         const struct gl_census_entry *entry = gl_census_find(&survey->census, type, id);
         if (!entry)
             return survey->census.complete ? if_closed : GL_BACKLOG_UNKNOWN;
         fd = entry->fd;
     }
     uint64_t backlog = ask(fd);
-    return refers_to(fd, type, id) ? backlog : GL_BACKLOG_UNKNOWN;
+    return gl_file_is(fd, type, id) ? backlog : GL_BACKLOG_UNKNOWN;
 }
 
 static bool socket_has_input(int fd)
@@ -75,9 +69,7 @@ static bool socket_has_input(int fd)
     if (!gl_socket_is_local(fd))
         return false;
     uint64_t queued = by_ioctl(fd, FIONREAD);
-    int type = 0;
-    gl_sys(SYS_getsockopt, fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    if (queued != GL_BACKLOG_UNKNOWN && type != SOCK_DGRAM)
+    if (queued != GL_BACKLOG_UNKNOWN && gl_socket_option(fd, SO_TYPE, 0) != SOCK_DGRAM)
         return queued > 0;
     /* A connection that waits to be accepted may carry messages, and a datagram may be empty. */
     struct pollfd input = {fd, POLLIN, 0};
@@ -86,7 +78,7 @@ static bool socket_has_input(int fd)
 
 static bool pipe_has_input(int fd)
 {
-    return pipe_backlog(fd) != 0;
+    return unread_bytes(fd) != 0;
 }
 
 /* For messages that may be in any file of a type. */
@@ -96,7 +88,7 @@ static uint64_t zero_if_all_are_empty(const struct gl_census *census, enum gl_fi
     size_t cursor = 0;
     for (const struct gl_census_entry *entry; (entry = gl_census_next(census, type, &cursor));)
         if (entry->readable &&
-            (has_input(entry->fd) || !refers_to(entry->fd, type, entry->key.second)))
+            (has_input(entry->fd) || !gl_file_is(entry->fd, type, entry->key.second)))
             return GL_BACKLOG_UNKNOWN;
     return census->complete ? 0 : GL_BACKLOG_UNKNOWN;
 }
@@ -143,7 +135,9 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
     switch (gl_source_kind(question->source)) {
     case GL_HELD_PIPE:
     case GL_HELD_SPLICED:
-        return file_backlog(survey, question, GL_FILE_PIPE, pipe_backlog, 0);
+        return file_backlog(survey, question, GL_FILE_PIPE, unread_bytes, 0);
+    case GL_HELD_INBOX:
+        return file_backlog(survey, question, GL_FILE_SOCKET, unread_bytes, 0);
     case GL_HELD_SOCKET: /* messages outlive their sender's socket */
         return file_backlog(survey, question, GL_FILE_SOCKET, socket_backlog, in_any_socket);
     case GL_HELD_POSIX_QUEUE: /* it can be opened again */

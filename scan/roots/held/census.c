@@ -59,12 +59,22 @@ enum gl_file_type gl_file_anonymous_type(int fd)
     return strcmp(target, "anon_inode:[io_uring]") ? GL_FILE_OTHER : GL_FILE_RING;
 }
 
+bool gl_file_is(int fd, enum gl_file_type type, uint64_t id)
+{
+    struct gl_file file = gl_file_identify(fd);
+    return file.type == type && file.id == id;
+}
+
+int gl_socket_option(int fd, int name, int fallback)
+{
+    int value = fallback;
+    gl_sys(SYS_getsockopt, fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
 bool gl_socket_is_local(int fd)
 {
-    int domain = AF_UNIX; /* also when the descriptor has just been closed */
-    socklen_t size = sizeof domain;
-    gl_sys(SYS_getsockopt, fd, SOL_SOCKET, SO_DOMAIN, &domain, &size);
-    return domain == AF_UNIX;
+    return gl_socket_option(fd, SO_DOMAIN, AF_UNIX) == AF_UNIX; /* also if it was just closed */
 }
 
 /* select rejects a closed descriptor inside the table, and ignores one beyond it. */

@@ -27,9 +27,12 @@ struct gl_file {
 /* Goes no further than GL_FILE_ANONYMOUS. */
 struct gl_file gl_file_identify(int fd);
 
+bool gl_file_is(int fd, enum gl_file_type type, uint64_t id);
+
 /* Tells the anonymous files apart, if /proc is there. */
 enum gl_file_type gl_file_anonymous_type(int fd);
 
+int gl_socket_option(int fd, int name, int fallback);
 bool gl_socket_is_local(int fd);
 
 struct gl_census_entry {

@@ -3,7 +3,10 @@
 
 #include "scan/os/service.h"
 #include "scan/roots/held/aio.h"
+#include "scan/roots/held/findings.h"
 #include "scan/roots/held/rings.h"
+
+#include <fcntl.h>
 
 /* A thorough survey that costs more than this is followed by a rest in proportion, which keeps
  * surveys to a few percent of one processor however many descriptors there are. */
@@ -16,9 +19,7 @@ enum { IN_TRANSIT = 8 };
 
 static struct {
     uint64_t rest_until_ns;
-    bool thorough;      /* this cycle's surveys */
-    bool unseen_words;  /* some are held now that no wrapper reported */
-    bool had_near_miss; /* one of those was about to be swept */
+    bool thorough; /* this cycle's surveys */
 } surveys;
 
 static _Atomic bool asynchronous_io;
@@ -30,6 +31,7 @@ static const char lost[] = "a pointer that the kernel holds could not be recorde
 struct round {
     struct gl_survey survey;
     long caller; /* its tid, if it lacks the program's descriptors */
+    bool in_pause;
     bool needs_proc, has_closed_rings;
 };
 
@@ -56,12 +58,16 @@ static void first_half(void *argument)
     struct gl_survey *survey = &round->survey;
     if (round->caller && round->caller == gl_sys(SYS_gettid))
         return; /* there is no clerk, and an empty table would release everything */
-    if (survey->thorough) {
+    if (survey->thorough)
         gl_census_take(&survey->census, survey->has_records);
-        round->needs_proc = gl_survey_plan_listings(survey);
-    }
     gl_survey_ask(survey);
-    round->has_closed_rings = gl_rings_survey(survey);
+    if (!round->in_pause)
+        round->has_closed_rings = gl_rings_survey(survey);
+    round->needs_proc = gl_survey_plan_listings(survey);
+    round->needs_proc |= gl_survey_read_sockets(survey);
+    if (round->needs_proc) /* /proc/self has no descriptors once the main thread has exited */
+        gl_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", survey->program_thread,
+               sizeof survey->program_thread - 1);
     const struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++)
         round->needs_proc |= questions[i].needs_proc;
@@ -72,6 +78,7 @@ static void second_half(void *argument)
     struct round *round = argument;
     gl_survey_ask_proc(&round->survey);
     gl_survey_read_listings(&round->survey);
+    gl_survey_read_pipes(&round->survey);
     if (round->has_closed_rings)
         gl_rings_find_closed();
 }
@@ -93,15 +100,15 @@ static void take_answers(const struct gl_survey *survey)
                          in_transit(questions[i].source));
     gl_aio_refresh(ledger);
     gl_ledger_sweep(ledger, survey->listed);
-    surveys.unseen_words = gl_ledger_begin_cycle(ledger);
+    gl_ledger_begin_cycle(ledger);
     gl_held_release();
 }
 
-/* Returns the survey's cost, and its findings in *plan. */
-static size_t run_survey(struct gl_survey *plan)
+/* Returns the survey's cost. */
+static size_t run_survey(struct round *round)
 {
-    struct round round = {*plan, gl_on_service_thread() ? gl_sys(SYS_gettid) : 0, false, false};
-    struct gl_survey *survey = &round.survey;
+    struct gl_survey *survey = &round->survey;
+    round->caller = gl_on_service_thread() ? gl_sys(SYS_gettid) : 0;
     struct gl_ledger *ledger = gl_held_acquire();
     if (survey->releases) {
         gl_ledger_sweep(ledger, (struct gl_listed){0}); /* deleted timers become signals */
@@ -110,13 +117,13 @@ static size_t run_survey(struct gl_survey *plan)
     survey->began = ledger->clock;
     gl_held_release();
 
-    gl_with_program_descriptors(first_half, &round);
-    if (round.needs_proc || round.has_closed_rings)
-        gl_with_private_descriptors(second_half, &round);
+    gl_with_program_descriptors(first_half, round);
+    if (round->needs_proc || round->has_closed_rings)
+        gl_with_private_descriptors(second_half, round);
+    gl_findings_review(&survey->census);
     if (survey->releases)
         take_answers(survey);
 
-    plan->found_doomed = survey->found_doomed;
     gl_vector_free(&survey->questions, sizeof(struct gl_question));
     gl_vector_free(&survey->own_pipes, sizeof(struct gl_census_entry));
     gl_table_free(&survey->census.entries);
@@ -135,15 +142,12 @@ static const char *objection(void)
 
 /* ---- A cycle ---- */
 
-static bool watches_in_pause(void)
-{
-    return surveys.unseen_words || surveys.had_near_miss;
-}
-
 const char *gl_held_refresh(void)
 {
+    gl_findings_convict();
     surveys.thorough = gl_now_ns() >= surveys.rest_until_ns;
-    size_t cost = run_survey(&(struct gl_survey){.releases = true, .thorough = surveys.thorough});
+    struct round round = {.survey = {.releases = true, .thorough = surveys.thorough}};
+    size_t cost = run_survey(&round);
     if (cost > FREE_COST)
         surveys.rest_until_ns = gl_now_ns() + cost * REST_PER_COST;
     return objection();
@@ -151,8 +155,9 @@ const char *gl_held_refresh(void)
 
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new)
 {
-    if (stopped && watches_in_pause())
-        run_survey(&(struct gl_survey){.thorough = true});
+    struct round round = {.in_pause = true};
+    if (stopped && gl_findings_suspects(&round.survey.census))
+        run_survey(&round);
     gl_ledger_visit(gl_held_acquire(), visit, context, only_new);
     gl_held_release();
     return objection();
@@ -160,11 +165,13 @@ const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, b
 
 const char *gl_held_confirm(gl_held_doomed *doomed, void *context)
 {
-    struct gl_survey plan = {.thorough = true, .doomed = doomed, .doomed_context = context};
-    if (surveys.thorough && !watches_in_pause())
-        run_survey(&plan);
-    surveys.had_near_miss |= plan.found_doomed;
-    return plan.found_doomed ? "a pointer reached the kernel unseen during marking" : objection();
+    struct round round = {
+        .survey = {.thorough = surveys.thorough, .doomed = doomed, .doomed_context = context}};
+    if (surveys.thorough || asynchronous_io)
+        run_survey(&round);
+    if (round.survey.found_doomed)
+        return "a pointer reached the kernel unseen during marking";
+    return objection();
 }
 
 const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *name)

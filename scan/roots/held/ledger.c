@@ -8,6 +8,7 @@ static const char *const phrases[GL_HELD_KINDS] = {
     [GL_HELD_PIPE] = "message in a pipe",
     [GL_HELD_SPLICED] = "buffer spliced into a pipe",
     [GL_HELD_SOCKET] = "message in a socket",
+    [GL_HELD_INBOX] = "message in a socket",
     [GL_HELD_POSIX_QUEUE] = "message in a POSIX queue",
     [GL_HELD_NOTIFICATION] = "message queue notification",
     [GL_HELD_SYSV_QUEUE] = "message in a System V queue",
@@ -125,7 +126,7 @@ void gl_ledger_hold(struct gl_ledger *ledger, struct gl_channel *channel, uint64
     if (!record)
         return;
     record->added.position = channel->total;
-    record->origin = GL_ORIGIN_WRAPPER;
+    record->reported = true;
     channel->last_serial = record->added.serial;
 }
 
@@ -134,21 +135,39 @@ static bool is_set(gl_source source)
     return gl_source_kind(source) == GL_HELD_EPOLL || gl_source_kind(source) == GL_HELD_EVENTFD;
 }
 
-bool gl_ledger_adopt(struct gl_ledger *ledger, gl_source source, int label, uint64_t word)
+bool gl_ledger_adopt(struct gl_ledger *ledger, const struct gl_message *message, uint64_t word)
 {
-    if (!gl_may_point_to_heap(word))
-        return false;
+    gl_source source = message->source;
     struct gl_key key = record_key(word, source);
     bool unknown = !gl_table_find(&ledger->records, key);
-    struct gl_channel *channel = is_set(source) ? NULL : gl_ledger_open(ledger, source, label);
-    struct gl_record *record = stamp_record(ledger, key, label);
-    if (record && unknown)
-        record->origin = GL_ORIGIN_FOUND;
+    struct gl_channel *channel =
+        is_set(source) ? NULL : gl_ledger_open(ledger, source, message->label);
+    struct gl_record *record = stamp_record(ledger, key, message->label);
     if (record && channel) {
         record->added.position = channel->total;
         channel->last_serial = record->added.serial;
+        channel->successor = message->successor;
     }
     return unknown;
+}
+
+static bool has_report(const struct gl_ledger *ledger, gl_source source, uint64_t word)
+{
+    const struct gl_record *record = gl_table_find(&ledger->records, record_key(word, source));
+    return record && record->reported;
+}
+
+bool gl_ledger_was_reported(const struct gl_ledger *ledger, gl_source source, uint64_t word)
+{
+    if (gl_source_kind(source) != GL_HELD_INBOX)
+        return has_report(ledger, source, word);
+    /* A wrapper knows only the sending end, and the kernel does not say which that is. */
+    size_t cursor = 0;
+    for (const struct gl_channel *channel; (channel = gl_table_next(&ledger->channels, &cursor));)
+        if (gl_source_kind(channel->key.first) == GL_HELD_SOCKET &&
+            has_report(ledger, channel->key.first, word))
+            return true;
+    return false;
 }
 
 struct gl_channel *gl_ledger_request(struct gl_ledger *ledger, gl_source source, gl_source owner,
@@ -212,7 +231,7 @@ bool gl_ledger_count_in(struct gl_ledger *ledger, gl_source set, int label, uint
         gl_may_point_to_heap(word) ? stamp_record(ledger, record_key(word, set), label) : NULL;
     if (record) {
         record->added.position++;
-        record->origin = GL_ORIGIN_WRAPPER;
+        record->reported = true;
     }
     return record != NULL;
 }
@@ -261,8 +280,7 @@ static bool keep_record(void *item, void *context)
     if (gl_source_kind(source) == GL_HELD_EPOLL) {
         if (sweep->listed.epoll)
             return record->added.serial > sweep->listed.epoll;
-        return !sweep->listed.epoll_unlistable || record->added.position ||
-               record->origin != GL_ORIGIN_WRAPPER;
+        return !sweep->listed.epoll_unlistable || record->added.position || !record->reported;
     }
     struct gl_channel *channel = gl_ledger_find(sweep->ledger, source);
     if (!channel)
@@ -295,7 +313,7 @@ static bool keep_epoll_slot(void *item, void *context)
     return slot->word && gl_table_find(&ledger->records, epoll_key(slot->word));
 }
 
-bool gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed)
+void gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed)
 {
     struct sweep sweep = {.ledger = ledger, .listed = listed};
     gl_table_sweep(&ledger->records, keep_record, &sweep);
@@ -314,7 +332,6 @@ bool gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed)
     }
     gl_vector_free(&sweep.handed_on, sizeof *handed);
     ledger->size_after_sweep = ledger->records.count + ledger->channels.count;
-    return count > 0;
 }
 
 void gl_ledger_tidy(struct gl_ledger *ledger)
@@ -326,17 +343,9 @@ void gl_ledger_tidy(struct gl_ledger *ledger)
 
 /* ---- Visiting ---- */
 
-bool gl_ledger_begin_cycle(struct gl_ledger *ledger)
+void gl_ledger_begin_cycle(struct gl_ledger *ledger)
 {
-    bool unseen = false;
-    size_t cursor = 0;
-    for (struct gl_record *record; (record = gl_table_next(&ledger->records, &cursor));) {
-        unseen |= record->origin == GL_ORIGIN_UNSEEN;
-        if (record->origin == GL_ORIGIN_FOUND)
-            record->origin = GL_ORIGIN_UNSEEN;
-    }
     ledger->journal_count = 0;
-    return unseen;
 }
 
 static void visit_record(const struct gl_record *record, gl_held_visitor *visit, void *context)

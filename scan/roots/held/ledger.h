@@ -39,17 +39,11 @@ struct gl_channel {
     bool occupied;             /* scratch, for sweeping */
 };
 
-enum gl_record_origin {
-    GL_ORIGIN_WRAPPER,
-    GL_ORIGIN_FOUND,  /* in the kernel; a wrapper may be about to report it */
-    GL_ORIGIN_UNSEEN, /* and a refresh later, none has */
-};
-
 struct gl_record {
     struct gl_key key;      /* the word and the source */
     struct gl_moment added; /* in a set, the position counts the word's registrations */
     int label;
-    enum gl_record_origin origin;
+    bool reported; /* by a wrapper, and not only found in the kernel */
 };
 
 struct gl_ledger {
@@ -99,7 +93,10 @@ void gl_ledger_hold(struct gl_ledger *ledger, struct gl_channel *channel, uint64
 bool gl_ledger_count_in(struct gl_ledger *ledger, gl_source set, int label, uint64_t word);
 
 /* Holds a word that the kernel listed. Returns whether it was unknown. */
-bool gl_ledger_adopt(struct gl_ledger *ledger, gl_source source, int label, uint64_t word);
+bool gl_ledger_adopt(struct gl_ledger *ledger, const struct gl_message *message, uint64_t word);
+
+/* Whether a wrapper has told of a word that was found in `source`. */
+bool gl_ledger_was_reported(const struct gl_ledger *ledger, gl_source source, uint64_t word);
 
 struct gl_moment gl_ledger_now(const struct gl_ledger *ledger, const struct gl_channel *channel);
 
@@ -127,15 +124,15 @@ struct gl_listed {
     bool epoll_unlistable; /* so go by the count of registrations */
 };
 
-/* Drops what was released. Returns whether a successor took over any word. */
-bool gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed);
+/* Drops what was released. */
+void gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed);
 
 /* Sweeps if the tables have doubled. What the wrappers released never returns to the program, so
  * this is safe during marking. */
 void gl_ledger_tidy(struct gl_ledger *ledger);
 
-/* Starts a cycle's journal. Returns whether a word is held that no wrapper ever reported. */
-bool gl_ledger_begin_cycle(struct gl_ledger *ledger);
+/* From now on, a visit of `only_new` words leaves out those that are held already. */
+void gl_ledger_begin_cycle(struct gl_ledger *ledger);
 
 void gl_ledger_visit(const struct gl_ledger *ledger, gl_held_visitor *visit, void *context,
                      bool only_new);

@@ -1,15 +1,13 @@
-/* Reading what the kernel holds, where it can be listed: epoll instances, eventfds, timers and the
- * process's own pipes. This is exact, and also finds what reached the kernel past the wrappers. */
+/* Reading what the kernel holds, where /proc lists it: epoll instances, eventfds and timers. This
+ * is exact, and also finds what reached the kernel past the wrappers. */
 #include "scan/os/text.h"
+#include "scan/roots/held/findings.h"
 #include "scan/roots/held/lines.h"
-#include "scan/roots/held/survey.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/ioctl.h>
 
 enum { TIMER_LOOKAHEAD = 4, GLIBC_TIMER_SIGNAL = 32 };
-#define PEEK_BYTES (128 * GL_KIB)
 
 /* The kernel numbers a process's timers from 0, in order. */
 static _Atomic int timers_created, timers_listed;
@@ -39,76 +37,41 @@ static bool has_new_timers(void)
     return timers_created > timers_listed;
 }
 
-static void find_own_pipes(struct gl_survey *survey)
-{
-    size_t cursor = 0;
-    const struct gl_census_entry *entry;
-    while ((entry = gl_census_next(&survey->census, GL_FILE_PIPE, &cursor))) {
-        int queued = 0;
-        if (entry->readable && entry->writable)
-            gl_sys(SYS_ioctl, entry->fd, FIONREAD, &queued);
-        if (queued < (int)sizeof(uint64_t) || (size_t)queued >= PEEK_BYTES)
-            continue;
-        struct gl_census_entry *own = gl_vector_push(&survey->own_pipes, sizeof *own);
-        if (own)
-            *own = *entry;
-    }
-}
-
 bool gl_survey_plan_listings(struct gl_survey *survey)
 {
-    survey->lists_timers = has_new_timers();
-    find_own_pipes(survey);
+    survey->lists_timers = survey->thorough && has_new_timers();
     bool has_epoll = gl_census_next(&survey->census, GL_FILE_EPOLL, &(size_t){0});
     bool has_unknown = gl_census_next(&survey->census, GL_FILE_ANONYMOUS, &(size_t){0});
     if (survey->releases && survey->census.complete) {
         epoll_unlistable = survey->listed.epoll_unlistable = has_unknown;
         survey->listed.epoll = survey->listed.eventfd = has_unknown ? 0 : survey->began;
     }
-    if (!has_epoll && !survey->has_eventfd_records && !survey->own_pipes.count)
-        return survey->lists_timers;
-    /* /proc/self has no descriptors once the main thread has exited. */
-    gl_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", survey->program_thread,
-           sizeof survey->program_thread - 1);
-    return true;
-}
-
-static void adopt(struct gl_survey *survey, gl_source source, int label, uint64_t word,
-                  gl_source successor)
-{
-    if (!gl_may_point_to_heap(word))
-        return;
-    struct gl_ledger *ledger = gl_held_acquire();
-    bool unknown = gl_ledger_adopt(ledger, source, label, word);
-    struct gl_channel *channel = successor ? gl_ledger_find(ledger, source) : NULL;
-    if (channel)
-        channel->successor = successor;
-    gl_held_release();
-    if (unknown && survey->doomed)
-        survey->found_doomed |= survey->doomed(survey->doomed_context, word & GL_ADDRESS_MASK);
+    return has_epoll || survey->has_eventfd_records || survey->lists_timers;
 }
 
 /* ---- Epoll instances and eventfds ---- */
 
 struct description {
     struct gl_survey *survey;
-    int fd;
+    const struct gl_census_entry *file;
 };
 
 static void read_description_line(void *context, const char *line)
 {
     const struct description *description = context;
-    uint64_t watched, word;
+    struct gl_message message = {gl_source_of(GL_HELD_EVENTFD, 0), .label = description->file->fd};
+    uint64_t watched, word = 0;
     if (gl_line_field(line, "tfd:", 10, &watched) && gl_line_field(line, "data:", 16, &word))
-        adopt(description->survey, gl_source_of(GL_HELD_EPOLL, 0), (int)watched, word, 0);
-    else if (gl_line_field(line, "eventfd-count:", 16, &word))
-        adopt(description->survey, gl_source_of(GL_HELD_EVENTFD, 0), description->fd, word, 0);
+        message = (struct gl_message){gl_source_of(GL_HELD_EPOLL, 0), .label = (int)watched};
+    else
+        gl_line_field(line, "eventfd-count:", 16, &word);
+    gl_findings_adopt(description->survey, description->file, &message, word);
 }
 
-static void descriptor_path(const struct gl_survey *survey, const char *directory, int fd,
-                            char path[static 80])
+void gl_survey_path(const struct gl_survey *survey, const char *directory, int fd,
+                    char path[static GL_SURVEY_PATH])
 {
-    gl_format(path, 80, "/proc/%s/%s/%d", survey->program_thread, directory, fd);
+    gl_format(path, GL_SURVEY_PATH, "/proc/%s/%s/%d", survey->program_thread, directory, fd);
 }
 
 /* Returns 0 if every file of `type` was read, else the last error. */
@@ -118,11 +81,11 @@ static long read_descriptions(struct gl_survey *survey, enum gl_file_type type, 
     size_t cursor = 0;
     const struct gl_census_entry *entry;
     while ((entry = gl_census_next(&survey->census, type, &cursor))) {
-        char path[80], target[32] = {0};
-        descriptor_path(survey, "fdinfo", entry->fd, path);
+        char path[GL_SURVEY_PATH], target[32] = {0};
+        gl_survey_path(survey, "fdinfo", entry->fd, path);
         long lines =
-            gl_each_line(path, read_description_line, &(struct description){survey, entry->fd});
-        descriptor_path(survey, "fd", entry->fd, path);
+            gl_each_line(path, read_description_line, &(struct description){survey, entry});
+        gl_survey_path(survey, "fd", entry->fd, path);
         gl_sys(SYS_readlinkat, AT_FDCWD, path, target, sizeof target - 1);
         if (lines < 0)
             error = lines;
@@ -152,8 +115,11 @@ static void read_timer_line(void *context, const char *line)
         gl_line_field(line, "/", 16, &timer->word);
     } else if (!strncmp(line, "notify: signal", 14) && timer->signal != GLIBC_TIMER_SIGNAL) {
         gl_line_field(line, "/tid.", 10, &tid);
-        adopt(timer->survey, gl_source_of(GL_HELD_TIMER, timer->id), (int)timer->id, timer->word,
-              gl_thread_source(GL_HELD_SIGNAL, (long)tid, (long)timer->signal));
+        struct gl_message message = {
+            gl_source_of(GL_HELD_TIMER, timer->id),
+            gl_thread_source(GL_HELD_SIGNAL, (long)tid, (long)timer->signal),
+            .label = (int)timer->id};
+        gl_findings_adopt(timer->survey, NULL, &message, timer->word);
     }
 }
 
@@ -164,77 +130,6 @@ static void read_timers(struct gl_survey *survey)
         gl_each_line("/proc/self/timers", read_timer_line, &(struct timer_entry){.survey = survey});
     survey->cost += lines > 0 ? (size_t)lines : 0;
     timers_listed = created;
-}
-
-/* ---- Pipes ---- */
-
-/* Copies the pipe's contents without consuming them. Returns their size, or -errno. */
-static long peek(const struct gl_survey *survey, const struct gl_census_entry *pipe, char *bytes)
-{
-    char path[80];
-    descriptor_path(survey, "fd", pipe->fd, path);
-    /* The number may have been reused, and opening a device can have effects. */
-    int handle = gl_open(path, O_PATH), source = -1, copy[2] = {-1, -1};
-    struct gl_file file = gl_file_identify(handle);
-    gl_format(path, sizeof path, "/proc/thread-self/fd/%d", handle);
-    if (file.type == GL_FILE_PIPE && file.id == pipe->key.second)
-        source = gl_open(path, O_RDONLY | O_NONBLOCK);
-    long size = -ENOENT;
-    /* A copy with fewer buffers than the original would silently lack the rest. */
-    if (source >= 0 && gl_sys(SYS_pipe2, copy, O_CLOEXEC | O_NONBLOCK) == 0) {
-        long capacity = gl_sys(SYS_fcntl, source, F_GETPIPE_SZ);
-        if (gl_sys(SYS_fcntl, copy[1], F_SETPIPE_SZ, capacity) >= capacity)
-            size = gl_sys(SYS_tee, source, copy[1], PEEK_BYTES, SPLICE_F_NONBLOCK);
-    }
-    gl_close(&source);
-    for (long done = 0, got; done < size; done += got)
-        if ((got = gl_sys(SYS_read, copy[0], bytes + done, size - done)) <= 0)
-            size = -EIO;
-    gl_close(&copy[0]);
-    gl_close(&copy[1]);
-    gl_close(&handle);
-    return size;
-}
-
-struct peeked {
-    struct gl_survey *survey;
-    gl_source source;
-    int fd;
-};
-
-static void adopt_piped_word(void *context, uintptr_t at, uintptr_t word)
-{
-    (void)at;
-    const struct peeked *peeked = context;
-    adopt(peeked->survey, peeked->source, peeked->fd, word, 0);
-}
-
-static void read_pipe(struct gl_survey *survey, const struct gl_census_entry *pipe, char *bytes)
-{
-    long size = peek(survey, pipe, bytes);
-    survey->cost += 32;
-    if (size < (long)sizeof(uint64_t))
-        return;
-    struct peeked peeked = {survey, gl_source_of(GL_HELD_PIPE, pipe->key.second), pipe->fd};
-    gl_message_words(bytes, (size_t)size, adopt_piped_word, &peeked);
-    survey->cost += (size_t)size / 256;
-    /* What was not seen has left, unless the reader is in the middle of a pointer. */
-    if ((size_t)size == PEEK_BYTES || memchr(bytes, GL_HEAP_TAG, GL_TAG_BYTE))
-        return;
-    struct gl_question *questions = survey->questions.items;
-    for (size_t i = 0; i < survey->questions.count; i++)
-        if (questions[i].source == peeked.source)
-            questions[i].backlog = 0;
-}
-
-static void read_pipes(struct gl_survey *survey)
-{
-    static char *bytes; /* surveys never overlap */
-    if (!bytes)
-        bytes = gl_own_alloc(PEEK_BYTES);
-    const struct gl_census_entry *pipes = survey->own_pipes.items;
-    for (size_t i = 0; bytes && i < survey->own_pipes.count; i++)
-        read_pipe(survey, &pipes[i], bytes);
 }
 
 void gl_survey_read_listings(struct gl_survey *survey)
@@ -249,6 +144,4 @@ void gl_survey_read_listings(struct gl_survey *survey)
         survey->listed.eventfd = 0;
     if (survey->lists_timers)
         read_timers(survey);
-    if (survey->own_pipes.count)
-        read_pipes(survey);
 }

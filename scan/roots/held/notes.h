@@ -30,6 +30,10 @@ static inline uint64_t gl_held_clock(void)
     return atomic_load_explicit(&gl_held_ledger.clock, memory_order_acquire);
 }
 
+/* Surveys then leave out the words that `filter` rejects, since any data has look-alikes. It runs
+ * on service threads too. */
+void gl_held_set_filter(bool (*filter)(uintptr_t word));
+
 void gl_held_post(const struct gl_held_note *note);
 
 /* Locks the ledger, up to date, for a thread that cannot be stopped. */

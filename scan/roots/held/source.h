@@ -11,6 +11,7 @@ enum gl_held_kind {
     GL_HELD_PIPE,         /* id: the file; counts bytes */
     GL_HELD_SPLICED,      /* id: the file; counts bytes; holds buffers given to vmsplice */
     GL_HELD_SOCKET,       /* id: the file; counts bytes of kernel memory */
+    GL_HELD_INBOX,        /* id: the receiving socket; counts bytes; holds what a survey found */
     GL_HELD_POSIX_QUEUE,  /* id: the file; counts messages */
     GL_HELD_NOTIFICATION, /* id: the queue's file; counts mq_notify requests */
     GL_HELD_SYSV_QUEUE,   /* id: the queue's; counts messages */

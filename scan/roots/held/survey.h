@@ -21,7 +21,7 @@ struct gl_question {
 
 struct gl_survey {
     bool releases; /* as a refresh does; otherwise it only looks for what no wrapper saw */
-    bool thorough; /* takes a census and reads lists, which costs more with every descriptor */
+    bool thorough; /* takes a census, which costs more with every descriptor; else one is given */
     bool has_records, has_eventfd_records;
     uint64_t began;             /* the ledger's clock */
     struct gl_vector questions; /* of gl_question */
@@ -44,6 +44,15 @@ void gl_survey_ask_proc(struct gl_survey *survey);
 /* listings.c: likewise. The first returns whether there is anything to read. */
 bool gl_survey_plan_listings(struct gl_survey *survey);
 void gl_survey_read_listings(struct gl_survey *survey);
+
+/* contents.c: likewise. The first returns whether there are pipes to read. */
+bool gl_survey_read_sockets(struct gl_survey *survey);
+void gl_survey_read_pipes(struct gl_survey *survey);
+
+/* Names one of the program's descriptors in the "fd" or "fdinfo" directory. */
+enum { GL_SURVEY_PATH = 80 };
+void gl_survey_path(const struct gl_survey *survey, const char *directory, int fd,
+                    char path[static GL_SURVEY_PATH]);
 
 /* A wrapper saw a timer created. Async-signal-safe. */
 void gl_timers_saw(int id);

@@ -1,0 +1,108 @@
+#include "scan/roots/held/findings.h"
+
+enum { SIGHTINGS_MAX = 64 };
+
+/* The first unknown word of a file. A wrapper may be just about to report it. */
+struct sighting {
+    struct gl_census_entry file;
+    gl_source source;
+    uint64_t word;
+};
+
+static struct sighting *sightings; /* in own memory, since the words must not be roots */
+static size_t sighting_count;
+static struct gl_table suspects = {.item_size = sizeof(struct gl_census_entry)};
+static bool (*_Atomic is_worth_holding)(uintptr_t word);
+
+void gl_held_set_filter(bool (*filter)(uintptr_t word))
+{
+    is_worth_holding = filter;
+}
+
+static void add_file(struct gl_table *files, const struct gl_census_entry *file)
+{
+    struct gl_census_entry *added = gl_table_add(files, file->key);
+    if (added)
+        *added = *file;
+    else
+        gl_held_ledger.lost = true;
+}
+
+static void sight(const struct gl_census_entry *file, gl_source source, uint64_t word)
+{
+    if (!sightings)
+        sightings = gl_own_alloc(SIGHTINGS_MAX * sizeof *sightings);
+    if (!sightings || sighting_count == SIGHTINGS_MAX ||
+        (sighting_count && sightings[sighting_count - 1].file.fd == file->fd))
+        return;
+    sightings[sighting_count++] = (struct sighting){*file, source, word};
+}
+
+void gl_findings_adopt(struct gl_survey *survey, const struct gl_census_entry *file,
+                       const struct gl_message *message, uint64_t word)
+{
+    if (!gl_may_point_to_heap(word))
+        return;
+    word &= GL_ADDRESS_MASK;
+    if (is_worth_holding && !is_worth_holding(word))
+        return;
+    bool unknown = gl_ledger_adopt(gl_held_acquire(), message, word);
+    gl_held_release();
+    bool doomed = unknown && survey->doomed && survey->doomed(survey->doomed_context, word);
+    survey->found_doomed |= doomed;
+    if (file && doomed)
+        add_file(&suspects, file);
+    else if (file && unknown)
+        sight(file, message->source, word);
+}
+
+static void drop_reported_sightings(void)
+{
+    const struct gl_ledger *ledger = gl_held_acquire();
+    size_t kept = 0;
+    for (size_t i = 0; i < sighting_count; i++)
+        if (!gl_ledger_was_reported(ledger, sightings[i].source, sightings[i].word))
+            sightings[kept++] = sightings[i];
+    sighting_count = kept;
+    gl_held_release();
+}
+
+static void add_sighted_files(struct gl_table *files)
+{
+    drop_reported_sightings();
+    for (size_t i = 0; i < sighting_count; i++)
+        add_file(files, &sightings[i].file);
+}
+
+void gl_findings_convict(void)
+{
+    add_sighted_files(&suspects);
+    sighting_count = 0;
+}
+
+static bool follow_suspect(void *item, void *census)
+{
+    struct gl_census_entry *suspect = item;
+    const struct gl_census_entry *now =
+        gl_census_find(census, (enum gl_file_type)suspect->key.first, suspect->key.second);
+    if (now)
+        suspect->fd = now->fd;
+    return now != NULL;
+}
+
+void gl_findings_review(const struct gl_census *census)
+{
+    drop_reported_sightings();
+    if (census->complete)
+        gl_table_sweep(&suspects, follow_suspect, (void *)census);
+}
+
+bool gl_findings_suspects(struct gl_census *census)
+{
+    *census = (struct gl_census){.entries = {.item_size = sizeof(struct gl_census_entry)}};
+    add_sighted_files(&census->entries);
+    size_t cursor = 0;
+    for (const struct gl_census_entry *suspect; (suspect = gl_table_next(&suspects, &cursor));)
+        add_file(&census->entries, suspect);
+    return census->entries.count > 0;
+}

@@ -1,0 +1,26 @@
+/* findings.h - words that a survey finds in the kernel, and the files that are fed past the
+ * wrappers.
+ *
+ * A word can enter and leave a file between two surveys. So a file in which one was found that no
+ * wrapper reported becomes a suspect, and is read in every final pause for as long as it is open.
+ *
+ * Locking  These take the ledger's lock. Surveys never overlap. */
+#ifndef GL_HELD_FINDINGS_H
+#define GL_HELD_FINDINGS_H
+
+#include "scan/roots/held/survey.h"
+
+/* Holds a word that the kernel listed. `file` is NULL for a timer. */
+void gl_findings_adopt(struct gl_survey *survey, const struct gl_census_entry *file,
+                       const struct gl_message *message, uint64_t word);
+
+/* Before a refresh: the wrappers have had a cycle to report what the last surveys found. */
+void gl_findings_convict(void);
+
+/* After a survey. Forgets the suspects that a complete census lacks. */
+void gl_findings_review(const struct gl_census *census);
+
+/* Adds the files that a final pause must read to an empty census. Returns whether there are any. */
+bool gl_findings_suspects(struct gl_census *census);
+
+#endif
