@@ -12,6 +12,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <libunwind.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/wait.h>
 
@@ -217,6 +218,19 @@ static void initialise_apart(void)
     gl_signal_mask(SIG_SETMASK, mask);
 }
 
+/* libunwind takes it from malloc, but our data is no root, so there it would be a leak and be
+ * reclaimed. A new one holds no pointer to itself, and can move. */
+static unw_addr_space_t create_space(unw_accessors_t *accessors)
+{
+    unw_addr_space_t in_heap = unwind.create_space(accessors, 0);
+    size_t size = malloc_usable_size(in_heap);
+    unw_addr_space_t space = size ? gl_own_alloc(size) : NULL;
+    if (space)
+        memcpy(space, in_heap, size);
+    free(in_heap);
+    return space;
+}
+
 const char *gl_cfi_load(void)
 {
     void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
@@ -236,7 +250,7 @@ const char *gl_cfi_load(void)
                                  .get_dyn_info_list_addr = find_dynamic_list,
                                  .access_mem = access_memory,
                                  .access_reg = access_register};
-    unwind.space = unwind.create_space(&accessors, 0);
+    unwind.space = create_space(&accessors);
     unwind.stack = gl_own_alloc(STACK_BYTES);
     if (!unwind.space || !unwind.stack)
         return "out of memory";

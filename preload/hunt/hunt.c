@@ -6,6 +6,7 @@
 #include "preload/hunt/sampler.h"
 #include "preload/hunt/server.h"
 #include "preload/hunt/state.h"
+#include "preload/hunt/tls.h"
 #include "scan/os/log.h"
 
 #define STACK_TABLE_BYTES (64 * GL_MIB)
@@ -15,6 +16,8 @@ struct gl_hunt gl_hunt;
 void gl_hunt_start(void)
 {
     gl_hunt.start_ns = gl_now_ns();
+    if (gl_options.control)
+        gl_tls_measure();
     if (gl_options.stacks == GL_STACKS_OFF)
         return;
     gl_walk_note_main_thread();

@@ -5,6 +5,7 @@
 #include "preload/hunt/modules.h"
 #include "preload/hunt/profile.h"
 #include "preload/hunt/state.h"
+#include "preload/hunt/tls.h"
 #include "scan/os/text.h"
 #include "scan/report/holders.h"
 #include "scan/report/leaks.h"
@@ -84,15 +85,18 @@ static void write_root(struct gl_writer *writer, const struct gl_root *root, uin
     char thread_name[32];
     const char *text = "";
     struct gl_raw_step step = {.id = root->key};
+    int tls_owner = gl_tls_owner(at);
     if (root->kind == GL_ROOT_KERNEL) {
         step.kind = GL_STEP_KERNEL;
         text = root->what;
     } else if (gl_range_has(gl_ignored_range(), at)) {
         step.kind = GL_STEP_OTHER;
         text = "__lsan_ignore_object";
-    } else if (root->kind == GL_ROOT_STACK || root->kind == GL_ROOT_REGISTERS) {
+    } else if (tls_owner || root->kind == GL_ROOT_STACK || root->kind == GL_ROOT_REGISTERS) {
         step.kind = root->kind == GL_ROOT_STACK ? GL_STEP_STACK : GL_STEP_REGISTERS;
-        read_thread_name(root->key, thread_name, sizeof thread_name);
+        if (tls_owner)
+            step = (struct gl_raw_step){.kind = GL_STEP_TLS, .id = tls_owner};
+        read_thread_name((int)step.id, thread_name, sizeof thread_name);
         text = thread_name;
     } else if (gl_module_at(at)) {
         step = (struct gl_raw_step){.kind = GL_STEP_DATA, .address = at};

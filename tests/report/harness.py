@@ -7,10 +7,14 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from support import compiler, process
+
 HERE = Path(__file__).resolve().parent
 FIXTURES = HERE / "fixtures"
 BUILD = Path(os.environ.get("GLEANER_BUILD", HERE.parents[1] / "build")).resolve()
 GLEANER = BUILD / "gleaner"
+PROGRAMS = HERE / "programs"
+PRODUCTION = ["--mode=report", "--stacks=sampled", "--growth=off", "--period=off"]
 FORMATS = ("text", "json", "pprof", "folded", "html")
 
 # A developer's settings must neither change results nor send a test to the network.
@@ -21,6 +25,19 @@ for variable in ("DEBUGINFOD_URLS", "GLEANER_OPTIONS"):
 def run(*command, **options):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=60,
                           **options)
+
+
+def program(name):
+    return compiler.build(PROGRAMS / f"{name}.c", BUILD / "tests" / "report" / name)
+
+
+def by_size(entries):
+    """For programs whose every site asks for a size of its own."""
+    return {entry["bytes"] / entry["blocks"]: entry for entry in entries}
+
+
+def lines_in(source, entry):
+    return [frame["line"] for frame in entry["stack"] if frame["file"] == str(source)]
 
 
 def functions(entry):
@@ -49,6 +66,23 @@ class ReportTest(unittest.TestCase):
         done = run(GLEANER, *arguments, **options)
         self.assertEqual(done.returncode, status, done.stderr)
         return done
+
+    def leaks_of(self, *command, flags=()):
+        output = self.folder / "leaks.json"
+        self.gleaner("leaks", "--format=json", "-o", output, *flags, "--", *command, status=23)
+        return json.loads(output.read_text())
+
+    def start(self, *command, **options):
+        """Returns once the program has printed its first line."""
+        child = self.enterContext(process.started(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **options))
+        self.assertEqual(child.stdout.readline(), b"ready\n")
+        return child
+
+    def look(self, command, child, *flags):
+        done = run(GLEANER, command, "--format=json", *flags, child.pid)
+        self.assertIn(done.returncode, (0, 23), done.stderr)
+        return json.loads(done.stdout)
 
     def render(self, source, *flags, **options):
         path = source if isinstance(source, Path) else self.save(source)

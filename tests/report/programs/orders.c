@@ -30,7 +30,6 @@ static void *xmalloc(size_t size)
     return block;
 }
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc) */
 static struct order *parse_order(const char *request)
 {
     struct order *order = xmalloc(sizeof *order); /* the order */
@@ -62,7 +61,6 @@ static void serve(long requests)
         free(order);
     }
 }
-/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 int main(int argc, char **argv)
 {
@@ -72,7 +70,8 @@ int main(int argc, char **argv)
         serve(strtol(argv[1], NULL, 10));
         return 0;
     }
-    for (char line[16]; fgets(line, sizeof line, stdin) != NULL; fflush(stdout)) {
+    puts("ready");
+    for (char line[16]; fflush(stdout) == 0 && fgets(line, sizeof line, stdin) != NULL;) {
         serve(BATCH);
         puts("served");
     }
