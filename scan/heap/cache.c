@@ -76,7 +76,7 @@ void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot 
     if (bin->top == bin->bottom + bin->capacity) {
         size_t oldest = full_batch(bin);
         gl_heap_give_slots(heap, bin->bottom, oldest);
-        memmove(bin->bottom, bin->bottom + oldest, (bin->capacity - oldest) * sizeof cached);
+        gl_cached_move_down(bin->bottom, oldest, bin->capacity - oldest);
         bin->top -= oldest;
     }
     *bin->top++ = cached;

@@ -218,7 +218,7 @@ size_t gl_heap_take_slots(struct gl_heap *heap, unsigned shard_index, unsigned c
     account(shard, (count - missing) * layout->size, 0);
     gl_unlock(&shard->lock);
     if (missing)
-        memmove(slots, slots + missing, (count - missing) * sizeof *slots);
+        gl_cached_move_down(slots, missing, count - missing);
     return count - missing;
 }
 

@@ -40,6 +40,16 @@ struct gl_cached {
     _Atomic uint8_t *state;
 };
 
+/* Not memmove, which leaves dozens of addresses in vector registers that little else overwrites.
+ * They would keep the blocks that these slots become. */
+GL_INLINE void gl_cached_move_down(struct gl_cached *slots, size_t distance, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = slots[i + distance];
+        __asm__ volatile("" : : : "memory");
+    }
+}
+
 /* `heap` must be zeroed. Maps nothing yet. */
 void gl_heap_init(struct gl_heap *heap);
 
