@@ -78,7 +78,7 @@ GL_INLINE void *reallocate(void *block, size_t size)
     void *moved = allocate(size, false);
     if (GL_UNLIKELY(!moved))
         return size <= usable ? block : NULL;
-    memcpy(moved, block, gl_min(size, usable));
+    memcpy(moved, block, gl_min(size, usable + 1));
     release(block);
     return moved;
 }
@@ -135,10 +135,11 @@ GL_EXPORT void *pvalloc(size_t size)
                                      : allocate_aligned(GL_PAGE, gl_align_up(size, GL_PAGE));
 }
 
+/* The smallest slot gives up its padding: programs count on two words, as glibc has at least. */
 GL_EXPORT size_t malloc_usable_size(void *block)
 {
     struct gl_slot slot;
-    return gl_find_live(block, &slot) ? gl_slot_usable_size(slot) : 0;
+    return gl_find_live(block, &slot) ? gl_max(gl_slot_usable_size(slot), GL_MIN_ALIGNMENT) : 0;
 }
 
 /* The names under which a program's own malloc reaches glibc's. */

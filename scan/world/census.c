@@ -25,8 +25,12 @@ static bool enrol(int tid)
         if (thread->tid == tid)
             return false;
     }
-    return !gl_is_service(tid) && gl_sys(SYS_tgkill, gl_threads.pid, tid, 0) == 0 &&
-           gl_thread_for(tid);
+    if (gl_is_service(tid) || gl_sys(SYS_tgkill, gl_threads.pid, tid, 0) != 0)
+        return false;
+    struct gl_thread *thread = gl_thread_for(tid);
+    if (thread)
+        gl_census_take_hint(thread);
+    return thread != NULL;
 }
 
 static bool enrol_listed(int directory)

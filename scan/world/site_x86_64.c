@@ -17,6 +17,17 @@ static size_t operand_length(const uint8_t *modrm)
     return length + (mode == 1 ? 1 : 4);
 }
 
+/* The length of a move between vector registers and memory, or 0. */
+static size_t vector_move_length(const uint8_t *code)
+{
+    static const uint8_t moves[] = {0x10, 0x11, 0x28, 0x29, 0x57, 0x6f, 0x7f, 0xd6, 0xef};
+    size_t prefix = code[0] == 0x66 || code[0] == 0xf3;
+    prefix += (code[prefix] & 0xf0) == 0x40;
+    if (code[prefix] != 0x0f || !memchr(moves, code[prefix + 1], sizeof moves))
+        return 0;
+    return prefix + 2 + operand_length(&code[prefix + 2]);
+}
+
 /* The length of a move that leaves rax alone, or 0 for any other instruction. */
 static size_t harmless_length(const uint8_t *code)
 {
@@ -29,11 +40,11 @@ static size_t harmless_length(const uint8_t *code)
     bool writes_rax;
     if (opcode == 0x8b || opcode == 0x8d || opcode == 0x63) /* mov, lea, movsxd to a register */
         writes_rax = !(*modrm & 0x38) && !(rex & REX_R);
-    else if (opcode == 0x89 || opcode == 0x31) /* mov, xor from a register */
+    else if (opcode == 0x89 || opcode == 0x31 || opcode == 0xc7) /* mov, xor; mov of a constant */
         writes_rax = (*modrm & 0xc7) == 0xc0 && !(rex & REX_B);
     else
-        return 0;
-    return writes_rax ? 0 : prefix + 1 + operand_length(modrm);
+        return vector_move_length(code);
+    return writes_rax ? 0 : prefix + 1 + operand_length(modrm) + (opcode == 0xc7 ? 4 : 0);
 }
 
 static bool leads_straight_to(const uint8_t *code, const uint8_t *target)
