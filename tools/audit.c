@@ -17,7 +17,7 @@ enum { READ_TRIES = 5, READ_GAP_US = 20000 };
 static json_t *read_summary(const struct scratch_file *file)
 {
     for (int tries = 0; tries < READ_TRIES; tries++, usleep(READ_GAP_US)) {
-        json_t *summary = json_load_file(file->path, 0, NULL);
+        json_t *summary = json_load_file(file->path, JSON_DISABLE_EOF_CHECK, NULL);
         if (json_is_integer(json_object_get(summary, "false_verdicts")))
             return summary;
         json_decref(summary);

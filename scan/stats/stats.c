@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 
 /* About 2 MiB in all, touched as it fills. */
@@ -61,11 +62,33 @@ uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns)
     return gl_max(gl_clock_ns(CLOCK_PROCESS_CPUTIME_ID), collector_cpu_ns);
 }
 
+/* Those of the caller, which runs the cycle, cost the program nothing. */
+static uint64_t faults_of_other_threads(void)
+{
+    struct rusage process = {0}, thread = {0};
+    gl_sys(SYS_getrusage, RUSAGE_THREAD, &thread);
+    gl_sys(SYS_getrusage, RUSAGE_SELF, &process);
+    return gl_excess((uint64_t)process.ru_minflt, (uint64_t)thread.ru_minflt);
+}
+
+/* The kernel serves these faults alone and only counts them, together with first touches. */
+static void estimate_faults(enum gl_barrier_kind barrier)
+{
+    static const uint64_t typical_ns[GL_BARRIER_KINDS] = {
+        [GL_BARRIER_UFFD] = 900, [GL_BARRIER_SNAPSHOT] = 3000};
+    if (!typical_ns[barrier])
+        return;
+    uint64_t count = gl_excess(faults_of_other_threads(), gl_tally.faults_at_start);
+    gl_stats_estimated_faults(count, count * typical_ns[barrier]);
+}
+
 static void charge_pause_to_cycle(const struct gl_pause_record *pause)
 {
     struct gl_cycle_entry *cycle = &gl_tally.current;
     switch (pause->kind) {
     case GL_PAUSE_START:
+        if (cycle->start_pause_ns == 0)
+            gl_tally.faults_at_start = faults_of_other_threads();
         cycle->start_pause_ns += pause->total_ns;
         break;
     case GL_PAUSE_RETRY:
@@ -152,6 +175,8 @@ void gl_stats_cycle(const struct gl_cycle_record *cycle)
     entry.record = *cycle;
     if (cycle->marked_ns < cycle->start_ns) /* It was abandoned before marking ended. */
         entry.record.marked_ns = cycle->end_ns;
+    if (entry.start_pause_ns != 0)
+        estimate_faults(cycle->barrier);
     charge_delays_to_cycle(&entry);
 
     gl_count_up(&gl_tally.mark_ns, gl_excess(entry.record.marked_ns, cycle->start_ns));

@@ -35,7 +35,7 @@ struct gl_cycle_record {
     enum gl_trigger trigger;
     const char *abandoned; /* a static string that says why, or NULL for a completed cycle */
     bool minor;
-    bool overrun; /* the final pause had to outlast its target */
+    bool overrun;                         /* the final pause had to outlast its target */
     uint64_t start_ns, marked_ns, end_ns; /* the sweep runs from marked_ns to end_ns */
     uint64_t cpu_ns;
     uint64_t heap_start_bytes, heap_peak_bytes, live_bytes, goal_bytes, root_bytes;
@@ -49,9 +49,9 @@ struct gl_cycle_record {
 
 /* Time that a program thread lost outside the pauses. */
 enum gl_delay_kind {
-    GL_DELAY_FAULT,   /* barrier faults and dispatched system calls */
-    GL_DELAY_ASSIST,  /* a slice in which an allocating thread lent its core to marking */
-    GL_DELAY_MEMORY,  /* waiting for a cycle to end and free memory */
+    GL_DELAY_FAULT,  /* barrier faults and dispatched system calls */
+    GL_DELAY_ASSIST, /* a slice in which an allocating thread lent its core to marking */
+    GL_DELAY_MEMORY, /* waiting for a cycle to end and free memory */
     GL_DELAY_KINDS,
 };
 
@@ -74,7 +74,8 @@ void gl_stats_cycle(const struct gl_cycle_record *cycle);
 
 void gl_stats_delay(enum gl_delay_kind kind, uint64_t start_ns, uint64_t duration_ns);
 
-/* Faults that the kernel handled alone (uffd, snapshot), whose time can only be estimated. */
+/* Faults that the kernel handled alone (uffd, snapshot), whose time can only be estimated.
+ * gl_stats_cycle adds those since the cycle's first pause. */
 void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns);
 
 struct gl_totals {

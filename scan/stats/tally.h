@@ -56,9 +56,10 @@ struct gl_tally {
         _Atomic uint64_t cycles;
     } reasons[GL_REASONS];
 
-    /* These two belong to the thread that runs the cycle. */
+    /* These three belong to the thread that runs the cycle. */
     struct gl_cycle_entry current;
     uint64_t delay_charged_ns[GL_DELAY_KINDS]; /* to earlier cycles */
+    uint64_t faults_at_start;
 
     _Atomic uint64_t estimated_faults, estimated_fault_ns;
     _Atomic uint64_t pauses_by_kind[GL_PAUSE_KINDS], pauses_by_band[GL_PAUSE_BANDS];

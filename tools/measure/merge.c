@@ -46,8 +46,18 @@ static bool is_one_of(const char *key, const char *const *keys)
 static json_int_t combine_counts(const char *key, json_int_t total, json_int_t more)
 {
     static const char *const labels[] = {"version", "pid", "up_to_us", "window_us", NULL};
-    static const char *const highest[] = {
-        "max", "elapsed_us", "peak_heap_bytes", "peak_resident_bytes", "limit_bytes", NULL};
+    /* The processes need not have lived at the same time, so their sizes do not add up. */
+    static const char *const highest[] = {"max",
+                                          "elapsed_us",
+                                          "heap_bytes",
+                                          "peak_heap_bytes",
+                                          "peak_resident_bytes",
+                                          "mapped_bytes",
+                                          "live_bytes",
+                                          "root_bytes",
+                                          "goal_bytes",
+                                          "limit_bytes",
+                                          NULL};
     if (is_one_of(key, labels))
         return total;
     if (is_one_of(key, highest))

@@ -1,0 +1,77 @@
+/* list plain|xor [kill]: builds a doubly linked list, waits for cycles, and frees it.
+ * An XOR-linked list shows a collector only its two ends. */
+#include "preload/hunt/gleaner.h"
+
+#include <signal.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NODES = 2000, CYCLES = 3, MOST_ROUNDS = 4000, GARBAGE_BLOCKS = 200 };
+
+struct node {
+    uintptr_t link; /* the next node, XORed with the previous one in an XOR-linked list */
+    char payload[56];
+};
+
+static struct node *volatile head;
+static void *volatile garbage;
+
+static void build(uintptr_t mask)
+{
+    struct node *tail = NULL;
+    for (int i = 0; i < NODES; i++) {
+        struct node *node = calloc(1, sizeof(*node));
+        if (node == NULL)
+            abort();
+        node->link = (uintptr_t)tail & mask;
+        if (tail != NULL)
+            tail->link ^= (uintptr_t)node;
+        else
+            head = node;
+        tail = node;
+    }
+}
+
+static uint64_t cycles(void)
+{
+    struct gleaner_figures figures;
+    gleaner_stats(&figures);
+    return figures.cycles;
+}
+
+static void make_garbage(void)
+{
+    uint64_t enough = cycles() + CYCLES;
+    for (int round = 0; round < MOST_ROUNDS && cycles() < enough; round++) {
+        for (int i = 0; i < GARBAGE_BLOCKS; i++)
+            garbage = malloc(1000);
+        usleep(5000);
+    }
+}
+
+static int destroy(uintptr_t mask)
+{
+    int count = 0;
+    for (uintptr_t previous = 0, at = (uintptr_t)head; at != 0; count++) {
+        uintptr_t next = ((struct node *)at)->link ^ (previous & mask);
+        previous = at;
+        free((void *)at);
+        at = next;
+    }
+    return count;
+}
+
+int main(int argc, char **argv)
+{
+    uintptr_t mask = argc > 1 && strcmp(argv[1], "xor") == 0 ? UINTPTR_MAX : 0;
+    build(mask);
+    make_garbage();
+    int count = destroy(mask);
+    if (argc > 2) {
+        make_garbage();
+        raise(SIGKILL);
+    }
+    return count == NODES ? EXIT_SUCCESS : EXIT_FAILURE;
+}

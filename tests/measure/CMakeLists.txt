@@ -1,0 +1,9 @@
+foreach(name litter scribble)
+  add_executable(measure_${name} ${name}.c)
+  target_link_libraries(measure_${name} PRIVATE gleaner_base pthread ${CMAKE_DL_LIBS})
+endforeach()
+
+gleaner_add_python_test(measure.saved test_saved.py 60)
+gleaner_add_python_test(measure.page test_page.py 120)
+gleaner_add_python_test(measure.pauses test_pauses.py 120)
+gleaner_add_python_test(measure.stats test_stats.py 120)

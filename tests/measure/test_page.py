@@ -1,0 +1,96 @@
+"""The page of `gleaner pauses --format=html`, in headless Chromium."""
+
+import html
+import json
+import os
+import re
+import unittest
+
+from common import HOSTILE_NAME, Case, fixture
+from support import process
+
+PROBE = """<script>
+const all = selector => [...document.querySelectorAll(selector)];
+const count = selector => all(selector).length;
+const texts = selector => all(selector).map(node => node.textContent);
+const seen = {};
+%s
+seen.broken = count("svg") > 0 && /NaN|Infinity|undefined/.test(all("main")[0].innerHTML);
+document.body.append(Object.assign(document.createElement("output"),
+                                   { textContent: JSON.stringify(seen) }));
+</script>"""
+
+
+class Page(Case):
+    def look(self, document, script):
+        """Runs `script` on the page and returns what it put in `seen`."""
+        page = self.folder / "page.html"
+        page.write_text(self.render(document, "html") + PROBE % script)
+        browser = ["chromium", "--headless", "--disable-gpu", "--dump-dom"]
+        browser += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        browser += ["--no-first-run", "--disable-component-update", "--disable-sync"]
+        browser += ["--no-sandbox"] if os.geteuid() == 0 else []
+        browser += ["--enable-logging=stderr", f"--user-data-dir={self.folder}/profile"]
+        finished = process.run([*browser, page.as_uri()], timeout_s=100)
+        # Script errors and refused requests both end up on the console.
+        self.assertNotIn(":CONSOLE", finished.stderr)
+        seen = json.loads(html.unescape(re.search("<output>(.*)</output>",
+                                                  finished.stdout.decode())[1]))
+        self.assertFalse(seen.pop("broken"))
+        return seen
+
+    def test_everything_is_drawn_and_can_be_explored(self):
+        report = fixture("pauses")
+        seen = self.look(report, """
+            seen.heap = count("#heap polyline");
+            seen.marks = count("#phases .mark");
+            seen.pauses = count("#stalls circle.pause");
+            seen.bars = texts("#histogram rect title").map(text => parseInt(text));
+            seen.curve = count("#utilisation circle.pause");
+
+            const chart = all("#heap svg")[0], { left, width } = chart.getBoundingClientRect();
+            for (const [type, share] of [["pointerdown", 0.5], ["pointerup", 0.6]])
+                chart.dispatchEvent(new PointerEvent(type, { clientX: left + share * width }));
+            seen.zoomed = count("#stalls circle.pause");
+            all("#heap")[0].dispatchEvent(new MouseEvent("dblclick", { bubbles: true }));
+            seen.restored = count("#stalls circle.pause");
+
+            all("select")[0].selectedIndex = 2;
+            all("select")[0].dispatchEvent(new Event("change"));
+            seen.other = count("#stalls circle.pause");
+
+            all("select")[0].selectedIndex = 0;
+            all("select")[0].dispatchEvent(new Event("change"));
+        """)
+        _, busiest, other = report["processes"]
+        self.assertEqual(sum(seen.pop("bars")), report["pause_us"]["count"])
+        self.assertLess(seen.pop("zoomed"), len(busiest["pauses"]))
+        self.assertEqual(seen, {
+            "heap": 3, "marks": len(busiest["cycles"]), "curve": len(report["mmu"]),
+            "pauses": len(busiest["pauses"]), "restored": len(busiest["pauses"]),
+            "other": len(other["pauses"]),
+        })
+
+    def test_text_from_the_program_stays_text(self):
+        name = f"</script>{HOSTILE_NAME}"
+        report = fixture("pauses") | {"program": name, "options": name, "halted": name}
+        report["abandoned_by_reason"] = {name: 1}
+        report["processes"][1]["stats"]["program"] = name
+        report["processes"][1]["cycles"][0]["abandoned"] = name
+        seen = self.look(report, """
+            seen.elements = [count("img"), count("script")];
+            seen.texts = [...texts("h1"), ...texts(".warning"), texts("option")[1],
+                          texts(".abandoned title")[0]];
+        """)
+        self.assertEqual(seen["elements"], [0, 3])  # the data, the page's script and the probe
+        self.assertEqual([name in text for text in seen["texts"]], [True] * 5)
+
+    def test_a_run_without_cycles_gives_advice(self):
+        self.gleaner("pauses", "--format=json", "-o", "idle.json", "true")
+        report = json.loads((self.folder / "idle.json").read_text())
+        seen = self.look(report, 'seen.warnings = texts(".warning");')
+        self.assertRegex("".join(seen["warnings"]), "^No cycle ran.*--free=ignore")
+
+
+if __name__ == "__main__":
+    unittest.main()

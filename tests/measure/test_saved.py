@@ -1,0 +1,119 @@
+"""`gleaner report` on measurements that version 1 saved. The fixtures are never regenerated."""
+
+import json
+import random
+import unittest
+from collections import defaultdict
+
+from common import FIXTURES, GLEANER, HOSTILE_NAME, Case, fixture
+from support import process
+
+FORMATS = {
+    "stats": ["text", "prometheus"],
+    "events": ["text", "trace", "html"],
+    "pauses": ["text", "trace", "html"],
+    "comparison": ["text"],
+}
+
+
+def places_in(value):
+    """Yields (container, key) for everything below `value`."""
+    if isinstance(value, (dict, list)):
+        for key in list(value) if isinstance(value, dict) else range(min(len(value), 2)):
+            yield value, key
+            yield from places_in(value[key])
+
+
+class Saved(Case):
+    def test_json_comes_back_unchanged(self):
+        for kind in "stats", "pauses", "comparison":
+            with self.subTest(kind):
+                self.assertEqual(json.loads(self.render(fixture(kind), "json")), fixture(kind))
+
+    def test_text(self):
+        for kind in "pauses", "comparison":
+            with self.subTest(kind):
+                expected = (FIXTURES / f"{kind}-v1.txt").read_text()
+                self.assertEqual(self.render(fixture(kind), "text"), expected)
+
+    def test_an_events_file_reads_as_a_run_of_one_process(self):
+        events = fixture("events")
+        report = json.loads(self.render(events, "json"))
+        self.assertEqual(report["processes"], [events])
+        self.assertEqual({key: report[key] for key in events["stats"]},
+                         events["stats"] | {"kind": "pauses"})
+
+    def test_a_file_from_an_editor_reads_the_same(self):
+        path = self.folder / "edited.json"
+        text = "\ufeff\n" + json.dumps(fixture("stats"), indent=2) + "\n\n"
+        path.write_text(text, newline="\r\n")
+        self.assertEqual(self.gleaner("report", path).stdout.decode(),
+                         self.render(fixture("stats"), "text"))
+
+    def test_metrics_are_in_base_units_and_cumulative(self):
+        stats = fixture("stats") | {"program": 'a"\\\n', "limit_bytes": None}
+        samples = self.metrics(self.render(stats, "prometheus"))
+        labels = rf'pid="{stats["pid"]}",program="a\"\\\n"'
+        pauses = stats["pause_us"]
+        self.assertEqual(samples[f"gleaner_pause_seconds_sum{{{labels}}}"], pauses["total"] / 1e6)
+        self.assertEqual(samples[f'gleaner_pause_seconds_bucket{{{labels},le="+Inf"}}'],
+                         pauses["count"])
+        self.assertEqual(samples[f'gleaner_pause_seconds_bucket{{{labels},le="0.001"}}'],
+                         sum(band["count"] for band in stats["pause_histogram"][:7]))
+        self.assertEqual(samples[f"gleaner_live_bytes{{{labels}}}"], stats["live_bytes"])
+        self.assertNotIn(f"gleaner_limit_bytes{{{labels}}}", samples)
+
+    def test_trace_slices_nest_on_every_track(self):
+        report = fixture("pauses")
+        overlapping = [{"kind": "assist", "start_ns": n, "total_ns": 5000} for n in (0, 1000, 2000)]
+        report["processes"][-1]["delays"][:0] = overlapping
+        events = json.loads(self.render(report, "trace"))["traceEvents"]
+        self.assertEqual(sum(e["name"] == "pause" for e in events), report["pause_us"]["count"])
+        self.assertEqual({e["name"] for e in events if e["ph"] == "C"}, {"heap", "live", "goal"})
+        open_ends = defaultdict(list)
+        slices = [event for event in events if event["ph"] == "X"]
+        for event in sorted(slices, key=lambda event: (event["ts"], -event["dur"])):
+            start, length = round(event["ts"] * 1000), round(event["dur"] * 1000)
+            ends = open_ends[event["pid"], event["tid"]]
+            while ends and ends[-1] <= start:
+                ends.pop()
+            self.assertTrue(not ends or start + length <= ends[-1], event)
+            ends.append(start + length)
+
+    def test_text_from_the_program_cannot_drive_the_terminal(self):
+        stats = fixture("stats") | {"program": HOSTILE_NAME, "halted": HOSTILE_NAME}
+        for document in stats, {"version": 1, "kind": "processes", "processes": [stats]}:
+            text = self.render(document, "text")
+            self.assertIn(r"\x1b[2J%s é", text)
+            self.assertNotIn("\x1b", text)
+
+    def test_faults_are_named(self):
+        broken = fixture("pauses")
+        del broken["processes"][1]["pauses"][0]["total_ns"]
+        for document, form, cause in [
+            (fixture("stats") | {"version": 2}, "text", "version 2"),
+            (fixture("stats") | {"cycles": "many"}, "text", '"cycles"'),
+            (fixture("stats"), "html", "text, json, prometheus"),
+            (broken, "trace", 'processes[1]: pauses[0]: "total_ns"'),
+        ]:
+            with self.subTest(cause):
+                finished = self.gleaner("report", f"--format={form}", self.save(document), code=1)
+                self.assertIn(cause, finished.stderr)
+                self.assertEqual(finished.stdout, b"")
+
+    def test_damage_gives_a_report_or_an_error_but_no_crash(self):
+        dice = random.Random(1)
+        for _ in range(150):
+            kind = dice.choice(list(FORMATS))
+            document = fixture(kind)
+            for container, key in dice.sample(list(places_in(document)), 4):
+                container[key] = dice.choice([None, "", [], {}, -1, 0, 2**63 - 1, 1e308, True])
+            form = dice.choice(FORMATS[kind])
+            command = [GLEANER, "report", f"--format={form}", self.save(document)]
+            finished = process.run(command, timeout_s=20)
+            self.assertIn(finished.code, (0, 1), (form, document))
+            self.assertEqual(finished.code == 0, finished.stderr == "", finished.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
