@@ -1,5 +1,6 @@
 """What the tests of `gleaner pauses` and `gleaner stats` share."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -24,7 +25,9 @@ def fixture(name):
 
 class Case(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.resources = contextlib.ExitStack()
+        self.addCleanup(self.resources.close)
+        self.folder = Path(self.resources.enter_context(tempfile.TemporaryDirectory()))
 
     def gleaner(self, *arguments, code=0, before=()):
         finished = process.run([*before, GLEANER, *arguments], cwd=self.folder, timeout_s=60)

@@ -4,6 +4,7 @@ import html
 import json
 import os
 import re
+import shutil
 import unittest
 
 from common import HOSTILE_NAME, Case, fixture
@@ -21,6 +22,7 @@ document.body.append(Object.assign(document.createElement("output"),
 </script>"""
 
 
+@unittest.skipUnless(shutil.which("chromium"), "needs chromium on PATH")
 class Page(Case):
     def look(self, document, script):
         """Runs `script` on the page and returns what it put in `seen`."""

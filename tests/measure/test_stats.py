@@ -14,7 +14,7 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 class Stats(Case):
     def start(self, program=LITTER, before=()):
         command = [*before, GLEANER, "run", "--", program, "64", "leak", "wait"]
-        child = self.enterContext(process.started(command, **PIPES))
+        child = self.resources.enter_context(process.started(command, **PIPES))
         self.assertEqual(child.stdout.readline(), b"done\n")
         return child
 
