@@ -54,6 +54,7 @@ static const char *parse_line(struct gl_vector *mappings, const char *line)
     mapping.range.end = gl_read_number(&line, 16);
     mapping.readable = line[1] == 'r';
     mapping.writable = line[2] == 'w';
+    mapping.executable = line[3] == 'x';
     mapping.shared = line[4] == 's';
     line = strchr(line, ':'); /* inside the device number */
     if (!line)

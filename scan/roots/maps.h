@@ -17,7 +17,7 @@ struct gl_mapping {
     struct gl_range range;
     uint64_t inode;
     enum gl_backing backing;
-    bool readable, writable, shared;
+    bool readable, writable, executable, shared;
     bool lost_in_fork; /* known only from the detailed list */
 };
 

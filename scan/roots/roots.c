@@ -49,7 +49,8 @@ void gl_roots_flag_guarded_spans(const struct gl_roots *roots)
 {
     const struct gl_mapping *all = roots->mappings.items;
     for (size_t i = 0; i < roots->mappings.count; i++)
-        if (!all[i].readable || !all[i].writable || all[i].backing != GL_BACKING_ANONYMOUS)
+        if (!all[i].readable || !all[i].writable || all[i].executable ||
+            all[i].backing != GL_BACKING_ANONYMOUS)
             gl_heap_flag(roots->heap, all[i].range, GL_SPAN_GUARDED);
 }
 
@@ -92,8 +93,10 @@ static bool visit_tracked(struct walk *walk, struct gl_range part)
     bool is_stack =
         below && !below->readable && below->range.end - below->range.start <= LARGEST_GUARD;
     bool near_own = (part.start >> GL_TAG_SHIFT) - GL_HEAP_TAG <= GL_TABLE_TAG - GL_HEAP_TAG;
-    bool rearm =
-        !walk->pass->stopped && mapping->readable && mapping->writable && !is_stack && !near_own;
+    /* The mprotect barrier gives back reading and writing, and no more. */
+    bool loses_execution = mapping->executable && walk->pass->barrier->kind == GL_BARRIER_MPROTECT;
+    bool rearm = !walk->pass->stopped && mapping->readable && mapping->writable && !is_stack &&
+                 !near_own && !loses_execution;
     walk->reach = mapping->range;
     walk->reach.start -= below && below->readable ? 8 : 0;
     walk->reach.end += above && above->readable ? 8 : 0;
