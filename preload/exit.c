@@ -8,6 +8,7 @@
 #include "scan/os/service.h"
 #include "scan/world/handler.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -16,6 +17,15 @@ static bool write_summary(const struct gl_gauges *gauges, const char *program, i
 {
     char json[GL_STATS_JSON_MAX];
     return gl_write_all(fd, json, gl_stats_json(gauges, program, json, sizeof json));
+}
+
+/* A file from before the process changed its user has to be replaced. */
+static int open_output(const char *path)
+{
+    int fd = gl_open(path, O_WRONLY | O_CREAT);
+    if (fd == -EACCES && gl_sys(SYS_unlinkat, AT_FDCWD, path, 0) == 0)
+        fd = gl_open(path, O_WRONLY | O_CREAT);
+    return fd;
 }
 
 static void write_file(const char *option, const char *pattern,
@@ -27,13 +37,14 @@ static void write_file(const char *option, const char *pattern,
         return;
     struct gl_gauges gauges = gl_gauges();
     bool named = gl_output_path(pattern, path, sizeof path);
-    int fd = named ? (int)gl_sys(SYS_openat, AT_FDCWD, path,
-                                 O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)
-                   : -1;
+    int fd = named ? open_output(path) : -1;
     if ((fd < 0 || !writer(&gauges, gl_program_name(), fd)) && !complained) {
         complained = true;
         gl_log("cannot write the %s file %s", option, named ? path : pattern);
     }
+    /* Only now, so that a process that is killed meanwhile leaves its previous figures. */
+    if (fd >= 0)
+        gl_sys(SYS_ftruncate, fd, gl_sys(SYS_lseek, fd, 0, SEEK_CUR));
     gl_close(&fd);
 }
 

@@ -1,4 +1,5 @@
 // Hides pointers while it leaks, frees them, and then leaks 128 MiB more.
+// With an argument, it drops root before it frees them.
 #include "../compat/cases/case.h"
 
 // churn() never asks for this size, and the visible neighbours keep the spans from being reused.
@@ -13,11 +14,12 @@ static NOINLINE void hide(void)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     hide();
     scrub();
     churn(64 * MIB);
+    CHECK(argc == 1 || setuid(65534) == 0);
     for (size_t i = 0; i < BLOCKS; i++)
         free(invert(hidden[i]));
     churn_with_locals(128 * MIB);

@@ -1,5 +1,6 @@
 """What becomes of a program that frees wrongly, hides pointers or uses freed blocks."""
 
+import os
 import unittest
 
 from support import process
@@ -45,6 +46,12 @@ class Tripwire(PreloadedTest):
         self.succeed([program("programs/hidden_pointer.c")], recording.settings)
         self.assertGreater(recording.total("false_verdicts"), 0)
         self.assertEqual(recording.total("reclaimed_bytes"), 0)
+
+    @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    def test_audit_goes_on_counting_after_root_is_dropped(self):
+        recording = self.recorded("mode=audit")
+        self.succeed([program("programs/hidden_pointer.c"), "drop-root"], recording.settings)
+        self.assertGreater(recording.total("false_verdicts"), 0)
 
 
 class FreeModes(PreloadedTest):

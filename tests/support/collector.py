@@ -82,5 +82,5 @@ class Recording:
 def recorded(library: Path | None, options: str = "") -> Iterator[Recording]:
     with tempfile.TemporaryDirectory(prefix="gleaner-stats-") as name:
         folder = Path(name)
-        folder.chmod(0o1777)  # Some programs drop root before they exit.
+        folder.chmod(0o777)  # Some programs drop root before they exit.
         yield Recording(preload(library, join_options(options, f"stats={folder}/%p.json")), folder)
