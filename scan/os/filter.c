@@ -144,6 +144,12 @@ bool gl_filter_spares_collector(uintptr_t program)
                                        SYS_brk};
     struct sock_fprog copy;
     long error = gl_copy_in(&copy, program, sizeof copy);
+    /* The instructions are read in place, and their address may be bad as well. */
+    for (size_t i = 0; error == 0 && i < copy.len; i += 64) {
+        struct sock_filter steps[64];
+        error = gl_copy_in(steps, (uintptr_t)copy.filter + i * sizeof *steps,
+                           gl_min(copy.len - i, GL_COUNT(steps)) * sizeof *steps);
+    }
     if (error < 0 || !copy.filter || !copy.len)
         return error == 0 || error == -EFAULT;
     for (size_t i = 0; i < GL_COUNT(essential); i++)
