@@ -1,0 +1,230 @@
+/* The pacer against a simulated program and marker. The bounds are loose on purpose: they state
+ * what a user relies on, and leave the constants free for tuning. */
+#include "scan/cycle/pacer.h"
+#include "tests/unit/support/harness.h"
+
+enum { STEPS = 200, RESCAN_STEPS = 20, WARM_UP = 5, CYCLES = 30 };
+#define LIVE (400 * GL_MIB)
+#define MIN_HEAP (8 * GL_MIB)
+
+static struct gl_pacer pacer;
+static size_t used;
+
+struct program {
+    size_t live;
+    double speed;    /* bytes allocated for each byte marked */
+    double floating; /* the share of a cycle's allocation that it keeps although dead */
+};
+
+struct outcome {
+    size_t peak, least_allocated; /* of any one cycle */
+    double waiting;               /* the worst share of a marking that the program lost */
+};
+
+static void start(uint64_t growth_percent, size_t limit)
+{
+    struct gl_options options = {.growth_percent = growth_percent, .min_heap_bytes = MIN_HEAP};
+    gl_pacer_init(&pacer, &options, limit);
+    used = 0;
+}
+
+/* The marker does a byte per nanosecond. */
+static void run_cycle(struct program program, struct outcome *outcome)
+{
+    require(pacer.trigger > used && pacer.trigger <= pacer.goal && pacer.goal != GL_OFF);
+    size_t before = used, begin = used = pacer.trigger, live = gl_min(program.live, begin);
+    size_t step_ns = live / STEPS + 1, wanted = (size_t)(program.speed * (double)step_ns) + 1;
+    struct gl_pacer_sample sample = {.marking_ns = (STEPS + RESCAN_STEPS) * step_ns};
+    for (size_t step = 0, previous = 0; step < STEPS + RESCAN_STEPS; step++) {
+        size_t allowance =
+            gl_pacer_allowance(&pacer, begin, gl_min(step * step_ns, live), step >= STEPS);
+        require(allowance >= previous && allowance > begin);
+        previous = allowance;
+        size_t granted = gl_min(wanted, gl_excess(allowance, used));
+        used += granted;
+        sample.waited_ns += step_ns * (wanted - granted) / wanted;
+    }
+    outcome->peak = gl_max(outcome->peak, used);
+    outcome->least_allocated = gl_min(outcome->least_allocated, used - before);
+    double waiting = (double)sample.waited_ns / (double)sample.marking_ns;
+    outcome->waiting = waiting > outcome->waiting ? waiting : outcome->waiting;
+
+    sample.grown_bytes = used - begin;
+    sample.floating_bytes = (size_t)(program.floating * (double)sample.grown_bytes);
+    used = sample.kept_bytes = gl_min(program.live + sample.floating_bytes, used);
+    gl_pacer_learn(&pacer, &sample);
+}
+
+static struct outcome run_cycles(struct program program, int count)
+{
+    struct outcome outcome = {.least_allocated = SIZE_MAX};
+    while (count--)
+        run_cycle(program, &outcome);
+    return outcome;
+}
+
+/* Builds up the live data, and tells how the cycles go once they have settled. */
+static struct outcome settle(struct program program)
+{
+    for (int cycles = 0; used < program.live; cycles++) {
+        require(cycles < 100);
+        run_cycles(program, 1);
+    }
+    run_cycles(program, WARM_UP);
+    return run_cycles(program, CYCLES);
+}
+
+static const uint64_t growths[] = {25, 50, 100, 300};
+
+START_TEST(cycles_end_near_the_goal_and_hardly_hold_the_program_up)
+{
+    size_t headroom = LIVE / 100 * growths[_i];
+    for (int share = 5; share <= 45; share += 10) {
+        start(growths[_i], GL_OFF);
+        struct outcome outcome =
+            settle((struct program){LIVE, share * (double)growths[_i] / 1e4, 0.1});
+        ck_assert_uint_le(outcome.peak, LIVE + headroom + headroom / 10);
+        ck_assert_uint_ge(outcome.least_allocated, headroom / 2);
+        ck_assert_double_le(outcome.waiting, 0.1);
+    }
+}
+END_TEST
+
+START_TEST(a_program_that_outruns_the_marker_is_held_near_the_goal)
+{
+    size_t headroom = LIVE / 100 * growths[_i];
+    for (int tenths = 0; tenths <= 5; tenths++) {
+        start(growths[_i], GL_OFF);
+        struct outcome outcome = settle((struct program){LIVE, 20, tenths / 10.0});
+        ck_assert_uint_le(outcome.peak, LIVE + headroom + headroom / 3);
+        ck_assert_uint_ge(outcome.least_allocated, headroom / 3);
+    }
+}
+END_TEST
+
+START_TEST(the_pacer_follows_changes_in_speed_and_size)
+{
+    start(100, GL_OFF);
+    settle((struct program){LIVE, 0.01, 0});
+    run_cycles((struct program){LIVE, 0.5, 0}, 3);
+    ck_assert_double_le(run_cycles((struct program){LIVE, 0.5, 0}, 1).waiting, 0.1);
+    ck_assert_uint_le(settle((struct program){LIVE / 10, 0.5, 0}).peak, LIVE / 4);
+}
+END_TEST
+
+START_TEST(a_heap_that_only_grows_takes_few_cycles)
+{
+    start(100, GL_OFF);
+    run_cycles((struct program){SIZE_MAX / 4, _i ? 5 : 0.05, 0}, 20);
+    ck_assert_uint_ge(used, 1024 * MIN_HEAP);
+}
+END_TEST
+
+START_TEST(growth_starts_no_cycle_below_min_heap_or_when_off)
+{
+    start(100, GL_OFF);
+    for (int cycle = 0; cycle < CYCLES; cycle++) {
+        require(pacer.trigger >= MIN_HEAP);
+        require(run_cycles((struct program){random_size(20), 50, 0.1}, 1).peak <= 2 * MIN_HEAP);
+    }
+    start(GL_OFF, GL_OFF);
+    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = LIVE, .marking_ns = GL_MS});
+    gl_pacer_back_off(&pacer, LIVE);
+    ck_assert(pacer.trigger == GL_OFF && gl_pacer_allowance(&pacer, LIVE, 0, false) == GL_OFF);
+}
+END_TEST
+
+START_TEST(the_limit_holds_while_live_data_fits)
+{
+    for (size_t percent = 55; percent <= 85; percent += 10) {
+        size_t limit = LIVE / percent * 100;
+        start(_i % 2 ? GL_OFF : 100, limit);
+        struct outcome outcome = settle((struct program){LIVE, _i / 2 ? 20 : 0.05, 0.2});
+        ck_assert_uint_le(outcome.peak, limit + limit / 20);
+        ck_assert_uint_ge(outcome.least_allocated, (limit - LIVE) / 2);
+        ck_assert(pacer.limited && !pacer.over_limit);
+    }
+}
+END_TEST
+
+START_TEST(no_death_spiral_at_or_beyond_the_limit)
+{
+    const size_t percents[] = {95, 99, 100, 101, 150, 1000};
+    size_t limit = LIVE / percents[_i] * 100;
+    start(100, limit);
+    struct outcome outcome = settle((struct program){LIVE, 2, 0.2});
+    /* Marking costs LIVE each time, so this bounds the work for each byte allocated. */
+    ck_assert_uint_ge(outcome.least_allocated, percents[_i] > 110 ? LIVE / 4 : LIVE / 25);
+    ck_assert_uint_le(outcome.peak, LIVE / 2 * 5);
+    ck_assert(percents[_i] <= 110 || pacer.over_limit);
+
+    outcome = settle((struct program){limit / 4 * 3, 2, 0.2});
+    ck_assert(!pacer.over_limit && outcome.peak <= limit + limit / 20);
+}
+END_TEST
+
+START_TEST(promoted_garbage_brings_a_major_cycle_before_the_goal)
+{
+    start(100, GL_OFF);
+    settle((struct program){LIVE, 0.1, 0});
+    int minors = 0;
+    for (; !pacer.wants_major; minors++) {
+        used += LIVE / 50;
+        require(used < 2 * LIVE);
+        gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.minor = true, .kept_bytes = used});
+        require(pacer.goal <= LIVE / 2 * 5);
+    }
+    ck_assert_int_ge(minors, 5);
+    run_cycles((struct program){LIVE, 0.1, 0}, 1);
+    ck_assert(!pacer.wants_major);
+}
+END_TEST
+
+START_TEST(abandoned_cycles_get_rarer)
+{
+    start(100, _i ? 64 * GL_MIB : GL_OFF);
+    for (int attempts = 0; pacer.trigger < 1024 * MIN_HEAP; attempts++) {
+        gl_pacer_back_off(&pacer, pacer.trigger);
+        require(attempts < 100 && pacer.trigger < pacer.goal);
+    }
+}
+END_TEST
+
+START_TEST(any_figures_leave_room_to_allocate)
+{
+    for (int round = 0; round < 100000; round++) {
+        struct gl_options options = {.growth_percent = random_size(63) - 1,
+                                     .min_heap_bytes = random_size(63) - 1};
+        gl_pacer_init(&pacer, &options, random_below(2) ? GL_OFF : random_size(63));
+        size_t kept = random_size(39);
+        gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.minor = random_below(2),
+                                                         .kept_bytes = kept,
+                                                         .floating_bytes = random_size(39),
+                                                         .root_bytes = random_size(46),
+                                                         .grown_bytes = random_size(39),
+                                                         .marking_ns = random_size(44) - 1,
+                                                         .waited_ns = random_size(44)});
+        require(pacer.trigger > kept && pacer.trigger <= pacer.goal);
+        size_t begin = random_size(39);
+        require(gl_pacer_allowance(&pacer, begin, random_size(39), random_below(2)) > begin);
+    }
+}
+END_TEST
+
+int main(void)
+{
+    TCase *cases = tcase_create("pacer");
+    tcase_add_loop_test(cases, cycles_end_near_the_goal_and_hardly_hold_the_program_up, 0,
+                        GL_COUNT(growths));
+    tcase_add_loop_test(cases, a_program_that_outruns_the_marker_is_held_near_the_goal, 0,
+                        GL_COUNT(growths));
+    tcase_add_test(cases, the_pacer_follows_changes_in_speed_and_size);
+    tcase_add_loop_test(cases, a_heap_that_only_grows_takes_few_cycles, 0, 2);
+    tcase_add_test(cases, growth_starts_no_cycle_below_min_heap_or_when_off);
+    tcase_add_loop_test(cases, the_limit_holds_while_live_data_fits, 0, 4);
+    tcase_add_loop_test(cases, no_death_spiral_at_or_beyond_the_limit, 0, 6);
+    tcase_add_test(cases, promoted_garbage_brings_a_major_cycle_before_the_goal);
+    tcase_add_loop_test(cases, abandoned_cycles_get_rarer, 0, 2);
+    tcase_add_test(cases, any_figures_leave_room_to_allocate);
+    return run_cases("pacer", cases);
+}
