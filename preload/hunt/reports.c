@@ -97,13 +97,14 @@ static bool read_groups(int fd, size_t count, struct gl_groups *groups)
     return !groups->failed;
 }
 
+/* At a first look everything has grown, so the second names even a slow source. */
 static void focus_on_growth(const struct gl_groups *sites)
 {
-    for (size_t i = 0; i < sites->list.count && heap_baseline.time_ns; i++) {
+    for (size_t i = 0; i < sites->list.count; i++) {
         const struct gl_group *site = gl_groups_at(sites, i);
         const struct gl_group *before = gl_groups_find(&heap_baseline.groups, site->key);
-        if (site->key.stack == GL_NO_STACK &&
-            site->amount.blocks > (before ? before->amount.blocks : 0))
+        bool uncertain = site->key.stack == GL_NO_STACK || site->flags & GL_FIGURE_ESTIMATED;
+        if (uncertain && site->amount.blocks > (before ? before->amount.blocks : 0))
             gl_focus_glance(&gl_hunt.focus, site->key.slot_size);
     }
 }

@@ -73,8 +73,11 @@ struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
         return NULL;
     gl_amount_add(&group->amount,
                   (struct gl_amount){note ? gl_sample_request(slot, sample) : slot_size, 1});
-    if (sample.stack != GL_NO_STACK)
-        group->unseen_blocks += (UINT64_C(1) << sample.rarity) - 1;
+    if (sample.stack != GL_NO_STACK) {
+        uint64_t unseen = (UINT64_C(1) << sample.rarity) - 1;
+        group->unseen_blocks += unseen;
+        group->variance += unseen * (unseen + 1);
+    }
     if (!note)
         group->flags |= GL_FIGURE_ROUNDED;
     return group;
@@ -87,6 +90,7 @@ void gl_groups_add(struct gl_groups *groups, const struct gl_group *more)
         return;
     gl_amount_add(&group->amount, more->amount);
     group->unseen_blocks += more->unseen_blocks;
+    group->variance += more->variance;
     group->flags |= more->flags;
 }
 
@@ -99,19 +103,29 @@ static struct gl_group *pool_of(const struct gl_groups *groups, const struct gl_
     return gl_groups_find(groups, key);
 }
 
+/* Samples that fall short by less than three standard deviations are no sign of another source. */
+static bool claims_explain(const struct gl_group *pool)
+{
+    uint64_t shortfall = gl_excess(pool->amount.blocks, pool->unseen_blocks);
+    return (unsigned __int128)shortfall * shortfall <= 9 * (unsigned __int128)pool->variance;
+}
+
 void gl_groups_estimate(struct gl_groups *groups)
 {
     for (size_t i = 0; i < groups->list.count; i++) {
-        struct gl_group *pool = pool_of(groups, gl_groups_at(groups, i));
-        if (pool)
-            pool->unseen_blocks += gl_groups_at(groups, i)->unseen_blocks; /* all the claims */
+        struct gl_group *group = gl_groups_at(groups, i), *pool = pool_of(groups, group);
+        if (!pool)
+            continue;
+        pool->unseen_blocks += group->unseen_blocks; /* all the claims */
+        pool->variance += group->variance;
+        pool->explained = claims_explain(pool);
     }
     for (size_t i = 0; i < groups->list.count; i++) {
         struct gl_group *group = gl_groups_at(groups, i), *pool = pool_of(groups, group);
         if (!pool || pool->amount.blocks == 0)
             continue;
         uint64_t share = group->unseen_blocks;
-        if (pool->unseen_blocks > pool->amount.blocks)
+        if (pool->explained)
             share =
                 (uint64_t)((unsigned __int128)share * pool->amount.blocks / pool->unseen_blocks);
         uint64_t bytes =

@@ -16,7 +16,9 @@ struct gl_group {
     struct gl_group_key key;
     struct gl_amount amount;
     uint64_t unseen_blocks; /* how many more its samples stand for */
+    uint64_t variance;      /* of that figure */
     uint32_t flags;         /* GL_FIGURE_* */
+    bool explained;         /* of blocks without a stack: the samples account for them all */
     uint32_t witness;       /* for holders.h: the block whose path is shown, and its lead */
     uint64_t votes;
 };
@@ -46,7 +48,8 @@ struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
 void gl_groups_add(struct gl_groups *groups, const struct gl_group *more);
 
 /* Moves blocks without a stack to the stacks whose samples stand for them, as far as there are any
- * of that kind and size. The total stays as it was counted. */
+ * of that kind and size. Where chance explains the rest, that is shared out too. The total stays as
+ * it was counted. */
 void gl_groups_estimate(struct gl_groups *groups);
 
 /* The sum of the groups, with GL_FIGURE_ROUNDED if any has it. */

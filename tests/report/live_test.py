@@ -12,8 +12,8 @@ import unittest
 from pathlib import Path
 
 import rawstream as raw
-from harness import (BUILD, GLEANER, PRODUCTION, PROGRAMS, ReportTest, by_size, line_of, lines_in,
-                     program, run)
+from harness import (BUILD, GLEANER, PRODUCTION, PROGRAMS, ReportTest, by_size, functions, line_of,
+                     lines_in, program, run)
 
 DAEMON = PROGRAMS / "daemon.c"
 HEAP_REQUEST = raw.MAGIC + struct.pack("<II", 1, 4)
@@ -109,6 +109,15 @@ class HoldersTest(ReportTest):
         self.assertRegex(sites[2002]["held_by"][1], "chain of 10 16-byte blocks from hold")
         self.assertRegex(sites[2003]["held_by"][0], "mapping of 4,096 bytes")
         self.assertRegex(sites[2004]["held_by"][0], f"thread-local storage of thread {child.pid}")
+
+    def test_slow_growth_is_named_at_the_second_look(self):
+        child = self.start(GLEANER, "run", *PRODUCTION, "--", program("holders"), "grows_slowly")
+        self.look("heap", child)
+        child.stdin.write(b"\n")
+        self.assertEqual(child.stdout.readline(), b"ready\n")
+        site = self.look("heap", child, "--by=growth")["sites"][0]
+        self.assertEqual((site["growth_bytes"], site["held_by"][0]), (400, "g_table+8"))
+        self.assertIn("grows_slowly", functions(site))
 
 
 class SocketTest(LiveTest):

@@ -101,6 +101,16 @@ class RawTest(ReportTest):
         self.assertEqual([(leak["bytes"], leak["blocks"]) for leak in report["leaks"]],
                          [(60, 3), (50, 1)])
 
+    def test_a_sampled_source_of_indirect_leaks_is_listed_once(self):
+        stacks = [raw.stack(number, [16 * number]) for number in (1, 2, 3)]
+        parts = [raw.leak(2, (8, 1), raw.INDIRECT), raw.leak(2, (16, 2), raw.INDIRECT, owner=1)]
+        rival = raw.leak(2, (32, 4), raw.INDIRECT, owner=3)
+        for sample_bytes, records, blocks in ((512, parts, [3]), (0, parts, [2, 1]),
+                                              (512, [*parts, rival], [4, 2, 1])):
+            report = self.as_json(raw.stream(raw.process(sample_bytes=sample_bytes),
+                                             raw.leak_totals((0, 0)), *stacks, *records))
+            self.assertEqual([leak["blocks"] for leak in report["leaks"]], blocks)
+
     def test_a_later_host_may_add_records_and_fields(self):
         longer = raw.record(raw.LEAK_TOTALS, struct.pack("<QQ", 8, 1).ljust(200, b"\0"))
         shorter = raw.record(raw.LEAK, struct.pack("<IHH3Q", 0, 0, 0, 16, 8, 1))

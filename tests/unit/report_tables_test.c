@@ -64,7 +64,8 @@ static void add(uint32_t stack, enum gl_leak_kind kind, uint64_t blocks, uint64_
 {
     gl_groups_add(&groups, &(struct gl_group){.key = key_of(stack, kind),
                                               .amount = {blocks * SLOT, blocks},
-                                              .unseen_blocks = unseen});
+                                              .unseen_blocks = unseen,
+                                              .variance = unseen * (unseen + 1)});
 }
 
 static uint64_t direct_blocks(uint32_t stack)
@@ -79,7 +80,7 @@ static bool is_estimated(uint32_t stack, enum gl_leak_kind kind)
 
 static const struct {
     uint64_t pool, first, second, left;
-} shares[] = {{1000, 301, 101, 600}, {400, 301, 101, 0}, {40, 31, 11, 0}};
+} shares[] = {{2000, 301, 101, 1600}, {800, 601, 201, 0}, {400, 301, 101, 0}, {40, 31, 11, 0}};
 
 START_TEST(estimates_share_out_what_was_counted)
 {

@@ -206,6 +206,8 @@ static bool read_entries(struct unwound *unwound, struct bytes stream, struct pr
         else if (record.type == GL_RECORD_ALLOC && report->kind == REPORT_ALLOCS)
             good = read_alloc(unwound, &record, problem);
     }
+    if (good && report->sample_bytes > 0)
+        report_infer_owners(report);
     return good;
 }
 

@@ -258,6 +258,32 @@ void report_add_suppressed(struct report *report, const char *pattern, struct gl
         (struct suppression_use){report_string(report, pattern), amount};
 }
 
+void report_infer_owners(struct report *report)
+{
+    struct candidate {
+        struct report_entry *entry;
+        size_t count;
+    } *by_stack = must(calloc(report->stack_count + 1, sizeof *by_stack));
+    for (size_t i = 0; i < report->entry_count; i++) {
+        struct report_entry *entry = report->entries[i];
+        if (entry->owner != NULL && entry->stack->depth > 0) {
+            by_stack[entry->stack->id].entry = entry;
+            by_stack[entry->stack->id].count++;
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < report->entry_count; i++) {
+        struct report_entry *entry = report->entries[i];
+        struct candidate owned = by_stack[entry->stack->id];
+        if (entry->kind == GL_LEAK_INDIRECT && entry->owner == NULL && owned.count == 1)
+            figures_add(&owned.entry->figures, &entry->figures);
+        else
+            report->entries[kept++] = entry;
+    }
+    report->entry_count = kept;
+    free(by_stack);
+}
+
 static int compare_ranks(const void *first, const void *second, void *order)
 {
     const struct report_entry *a = *(struct report_entry *const *)first;

@@ -111,6 +111,11 @@ const struct stack *report_stack(struct report *report, const struct stack *stac
 struct report_entry *report_add(struct report *report, const struct report_entry *entry);
 void report_add_suppressed(struct report *report, const char *pattern, struct gl_amount amount);
 
+/* In a sampled report most holders have no stack, which would list one source of indirect leaks
+ * twice. Adds such an entry to the one with the same stack and a known owner, if there is only one.
+ */
+void report_infer_owners(struct report *report);
+
 /* Ends the building: sorts, largest first, and applies REPORT_FRAMES_MAX. */
 void report_finish(struct report *report, enum measure order);
 

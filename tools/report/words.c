@@ -121,7 +121,8 @@ char **report_notes(const struct report *report)
                                  amount_phrase(report->total.young).text,
                                  counted(report->young_within_bytes, "byte").text);
     if (report->total.rounded && report->total.amount.blocks > 0)
-        notes[count++] = text_of("Sizes are rounded up to the allocator's slots.");
+        notes[count++] =
+            text_of("Sizes that were not recorded are rounded up to the allocator's slots.");
     if (report->kind == REPORT_LEAKS)
         count += add_leak_notes(report, notes + count);
     for (size_t i = 0; i < report->warnings.count; i++)

@@ -1,4 +1,5 @@
 /* Holds blocks from each kind of root, and waits. */
+// flags: -fno-optimize-sibling-calls
 #include "scenes.h"
 
 #include <pthread.h>
@@ -47,6 +48,24 @@ static void holds(void)
     wait_for_test();
 }
 
+FRAME void grow(void **list, int blocks)
+{
+    for (int i = 0; i < blocks; i++) {
+        void **block = malloc(40);
+        *block = *list;
+        *list = block;
+    }
+}
+
+/* A few blocks come to a size that has long been sampled sparsely. */
+static void grows_slowly(void)
+{
+    grow(&g_table[0], 500000);
+    wait_for_test();
+    grow(&g_table[1], COPIES);
+    wait_for_test();
+}
+
 static void is_not_dumpable(void)
 {
     REQUIRE(prctl(PR_SET_DUMPABLE, 0) == 0);
@@ -56,7 +75,9 @@ static void is_not_dumpable(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {
-        {"holds", holds}, {"is_not_dumpable", is_not_dumpable}, {0}};
+    static const struct scene scenes[] = {{"holds", holds},
+                                          {"grows_slowly", grows_slowly},
+                                          {"is_not_dumpable", is_not_dumpable},
+                                          {0}};
     return play(scenes, argv[1]);
 }
