@@ -27,7 +27,7 @@ add_library(gleaner_base INTERFACE)
 target_include_directories(gleaner_base INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(gleaner_base INTERFACE _GNU_SOURCE)
 target_compile_options(gleaner_base INTERFACE
-  -Wall -Wextra -Wconversion $<$<BOOL:${GLEANER_WERROR}>:-Werror>)
+  -Wall -Wextra -Wconversion -Wno-psabi $<$<BOOL:${GLEANER_WERROR}>:-Werror>)
 
 # For code that runs inside the host program.
 add_library(gleaner_host INTERFACE)

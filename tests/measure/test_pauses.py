@@ -7,6 +7,7 @@ import re
 import signal
 import unittest
 
+import witness
 from common import HOSTILE_NAME, LITTER, Case
 from support import collector
 
@@ -53,6 +54,18 @@ class Pauses(Case):
                 report = self.measure(f"--barrier={barrier}", "--", SCRIBBLE)
                 timed, estimated = report["delay_us"]["fault"], report["estimated_fault_us"]
                 self.assertGreater((timed if barrier == "mprotect" else estimated)["total"], 0)
+
+    def test_the_program_stands_still_when_a_pause_is_reported(self):
+        flags = ["--barrier=none", "--period=100ms"]
+        stalls, pauses, _ = witness.observe(flags, "32", "ring", "leak", "2")
+        first, last = stalls[0].start_ns, stalls[-1].start_ns
+        inner = [p for p in pauses if first < p["start_ns"] < last and p["kind"] == "final"]
+        self.assertTrue(inner)
+        for pause in inner:
+            start = pause["start_ns"] + pause["stop_ns"]
+            length = pause["roots_ns"] + pause["rescan_ns"]
+            felt = sum(witness.covered_ns(stall, [(start, start + length)]) for stall in stalls)
+            self.assertEqual(felt, length, pause)
 
     def test_children_are_pooled(self):
         script = '"$@" & "$@"; wait; exit 7'

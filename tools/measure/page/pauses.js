@@ -67,8 +67,8 @@ function drawHeap(parent, process, time) {
         goal.push([end, goal.at(-1)[1]]);
     const top = 1.05 * highest([...heap, ...goal], point => point[1]);
     const keys = { heap: "allocated", goal: "goal", live: "live" };
-    const chart = new Chart(section(parent, "heap", "Heap", keys), 170, time,
-                            linearScale(0, top, size, { unit: 1024 ** binaryPower(top / 4) }));
+    const scale = linearScale(0, top, size, { count: 6, unit: 1024 ** binaryPower(top / 6) });
+    const chart = new Chart(section(parent, "heap", "Heap", keys), 170, time, scale);
     chart.line("goal", goal);
     chart.line("heap", heap);
     chart.line("live", live);
