@@ -58,6 +58,7 @@ function(gleaner_add_preload target file_name)
   add_library(${target} SHARED $<TARGET_OBJECTS:gleaner_preload_objects> ${ARGN})
   target_link_libraries(${target} PRIVATE gleaner_host gleaner_scan)
   target_link_options(${target} PRIVATE LINKER:-z,now,-z,nodelete,-z,noexecstack,--gc-sections
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/preload/exports.map
                       LINKER:--as-needed $<$<BOOL:${GLEANER_WERROR}>:LINKER:-z,defs>)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name})
 endfunction()

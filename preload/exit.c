@@ -28,43 +28,44 @@ static int open_output(const char *path)
     return fd;
 }
 
-static void write_file(const char *option, const char *pattern,
-                       bool (*writer)(const struct gl_gauges *, const char *, int))
-{
-    static bool complained;
+struct output {
+    bool (*writer)(const struct gl_gauges *, const char *program, int fd);
     char path[2 * GL_PATH_MAX];
-    if (!pattern[0])
-        return;
+    bool written;
+};
+
+static void write_output(void *argument)
+{
+    struct output *output = argument;
     struct gl_gauges gauges = gl_gauges();
-    bool named = gl_output_path(pattern, path, sizeof path);
-    int fd = named ? open_output(path) : -1;
-    if ((fd < 0 || !writer(&gauges, gl_program_name(), fd)) && !complained) {
-        complained = true;
-        gl_log("cannot write the %s file %s", option, named ? path : pattern);
-    }
-    /* Only now, so that a process that is killed meanwhile leaves its previous figures. */
-    if (fd >= 0)
-        gl_sys(SYS_ftruncate, fd, gl_sys(SYS_lseek, fd, 0, SEEK_CUR));
+    int fd = (int)gl_sys(SYS_openat, AT_FDCWD, output->path,
+                         O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    output->written = fd >= 0 && output->writer(&gauges, gl_program_name(), fd);
     gl_close(&fd);
 }
 
-static void write_files(void *unused)
+/* Returns false if the file was asked for and could not be written. */
+static bool save(const char *pattern, struct output *output)
 {
-    (void)unused;
-    write_file("stats", gl_options.stats, write_summary);
-    write_file("events", gl_options.events, gl_stats_write_events);
+    if (pattern[0] && gl_output_path(pattern, output->path, sizeof output->path))
+        gl_with_private_descriptors(write_output, output);
+    return !pattern[0] || output->written;
 }
 
 void gl_write_stats(void)
 {
-    if (gl_options.stats[0] || gl_options.events[0])
-        gl_with_private_descriptors(write_files, NULL);
+    struct output output = {.writer = write_summary};
+    if (!save(gl_options.stats, &output))
+        gl_log("cannot write the stats file %s", output.path);
+    output = (struct output){.writer = gl_stats_write_events};
+    if (!save(gl_options.events, &output))
+        gl_log("cannot write the events file %s", output.path);
 }
 
 void gl_after_cycle(void)
 {
     if (gl_options.mode == GL_MODE_AUDIT && gl_on_service_thread())
-        write_file("stats", gl_options.stats, write_summary);
+        save(gl_options.stats, &(struct output){.writer = write_summary});
 }
 
 void gl_before_exit(int signal)

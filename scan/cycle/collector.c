@@ -90,6 +90,12 @@ static size_t idle_threshold(void)
     return cycle->halted && cycle->heap->honours_free ? GL_OFF : cycle->pacer.trigger;
 }
 
+static void wait_for_trigger(void)
+{
+    const struct gl_pacer *pacer = &collector.cycle.pacer;
+    gl_throttle_end_cycle(idle_threshold(), pacer->goal - (pacer->goal - pacer->trigger) / 2);
+}
+
 static const char *run_cycle(enum gl_trigger trigger)
 {
     struct gl_cycle *cycle = &collector.cycle;
@@ -108,7 +114,7 @@ static const char *run_cycle(enum gl_trigger trigger)
         gl_log("cycles keep being abandoned: %s", failure);
     collector.last_cycle_ns = gl_now_ns();
     collector.cycle_wanted = false;
-    gl_throttle_end_cycle(idle_threshold());
+    wait_for_trigger();
     if (collector.setup.cycled)
         collector.setup.cycled();
     return failure;
@@ -226,7 +232,7 @@ static void arrive(void *unused)
     (void)unused;
     gl_proc_open();
     follow_limit();
-    gl_throttle.threshold = idle_threshold();
+    wait_for_trigger();
     if (collector.setup.arrived)
         collector.setup.arrived();
 }

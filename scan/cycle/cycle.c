@@ -246,7 +246,8 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
     sample->kept_bytes = sweep.marked_bytes + sweep.unreachable_bytes - sweep.reclaimed_bytes;
     /* What the caches hold must not look like growth either. */
     sample->kept_bytes =
-        gl_max(sample->kept_bytes, gl_excess(record->heap_peak_bytes, sweep.reclaimed_bytes));
+        gl_max(sample->kept_bytes,
+               gl_excess(record->heap_peak_bytes, sweep.reclaimed_bytes + sweep.born_bytes));
     gl_pacer_learn(&cycle->pacer, sample);
 }
 

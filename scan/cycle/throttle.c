@@ -34,8 +34,9 @@ void gl_throttle_set(const struct gl_heap *heap, size_t threshold)
         wake_waiters();
 }
 
-void gl_throttle_end_cycle(size_t threshold)
+void gl_throttle_end_cycle(size_t threshold, size_t ceiling)
 {
+    gl_throttle.ceiling = gl_max(threshold, ceiling);
     gl_throttle.threshold = threshold;
     gl_throttle.cycling = false;
     wake_waiters();
@@ -45,7 +46,8 @@ void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_n
 {
     for (size_t slices = gl_min(bytes / SLICE_BYTES + 1, MOST_SLICES); slices; slices--) {
         uint32_t changes = gl_throttle.changes;
-        if (!gl_throttle.cycling || gl_excess(gl_heap_used_bytes(heap), bytes) <= gl_throttle.threshold)
+        size_t allowed = gl_throttle.cycling ? gl_throttle.threshold : gl_throttle.ceiling;
+        if (gl_excess(gl_heap_used_bytes(heap), bytes) <= allowed)
             return;
         uint64_t start_ns = gl_now_ns();
         if (gl_throttle.lenient && 2 * gl_throttle.waited_ns > start_ns - gl_throttle.since_ns)
