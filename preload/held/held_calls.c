@@ -50,6 +50,12 @@ bool gl_held_may_record(void)
     return !gl_collector_retired() && !gl_in_vfork_child();
 }
 
+bool gl_held_may_note(void)
+{
+    gl_host_init(); /* notices a fork that ran no handlers, and left the ledger locked */
+    return !gl_collector_retired();
+}
+
 bool gl_held_wants(long number)
 {
     return (size_t)number < GL_COUNT(index_of) && index_of[number] != UNOBSERVED;

@@ -8,11 +8,13 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-/* A pipe's capacity. Anything longer is bulk data, and is not searched. */
-#define MESSAGE_MAX (64 * GL_KIB)
+/* From here on, asking the kernel what the file is costs less than searching in vain. */
+#define LONG_MESSAGE (16 * GL_KIB)
 
 /* Less than the kernel charges a local socket for a message, beside its bytes. */
 enum { SOCKET_OVERHEAD = 512 };
+
+enum { PARTIAL_WORD = sizeof(uint64_t) - 1 };
 
 struct search {
     struct gl_held_note note;
@@ -79,14 +81,19 @@ static void identify(struct search *search)
     }
 }
 
+static bool may_come_back(struct search *search)
+{
+    if (!search->identified && gl_held_may_note())
+        identify(search);
+    search->identified = true;
+    return search->note.message.source != 0;
+}
+
 static void flush(struct search *search)
 {
     if (!search->note.count)
         return;
-    if (!search->identified && gl_held_may_record())
-        identify(search);
-    search->identified = true;
-    if (search->note.message.source)
+    if (may_come_back(search))
         gl_held_post(&search->note);
     search->note.message.weight = 0;
     search->note.count = 0;
@@ -134,26 +141,56 @@ static bool page_is_plausible(uintptr_t address)
     return true;
 }
 
+static bool is_worth_searching(struct search *search)
+{
+    return search->bytes < LONG_MESSAGE || may_come_back(search);
+}
+
+/* Whether `size` bytes can be read, of which the kernel took the first `sent`. */
+static bool may_read(const struct search *search, const void *buffer, size_t size, size_t sent)
+{
+    return (search->kind != GL_HELD_PIPE && size <= sent) ||
+           (page_is_plausible((uintptr_t)buffer) &&
+            page_is_plausible((uintptr_t)buffer + size - 1));
+}
+
 /* The kernel took the first `sent` of `size` bytes, and perhaps the start of a pointer. */
 static void search_buffer(struct search *search, const void *buffer, size_t size, size_t sent)
 {
-    size = gl_min(size, sent + sizeof(uint64_t) - 1);
-    if (sent == 0 || size < sizeof(uint64_t) || sent > MESSAGE_MAX)
-        return;
-    bool vouched_for = search->kind != GL_HELD_PIPE && size <= sent;
-    if (vouched_for ||
-        (page_is_plausible((uintptr_t)buffer) && page_is_plausible((uintptr_t)buffer + size - 1)))
+    size = gl_min(size, sent + PARTIAL_WORD);
+    if (sent > 0 && size >= sizeof(uint64_t) && is_worth_searching(search) &&
+        may_read(search, buffer, size, sent))
         gl_message_words(buffer, size, consider, search);
+}
+
+/* The last bytes before a part of a vector, with room for its first ones. */
+struct seam {
+    char bytes[2 * PARTIAL_WORD];
+    size_t size;
+};
+
+static void search_seam(struct search *search, struct seam *seam, const char *part, size_t size)
+{
+    size_t edge = gl_min(size, PARTIAL_WORD), joined = seam->size + edge;
+    memcpy(seam->bytes + seam->size, part, edge);
+    gl_message_words(seam->bytes, joined, consider, search);
+    seam->size = gl_min(joined, PARTIAL_WORD);
+    memmove(seam->bytes, size > edge ? part + size - edge : seam->bytes + joined - seam->size,
+            seam->size);
 }
 
 static void search_vector(struct search *search, const struct iovec *parts, size_t count)
 {
-    size_t left = search->bytes;
+    struct seam seam = {.size = 0};
+    size_t left = is_worth_searching(search) ? search->bytes : 0;
     for (size_t i = 0; i < count && left > 0; i++) {
+        const char *part = parts[i].iov_base;
         size_t sent = gl_min(parts[i].iov_len, left);
         if (search->kind == GL_HELD_SPLICED && sent)
-            consider(search, 0, (uintptr_t)parts[i].iov_base);
-        search_buffer(search, parts[i].iov_base, parts[i].iov_len, sent);
+            consider(search, 0, (uintptr_t)part);
+        if (count > 1 && sent && may_read(search, part, sent, sent))
+            search_seam(search, &seam, part, sent);
+        search_buffer(search, part, parts[i].iov_len, sent);
         left -= sent;
     }
     flush(search);

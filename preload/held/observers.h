@@ -20,6 +20,9 @@ typedef void gl_held_observer(const struct gl_held_call *call);
 /* Whether records may be changed and system calls made. May cost one, so ask late. */
 bool gl_held_may_record(void);
 
+/* The same at no cost, for what does no harm if it is noted by a child of vfork. */
+bool gl_held_may_note(void);
+
 /* messages.c */
 gl_held_observer gl_saw_write, gl_saw_writev, gl_saw_vmsplice, gl_saw_sendto, gl_saw_sendmsg,
     gl_saw_sendmmsg, gl_saw_mq_timedsend, gl_saw_msgsnd;

@@ -1,8 +1,9 @@
 /* libc's names for the observed system calls. Each makes the real call, so cancellation, errno and
  * later preloads work as before, and then tells the observers what the kernel was given. */
-#include "preload/held/held_calls.h"
+#include "preload/held/observers.h"
 #include "preload/host.h"
-#include "scan/roots/held/notes.h"
+#include "preload/hunt/sampler.h"
+#include "scan/cycle/inspect.h"
 #include "scan/world/timed.h"
 
 #include <errno.h>
@@ -196,10 +197,26 @@ GL_EXPORT int timer_delete(timer_t timer)
     return (int)end(SYS_timer_delete, (long[6]){(long)timer}, result, &ticket);
 }
 
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
 GL_EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
 {
+    /* The collector's thread must start first: it closes its copies of the descriptors, and the
+     * kernel cancels a notification when the process closes any descriptor of the queue. */
+    int saved_errno = errno;
+    if (event && gl_held_may_record())
+        gl_between_cycles(do_nothing, NULL);
+    errno = saved_errno;
     struct gl_held_ticket ticket = begin();
+    /* glibc copies a thread's attributes into a block that only the kernel points to. It frees
+     * that block itself, so nothing is lost by keeping it until then. */
+    int copies = event && event->sigev_notify == SIGEV_THREAD && event->sigev_notify_attributes;
+    gl_sampler_ignore(copies);
     int result = gl_next(mq_notify)(queue, event);
+    gl_sampler_ignore(-copies);
     return (int)end(SYS_mq_notify, (long[6]){queue, (long)event}, result, &ticket);
 }
 

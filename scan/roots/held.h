@@ -16,7 +16,7 @@ typedef void gl_held_visitor(void *context, uintptr_t word, const char *what, in
 const char *gl_held_refresh(void);
 
 /* Visits every held word: with the program running, and again, `stopped`, in the final pause,
- * where the cost should follow what changed since the first visit if `only_new` is set. Returns
+ * where `only_new` limits it to what the kernel was given since the last running visit. Returns
  * NULL, or a static string that says why the words are incomplete. */
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new);
 

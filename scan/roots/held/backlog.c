@@ -1,4 +1,5 @@
 /* How much is still in each queue. Every answer is an upper bound, or GL_BACKLOG_UNKNOWN. */
+#include "scan/os/proc.h"
 #include "scan/os/signal.h"
 #include "scan/os/text.h"
 #include "scan/roots/held/lines.h"
@@ -8,11 +9,14 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <mqueue.h>
+#include <netdb.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/msg.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+_Atomic int gl_libc_requests_submitting;
 
 static uint64_t by_ioctl(int fd, unsigned long request)
 {
@@ -102,6 +106,14 @@ static uint64_t sysv_queue_backlog(uint64_t id)
     return result < 0 ? GL_BACKLOG_UNKNOWN : state.msg_qnum;
 }
 
+/* The program may have unmapped a request that is over. */
+static bool is_in_progress(uintptr_t status_address)
+{
+    int status = 0;
+    long result = gl_copy_in(&status, status_address, sizeof status);
+    return result < 0 ? result != -EFAULT : status == EINPROGRESS || status == EAI_INPROGRESS;
+}
+
 static bool thread_exists(int tid)
 {
     return gl_sys(SYS_tgkill, gl_sys(SYS_getpid), tid, 0) != -ESRCH;
@@ -151,6 +163,8 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
         return signal_backlog(question);
     case GL_HELD_TIMER:
         return gl_sys(SYS_timer_getoverrun, id) == -EINVAL ? 0 : GL_BACKLOG_UNKNOWN;
+    case GL_HELD_LIBC_REQUEST:
+        return gl_libc_requests_submitting || is_in_progress(id >> 8) ? GL_BACKLOG_UNKNOWN : 0;
     case GL_HELD_THREAD:
         return thread_exists(gl_source_thread(question->source));
     default:

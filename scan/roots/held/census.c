@@ -77,6 +77,19 @@ bool gl_socket_is_local(int fd)
     return gl_socket_option(fd, SO_DOMAIN, AF_UNIX) == AF_UNIX; /* also if it was just closed */
 }
 
+static bool has_no_name(int fd, long call)
+{
+    struct sockaddr address;
+    socklen_t size = sizeof address;
+    return gl_sys(call, fd, &address, &size) == 0 && size == sizeof address.sa_family;
+}
+
+bool gl_socket_is_stream_pair(int fd)
+{
+    return has_no_name(fd, SYS_getsockname) && has_no_name(fd, SYS_getpeername) &&
+           gl_socket_option(fd, SO_TYPE, 0) == SOCK_STREAM;
+}
+
 /* select rejects a closed descriptor inside the table, and ignores one beyond it. */
 static bool table_includes(size_t fd)
 {

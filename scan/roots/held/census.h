@@ -34,6 +34,7 @@ enum gl_file_type gl_file_anonymous_type(int fd);
 
 int gl_socket_option(int fd, int name, int fallback);
 bool gl_socket_is_local(int fd);
+bool gl_socket_is_stream_pair(int fd);
 
 struct gl_census_entry {
     struct gl_key key; /* the type, and the id or, where files share an inode, the descriptor */

@@ -61,20 +61,11 @@ static void search(struct gl_survey *survey, const struct gl_census_entry *file,
 
 /* ---- Sockets ---- */
 
-static bool has_no_name(int fd, long call)
-{
-    struct sockaddr address;
-    socklen_t size = sizeof address;
-    return gl_sys(call, fd, &address, &size) == 0 && size == sizeof address.sa_family;
-}
-
 /* A peek would move the offset of a program that uses SO_PEEK_OFF. On a datagram socket it would
  * show one message only, and take a pending error away. */
 static bool may_peek(int fd)
 {
-    return gl_socket_option(fd, SO_TYPE, 0) == SOCK_STREAM &&
-           gl_socket_option(fd, SO_PEEK_OFF, 0) < 0 && has_no_name(fd, SYS_getsockname) &&
-           has_no_name(fd, SYS_getpeername);
+    return gl_socket_is_stream_pair(fd) && gl_socket_option(fd, SO_PEEK_OFF, 0) < 0;
 }
 
 static void read_socket(struct gl_survey *survey, const struct gl_census_entry *socket)

@@ -58,8 +58,12 @@ static void first_half(void *argument)
     struct gl_survey *survey = &round->survey;
     if (round->caller && round->caller == gl_sys(SYS_gettid))
         return; /* there is no clerk, and an empty table would release everything */
-    if (survey->thorough)
+    if (survey->thorough) {
+        gl_findings_take_streams(survey);
         gl_census_take(&survey->census, survey->has_records);
+        gl_findings_suspect_streams(survey);
+        gl_table_free(&survey->streams);
+    }
     gl_survey_ask(survey);
     if (!round->in_pause)
         round->has_closed_rings = gl_rings_survey(survey);
@@ -100,7 +104,6 @@ static void take_answers(const struct gl_survey *survey)
                          in_transit(questions[i].source));
     gl_aio_refresh(ledger);
     gl_ledger_sweep(ledger, survey->listed);
-    gl_ledger_begin_cycle(ledger);
     gl_held_release();
 }
 
@@ -145,7 +148,7 @@ static const char *objection(void)
 const char *gl_held_refresh(void)
 {
     gl_findings_convict();
-    surveys.thorough = gl_now_ns() >= surveys.rest_until_ns;
+    surveys.thorough = gl_now_ns() >= surveys.rest_until_ns || gl_findings_has_new_stream();
     struct round round = {.survey = {.releases = true, .thorough = surveys.thorough}};
     size_t cost = run_survey(&round);
     if (cost > FREE_COST)
@@ -155,10 +158,14 @@ const char *gl_held_refresh(void)
 
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new)
 {
-    struct round round = {.in_pause = true};
-    if (stopped && gl_findings_suspects(&round.survey.census))
+    /* A stream that was opened during marking needs a census, outside the pause if possible. */
+    struct round round = {.survey.thorough = gl_findings_has_new_stream(), .in_pause = stopped};
+    if (round.survey.thorough || (stopped && gl_findings_suspects(&round.survey.census)))
         run_survey(&round);
-    gl_ledger_visit(gl_held_acquire(), visit, context, only_new);
+    struct gl_ledger *ledger = gl_held_acquire();
+    gl_ledger_visit(ledger, visit, context, only_new);
+    if (!stopped)
+        gl_ledger_restart_journal(ledger);
     gl_held_release();
     return objection();
 }
@@ -208,6 +215,7 @@ void gl_held_unlock(bool in_child)
     if (in_child) {
         gl_aio_forget(&gl_held_ledger);
         gl_timers_forget();
+        gl_libc_requests_submitting = 0;
         surveys.rest_until_ns = 0;
     }
     gl_held_release();

@@ -1,6 +1,6 @@
 #include "scan/roots/held/findings.h"
 
-enum { SIGHTINGS_MAX = 64 };
+enum { SIGHTINGS_MAX = 64, STREAMS_MAX = 4096 };
 
 /* The first unknown word of a file. A wrapper may be just about to report it. */
 struct sighting {
@@ -12,6 +12,8 @@ struct sighting {
 static struct sighting *sightings; /* in own memory, since the words must not be roots */
 static size_t sighting_count;
 static struct gl_table suspects = {.item_size = sizeof(struct gl_census_entry)};
+static struct gl_table streams = {.item_size = sizeof(struct gl_key)}; /* under the ledger's lock */
+static _Atomic bool has_new_stream;
 static bool (*_Atomic is_worth_holding)(uintptr_t word);
 
 void gl_held_set_filter(bool (*filter)(uintptr_t word))
@@ -48,7 +50,7 @@ void gl_findings_adopt(struct gl_survey *survey, const struct gl_census_entry *f
         return;
     bool unknown = gl_ledger_adopt(gl_held_acquire(), message, word);
     gl_held_release();
-    bool doomed = unknown && survey->doomed && survey->doomed(survey->doomed_context, word);
+    bool doomed = survey->doomed && survey->doomed(survey->doomed_context, word);
     survey->found_doomed |= doomed;
     if (file && doomed)
         add_file(&suspects, file);
@@ -79,6 +81,57 @@ void gl_findings_convict(void)
     add_sighted_files(&suspects);
     sighting_count = 0;
 }
+
+/* ---- Files that stdio writes to ---- */
+
+void gl_findings_stream_opened(int fd)
+{
+    struct gl_file file = gl_file_identify(fd);
+    bool may_be_own =
+        file.type == GL_FILE_PIPE || (file.type == GL_FILE_SOCKET && gl_socket_is_stream_pair(fd));
+    struct gl_ledger *ledger = may_be_own ? gl_held_enter() : NULL;
+    if (!ledger)
+        return;
+    if (streams.count < STREAMS_MAX)
+        gl_table_add(&streams, (struct gl_key){file.type, file.id});
+    has_new_stream = true;
+    gl_held_leave();
+}
+
+bool gl_findings_has_new_stream(void)
+{
+    return has_new_stream;
+}
+
+void gl_findings_take_streams(struct gl_survey *survey)
+{
+    gl_held_acquire();
+    survey->streams = streams;
+    streams = (struct gl_table){.item_size = streams.item_size};
+    has_new_stream = false;
+    gl_held_release();
+}
+
+void gl_findings_suspect_streams(const struct gl_survey *survey)
+{
+    bool any_socket = false;
+    size_t cursor = 0;
+    const struct gl_census_entry *file;
+    for (const struct gl_key *stream; (stream = gl_table_next(&survey->streams, &cursor));) {
+        file = gl_table_find(&survey->census.entries, *stream);
+        if (file && stream->first == GL_FILE_SOCKET)
+            any_socket = true;
+        else if (file && file->readable && file->writable)
+            add_file(&suspects, file);
+    }
+    /* The kernel does not say which socket is the other end. */
+    cursor = 0;
+    while (any_socket && (file = gl_census_next(&survey->census, GL_FILE_SOCKET, &cursor)))
+        if (gl_socket_is_stream_pair(file->fd))
+            add_file(&suspects, file);
+}
+
+/* ---- Suspects ---- */
 
 static bool follow_suspect(void *item, void *census)
 {

@@ -3,6 +3,7 @@
  *
  * A word can enter and leave a file between two surveys. So a file in which one was found that no
  * wrapper reported becomes a suspect, and is read in every final pause for as long as it is open.
+ * So does one of the process's own that stdio writes to.
  *
  * Locking  These take the ledger's lock. Surveys never overlap. */
 #ifndef GL_HELD_FINDINGS_H
@@ -16,6 +17,14 @@ void gl_findings_adopt(struct gl_survey *survey, const struct gl_census_entry *f
 
 /* Before a refresh: the wrappers have had a cycle to report what the last surveys found. */
 void gl_findings_convict(void);
+
+/* From a wrapper: stdio will write to `fd`, with calls that no wrapper sees. */
+void gl_findings_stream_opened(int fd);
+bool gl_findings_has_new_stream(void);
+
+/* Before a census, and after it with the program's descriptors. */
+void gl_findings_take_streams(struct gl_survey *survey);
+void gl_findings_suspect_streams(const struct gl_survey *survey);
 
 /* After a survey. Forgets the suspects that a complete census lacks. */
 void gl_findings_review(const struct gl_census *census);

@@ -14,6 +14,7 @@ static const char *const phrases[GL_HELD_KINDS] = {
     [GL_HELD_SYSV_QUEUE] = "message in a System V queue",
     [GL_HELD_SIGNAL] = "queued signal",
     [GL_HELD_TIMER] = "timer",
+    [GL_HELD_LIBC_REQUEST] = "notification of an asynchronous request",
     [GL_HELD_THREAD] = "address registered for a thread",
     [GL_HELD_UNTRACKED] = "message in a queue",
     [GL_HELD_EPOLL] = "epoll registration",
@@ -61,7 +62,8 @@ static struct gl_record *stamp_record(struct gl_ledger *ledger, struct gl_key ke
     struct gl_record *record = add(ledger, &ledger->records, key);
     if (!record)
         return NULL;
-    if (!record->added.serial)
+    /* Also a known word: when it was last visited, its block may have been free. */
+    if (record->added.serial <= ledger->journal_since)
         journal(ledger, key);
     record->added.serial = tick(ledger);
     record->label = label;
@@ -343,8 +345,9 @@ void gl_ledger_tidy(struct gl_ledger *ledger)
 
 /* ---- Visiting ---- */
 
-void gl_ledger_begin_cycle(struct gl_ledger *ledger)
+void gl_ledger_restart_journal(struct gl_ledger *ledger)
 {
+    ledger->journal_since = gl_peek(&ledger->clock);
     ledger->journal_count = 0;
 }
 

@@ -53,8 +53,9 @@ struct gl_ledger {
     struct gl_table records, channels;
     struct gl_table epoll_slots;
     size_t size_after_sweep;
-    struct gl_key *journal; /* the records added since the last refresh */
-    size_t journal_count;   /* beyond GL_LEDGER_JOURNAL, it is incomplete */
+    struct gl_key *journal; /* the records stamped after `journal_since` */
+    uint64_t journal_since;
+    size_t journal_count; /* beyond GL_LEDGER_JOURNAL, it is incomplete */
 };
 
 struct gl_epoll_slot {
@@ -131,8 +132,8 @@ void gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed);
  * this is safe during marking. */
 void gl_ledger_tidy(struct gl_ledger *ledger);
 
-/* From now on, a visit of `only_new` words leaves out those that are held already. */
-void gl_ledger_begin_cycle(struct gl_ledger *ledger);
+/* From now on, a visit of `only_new` words leaves out those that are not given again. */
+void gl_ledger_restart_journal(struct gl_ledger *ledger);
 
 void gl_ledger_visit(const struct gl_ledger *ledger, gl_held_visitor *visit, void *context,
                      bool only_new);

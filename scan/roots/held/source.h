@@ -17,6 +17,7 @@ enum gl_held_kind {
     GL_HELD_SYSV_QUEUE,   /* id: the queue's; counts messages */
     GL_HELD_SIGNAL,       /* id: thread (0 for any) and signal; counts signals */
     GL_HELD_TIMER,        /* id: the timer's */
+    GL_HELD_LIBC_REQUEST, /* id: the address of its status, and the signal that will announce it */
     GL_HELD_THREAD,       /* id: thread and setting; counts assignments */
     GL_HELD_UNTRACKED,    /* id: the kind of a queue that has no channel of its own */
 

@@ -26,6 +26,7 @@ struct gl_survey {
     uint64_t began;             /* the ledger's clock */
     struct gl_vector questions; /* of gl_question */
     struct gl_census census;
+    struct gl_table streams; /* the keys of files that stdio has begun to write to */
     char program_thread[48]; /* the directory of a thread that has the program's descriptors */
     bool lists_timers;
     struct gl_vector own_pipes; /* of gl_census_entry: not empty, and both ends are here */
@@ -53,6 +54,9 @@ void gl_survey_read_pipes(struct gl_survey *survey);
 enum { GL_SURVEY_PATH = 80 };
 void gl_survey_path(const struct gl_survey *survey, const char *directory, int fd,
                     char path[static GL_SURVEY_PATH]);
+
+/* Calls under way that start a GL_HELD_LIBC_REQUEST. Meanwhile none is released. */
+extern _Atomic int gl_libc_requests_submitting;
 
 /* A wrapper saw a timer created. Async-signal-safe. */
 void gl_timers_saw(int id);

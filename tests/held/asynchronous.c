@@ -1,0 +1,207 @@
+// Requests of native AIO and of io_uring.
+#include "channels.h"
+#include <linux/aio_abi.h>
+#include <linux/io_uring.h>
+#include <poll.h>
+#include <sys/uio.h>
+
+// ---- Native AIO ----
+
+static aio_context_t context;
+
+static void open_context(void)
+{
+    open_pipe();
+    if (syscall(SYS_io_setup, BLOCKS, &context) < 0)
+        skip("no native AIO");
+}
+
+static void by_aio_poll(void *block, int index)
+{
+    struct iocb request = {.aio_data = (uintptr_t)block,
+                           .aio_lio_opcode = IOCB_CMD_POLL,
+                           .aio_fildes = (uint32_t)ends[READER],
+                           .aio_buf = POLLIN};
+    CHECK(syscall(SYS_io_submit, context, 1, (struct iocb *[]){&request}) == 1);
+}
+
+// A completion holds its data until it is reaped.
+static void complete_all(void)
+{
+    static bool completed;
+    if (completed)
+        return;
+    completed = true;
+    CHECK(write(ends[WRITER], "12345678", BLOCKS) == BLOCKS);
+    expect_reclaimed(0);
+}
+
+static void *by_getevents(void)
+{
+    struct io_event event;
+    complete_all();
+    CHECK(syscall(SYS_io_getevents, context, 1, 1, &event, NULL) == 1);
+    return (void *)event.data;
+}
+
+// The ring is mapped, and so a root. Later completions would overwrite these.
+static void erase_completions(void)
+{
+    enum { HEADER_BYTES = 32 };
+    memset((char *)context + HEADER_BYTES, 0, BLOCKS * sizeof(struct io_event));
+}
+
+static void destroy_context(void)
+{
+    CHECK(syscall(SYS_io_destroy, context) == 0);
+}
+
+// ---- io_uring ----
+
+static struct io_uring_params layout;
+static int ring;
+static char *queues;
+static struct io_uring_sqe *entries;
+
+static void map_ring(long fd)
+{
+    if (fd < 0 || !(layout.features & IORING_FEAT_SINGLE_MMAP))
+        skip("no io_uring");
+    ring = (int)fd;
+    queues = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    entries = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+    CHECK(queues != MAP_FAILED && entries != MAP_FAILED);
+    open_pipe();
+}
+
+static void open_ring(void)
+{
+    map_ring(syscall(SYS_io_uring_setup, BLOCKS, &layout));
+}
+
+static void close_ring(void)
+{
+    CHECK(munmap(queues, PAGE) == 0 && munmap(entries, PAGE) == 0 && close(ring) == 0);
+}
+
+static unsigned *field(unsigned offset)
+{
+    return (unsigned *)(queues + offset);
+}
+
+static void submit(struct io_uring_sqe entry, bool unseen)
+{
+    entries[0] = entry;
+    increment((int *)field(layout.sq_off.tail));
+    CHECK((unseen ? inline_syscall(SYS_io_uring_enter, ring, 1, 0, 0)
+                  : syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0L)) == 1);
+    memset(entries, 0, sizeof *entries);
+}
+
+static struct io_uring_sqe poll_for(void *block)
+{
+    return (struct io_uring_sqe){.opcode = IORING_OP_POLL_ADD,
+                                 .fd = ends[READER],
+                                 .poll_events = POLLIN,
+                                 .user_data = (uintptr_t)block};
+}
+
+static void by_user_data(void *block, int index)
+{
+    submit(poll_for(block), false);
+}
+
+// The kernel copies the iovec, so it alone knows the buffer.
+static void as_read_buffer(void *block, int index)
+{
+    struct iovec part = {block, 1};
+    submit(
+        (struct io_uring_sqe){
+            .opcode = IORING_OP_READV, .fd = ends[READER], .addr = (uintptr_t)&part, .len = 1},
+        false);
+}
+
+static void *reap(void)
+{
+    complete_all();
+    CHECK(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0L) == 0);
+    struct io_uring_cqe *done = (struct io_uring_cqe *)field(layout.cq_off.cqes);
+    done += *field(layout.cq_off.head) & (layout.cq_entries - 1);
+    void *block = (void *)done->user_data;
+    done->user_data = 0;
+    increment((int *)field(layout.cq_off.head));
+    return block;
+}
+
+static void finish_reads(void)
+{
+    CHECK(write(ends[WRITER], "12345678", BLOCKS) == BLOCKS);
+    CHECK(syscall(SYS_io_uring_enter, ring, 0, BLOCKS, IORING_ENTER_GETEVENTS, NULL, 0L) == 0);
+}
+
+static void as_registered_buffer(void *block, int index)
+{
+    static struct iovec parts[BLOCKS];
+    parts[index] = (struct iovec){block, PAGE};
+    if (index < BLOCKS - 1)
+        return;
+    CHECK(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, parts, BLOCKS) == 0);
+    explicit_bzero(parts, sizeof parts);
+}
+
+static void unregister_buffers(void)
+{
+    CHECK(syscall(SYS_io_uring_register, ring, IORING_UNREGISTER_BUFFERS, NULL, 0) == 0);
+}
+
+// ---- What cannot be seen stops the reclaiming, until it is gone ----
+
+static void open_context_inline(void)
+{
+    if (inline_syscall(SYS_io_setup, BLOCKS, (long)&context, 0, 0) < 0)
+        skip("no native AIO");
+    open_pipe();
+}
+
+static void open_ring_inline(void)
+{
+    map_ring(inline_syscall(SYS_io_uring_setup, BLOCKS, (long)&layout, 0, 0));
+}
+
+static void by_inline_enter(void *block, int index)
+{
+    submit(poll_for(block), true);
+}
+
+static void expect_refusals(const struct holder *holder)
+{
+    holder->open();
+    give_blocks(holder, 0, BLOCKS);
+    scrub();
+    for (int cycles = 0; cycles < CYCLES_HELD; cycles++)
+        CHECK(gleaner_collect() == GLEANER_FAILED && figures().reclaimed_bytes == 0);
+    holder->release();
+    expect_reclaimed(BLOCKS);
+}
+
+static const struct holder holders[] = {
+    {"aio_reaped", open_context, by_aio_poll, by_getevents, erase_completions},
+    {"aio_destroyed", open_context, by_aio_poll, NULL, destroy_context},
+    {"ring_reaped", open_ring, by_user_data, reap, NULL},
+    {"ring_closed", open_ring, by_user_data, NULL, close_ring},
+    {"ring_read_buffer", open_ring, as_read_buffer, NULL, finish_reads},
+    {"ring_registered_buffer", open_ring, as_registered_buffer, NULL, unregister_buffers},
+    {"unseen_aio", open_context_inline, by_aio_poll, NULL, destroy_context},
+    {"unseen_ring", open_ring_inline, by_inline_enter, NULL, close_ring},
+    {"unseen_submission", open_ring, by_inline_enter, NULL, close_ring},
+};
+
+static void run(const struct holder *holder)
+{
+    (strncmp(holder->name, "unseen", 6) ? hold_and_release : expect_refusals)(holder);
+}
+
+int main(int argc, char **argv)
+{
+    return run_named(argv, holders, COUNT(holders), run);
+}

@@ -1,0 +1,210 @@
+// Single words that the kernel keeps: epoll data, signal values and alternate stacks.
+// flags: -lrt
+#include "signals.h"
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+// ---- Epoll ----
+
+static int instance, watched[BLOCKS];
+
+static void open_epoll(void)
+{
+    CHECK((instance = epoll_create1(0)) >= 0);
+    for (int i = 0; i < BLOCKS; i++)
+        CHECK((watched[i] = eventfd(1, 0)) >= 0);
+}
+
+// Without /proc, gleaner cannot ask for the registrations and goes by the calls that it saw.
+static void open_epoll_in_jail(void)
+{
+    char jail[] = "/tmp/gleaner-held-XXXXXX";
+    open_epoll();
+    CHECK(collect() == 0 && mkdtemp(jail) && chdir(jail) == 0 && rmdir(jail) == 0);
+    if (chroot(".") < 0)
+        skip("chroot is not allowed");
+}
+
+static void control(int operation, int index, void *block)
+{
+    struct epoll_event event = {EPOLLIN | EPOLLONESHOT, {.ptr = block}};
+    CHECK(epoll_ctl(instance, operation, watched[index], &event) == 0);
+}
+
+static void by_adding(void *block, int index)
+{
+    control(EPOLL_CTL_ADD, index, block);
+}
+
+static void by_modifying(void *block, int index)
+{
+    control(EPOLL_CTL_ADD, index, NULL);
+    control(EPOLL_CTL_MOD, index, block);
+}
+
+static void by_adding_inline(void *block, int index)
+{
+    struct epoll_event event = {EPOLLIN, {.ptr = block}};
+    CHECK(inline_syscall(SYS_epoll_ctl, instance, EPOLL_CTL_ADD, watched[index], (long)&event) ==
+          0);
+}
+
+static int renumber(int fd)
+{
+    int moved = fcntl(fd, F_DUPFD, fd + 8);
+    CHECK(moved >= 0 && close(fd) == 0);
+    return moved;
+}
+
+// A registration lasts until the last descriptor of its file is closed.
+static void then_renumber(void *block, int index)
+{
+    by_adding(block, index);
+    watched[index] = renumber(watched[index]);
+    instance = renumber(instance);
+}
+
+static void *by_waiting(void)
+{
+    struct epoll_event event;
+    CHECK(epoll_wait(instance, &event, 1, 0) == 1);
+    return event.data.ptr;
+}
+
+// An event that was delivered is still registered.
+static void delete_all(void)
+{
+    expect_reclaimed(0);
+    for (int i = 0; i < BLOCKS; i++)
+        control(EPOLL_CTL_DEL, i, NULL);
+}
+
+static void replace_all(void)
+{
+    for (int i = 0; i < BLOCKS; i++)
+        control(EPOLL_CTL_MOD, i, NULL);
+}
+
+static void close_watched(void)
+{
+    for (int i = 0; i < BLOCKS; i++)
+        CHECK(close(watched[i]) == 0);
+}
+
+static void close_instance(void)
+{
+    CHECK(close(instance) == 0);
+}
+
+// ---- Signals and timers ----
+
+static timer_t timers[BLOCKS];
+
+static void by_sigqueue(void *block, int index)
+{
+    CHECK(sigqueue(getpid(), SIGNAL, (union sigval){.sival_ptr = block}) == 0);
+}
+
+static void by_pthread_sigqueue(void *block, int index)
+{
+    CHECK(pthread_sigqueue(pthread_self(), SIGNAL, (union sigval){.sival_ptr = block}) == 0);
+}
+
+static void by_pidfd(void *block, int index)
+{
+    siginfo_t info = {.si_signo = SIGNAL, .si_code = SI_QUEUE};
+    info.si_value.sival_ptr = block;
+    long process = syscall(SYS_pidfd_open, getpid(), 0);
+    if (process < 0)
+        skip("no pidfd_open");
+    CHECK(syscall(SYS_pidfd_send_signal, process, SIGNAL, &info, 0) == 0);
+}
+
+static void by_timer(void *block, int index)
+{
+    struct sigevent event = signal_with(block);
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timers[index]) == 0);
+}
+
+static void by_inline_timer(void *block, int index)
+{
+    struct sigevent event = signal_with(block);
+    int id = 0;
+    CHECK(inline_syscall(SYS_timer_create, CLOCK_MONOTONIC, (long)&event, (long)&id, 0) == 0);
+    timers[index] = (timer_t)(intptr_t)id;
+}
+
+static void *by_firing(void)
+{
+    static int next;
+    CHECK(timer_settime(timers[next++], 0, &(struct itimerspec){.it_value = {0, 1}}, NULL) == 0);
+    return by_sigwait();
+}
+
+// A timer that has fired can be set again.
+static void delete_timers(void)
+{
+    expect_reclaimed(0);
+    for (int i = 0; i < BLOCKS; i++)
+        CHECK(timer_delete(timers[i]) == 0);
+}
+
+// ---- Notifications ----
+
+static void by_mq_notify(void *block, int index)
+{
+    struct sigevent event = signal_with(block);
+    request_notification(index, &event);
+}
+
+static void notify_and_wait(void)
+{
+    for (int i = 0; i < BLOCKS; i++)
+        CHECK(mq_send(queues[i], "", 1, 0) == 0);
+    expect_reclaimed(0);
+    take_blocks(&(struct holder){.take = by_sigwait}, BLOCKS);
+}
+
+// ---- Alternate stacks ----
+
+// Each new stack replaces the last, which is leaked.
+static NOINLINE void set_altstack(void)
+{
+    CHECK(sigaltstack(&(stack_t){.ss_sp = new_block(), .ss_size = BLOCK_BYTES}, NULL) == 0);
+}
+
+static void replace_altstacks(const struct holder *unused)
+{
+    for (size_t replaced = 0; replaced < 2; replaced++) {
+        set_altstack();
+        expect_reclaimed(replaced);
+    }
+    CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
+    expect_reclaimed(2);
+}
+
+static const struct holder holders[] = {
+    {"epoll_deleted", open_epoll, by_adding, by_waiting, delete_all},
+    {"epoll_replaced", open_epoll, by_modifying, by_waiting, replace_all},
+    {"epoll_instance_closed", open_epoll, by_adding, by_waiting, close_instance},
+    {"epoll_renumbered", open_epoll, then_renumber, by_waiting, close_watched},
+    {"epoll_inline", open_epoll, by_adding_inline, by_waiting, delete_all},
+    {"epoll_in_jail", open_epoll_in_jail, by_modifying, by_waiting, delete_all},
+    {"sigqueue", block_signal, by_sigqueue, by_sigwait, NULL},
+    {"pthread_sigqueue", block_signal, by_pthread_sigqueue, by_sigwait, NULL},
+    {"pidfd_send_signal", block_signal, by_pidfd, by_sigwait, NULL},
+    {"timer", block_signal, by_timer, by_firing, delete_timers},
+    {"timer_inline", block_signal, by_inline_timer, by_firing, delete_timers},
+    {"mq_notify", block_signal, by_mq_notify, NULL, notify_and_wait},
+    {.name = "sigaltstack"},
+};
+
+static void run(const struct holder *holder)
+{
+    (holder->give ? hold_and_release : replace_altstacks)(holder);
+}
+
+int main(int argc, char **argv)
+{
+    return run_named(argv, holders, COUNT(holders), run);
+}

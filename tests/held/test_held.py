@@ -1,0 +1,49 @@
+"""Blocks that only the kernel points to stay, and go once it lets go. Usage: test_held.py BARRIER"""
+
+import sys
+import unittest
+
+from support import process
+from support.preloaded import PreloadedTest, program
+
+SKIPPED = 77
+
+
+class Held(PreloadedTest):
+    barrier = "auto"
+
+    def try_each(self, source, barrier_applies=True):
+        self.require_barrier(self.barrier)
+        binary = program(f"held/{source}")
+        names = self.succeed([binary], {}).stdout.decode().split()
+        self.assertTrue(names)
+        for name in names:
+            with self.subTest(name):
+                recording = self.recorded(f"barrier={self.barrier}:verify=1:growth=off")
+                run = process.run([binary, name], recording.settings, timeout_s=60)
+                if run.code == SKIPPED:
+                    self.skipTest(run.stderr.strip())
+                self.assertEqual(run.code, 0, f"{run.ending()}\n{run.stderr[-2000:]}")
+                if barrier_applies and not name.endswith("in_jail"):  # which hides the stats
+                    self.assertIsNone(recording.barrier_fault(self.barrier))
+
+    def test_messages(self):
+        self.try_each("messages.c")
+
+    def test_registrations(self):
+        self.try_each("registrations.c")
+
+    def test_requests_that_libc_serves(self):
+        self.try_each("libc_requests.c")
+
+    def test_asynchronous_io(self):
+        # The kernel then writes outside any system call, which mprotect cannot allow for.
+        self.try_each("asynchronous.c", barrier_applies=self.barrier != "mprotect")
+
+    def test_traffic_during_cycles(self):
+        self.try_each("traffic.c")
+
+
+if __name__ == "__main__":
+    Held.barrier = sys.argv.pop(1)
+    unittest.main()
