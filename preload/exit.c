@@ -74,6 +74,7 @@ void gl_before_exit(int signal)
     if (gl_collector_retired() || gl_in_vfork_child() ||
         atomic_exchange(&done_in_pid, gl_threads.pid) == gl_threads.pid)
         return;
+    gl_clone_allow();
     gl_hunt_on_exit(signal);
     if (gl_options.mode == GL_MODE_AUDIT)
         gl_collector_close_audit();

@@ -124,8 +124,8 @@ static bool mark_all(struct gl_inspection *inspection)
     const struct frozen *frozen = inspection->frozen.items;
     for (size_t i = 0; i < inspection->frozen.count; i++)
         gl_marker_word(cycle->marking.leader, 0, frozen[i].address);
-    return !gl_cycle_queue_roots(cycle, (struct gl_root_pass){.share = GL_ROOTS_INHERITED,
-                                                              .stopped = true}) &&
+    return !gl_cycle_queue_roots(
+               cycle, (struct gl_root_pass){.share = GL_ROOTS_INHERITED, .stopped = true}) &&
            !gl_cycle_finish_marking(cycle, GL_ROOTS_INHERITED);
 }
 
@@ -142,7 +142,8 @@ static bool any_lost_in_fork(const struct gl_roots *roots)
 }
 
 /* Returns in the clone as well, where *pid is 0. */
-static const char *take_snapshot(struct gl_inspection *inspection, enum gl_pause_kind kind, long *pid)
+static const char *take_snapshot(struct gl_inspection *inspection, enum gl_pause_kind kind,
+                                 long *pid)
 {
     struct gl_cycle *cycle = inspection->cycle;
     /* The detailed list is slow to read, so the pause does without if it can. */
@@ -151,7 +152,8 @@ static const char *take_snapshot(struct gl_inspection *inspection, enum gl_pause
     bool detailed = any_lost_in_fork(&cycle->roots);
     if (failure || (failure = gl_cycle_stop(cycle, kind)))
         return failure;
-    failure = gl_roots_survey(&cycle->roots, NULL, detailed || inheritance != gl_inheritance_changes);
+    failure =
+        gl_roots_survey(&cycle->roots, NULL, detailed || inheritance != gl_inheritance_changes);
     if (!failure && kind != GL_PAUSE_REPORT)
         gl_roots_flag_guarded_spans(&cycle->roots);
     if (!failure)
@@ -190,8 +192,8 @@ static void reap(struct gl_cycle *cycle, long pid)
 
 typedef bool receiver(struct gl_cycle *cycle, int fd);
 
-static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind, gl_inspector *inspector,
-                             void *context, receiver *receive)
+static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
+                             gl_inspector *inspector, void *context, receiver *receive)
 {
     struct gl_inspection inspection = {.cycle = cycle, .pipe = {-1, -1}};
     const char *failure = gl_no_clone;
@@ -250,7 +252,8 @@ static bool send_marks(struct gl_heap *heap, struct gl_inspection *inspection, v
             !send_parcel(inspection->pipe[1], &parcel))
             return false;
         memcpy(parcel.contents + parcel.bytes, &descriptor, sizeof descriptor);
-        memcpy(parcel.contents + parcel.bytes + sizeof descriptor, (void *)gl_heap_marks(heap, span), bytes);
+        memcpy(parcel.contents + parcel.bytes + sizeof descriptor,
+               (void *)gl_heap_marks(heap, span), bytes);
         parcel.bytes += sizeof descriptor + bytes;
     }
     return (!parcel.bytes || send_parcel(inspection->pipe[1], &parcel)) &&
@@ -283,7 +286,8 @@ static bool receive_marks(struct gl_cycle *cycle, int fd)
             memcpy(&descriptor, parcel.contents + at, sizeof descriptor);
             struct gl_span *span = (struct gl_span *)descriptor;
             size_t bytes = cycle->heap->classes[span->class].table_bytes;
-            memcpy((void *)gl_heap_marks(cycle->heap, span), parcel.contents + at + sizeof descriptor, bytes);
+            memcpy((void *)gl_heap_marks(cycle->heap, span),
+                   parcel.contents + at + sizeof descriptor, bytes);
             at += sizeof descriptor + bytes;
         }
     }
@@ -298,6 +302,10 @@ const char *gl_mark_in_clone(struct gl_cycle *cycle)
 
 const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector, void *context)
 {
+    /* Unlike a cycle, a report has no other way. If the execve succeeds, this thread ends. */
+    uint64_t wait_ns = gl_excess(clones.allowed_from_ns, gl_now_ns());
+    if (wait_ns)
+        gl_sleep_ns(wait_ns);
     return run_clone(cycle, GL_PAUSE_REPORT, inspector, context, NULL);
 }
 
@@ -310,6 +318,11 @@ void gl_clone_make_way(void)
             gl_sys(SYS_kill, pid, SIGKILL);
         gl_sleep_ns(GL_MS);
     }
+}
+
+void gl_clone_allow(void)
+{
+    clones.allowed_from_ns = 0;
 }
 
 uint64_t gl_clones_cpu_ns(void)

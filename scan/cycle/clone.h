@@ -15,6 +15,9 @@ const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector,
 /* Before execve, which would leave a zombie: ends any clone, and allows none for a second. */
 void gl_clone_make_way(void);
 
+/* Cuts that second short, once it is clear that the execve failed. */
+void gl_clone_allow(void);
+
 /* The CPU time of all clones so far. */
 uint64_t gl_clones_cpu_ns(void);
 

@@ -54,7 +54,7 @@ GL_INLINE struct gl_slot gl_graph_slot(const struct gl_heap *heap, uintptr_t add
 GL_INLINE uint32_t gl_graph_stack(struct gl_slot slot)
 {
     const struct gl_note *note = gl_slot_note(slot);
-    return note ? gl_sample_of(*note).stack : 0;
+    return note ? (uint32_t)gl_sample_of(*note).stack : 0;
 }
 
 /* The requested size where that is known, else the slot's. */

@@ -148,11 +148,16 @@ class EndingsTest(ReportTest):
 
     def test_the_report_arrives(self):
         for scene in ("closes_everything", "has_no_descriptor_left", "skips_handlers",
-                      "leaves_a_thread_running", "ends_its_last_thread"):
+                      "leaves_a_thread_running", "ends_its_last_thread", "fails_to_exec"):
             with self.subTest(scene):
                 report = self.leaks_of(program("endings"), scene)
                 self.assert_leak_of_main(report)
                 self.assertEqual(len(report["leaks"]), 1)
+
+    def test_a_live_report_just_after_a_failed_exec(self):
+        child = self.start(GLEANER, "run", "--stacks=all", "--", program("endings"),
+                           "waits_after_failing_to_exec")
+        self.assert_leak_of_main(self.look("leaks", child))
 
     def test_after_a_signal(self):
         for scene, number in (("waits", signal.SIGTERM), ("waits", signal.SIGINT),

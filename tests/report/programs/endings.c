@@ -26,6 +26,17 @@ static void skips_handlers(void)
     _exit(0);
 }
 
+static void fails_to_exec(void)
+{
+    REQUIRE(execl("/", "/", NULL) < 0);
+}
+
+static void waits_after_failing_to_exec(void)
+{
+    fails_to_exec();
+    wait_for_test();
+}
+
 static void *allocate_for_ever(void *unused)
 {
     for (;;) {
@@ -77,6 +88,8 @@ int main(int argc, char **argv)
         {"skips_handlers", skips_handlers},
         {"leaves_a_thread_running", leaves_a_thread_running},
         {"ends_its_last_thread", ends_its_last_thread},
+        {"fails_to_exec", fails_to_exec},
+        {"waits_after_failing_to_exec", waits_after_failing_to_exec},
         {"waits", wait_for_test},
         {"waits_with_a_handler", waits_with_a_handler},
         {"forks", forks},

@@ -151,7 +151,8 @@ FRAME void plugins(void)
 FRAME void descriptors(void)
 {
     leak(8);
-    REQUIRE(dup(0) == 3 && dup(0) == 4);
+    REQUIRE(dup(0) == 3);
+    REQUIRE(dup(0) == 4);
 }
 
 int main(int argc, char **argv)
