@@ -43,8 +43,8 @@ static void *hand_out_small(struct gl_cached cached, unsigned class, size_t requ
 
 static void *hand_out_large(struct gl_cached cached, size_t request, bool zeroed)
 {
-    uintptr_t start = (uintptr_t)cached.block;
-    struct gl_slot slot = {gl_entry_span(gl_chunks_entry(&gl_heap.chunks, start)), 0};
+    struct gl_slot slot = {
+        (struct gl_span *)((char *)cached.state - offsetof(struct gl_span, states)), 0};
     size_t size = slot.span->slot_size;
     if (size < ZEROED_BY_KERNEL)
         gl_erase(cached, size, zeroed);

@@ -38,9 +38,11 @@ static void write_output(void *argument)
 {
     struct output *output = argument;
     struct gl_gauges gauges = gl_gauges();
-    int fd = (int)gl_sys(SYS_openat, AT_FDCWD, output->path,
-                         O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int fd = open_output(output->path);
     output->written = fd >= 0 && output->writer(&gauges, gl_program_name(), fd);
+    /* Only now, so that a process that is killed meanwhile leaves its previous figures. */
+    if (fd >= 0)
+        gl_sys(SYS_ftruncate, fd, gl_sys(SYS_lseek, fd, 0, SEEK_CUR));
     gl_close(&fd);
 }
 

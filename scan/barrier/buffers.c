@@ -120,7 +120,8 @@ static void add(struct found *found, uintptr_t start, size_t bytes)
             nearest = other;
         }
     }
-    *nearest = (struct gl_range){gl_min(nearest->start, range.start), gl_max(nearest->end, range.end)};
+    *nearest =
+        (struct gl_range){gl_min(nearest->start, range.start), gl_max(nearest->end, range.end)};
 }
 
 /* These return false if the call may write anywhere. */
@@ -221,7 +222,8 @@ static bool add_outputs(struct found *found, const struct gl_request *request)
     for (unsigned i = 0; i < GL_SYSCALL_ARGUMENTS; i++)
         if (output.structures & A(i))
             add(found, args[i], STRUCTURE_BYTES);
-    /* No call transfers more than 2 GiB, and the upper half of an `int` length may hold anything. */
+    /* No call transfers more than 2 GiB, and the upper half of an `int` length may hold anything.
+     */
     size_t length = gl_min(args[output.length], UINT32_MAX);
     switch (output.shape) {
     case PLAIN:

@@ -21,7 +21,8 @@ static struct {
 
 static uint8_t *card_of(uintptr_t address)
 {
-    uint8_t *leaf = cards.leaves && address < ADDRESS_END ? cards.leaves[address >> LEAF_SHIFT] : NULL;
+    uint8_t *leaf =
+        cards.leaves && address < ADDRESS_END ? cards.leaves[address >> LEAF_SHIFT] : NULL;
     return leaf ? leaf + address % LEAF_BYTES / GL_PAGE : NULL;
 }
 
@@ -78,7 +79,8 @@ static void flip(struct gl_range run, uint8_t value)
         if (card)
             memset(card, value, (end - at) / GL_PAGE);
     }
-    long added = (gl_cards_is_armed(run.start - 1) ? -1 : 1) + (gl_cards_is_armed(run.end) ? -1 : 1);
+    long added =
+        (gl_cards_is_armed(run.start - 1) ? -1 : 1) + (gl_cards_is_armed(run.end) ? -1 : 1);
     cards.borders += value == ARMED ? added : -added;
 }
 
@@ -89,9 +91,11 @@ static bool cover(struct gl_range pages)
     for (uintptr_t at = pages.start; at < pages.end; at = gl_align_up(at + 1, LEAF_BYTES)) {
         if (card_of(at))
             continue;
-        if (!cards.leaves || at >= ADDRESS_END || cards.used_count == MOST_LEAVES ||
-            !(cards.leaves[at >> LEAF_SHIFT] = gl_own_alloc(LEAF_BYTES / GL_PAGE)))
+        bool fits = cards.leaves != NULL && at < ADDRESS_END && cards.used_count < MOST_LEAVES;
+        uint8_t *leaf = fits ? gl_own_alloc(LEAF_BYTES / GL_PAGE) : NULL;
+        if (!leaf)
             return false;
+        cards.leaves[at >> LEAF_SHIFT] = leaf;
         cards.used[cards.used_count] = (uint32_t)(at >> LEAF_SHIFT);
         cards.used_count++;
     }

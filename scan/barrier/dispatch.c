@@ -161,7 +161,8 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
         return_from_signal(thread, context);
     else if (remap(request, &result))
         *gl_context_result(context) = (uintptr_t)result;
-    else if ((number == SYS_clone || number == SYS_clone3) && start_thread(thread, request, context))
+    else if ((number == SYS_clone || number == SYS_clone3) &&
+             start_thread(thread, request, context))
         return;
     else if (needs_own_context(request))
         step_aside(thread, context, number);

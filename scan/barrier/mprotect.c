@@ -80,7 +80,8 @@ void gl_mprotect_exempt(struct gl_range stack)
             span->flags |= GL_SPAN_STACK;
         }
     } else {
-        stack = gl_range_pages((struct gl_range){gl_excess(stack.start, MARGIN), stack.end + MARGIN});
+        stack =
+            gl_range_pages((struct gl_range){gl_excess(stack.start, MARGIN), stack.end + MARGIN});
         gl_cards_open(stack);
         if (barrier.stack_count < MOST_STACKS)
             barrier.stacks[barrier.stack_count] = stack;
@@ -211,7 +212,8 @@ static struct gl_range first_obstacle(struct gl_range within, bool heap)
 static void arm(struct gl_range pages, bool heap)
 {
     while (pages.start < pages.end && barrier.state == ON) {
-        struct gl_range piece = {pages.start, gl_min(gl_align_up(pages.start + 1, PIECE), pages.end)};
+        struct gl_range piece = {pages.start,
+                                 gl_min(gl_align_up(pages.start + 1, PIECE), pages.end)};
         gl_lock(&barrier.lock);
         struct gl_range obstacle = first_obstacle(piece, heap);
         if (barrier.state == ON)

@@ -71,8 +71,8 @@ static struct gl_range next_in_use(struct gl_range rest)
     while (rest.start < rest.end && !gl_chunks_entry(chunks, rest.start))
         rest.start += GL_CHUNK;
     struct gl_range run = {rest.start, rest.start};
-    for (uintptr_t at = run.start; at < rest.end && at < run.end + HUGE_PAGE && at < run.start + PIECE;
-         at += GL_CHUNK)
+    for (uintptr_t at = run.start;
+         at < rest.end && at < run.end + HUGE_PAGE && at < run.start + PIECE; at += GL_CHUNK)
         if (gl_chunks_entry(chunks, at))
             at = (run.end = gl_min(gl_align_up(at + 1, HUGE_PAGE), rest.end)) - GL_CHUNK;
     return run;
@@ -137,7 +137,8 @@ static void end(bool keep_heap)
     if (keep_heap || barrier.heap_fd < 0)
         return;
     for (uintptr_t at = barrier.heap->chunks.space.base; at < barrier.registered_end; at += PIECE)
-        unprotect(barrier.heap_fd, (struct gl_range){at, gl_min(at + PIECE, barrier.registered_end)});
+        unprotect(barrier.heap_fd,
+                  (struct gl_range){at, gl_min(at + PIECE, barrier.registered_end)});
 }
 
 static void leave(bool forked)

@@ -58,9 +58,10 @@ void gl_audit_acquit(struct gl_slot slot, const char *deed)
             return;
     } while (!change_state(slot, state, state & ~(unsigned)(GL_SLOT_CONDEMNED | GL_SLOT_SUSPECT)));
     if (gl_false_verdicts++ < MOST_MESSAGES)
-        gl_log("false verdict: the block at %p (up to %zu bytes) looked unreachable, and the program "
-               "later %s it",
-               (void *)gl_slot_range(slot).start, gl_slot_usable_size(slot), deed);
+        gl_log(
+            "false verdict: the block at %p (up to %zu bytes) looked unreachable, and the program "
+            "later %s it",
+            (void *)gl_slot_range(slot).start, gl_slot_usable_size(slot), deed);
 }
 
 static void look_for_writes(struct gl_slot slot)
@@ -76,12 +77,14 @@ void gl_audit_judge(struct gl_heap *heap, struct gl_slot slot, bool reached)
     if (!gl_state_is_live(state) || (state & GL_SLOT_EPOCH) != GL_EPOCH_OLD)
         return;
     if (state & GL_SLOT_CONDEMNED) {
-        if (reached && !(state & GL_SLOT_SUSPECT) && change_state(slot, state, state | GL_SLOT_SUSPECT))
+        if (reached && !(state & GL_SLOT_SUSPECT) &&
+            change_state(slot, state, state | GL_SLOT_SUSPECT))
             gl_suspects++;
         look_for_writes(slot);
     } else if (!reached) {
         if (!span->checksums)
-            span->checksums = gl_own_alloc(gl_heap_slot_count(heap, span) * sizeof *span->checksums);
+            span->checksums =
+                gl_own_alloc(gl_heap_slot_count(heap, span) * sizeof *span->checksums);
         if (!span->checksums)
             return;
         span->checksums[slot.index] = checksum_of(slot);

@@ -19,7 +19,7 @@
 /* From this size on, a heap is worth a thread that returns its idle pages. */
 #define TENDED_HEAP (8 * GL_MIB)
 #define INLINE_STACK_BYTES (256 * GL_KIB)
-enum { MOST_AUTO_MARKERS = 8, FAILURES_WORTH_A_WORD = 3 };
+enum { MOST_AUTO_MARKERS = 8, FAILURES_WORTH_A_WORD = 3, MOST_FUTILE_CYCLES = 8 };
 
 struct request {
     struct request *next;
@@ -39,6 +39,8 @@ static struct {
     uint64_t last_cycle_ns;
     size_t last_handed_bytes;
     bool told_of_limit;
+    _Atomic unsigned futile_cycles; /* for want of memory, in a row */
+    _Atomic uint64_t rest_until_ns;
 
     struct gl_lock lock;
     _Atomic bool running, leaving, cycle_wanted;
@@ -397,7 +399,13 @@ bool gl_collector_make_room(void)
     if (collector.retired || collector.runner == gl_cpu_thread_pointer())
         return false;
     uint64_t start_ns = gl_now_ns();
+    if (collector.futile_cycles >= MOST_FUTILE_CYCLES && start_ns < collector.rest_until_ns)
+        return false;
     bool collected = !collect(GL_TRIGGER_NO_MEMORY);
+    /* A program that keeps asking in vain gets a tenth of the time for cycles. */
+    bool futile = !collected || !cycle->record.reclaimed_bytes;
+    collector.futile_cycles = futile ? collector.futile_cycles + 1 : 0;
+    collector.rest_until_ns = start_ns + 10 * (gl_now_ns() - start_ns);
     gl_defer_stops();
     gl_heap_trim(cycle->heap);
     gl_allow_stops();
@@ -459,7 +467,9 @@ bool gl_collector_step_aside(void)
     collector.leaving = collector.cycle.interrupted = true;
     ring();
     gl_services_end();
-    collector.cycle.interrupted = collector.running = collector.cycle_wanted = false;
+    collector.cycle.interrupted = false;
+    collector.running = false;
+    collector.cycle_wanted = false;
     wait_for_growth();
     return true;
 }
@@ -543,7 +553,8 @@ void gl_collector_after_fork(void)
     cycle->roots = (struct gl_roots){.heap = cycle->heap, .own_data = cycle->roots.own_data};
     cycle->barrier = NULL;
     cycle->self = NULL;
-    cycle->marks_stick = cycle->interrupted = false;
+    cycle->marks_stick = false;
+    cycle->interrupted = false;
     gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
     collector.lock = (struct gl_lock){0};
     collector.running = collector.cycle_wanted = false;

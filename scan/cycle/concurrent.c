@@ -2,9 +2,9 @@
 #include "scan/cycle/cycle.h"
 
 enum {
-    MOST_ROUNDS = 24,   /* of pre-cleaning before each attempt at the final pause */
-    MOST_SETBACKS = 3,  /* rounds that were no shorter than the one before */
-    MOST_ATTEMPTS = 8,  /* the last one outlasts the target if it must */
+    MOST_ROUNDS = 24,  /* of pre-cleaning before each attempt at the final pause */
+    MOST_SETBACKS = 3, /* rounds that were no shorter than the one before */
+    MOST_ATTEMPTS = 8, /* the last one outlasts the target if it must */
     MOST_LAPSES = 3,
 };
 
@@ -35,8 +35,8 @@ static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
     bool any_marked = cycle->passed || cycle->record.minor;
     cycle->barrier->harvest_heap(!stopped, any_marked ? gl_marker_dirty : ignore,
                                  cycle->marking.leader);
-    return gl_cycle_queue_roots(cycle,
-                                (struct gl_root_pass){.barrier = cycle->barrier, .stopped = stopped});
+    return gl_cycle_queue_roots(
+        cycle, (struct gl_root_pass){.barrier = cycle->barrier, .stopped = stopped});
 }
 
 /* Leaves the time spent scanning in *scan_ns. */
@@ -88,8 +88,8 @@ static const char *final_pause(struct gl_cycle *cycle, bool last, bool *done)
     /* Stopping and listing the roots would cost the same again, so some scanning is always due. */
     uint64_t queued_ns = gl_now_ns(), target_ns = cycle->options->pause_ns;
     uint64_t deadline_ns = gl_max(cycle->stop.start_ns + target_ns, queued_ns + target_ns / 2);
-    bool drained =
-        !failure && gl_marking_drain(&cycle->marking, cycle->markers_stopped, is_before, &deadline_ns);
+    bool drained = !failure && gl_marking_drain(&cycle->marking, cycle->markers_stopped, is_before,
+                                                &deadline_ns);
     if (!failure && (drained || last)) {
         cycle->record.overrun = !drained;
         cycle->pause.kind = GL_PAUSE_FINAL;

@@ -15,13 +15,13 @@ static const char unreadable[] = "some of the program's memory cannot be read";
 
 /* ---- Pauses ---- */
 
-static void record_pause(struct gl_cycle *cycle)
+static void record_pause(struct gl_cycle *cycle, uint64_t end_ns)
 {
     if (!cycle->stop.start_ns)
         return;
     cycle->pause.start_ns = cycle->stop.start_ns;
     cycle->pause.stop_ns = cycle->stop.stopped_ns - cycle->stop.start_ns;
-    cycle->pause.total_ns = gl_now_ns() - cycle->stop.start_ns;
+    cycle->pause.total_ns = end_ns - cycle->stop.start_ns;
     gl_stats_pause(&cycle->pause);
 }
 
@@ -37,7 +37,7 @@ const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
     if (failure && cycle->self)
         gl_proc_close();
     if (failure)
-        record_pause(cycle);
+        record_pause(cycle, cycle->stop.stopped_ns);
     return failure;
 }
 
@@ -45,8 +45,10 @@ void gl_cycle_release(struct gl_cycle *cycle)
 {
     if (cycle->self) /* they are among the program's descriptors */
         gl_proc_close();
+    /* Before the wake-up, in which a released thread may take this one's core. */
+    uint64_t end_ns = gl_now_ns();
     gl_world_release();
-    record_pause(cycle);
+    record_pause(cycle, end_ns);
 }
 
 /* ---- Roots ---- */
@@ -99,7 +101,7 @@ bool gl_cycle_pace(void *context)
     size_t allowance =
         gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes, cycle->first_pass_bytes,
                            cycle->passed || cycle->record.minor);
-    gl_throttle_set(cycle->heap, cycle->holding ? 0 : allowance);
+    gl_throttle_set(cycle->heap, cycle->holding ? 0 : allowance, allowance);
     return !cycle->interrupted;
 }
 

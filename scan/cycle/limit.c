@@ -18,7 +18,8 @@ static uint64_t lowest_limit(const char *root, const char *mount, const char *fi
         char path[2 * GL_PATH_MAX], text[32];
         gl_format(path, sizeof path, "%s%s%.*s/%s", root, mount, (int)length, group, file);
         const char *digits = text;
-        uint64_t limit = gl_read_file(path, text, sizeof text) > 0 ? gl_read_number(&digits, 10) : 0;
+        uint64_t limit =
+            gl_read_file(path, text, sizeof text) > 0 ? gl_read_number(&digits, 10) : 0;
         if (limit && limit < LARGEST_LIMIT)
             lowest = gl_min(lowest, limit);
         if (!length)
@@ -38,13 +39,14 @@ uint64_t gl_cgroup_limit(const char *root)
     /* Each line is id:controllers:path. */
     for (char *line = groups, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
-        char *controllers = strchr(line, ':'), *group = controllers ? strchr(++controllers, ':') : NULL;
+        char *controllers = strchr(line, ':'),
+             *group = controllers ? strchr(++controllers, ':') : NULL;
         if (!group)
             continue;
         *group++ = '\0';
         if (!*controllers)
-            lowest = gl_min(lowest, lowest_limit(root, "/sys/fs/cgroup", "memory.max", group,
-                                                 strlen(group)));
+            lowest = gl_min(
+                lowest, lowest_limit(root, "/sys/fs/cgroup", "memory.max", group, strlen(group)));
         else if (strstr(controllers, "memory"))
             lowest = gl_min(lowest, lowest_limit(root, "/sys/fs/cgroup/memory",
                                                  "memory.limit_in_bytes", group, strlen(group)));

@@ -74,7 +74,8 @@ void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample
     pacer->live = live;
 
     uint64_t running_ns = gl_max(gl_excess(sample->marking_ns, sample->waited_ns), 1);
-    size_t unhindered = percent_of(sample->grown_bytes, gl_min(120 * sample->marking_ns / running_ns, 1000));
+    size_t unhindered =
+        percent_of(sample->grown_bytes, gl_min(120 * sample->marking_ns / running_ns, 1000));
     pacer->runway = gl_max(unhindered, (pacer->runway + unhindered) / 2);
     plan(pacer);
 }

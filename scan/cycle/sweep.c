@@ -44,8 +44,9 @@ static void prepare(struct gl_sweep *sweep, struct gl_slot slot, uint8_t state, 
         gl_sys(SYS_mprotect, block.start, block.end - block.start, PROT_READ | PROT_WRITE);
 }
 
-#define FOR_MEMBERS(byte, set)                                                  \
-    for (uint64_t rest_ = (set), byte = 0;                                      \
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `byte` */
+#define FOR_MEMBERS(byte, set)             \
+    for (uint64_t rest_ = (set), byte = 0; \
          rest_ && ((byte) = (uint64_t)__builtin_ctzl(rest_) / 8, true); rest_ &= rest_ - 1)
 
 GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_t marks,

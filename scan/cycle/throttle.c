@@ -4,7 +4,8 @@
 
 /* A thread waits one slice for this much, so that large blocks cannot outrun the collector. */
 #define SLICE_BYTES (64 * GL_KIB)
-enum { MOST_SLICES = 1024 };
+/* It waits as long again for each such share of the ceiling that the heap is beyond it. */
+enum { OVERSHOOT_STEPS = 64, MOST_SLICES = 1024 };
 
 struct gl_throttle gl_throttle;
 
@@ -20,13 +21,15 @@ void gl_throttle_begin_cycle(size_t threshold, bool lenient)
     gl_throttle.since_ns = gl_now_ns();
     gl_throttle.waited_ns = 0;
     gl_throttle.lenient = lenient;
+    gl_throttle.ceiling = threshold;
     gl_throttle.threshold = threshold;
     gl_throttle.cycling = true;
 }
 
 /* Waking a thread costs the marker time, so it waits until that is worth it. */
-void gl_throttle_set(const struct gl_heap *heap, size_t threshold)
+void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceiling)
 {
+    gl_poke(&gl_throttle.ceiling, ceiling);
     if (gl_peek(&gl_throttle.threshold) == threshold)
         return;
     gl_poke(&gl_throttle.threshold, threshold);
@@ -44,7 +47,10 @@ void gl_throttle_end_cycle(size_t threshold, size_t ceiling)
 
 void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns)
 {
-    for (size_t slices = gl_min(bytes / SLICE_BYTES + 1, MOST_SLICES); slices; slices--) {
+    size_t ceiling = gl_throttle.ceiling;
+    size_t overshoot = gl_excess(gl_excess(gl_heap_used_bytes(heap), bytes), ceiling);
+    size_t slices = (bytes / SLICE_BYTES + 1) * (overshoot / (ceiling / OVERSHOOT_STEPS + 1) + 1);
+    for (slices = gl_min(slices, MOST_SLICES); slices; slices--) {
         uint32_t changes = gl_throttle.changes;
         size_t allowed = gl_throttle.cycling ? gl_throttle.threshold : gl_throttle.ceiling;
         if (gl_excess(gl_heap_used_bytes(heap), bytes) <= allowed)

@@ -9,7 +9,7 @@
 
 extern struct gl_throttle {
     _Atomic size_t threshold;
-    _Atomic size_t ceiling; /* beyond it, threads wait even for the cycle to start */
+    _Atomic size_t ceiling; /* beyond it, threads wait longer, and even for the cycle to start */
     _Atomic bool cycling;
     _Atomic bool lenient; /* threads wait for at most half of the time */
     _Atomic uint32_t changes, waiters;
@@ -18,7 +18,7 @@ extern struct gl_throttle {
 } gl_throttle;
 
 void gl_throttle_begin_cycle(size_t threshold, bool lenient);
-void gl_throttle_set(const struct gl_heap *heap, size_t threshold);
+void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceiling);
 void gl_throttle_end_cycle(size_t threshold, size_t ceiling);
 
 /* For a program thread that has just taken `bytes` from the heap, and does not defer stops. */

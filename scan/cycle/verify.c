@@ -16,12 +16,14 @@ struct verification {
     struct gl_range block, range;
 };
 
-static _Noreturn void report(const struct verification *verification, uintptr_t at, struct gl_slot slot)
+static _Noreturn void report(const struct verification *verification, uintptr_t at,
+                             struct gl_slot slot)
 {
-    static const char *const kinds[] = {
-        [GL_ROOT_DATA] = "static data",   [GL_ROOT_STACK] = "a stack",
-        [GL_ROOT_REGISTERS] = "a register", [GL_ROOT_MAPPING] = "a mapping",
-        [GL_ROOT_KERNEL] = "the kernel"};
+    static const char *const kinds[] = {[GL_ROOT_DATA] = "static data",
+                                        [GL_ROOT_STACK] = "a stack",
+                                        [GL_ROOT_REGISTERS] = "a register",
+                                        [GL_ROOT_MAPPING] = "a mapping",
+                                        [GL_ROOT_KERNEL] = "the kernel"};
     const struct gl_root *root = verification->root;
     gl_log("verify: marking missed the block at %p (up to %zu bytes), held by the word at %p in %s "
            "from %p",
@@ -64,7 +66,8 @@ static void check_directly(void *context)
 static void check_range(void *context, struct gl_range range)
 {
     struct verification *verification = context;
-    verification->range = (struct gl_range){gl_align_down(range.start, 8), gl_align_up(range.end, 8)};
+    verification->range =
+        (struct gl_range){gl_align_down(range.start, 8), gl_align_up(range.end, 8)};
     if (!gl_guarded(0, check_directly, verification))
         gl_words_carefully(0, verification->range, check_word, verification);
 }

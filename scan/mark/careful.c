@@ -37,9 +37,9 @@ bool gl_words_carefully(unsigned guard_slot, struct gl_range range, gl_word_visi
                                         : gl_page_read_forcibly(reading.part, &reading.copy[1]);
         complete &= outcome != GL_PAGE_UNREADABLE;
         if (outcome == GL_PAGE_READ)
-            gl_words_each((struct gl_range){(uintptr_t)reading.copy,
-                                            (uintptr_t)&reading.copy[1 + words]},
-                          visit_copied, &reading);
+            gl_words_each(
+                (struct gl_range){(uintptr_t)reading.copy, (uintptr_t)&reading.copy[1 + words]},
+                visit_copied, &reading);
         reading.copy[0] = outcome == GL_PAGE_READ ? reading.copy[words] : 0;
     }
     return complete;

@@ -67,7 +67,8 @@ GL_INLINE void visit_word(void *context, uintptr_t at, uintptr_t address)
     gl_chunk_entry entry = gl_chunks_entry(&heap->chunks, address);
     const struct gl_class *class = &heap->classes[gl_entry_class(entry)];
     size_t offset = gl_entry_offset(entry, address), size = class->size;
-    size_t index = offset * class->reciprocal >> GL_RECIPROCAL_SHIFT, inside = offset - index * size;
+    size_t index = offset * class->reciprocal >> GL_RECIPROCAL_SHIFT,
+           inside = offset - index * size;
     /* No class and the large one have no size. */
     if (GL_UNLIKELY(inside + GL_REACH_BACK >= size || index >= class->slots)) {
         gl_marker_word(marker, at, address);

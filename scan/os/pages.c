@@ -139,7 +139,8 @@ enum gl_page_read gl_page_read_forcibly(struct gl_range part, void *copy)
         return GL_PAGE_READ;
     unsigned char in_core = 0;
     long result = gl_sys(SYS_mincore, gl_align_down(part.start, GL_PAGE), GL_PAGE, &in_core);
-    if (result == -ENOMEM || (result == 0 && !(in_core & 1) && (memory >= 0 || !gl_system_has_swap())))
+    if (result == -ENOMEM ||
+        (result == 0 && !(in_core & 1) && (memory >= 0 || !gl_system_has_swap())))
         return GL_PAGE_EMPTY;
     /* It may have been mapped anew since the first attempt. */
     return gl_sys(SYS_pread64, memory, copy, size, part.start) == size ? GL_PAGE_READ

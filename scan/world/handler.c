@@ -220,6 +220,8 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
         struct gl_range alternate = range_of(&thread->program_altstack);
         if (action->flags & SA_ONSTACK && alternate.end && !on_program_altstack(thread, sp))
             top = alternate.end;
+        /* A runtime that asks the kernel directly, as Go's does, takes our stack for its own. */
+        bool stays = action->flags & SA_ONSTACK && !alternate.end;
         *gl_context_mask(context) |= thread->hidden_mask;
         if (thread->has_altstack)
             context->uc_stack = thread->program_altstack;
@@ -228,7 +230,8 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
         struct gl_range place = gl_frame_place(context, top);
         struct gl_range here = {(uintptr_t)&place - GL_PAGE,
                                 gl_context_vector_registers(context).end};
-        if (!gl_range_overlaps(place, here)) { /* else the kernel chose that stack itself */
+        if (!stays &&
+            !gl_range_overlaps(place, here)) { /* else the kernel chose that stack itself */
             uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
             frame = gl_frame_copy(context, place);
         }
