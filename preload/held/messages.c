@@ -54,6 +54,22 @@ static bool is_eventfd(int fd)
     return type == GL_FILE_EVENTFD || type == GL_FILE_ANONYMOUS;
 }
 
+/* A descriptor that was a pipe or a socket last time is likely to be the same one again. Sockets
+ * that are not local come back as GL_FILE_OTHER. */
+static struct gl_file identify_file(int fd)
+{
+    static _Atomic uint64_t last_ids[1024];
+    _Atomic uint64_t *slot = (size_t)fd < GL_COUNT(last_ids) ? &last_ids[fd] : NULL;
+    uint64_t last_id = slot ? gl_peek(slot) : 0;
+    struct gl_file file = last_id ? gl_file_identify_local(fd) : gl_file_identify(fd);
+    if (file.type == GL_FILE_SOCKET && file.id != last_id && !gl_socket_is_local(fd))
+        file.type = GL_FILE_OTHER;
+    uint64_t id = file.type == GL_FILE_PIPE || file.type == GL_FILE_SOCKET ? file.id : 0;
+    if (slot && id != last_id)
+        gl_poke(slot, id);
+    return file;
+}
+
 /* Leaves the source 0 for a file that gives nothing back to this process. */
 static void identify(struct search *search)
 {
@@ -64,7 +80,7 @@ static void identify(struct search *search)
         message->source = gl_source_of(search->kind, (uint64_t)fd);
         return;
     }
-    struct gl_file file = gl_file_identify(fd);
+    struct gl_file file = identify_file(fd);
     if (file.type == GL_FILE_CLOSED) { /* by another thread, just now */
         message->source = gl_source_of(GL_HELD_UNTRACKED, search->kind);
     } else if (search->kind == GL_HELD_POSIX_QUEUE) {
@@ -72,7 +88,7 @@ static void identify(struct search *search)
     } else if (file.type == GL_FILE_PIPE) {
         message->source = gl_source_of(search->kind, file.id);
         message->weight = search->bytes;
-    } else if (file.type == GL_FILE_SOCKET && gl_socket_is_local(fd)) {
+    } else if (file.type == GL_FILE_SOCKET) {
         message->source = gl_source_of(GL_HELD_SOCKET, file.id);
         message->weight = search->bytes + SOCKET_OVERHEAD;
         message->route = hash_address(search);

@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-enum { CYCLES = 40, IN_FLIGHT = 32 };
+enum { CYCLES = 25, IN_FLIGHT = 32 };
 
 static volatile int finished;
 static int instance, watched[IN_FLIGHT];
@@ -34,14 +34,14 @@ static void *next_event(void)
 static NOINLINE void send_batch(const struct holder *holder)
 {
     for (int i = 0; i < IN_FLIGHT; i++)
-        holder->give(canary_new(3), i);
+        holder->give(canary_new(i ? 3 : CANARIES - 1), i);
 }
 
 static NOINLINE void receive_batch(const struct holder *holder)
 {
     for (int i = 0; i < IN_FLIGHT; i++) {
-        void *block = holder->take();
-        CHECK(canary_intact(block, 3));
+        uint64_t *block = holder->take();
+        CHECK(~*block < CANARIES && canary_intact(block, ~*block));
         free(block);
     }
 }

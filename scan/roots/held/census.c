@@ -29,6 +29,15 @@ static struct gl_file describe(unsigned mode, uint64_t device, uint64_t inode)
     }
 }
 
+struct gl_file gl_file_identify_local(int fd)
+{
+    struct stat full;
+    if (gl_sys(SYS_fstat, fd, &full) < 0)
+        return (struct gl_file){GL_FILE_CLOSED, 0};
+    return describe(full.st_mode, (uint64_t)major(full.st_dev) << 32 | minor(full.st_dev),
+                    full.st_ino);
+}
+
 struct gl_file gl_file_identify(int fd)
 {
     /* Unlike fstat, this neither flushes to a network file system nor waits for its server. */
@@ -39,11 +48,7 @@ struct gl_file gl_file_identify(int fd)
     if (result == 0)
         return describe(brief.stx_mode, (uint64_t)brief.stx_dev_major << 32 | brief.stx_dev_minor,
                         brief.stx_ino);
-    struct stat full;
-    if (result == -EBADF || gl_sys(SYS_fstat, fd, &full) < 0)
-        return (struct gl_file){GL_FILE_CLOSED, 0};
-    return describe(full.st_mode, (uint64_t)major(full.st_dev) << 32 | minor(full.st_dev),
-                    full.st_ino);
+    return result == -EBADF ? (struct gl_file){GL_FILE_CLOSED, 0} : gl_file_identify_local(fd);
 }
 
 enum gl_file_type gl_file_anonymous_type(int fd)

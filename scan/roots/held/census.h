@@ -27,6 +27,9 @@ struct gl_file {
 /* Goes no further than GL_FILE_ANONYMOUS. */
 struct gl_file gl_file_identify(int fd);
 
+/* Quicker, but may wait for the server of a network file system. */
+struct gl_file gl_file_identify_local(int fd);
+
 bool gl_file_is(int fd, enum gl_file_type type, uint64_t id);
 
 /* Tells the anonymous files apart, if /proc is there. */
