@@ -37,9 +37,10 @@ START_TEST(a_step_keeps_to_its_budget)
         list = holder_of(list);
     begin_marking(false);
     grey(list);
-    for (size_t before = 0; gl_marker_step(marking.leader, 1000);) {
+    for (size_t before = 0, more = true; more;) {
+        more = gl_marker_step(marking.leader, 1000);
         size_t scanned = marking.leader->scanned_bytes - before;
-        require(scanned > 0 && scanned <= 64 * GL_KIB);
+        require((scanned > 0 || !more) && scanned <= 64 * GL_KIB);
         before += scanned;
     }
     ck_assert_uint_eq(finish_cycle(), 0);

@@ -8,6 +8,12 @@
 
 static _Thread_local uint64_t random_state;
 
+/* Newer compilers turn this check on. It needs TLS, which the collector's threads lack. */
+const char *__asan_default_options(void)
+{
+    return "detect_stack_use_after_return=0";
+}
+
 int run_cases(const char *name, TCase *cases)
 {
     Suite *suite = suite_create(name);
