@@ -1,4 +1,4 @@
-"""Blocks that only the kernel points to stay, and go once it lets go. Usage: test_held.py BARRIER"""
+"""Blocks that only the kernel points to stay until it lets go. Usage: test_held.py BARRIER"""
 
 import sys
 import unittest
