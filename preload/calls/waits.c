@@ -24,6 +24,7 @@ static const sigset_t *without_stop(const sigset_t *set, sigset_t *copy)
 
 #define STRIPPED(set) without_stop(set, &(sigset_t){0})
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define WRAP(type, name, parameters, arguments, prelude) \
     GL_NEXT(name);                                       \
     GL_EXPORT type name parameters                       \
@@ -33,6 +34,7 @@ static const sigset_t *without_stop(const sigset_t *set, sigset_t *copy)
         gl_timed_call_ends();                            \
         return result;                                   \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define UNTIMED(name, parameters, arguments) WRAP(int, name, parameters, arguments, (void)0)
 #define TIMED(name, parameters, arguments, has_timeout) \

@@ -403,7 +403,7 @@ bool gl_collector_make_room(void)
         return false;
     bool collected = !collect(GL_TRIGGER_NO_MEMORY);
     /* A program that keeps asking in vain gets a tenth of the time for cycles. */
-    bool futile = !collected || !cycle->record.reclaimed_bytes;
+    bool futile = !collected || cycle->record.reclaimed_bytes < cycle->record.live_bytes / 16 + 1;
     collector.futile_cycles = futile ? collector.futile_cycles + 1 : 0;
     collector.rest_until_ns = start_ns + 10 * (gl_now_ns() - start_ns);
     gl_defer_stops();

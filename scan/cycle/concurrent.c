@@ -6,6 +6,7 @@ enum {
     MOST_SETBACKS = 3, /* rounds that were no shorter than the one before */
     MOST_ATTEMPTS = 8, /* the last one outlasts the target if it must */
     MOST_LAPSES = 3,
+    HOPELESS_TARGETS = 4, /* rounds that stay this much too long leave few attempts */
 };
 
 static const char interrupted[] = "the program needed the collector to step aside";
@@ -39,32 +40,33 @@ static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
         cycle, (struct gl_root_pass){.barrier = cycle->barrier, .stopped = stopped});
 }
 
-/* Leaves the time spent scanning in *scan_ns. */
+/* Leaves the time spent scanning in *scan_ns: on the CPU, since a busy machine is no setback. */
 static const char *run_round(struct gl_cycle *cycle, uint64_t *scan_ns)
 {
     const char *failure = queue_changes(cycle, false);
     if (failure)
         return failure;
-    uint64_t start_ns = gl_now_ns();
+    uint64_t start_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (!gl_marking_drain(&cycle->marking, cycle->markers, gl_cycle_pace, cycle))
         return interrupted;
-    *scan_ns = gl_now_ns() - start_ns;
+    *scan_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     cycle->record.rounds++;
     return gl_cycle_pace(cycle) ? NULL : interrupted;
 }
 
 /* Rescans until the next round would fit into a pause, or rounds stop getting shorter. */
-static const char *preclean(struct gl_cycle *cycle, uint64_t scan_ns)
+static const char *preclean(struct gl_cycle *cycle, uint64_t *scan_ns)
 {
     uint64_t short_ns = cycle->options->pause_ns / 4;
-    for (int rounds = 0, setbacks = 0; rounds < MOST_ROUNDS && setbacks < MOST_SETBACKS &&
-                                       scan_ns > short_ns && !cycle->barrier->lapsed();
+    for (int rounds = 0, setbacks = 0;
+         rounds < MOST_ROUNDS && setbacks<MOST_SETBACKS && * scan_ns> short_ns &&
+         !cycle->barrier->lapsed();
          rounds++) {
-        uint64_t previous_ns = scan_ns;
-        const char *failure = run_round(cycle, &scan_ns);
+        uint64_t previous_ns = *scan_ns;
+        const char *failure = run_round(cycle, scan_ns);
         if (failure)
             return failure;
-        if (scan_ns > previous_ns / 4 * 3) {
+        if (*scan_ns > previous_ns / 4 * 3) {
             setbacks += cycle->holding;
             cycle->holding = true;
             gl_cycle_pace(cycle);
@@ -118,12 +120,14 @@ const char *gl_mark_concurrently(struct gl_cycle *cycle)
     cycle->passed = true;
     bool done = false;
     for (int attempts = 1, lapses = 0; !failure && !done; scan_ns = UINT64_MAX) {
-        failure = preclean(cycle, scan_ns);
+        failure = preclean(cycle, &scan_ns);
+        if (scan_ns > HOPELESS_TARGETS * cycle->options->pause_ns && !barrier->lapsed())
+            attempts += MOST_ATTEMPTS / 2;
         /* After a lapse everything is dirty, which is sound but makes for a long pause. */
         if (!failure && barrier->lapsed() && lapses++ < MOST_LAPSES && !barrier->begin(cycle->heap))
             failure = start_pause(cycle);
         else if (!failure)
-            failure = final_pause(cycle, attempts++ == MOST_ATTEMPTS || barrier->lapsed(), &done);
+            failure = final_pause(cycle, attempts++ >= MOST_ATTEMPTS || barrier->lapsed(), &done);
     }
     cycle->record.dirtied_bytes = cycle->marking.marked_bytes - cycle->first_pass_bytes;
     cycle->record.dirty_pages = cycle->marking.dirty_pages;

@@ -44,10 +44,10 @@ static void prepare(struct gl_sweep *sweep, struct gl_slot slot, uint8_t state, 
         gl_sys(SYS_mprotect, block.start, block.end - block.start, PROT_READ | PROT_WRITE);
 }
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `byte` */
-#define FOR_MEMBERS(byte, set)             \
-    for (uint64_t rest_ = (set), byte = 0; \
-         rest_ && ((byte) = (uint64_t)__builtin_ctzl(rest_) / 8, true); rest_ &= rest_ - 1)
+/* Runs with `byte` as the place of each member. */
+#define FOR_MEMBERS(set)                  \
+    for (uint64_t rest = (set), byte = 0; \
+         rest && (byte = (uint64_t)__builtin_ctzl(rest) / 8, true); rest &= rest - 1)
 
 GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_t marks,
                            uint8_t epoch, bool reclaims, struct counts *counts)
@@ -60,7 +60,7 @@ GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_
         states = judge(&verdicts, marks, epoch, reclaims);
         noted = verdicts.unreachable & gl_bytes_with(verdicts.states, GL_SLOT_NOTED);
         uint64_t special = gl_peek(&span->flags) & GL_SPAN_GUARDED ? verdicts.unreachable : noted;
-        FOR_MEMBERS(byte, special & ~prepared)
+        FOR_MEMBERS(special & ~prepared)
         {
             prepare(sweep, (struct gl_slot){span, first.index + byte},
                     (uint8_t)(verdicts.states >> byte * 8), verdicts.taken >> byte * 8 & 1);
@@ -81,8 +81,8 @@ GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_
                            ~gl_bytes_with(verdicts.states, GL_SLOT_QUARANTINED));
     }
     if (GL_UNLIKELY(sweep->mode == GL_MODE_AUDIT)) {
-        FOR_MEMBERS(byte, verdicts.unreachable |
-                              (verdicts.reached & gl_bytes_with(states, GL_SLOT_CONDEMNED)))
+        FOR_MEMBERS(verdicts.unreachable |
+                    (verdicts.reached & gl_bytes_with(states, GL_SLOT_CONDEMNED)))
         {
             gl_audit_judge(sweep->heap, (struct gl_slot){span, first.index + byte},
                            verdicts.reached >> byte * 8 & 1);

@@ -281,7 +281,7 @@ static void deliver(struct gl_thread *thread, struct gl_call *call, const siginf
         return;
     if (action.handler == (uintptr_t)SIG_DFL && farewell && (number == SIGTERM || number == SIGINT))
         action = (struct gl_action){.handler = (uintptr_t)say_farewell,
-                                    .mask = ~(GL_FAULT_SIGNALS | GL_DISPATCH_SIGNALS)};
+                                    .mask = ~(GL_FAULT_SIGNALS | GL_SIGNAL_BIT(SIGSYS))};
     if (!gl_action_has_handler(&action) || pretends_to_block) {
         take_default_action(info, context);
         return;
