@@ -48,7 +48,8 @@ static void gather(struct audit *audit, const char *directory, const char *stats
         }
         if (*stats_pattern != '\0')
             keep_summary(summary, stats_pattern, files[i].pid, files[i].pid != audit->outcome.pid);
-        audit->still_running += control_is_running(files[i].pid);
+        if (i == 0 || files[i].pid != files[i - 1].pid)
+            audit->still_running += control_is_running(files[i].pid);
         json_array_append_new(audit->processes, summary);
     }
     scratch_list_free(files, count);
@@ -92,7 +93,8 @@ static int command_audit(int argc, char **argv)
     launch_options(&launch, &wanted);
     FILE *out = output_open(&arguments);
     const char *directory = scratch_create();
-    char *required = text_of("mode=audit:stats=%s/stats.%%p", directory);
+    /* Without the stamp, an exec or a reused pid would overwrite a false verdict. */
+    char *required = text_of("mode=audit:stats=%s/stats.%%p.%%t", directory);
     launch.required = required;
 
     struct audit audit = {.outcome = launch_wait(&launch), .processes = must(json_array())};

@@ -9,7 +9,7 @@ enum { ROWS_MAX = 20, FEW_CYCLES = 10 };
 static const char *const blind_spots[] = {
     "a block that the program only reads through a hidden pointer",
     "code paths and inputs that this run did not exercise",
-    "what a process did between its last cycle and being killed",
+    "what a process did between its last cycle and an exec or SIGKILL",
 };
 
 static json_int_t figure(const json_t *process, const char *key)

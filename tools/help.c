@@ -13,8 +13,10 @@ const char help_introduction[] =
 
 const char help_option_syntax[] =
     "Each option is also read from GLEANER_OPTIONS=key=value:key=value; flags win. Sizes are "
-    "written as 512M, 512MiB or 1.5g, and times as 500us, 30s or 2m. In a file name, %p is the pid "
-    "and %e the program's name; without %p, descendants of the started process add .PID.";
+    "written as 512M, 512MiB or 1.5g, and times as 500us, 30s or 2m. In a file name, %p is the "
+    "pid, "
+    "%e the program's name and %t a number that grows at each exec; without %p, descendants of the "
+    "started process add .PID.";
 
 static void put_wrapped(FILE *out, int indent, const char *text)
 {

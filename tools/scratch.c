@@ -61,7 +61,7 @@ const char *scratch_create(void)
     return path;
 }
 
-/* Returns 0 unless `name` is "KIND.PID". */
+/* Returns 0 unless `name` is "KIND.PID" or "KIND.PID.STAMP". */
 static pid_t pid_in_name(const char *name, const char *kind)
 {
     size_t length = strlen(kind);
@@ -69,14 +69,14 @@ static pid_t pid_in_name(const char *name, const char *kind)
         return 0;
     char *end = NULL;
     long pid = strtol(name + length + 1, &end, 10);
-    return *end == '\0' && pid > 0 && pid <= INT_MAX ? (pid_t)pid : 0;
+    return (*end == '\0' || *end == '.') && pid > 0 && pid <= INT_MAX ? (pid_t)pid : 0;
 }
 
 static int compare_files(const void *left, const void *right, void *first)
 {
-    pid_t a = ((const struct scratch_file *)left)->pid;
-    pid_t b = ((const struct scratch_file *)right)->pid;
-    return (a == *(pid_t *)first ? 0 : a) - (b == *(pid_t *)first ? 0 : b);
+    const struct scratch_file *a = left, *b = right;
+    int order = (b->pid == *(pid_t *)first) - (a->pid == *(pid_t *)first);
+    return order != 0 ? order : strverscmp(a->path, b->path);
 }
 
 size_t scratch_list(const char *directory, const char *kind, pid_t first,

@@ -15,7 +15,7 @@ struct scratch_file {
     char *path;
 };
 
-/* The regular files "KIND.PID" in `directory`: that of `first` if there is one, then by pid. */
+/* The regular files "KIND.PID[.STAMP]" in `directory`: those of `first`, then by pid and stamp. */
 size_t scratch_list(const char *directory, const char *kind, pid_t first,
                     struct scratch_file **files);
 void scratch_list_free(struct scratch_file *files, size_t count);

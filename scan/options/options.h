@@ -51,8 +51,8 @@ void gl_options_default(struct gl_options *options);
  * names the key and the accepted values; the good settings are applied all the same. */
 bool gl_options_parse(struct gl_options *options, const char *text, char *error, size_t error_size);
 
-/* Expands %p and %e in `pattern`. Without %p, a descendant of the started process adds ".PID".
- * Returns false when the result does not fit. */
+/* Expands %p, %e and %t in `pattern`. Without %p, a descendant of the started process adds
+ * ".PID". Returns false when the result does not fit. */
 bool gl_options_expand_path(const char *pattern, int pid, const char *program, bool descendant,
                             char *path, size_t path_size);
 

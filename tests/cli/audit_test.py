@@ -46,6 +46,11 @@ class Verdicts(Case):
         self.assertEqual(self.audit(LIST, "xor", "kill", status=24)["exit_status"], 137)
         self.assertEqual(self.audit(LIST, "plain", "kill", status=-9)["verdict"], "safe")
 
+    def test_exec_hides_no_false_verdict(self):
+        before, after = self.audit(LIST, "xor", "exec", status=24)["processes"]
+        self.assertEqual((after["pid"], after["false_verdicts"]), (before["pid"], 0))
+        self.assertGreater(before["false_verdicts"], 0)
+
     def test_no_cycle_is_no_verdict(self):
         self.assertIn("no cycle completed", self.gleaner("audit", "true", status=25).stderr)
         self.gleaner("audit", *NO_CYCLES, "--", *LEAKY, status=25)

@@ -1,4 +1,4 @@
-/* list plain|xor [kill]: builds a doubly linked list, waits for cycles, and frees it.
+/* list plain|xor [kill|exec]: builds a doubly linked list, waits for cycles, and frees it.
  * An XOR-linked list shows a collector only its two ends. */
 #include "preload/hunt/gleaner.h"
 
@@ -71,6 +71,8 @@ int main(int argc, char **argv)
     int count = destroy(mask);
     if (argc > 2) {
         make_garbage();
+        if (strcmp(argv[2], "exec") == 0 && gleaner_collect() == GLEANER_OK)
+            execl(argv[0], argv[0], "plain", NULL);
         raise(SIGKILL);
     }
     return count == NODES ? EXIT_SUCCESS : EXIT_FAILURE;
