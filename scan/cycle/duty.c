@@ -1,0 +1,138 @@
+#include "scan/cycle/duty.h"
+
+#include "scan/cycle/audit.h"
+#include "scan/cycle/limit.h"
+#include "scan/os/log.h"
+#include "scan/os/proc.h"
+#include "scan/os/service.h"
+#include "scan/os/text.h"
+
+#define TICK GL_SECOND
+enum { MOST_AUTO_MARKERS = 8, FAILURES_WORTH_A_WORD = 3 };
+
+struct gl_duty gl_duty;
+
+static void read_cgroup(void *unused)
+{
+    (void)unused;
+    /* The kernel kills at its limit, and counts page tables and other processes too. */
+    uint64_t limit = gl_cgroup_limit("");
+    if (limit != GL_OFF || gl_duty.limit == GL_LIMIT_CGROUP)
+        gl_duty.limit = limit == GL_OFF ? GL_OFF : limit / 10 * 9;
+}
+
+void gl_duty_follow_limit(void)
+{
+    struct gl_cycle *cycle = &gl_duty.cycle;
+    if (cycle->options->limit_bytes == GL_LIMIT_CGROUP)
+        gl_with_private_descriptors(read_cgroup, NULL);
+    if (gl_duty.limit == GL_OFF)
+        return;
+    gl_pacer_set_limit(&cycle->pacer, gl_heap_share_of(gl_duty.limit, cycle->heap));
+    if (cycle->pacer.limited)
+        gl_chunks_release(&cycle->heap->chunks,
+                          gl_excess(cycle->pacer.limit, gl_heap_used_bytes(cycle->heap)));
+    if (cycle->pacer.over_limit && cycle->pacer.live && !gl_duty.told_of_limit) {
+        gl_duty.told_of_limit = true;
+        gl_log("live data needs more than the limit of %zu MiB; going on beyond it",
+               (size_t)gl_duty.limit / GL_MIB);
+    }
+}
+
+size_t gl_duty_threshold(void)
+{
+    const struct gl_cycle *cycle = &gl_duty.cycle;
+    return cycle->halted && cycle->heap->honours_free ? GL_OFF : cycle->pacer.trigger;
+}
+
+void gl_duty_wait_for_trigger(void)
+{
+    const struct gl_pacer *pacer = &gl_duty.cycle.pacer;
+    gl_throttle_end_cycle(gl_duty_threshold(), pacer->goal - (pacer->goal - pacer->trigger) / 2);
+}
+
+const char *gl_duty_run_cycle(enum gl_trigger trigger)
+{
+    struct gl_cycle *cycle = &gl_duty.cycle;
+    const char *failure = "no memory for marking";
+    gl_duty.last_handed_bytes = gl_heap_handed_bytes(cycle->heap);
+    if (gl_duty.retired) {
+        failure = gl_duty.retired;
+    } else if (cycle->marking.leader || gl_marking_init(&cycle->marking, cycle->heap)) {
+        if (!cycle->self)
+            gl_marking_hire(&cycle->marking, cycle->markers_stopped);
+        failure = gl_cycle_run(cycle, trigger, trigger >= GL_TRIGGER_PERIOD);
+    }
+    if (!failure)
+        gl_duty_follow_limit();
+    else if (cycle->failures == FAILURES_WORTH_A_WORD && cycle->options->log[0])
+        gl_log("cycles keep being abandoned: %s", failure);
+    gl_duty.last_cycle_ns = gl_now_ns();
+    gl_duty.cycle_wanted = false;
+    gl_duty_wait_for_trigger();
+    if (gl_duty.setup.cycled)
+        gl_duty.setup.cycled();
+    return failure;
+}
+
+void gl_duty_run_due_cycle(void *unused)
+{
+    (void)unused;
+    gl_duty_run_cycle(gl_duty.cycle.pacer.limited ? GL_TRIGGER_LIMIT : GL_TRIGGER_GROWTH);
+}
+
+void gl_duty_count_markers(struct gl_cycle *cycle)
+{
+    uint64_t allowed[16] = {0};
+    size_t cores = 0;
+    gl_sys(SYS_sched_getaffinity, 0, sizeof allowed, allowed);
+    for (size_t i = 0; i < GL_COUNT(allowed); i++)
+        cores += (size_t)__builtin_popcountl(allowed[i]);
+    size_t asked = cycle->options->markers;
+    cycle->markers_stopped =
+        (unsigned)(asked ? asked : gl_min(gl_max(cores, 1), MOST_AUTO_MARKERS));
+    cycle->markers = (unsigned)(asked ? asked : gl_min(gl_max(cores / 2, 1), MOST_AUTO_MARKERS));
+}
+
+/* glibc ends the process when its last thread returns, but a bare exit call only ends the thread.
+ */
+static void exit_if_alone(void)
+{
+    enum { STATE_FIELD = 3, EXIT_STATUS_FIELD = 52 };
+    char line[1024];
+    if (gl_proc_thread_count() != gl_service_count() + 1 ||
+        gl_read_file("/proc/self/stat", line, sizeof line) <= 0 ||
+        *gl_proc_stat_field(line, STATE_FIELD) != 'Z' ||
+        gl_proc_thread_count() != gl_service_count() + 1)
+        return;
+    const char *status = gl_proc_stat_field(line, EXIT_STATUS_FIELD);
+    gl_sys(SYS_exit_group, gl_read_number(&status, 10) >> 8);
+}
+
+uint64_t gl_duty_tend(uint64_t *aged_ns)
+{
+    struct gl_heap *heap = gl_duty.cycle.heap;
+    uint64_t now = gl_now_ns(), period = gl_duty.cycle.options->period_ns;
+    if (now - *aged_ns >= TICK) {
+        *aged_ns = now;
+        gl_chunks_age(&heap->chunks);
+        exit_if_alone();
+    }
+    uint64_t waited = now - gl_duty.last_cycle_ns;
+    if (waited < period)
+        return gl_min(TICK, period - waited);
+    bool auditing = gl_duty.cycle.options->mode == GL_MODE_AUDIT;
+    /* Blocks go through the caches without being counted, so only a long rest is told by it. */
+    if (!auditing && gl_heap_handed_bytes(heap) == gl_duty.last_handed_bytes)
+        return gl_min(TICK, period);
+    gl_duty_run_cycle(GL_TRIGGER_PERIOD);
+    gl_heap_trim(heap);
+    return 0;
+}
+
+void gl_duty_recheck_audit(void *heap)
+{
+    gl_heap_set_phase(heap, GL_HEAP_SWEEPING);
+    gl_audit_recheck(heap);
+    gl_heap_set_phase(heap, GL_HEAP_IDLE);
+}

@@ -1,0 +1,37 @@
+/* duty.h - the collector's work, on whichever thread does it: cycles, the limit, idle pages. */
+#ifndef GL_DUTY_H
+#define GL_DUTY_H
+
+#include "scan/cycle/collector.h"
+#include "scan/cycle/cycle.h"
+
+extern struct gl_duty {
+    struct gl_collector_setup setup;
+    struct gl_cycle cycle;
+    _Atomic uintptr_t runner; /* the thread pointer of whoever does the work */
+    _Atomic bool cycle_wanted;
+    const char *_Atomic retired;
+    uint64_t limit; /* of the whole process */
+    bool told_of_limit;
+    uint64_t last_cycle_ns;
+    size_t last_handed_bytes;
+} gl_duty;
+
+/* Returns NULL, or a static string that says why the cycle was abandoned. */
+const char *gl_duty_run_cycle(enum gl_trigger trigger);
+
+/* These two have the shape of errands. The first runs the cycle that the heap's size asks for. */
+void gl_duty_run_due_cycle(void *unused);
+void gl_duty_recheck_audit(void *heap);
+
+/* The size of the heap at which the next cycle is due. */
+size_t gl_duty_threshold(void);
+void gl_duty_wait_for_trigger(void);
+
+void gl_duty_follow_limit(void);
+void gl_duty_count_markers(struct gl_cycle *cycle);
+
+/* Between cycles: returns idle pages and runs the periodic cycle. Returns how long to sleep. */
+uint64_t gl_duty_tend(uint64_t *aged_ns);
+
+#endif

@@ -1,0 +1,121 @@
+/* orders.c - what the rest of the library asks of the collector. */
+#include "scan/barrier/mprotect.h"
+#include "scan/cycle/audit.h"
+#include "scan/cycle/clone.h"
+#include "scan/cycle/duty.h"
+#include "scan/os/safepoint.h"
+#include "scan/os/service.h"
+#include "scan/roots/held.h"
+
+enum { MOST_FUTILE_CYCLES = 8 };
+
+_Atomic uint64_t gl_bad_frees;
+
+struct order {
+    enum gl_trigger trigger;
+    const char *failure;
+};
+
+static void run_order(void *argument)
+{
+    struct order *order = argument;
+    order->failure = gl_duty_run_cycle(order->trigger);
+}
+
+static const char *collect(enum gl_trigger trigger)
+{
+    struct order order = {.trigger = trigger};
+    const char *failure = gl_between_cycles(run_order, &order);
+    return failure ? failure : order.failure;
+}
+
+const char *gl_collect_now(void)
+{
+    return collect(GL_TRIGGER_REQUEST);
+}
+
+bool gl_collector_make_room(void)
+{
+    static _Atomic unsigned futile_cycles; /* in a row */
+    static _Atomic uint64_t rest_until_ns;
+    struct gl_cycle *cycle = &gl_duty.cycle;
+    if (gl_duty.retired || gl_duty.runner == gl_cpu_thread_pointer())
+        return false;
+    uint64_t start_ns = gl_now_ns();
+    if (futile_cycles >= MOST_FUTILE_CYCLES && start_ns < rest_until_ns)
+        return false;
+    bool collected = !collect(GL_TRIGGER_NO_MEMORY);
+    /* A program that keeps asking in vain gets a tenth of the time for cycles. */
+    bool futile = !collected || cycle->record.reclaimed_bytes < cycle->record.live_bytes / 16 + 1;
+    futile_cycles = futile ? futile_cycles + 1 : 0;
+    rest_until_ns = start_ns + 10 * (gl_now_ns() - start_ns);
+    gl_defer_stops();
+    gl_heap_trim(cycle->heap);
+    gl_allow_stops();
+    gl_stats_delay(GL_DELAY_MEMORY, start_ns, gl_now_ns() - start_ns);
+    return collected;
+}
+
+struct inspection_order {
+    gl_inspector *inspector;
+    void *context;
+    const char *failure;
+};
+
+static void run_inspection(void *argument)
+{
+    struct inspection_order *order = argument;
+    struct gl_cycle *cycle = &gl_duty.cycle;
+    if (cycle->self || !cycle->marking.leader)
+        order->failure = "the collector's thread cannot be started";
+    else if (!(order->failure = gl_held_refresh()))
+        order->failure = gl_inspect_in_clone(cycle, order->inspector, order->context);
+    cycle->failures += order->failure != NULL;
+}
+
+const char *gl_inspect(gl_inspector *inspector, void *context)
+{
+    struct inspection_order order = {inspector, context, NULL};
+    const char *failure = gl_between_cycles(run_inspection, &order);
+    return failure ? failure : order.failure;
+}
+
+bool gl_collector_retired(void)
+{
+    return gl_duty.retired != NULL;
+}
+
+bool gl_collector_halt(const char *reason)
+{
+    const char *none = NULL;
+    return atomic_compare_exchange_strong(&gl_duty.cycle.halted, &none, reason);
+}
+
+bool gl_collector_halted(void)
+{
+    return gl_duty.cycle.halted != NULL;
+}
+
+void gl_collector_asynchronous_io_begins(void)
+{
+    gl_held_asynchronous_io_begins();
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    gl_mprotect_suspend();
+    gl_signal_mask(SIG_SETMASK, mask);
+}
+
+struct gl_gauges gl_gauges(void)
+{
+    const struct gl_cycle *cycle = &gl_duty.cycle;
+    return (struct gl_gauges){
+        .heap_bytes = gl_heap_used_bytes(cycle->heap),
+        .mapped_bytes = gl_heap_footprint(cycle->heap),
+        .goal_bytes = cycle->pacer.goal,
+        .limit_bytes = gl_duty.limit < GL_LIMIT_CGROUP ? gl_duty.limit : GL_OFF,
+        .collector_cpu_ns = gl_services_cpu_ns() + gl_clones_cpu_ns(),
+        .false_verdicts = gl_false_verdicts,
+        .suspects = gl_suspects,
+        .bad_frees = gl_bad_frees,
+        .halted = cycle->halted,
+    };
+}
