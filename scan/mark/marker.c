@@ -7,7 +7,7 @@
 #include "scan/os/pages.h"
 
 /* Longer ranges are scanned in pieces, which bounds the stack and lets others share the work. */
-#define PIECE (8 * GL_KIB)
+#define PIECE ((size_t)GL_MARKER_PIECE)
 /* From this size on, it pays to ask which pages of a block were ever touched. */
 #define SPARSE_BLOCK (4 * GL_MIB)
 
@@ -59,30 +59,45 @@ GL_NOINLINE void gl_marker_word(void *context, uintptr_t at, uintptr_t address)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* gl_marker_word for a word that points well inside a small slot. */
-GL_INLINE void visit_word(void *context, uintptr_t at, uintptr_t address)
+/* gl_marker_word for many. The common case, a word that points well inside a small slot, has no
+ * branch that depends on the data, so the lookups overlap. */
+GL_INLINE void grey_candidates(struct gl_marker *marker, uint64_t *end)
 {
-    struct gl_marker *marker = context;
     const struct gl_heap *heap = marker->heap;
-    gl_chunk_entry entry = gl_chunks_entry(&heap->chunks, address);
-    const struct gl_class *class = &heap->classes[gl_entry_class(entry)];
-    size_t offset = gl_entry_offset(entry, address), size = class->size;
-    size_t index = offset * class->reciprocal >> GL_RECIPROCAL_SHIFT,
-           inside = offset - index * size;
-    /* No class and the large one have no size. */
-    if (GL_UNLIKELY(inside + GL_REACH_BACK >= size || index >= class->slots)) {
-        gl_marker_word(marker, at, address);
-        return;
+    uintptr_t base = heap->chunks.space.base;
+    size_t extent = heap->chunks.extent, marked_bytes = 0;
+    const _Atomic gl_chunk_entry *table = gl_chunks_table(&heap->chunks);
+    while (marker->count + (size_t)(end - marker->candidates) >= GL_MARKER_STACK)
+        gl_marking_share(marker->marking, marker);
+    struct gl_range *top = marker->stack + marker->count;
+    uint64_t *unusual = marker->candidates;
+    for (const uint64_t *word = marker->candidates; word < end; word++) {
+        uintptr_t address = *word & GL_ADDRESS_MASK;
+        gl_chunk_entry entry =
+            GL_LIKELY(address - base < extent) ? table[(address - base) >> GL_CHUNK_SHIFT] : 0;
+        const struct gl_class *class = &heap->classes[gl_entry_class(entry)];
+        size_t offset = gl_entry_offset(entry, address), size = class->size;
+        size_t index = offset * class->reciprocal >> GL_RECIPROCAL_SHIFT,
+               inside = offset - index * size;
+        /* No class and the large one have no size. */
+        if (GL_UNLIKELY(inside + GL_REACH_BACK >= size || index >= class->slots)) {
+            *unusual++ = address;
+            continue;
+        }
+        _Atomic uint8_t *state = &gl_entry_span(entry)->states[index];
+        _Atomic uint8_t *mark = state + class->table_bytes;
+        size_t white = gl_peek(mark) != GL_MARKED;
+        gl_poke(mark, GL_MARKED);
+        size_t grey = white & gl_peek(state) / GL_SLOT_ALLOCATED;
+        top->start = address - inside;
+        top->end = address - inside + size;
+        top += grey;
+        marked_bytes += size & -grey;
     }
-    _Atomic uint8_t *state = &gl_entry_span(entry)->states[index];
-    _Atomic uint8_t *mark = state + class->table_bytes;
-    if (gl_peek(mark) == GL_MARKED)
-        return;
-    gl_poke(mark, GL_MARKED);
-    if (GL_LIKELY(gl_peek(state) & GL_SLOT_ALLOCATED)) {
-        marker->marked_bytes += size;
-        push(marker, address - inside, address - inside + size);
-    }
+    marker->count = (size_t)(top - marker->stack);
+    marker->marked_bytes += marked_bytes;
+    while (unusual > marker->candidates)
+        gl_marker_word(marker, 0, *--unusual);
 }
 
 void gl_marker_root(void *marker, struct gl_range range)
@@ -144,57 +159,76 @@ GL_NOINLINE static struct gl_range break_down(struct gl_marker *marker, struct g
     return (struct gl_range){0};
 }
 
-/* Leaves the next range in marker->current. Returns false when out of work or budget. */
-GL_INLINE bool advance(struct gl_marker *marker)
+/* A batch holds less than two pieces' worth, which bounds its candidates. */
+GL_INLINE void fill(struct gl_marker *marker, struct gl_batch *batch)
 {
-    size_t head = marker->head, tail = marker->tail, count = marker->count;
-    for (; count && tail - head < GL_MARKER_RING; tail++) {
+    size_t count = marker->count, filled = 0, bytes = 0;
+    size_t wanted = gl_min(PIECE, marker->budget > 0 ? (size_t)marker->budget : 0);
+    while (count && filled < GL_MARKER_BATCH && bytes < wanted) {
         struct gl_range work = marker->stack[--count];
+        if (GL_UNLIKELY(work.start & KIND_MASK || work.end - work.start > PIECE)) {
+            marker->count = count;
+            work = break_down(marker, work);
+            count = marker->count;
+        }
         __builtin_prefetch((const void *)work.start);
-        marker->ring[tail % GL_MARKER_RING] = work;
+        __builtin_prefetch((const void *)(work.end - 8));
+        batch->work[filled++] = work;
+        bytes += work.end - work.start;
     }
     marker->count = count;
-    marker->tail = tail;
-    if (GL_UNLIKELY(head == tail || marker->budget <= 0))
-        return false;
-    struct gl_range work = marker->ring[head % GL_MARKER_RING];
-    marker->head = head + 1;
-    if (GL_UNLIKELY(work.start & KIND_MASK || work.end - work.start > PIECE))
-        work = break_down(marker, work);
-    marker->budget -= (long)(work.end - work.start);
-    marker->current = work;
-    atomic_signal_fence(memory_order_seq_cst);
-    return true;
+    marker->budget -= (long)bytes;
+    batch->count = filled;
 }
 
-GL_AVX2 GL_READS_ANY_MEMORY static void scan_avx2(void *argument)
+typedef uint64_t *gatherer(struct gl_range range, uint64_t *found, gl_word_visitor *visit,
+                           void *context);
+
+GL_INLINE void scan(struct gl_marker *marker, gatherer *gather)
 {
-    struct gl_marker *marker = argument;
-    while (advance(marker))
-        gl_words_avx2(marker->current, visit_word, marker);
+    do {
+        struct gl_batch *batch = &marker->batches[marker->turn];
+        fill(marker, &marker->batches[!marker->turn]);
+        atomic_signal_fence(memory_order_seq_cst);
+        uint64_t *found = marker->candidates;
+        for (size_t i = 0, count = batch->count; i < count; i++)
+            found = gather(batch->work[i], found, gl_marker_word, marker);
+        atomic_signal_fence(memory_order_seq_cst);
+        batch->count = 0;
+        grey_candidates(marker, found);
+        marker->turn = !marker->turn;
+    } while (marker->budget > 0 && gl_marker_has_work(marker));
 }
 
-GL_READS_ANY_MEMORY static void scan_portable(void *argument)
+GL_AVX2 GL_READS_ANY_MEMORY static void scan_avx2(void *marker)
 {
-    struct gl_marker *marker = argument;
-    while (advance(marker))
-        gl_words_portable(marker->current, marker->current, visit_word, marker);
+    scan(marker, gl_words_gather_avx2);
+}
+
+GL_READS_ANY_MEMORY static void scan_portable(void *marker)
+{
+    scan(marker, gl_words_gather_portable);
 }
 
 bool gl_marker_step(struct gl_marker *marker, size_t bytes)
 {
     marker->budget = (long)bytes;
-    while (!gl_guarded(marker->number, gl_cpu_has_avx2() ? scan_avx2 : scan_portable, marker))
-        if (!gl_words_carefully(marker->number, marker->current, gl_marker_word, marker))
-            marker->marking->unreadable = true;
+    while (!gl_guarded(marker->number, gl_cpu_has_avx2() ? scan_avx2 : scan_portable, marker)) {
+        struct gl_batch *batch = &marker->batches[marker->turn];
+        for (; batch->count; batch->count--)
+            if (!gl_words_carefully(marker->number, batch->work[batch->count - 1], gl_marker_word,
+                                    marker))
+                marker->marking->unreadable = true;
+        marker->turn = !marker->turn;
+    }
     marker->scanned_bytes += (size_t)((long)bytes - marker->budget);
-    return marker->count || marker->head != marker->tail;
+    return gl_marker_has_work(marker);
 }
 
 void gl_marker_settle(struct gl_marker *marker)
 {
-    for (; marker->head != marker->tail; marker->head++) {
-        struct gl_range work = marker->ring[marker->head % GL_MARKER_RING];
-        push(marker, work.start, work.end);
+    for (struct gl_batch *batch = &marker->batches[marker->turn]; batch->count;) {
+        struct gl_range work = batch->work[--batch->count];
+        gl_marker_root(marker, work);
     }
 }

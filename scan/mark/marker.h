@@ -4,13 +4,18 @@
  * is marked whatever its state (cache.stamp), and scanned only if it is allocated.
  *
  * Signals  Any read of the program's memory may fault, which abandons the loop where it stands. So
- *          the loop keeps its state here and not in registers. */
+ *          a batch stays here until all of it has been read. */
 #ifndef GL_MARKER_H
 #define GL_MARKER_H
 
 #include "scan/mark/words.h"
 
-enum { GL_MARKER_STACK = 4096, GL_MARKER_RING = 8 };
+enum { GL_MARKER_STACK = 4096, GL_MARKER_BATCH = 32, GL_MARKER_PIECE = 4096 };
+
+struct gl_batch {
+    size_t count;
+    struct gl_range work[GL_MARKER_BATCH];
+};
 
 struct gl_marking;
 
@@ -18,12 +23,12 @@ struct gl_marker {
     struct gl_marking *marking;
     const struct gl_heap *heap;
     unsigned number;
-    size_t count;      /* of `stack` */
-    size_t head, tail; /* of `ring`, where work waits for its prefetch */
-    struct gl_range current;
+    size_t count; /* of `stack` */
     long budget;
     size_t marked_bytes, scanned_bytes, dirty_pages;
-    struct gl_range ring[GL_MARKER_RING];
+    unsigned turn; /* the batch that is being scanned; the other is being prefetched */
+    struct gl_batch batches[2];
+    uint64_t candidates[2 * GL_MARKER_PIECE / 8 + 4];
     struct gl_range stack[GL_MARKER_STACK];
 };
 
@@ -37,6 +42,11 @@ void gl_marker_dirty(void *marker, struct gl_range range);
 
 /* Scans about `bytes`. Returns whether this marker has work left. */
 bool gl_marker_step(struct gl_marker *marker, size_t bytes);
+
+GL_INLINE bool gl_marker_has_work(const struct gl_marker *marker)
+{
+    return marker->count || marker->batches[marker->turn].count;
+}
 
 /* Moves the work that waits for its prefetch back onto the stack. */
 void gl_marker_settle(struct gl_marker *marker);

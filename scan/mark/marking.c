@@ -212,7 +212,7 @@ void gl_marking_reset(struct gl_marking *marking, bool keep_old)
     while (take_packet(marking, leader))
         continue;
     gl_unlock(&marking->lock);
-    leader->count = leader->head = leader->tail = leader->marked_bytes = 0;
+    leader->count = leader->batches[leader->turn].count = leader->marked_bytes = 0;
     marking->marked_bytes = marking->scanned_bytes = marking->dirty_pages = 0;
     marking->unreadable = marking->overflowed = false;
 

@@ -1,5 +1,28 @@
 #include "scan/mark/words_avx2.h"
 
+const uint32_t gl_words_packing[16][8] = {{0},
+                                          {0, 1},
+                                          {2, 3},
+                                          {0, 1, 2, 3},
+                                          {4, 5},
+                                          {0, 1, 4, 5},
+                                          {2, 3, 4, 5},
+                                          {0, 1, 2, 3, 4, 5},
+                                          {6, 7},
+                                          {0, 1, 6, 7},
+                                          {2, 3, 6, 7},
+                                          {0, 1, 2, 3, 6, 7},
+                                          {4, 5, 6, 7},
+                                          {0, 1, 4, 5, 6, 7},
+                                          {2, 3, 4, 5, 6, 7},
+                                          {0, 1, 2, 3, 4, 5, 6, 7}};
+
+GL_READS_ANY_MEMORY void gl_words_in_vector(struct gl_range range, uintptr_t at,
+                                            gl_word_visitor *visit, void *context)
+{
+    gl_words_portable(range, (struct gl_range){at, gl_min(at + 32, range.end)}, visit, context);
+}
+
 bool gl_cpu_has_avx2(void)
 {
     __builtin_cpu_init(); /* the first malloc may come before any constructor */

@@ -46,16 +46,32 @@ GL_READS_ANY_MEMORY GL_INLINE void gl_words_at_tag(struct gl_range range, uintpt
 GL_READS_ANY_MEMORY GL_INLINE void gl_words_portable(struct gl_range range, struct gl_range part,
                                                      gl_word_visitor *visit, void *context)
 {
-    const uint64_t ones = UINT64_MAX / 0xff, low_bits = 0x7f * ones;
     uintptr_t guard = gl_cpu_pointer_guard();
     for (uintptr_t at = part.start; at < part.end; at += 8) {
-        uint64_t word = gl_load_word(at), other = word ^ GL_HEAP_TAG * ones;
-        uint64_t tags = ~(((other & low_bits) + low_bits) | other | low_bits);
+        uint64_t word = gl_load_word(at), tags = gl_bytes_equal(word, GL_HEAP_TAG);
         for (; tags; tags &= tags - 1)
             gl_words_at_tag(range, at + (unsigned)__builtin_ctzl(tags) / 8, visit, context);
         if (GL_UNLIKELY((gl_cpu_unscramble(word, guard) & GL_TAG_MASK) == GL_TAG_VALUE))
             visit(context, at, gl_cpu_unscramble(word, guard));
     }
+}
+
+/* Appends the aligned candidates in `range` at `found`, top bits and all, and returns their end.
+ * The rarer ones are visited instead. */
+GL_READS_ANY_MEMORY GL_INLINE uint64_t *gl_words_gather_portable(struct gl_range range,
+                                                                 uint64_t *found,
+                                                                 gl_word_visitor *visit,
+                                                                 void *context)
+{
+    uintptr_t guard = gl_cpu_pointer_guard();
+    for (uintptr_t at = range.start; at < range.end; at += 8) {
+        uint64_t word = *found = gl_load_word(at), tags = gl_bytes_equal(word, GL_HEAP_TAG);
+        found += tags >> GL_TAG_SHIFT & 1;
+        if (GL_UNLIKELY(tags & ~(UINT64_C(1) << GL_TAG_SHIFT) ||
+                        (gl_cpu_unscramble(word, guard) & GL_TAG_MASK) == GL_TAG_VALUE))
+            gl_words_portable(range, (struct gl_range){at, at + 8}, visit, context);
+    }
+    return found;
 }
 
 /* Visits the candidates in `range`, whose bounds are multiples of 8, as fast as this CPU can. */

@@ -28,7 +28,7 @@ static enum gl_backing backing_of(const char *name)
         {"/anon_hugepage", GL_BACKING_MEMORY_FILE},
         {"/memfd:", GL_BACKING_MEMORY_FILE},
         {"/SYSV", GL_BACKING_MEMORY_FILE},
-        {"/[aio]", GL_BACKING_RING},
+        {"/[aio]", GL_BACKING_DEVICE}, /* held.h reads the completions that still count */
         {"anon_inode:[io_uring]", GL_BACKING_RING},
         {"/dev/", GL_BACKING_DEVICE},
         {"/sys/", GL_BACKING_DEVICE},

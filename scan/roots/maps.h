@@ -9,7 +9,7 @@ enum gl_backing {
     GL_BACKING_MAIN_STACK,
     GL_BACKING_FILE,
     GL_BACKING_MEMORY_FILE, /* shared memory, which has no disk behind it */
-    GL_BACKING_RING,        /* of io_uring or AIO */
+    GL_BACKING_RING,        /* of io_uring */
     GL_BACKING_DEVICE,      /* and whatever else must not be read */
 };
 

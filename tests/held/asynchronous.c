@@ -44,13 +44,6 @@ static void *by_getevents(void)
     return (void *)event.data;
 }
 
-// The ring is mapped, and so a root. Later completions would overwrite these.
-static void erase_completions(void)
-{
-    enum { HEADER_BYTES = 32 };
-    memset((char *)context + HEADER_BYTES, 0, BLOCKS * sizeof(struct io_event));
-}
-
 static void destroy_context(void)
 {
     CHECK(syscall(SYS_io_destroy, context) == 0);
@@ -185,7 +178,7 @@ static void expect_refusals(const struct holder *holder)
 }
 
 static const struct holder holders[] = {
-    {"aio_reaped", open_context, by_aio_poll, by_getevents, erase_completions},
+    {"aio_reaped", open_context, by_aio_poll, by_getevents, NULL},
     {"aio_destroyed", open_context, by_aio_poll, NULL, destroy_context},
     {"ring_reaped", open_ring, by_user_data, reap, NULL},
     {"ring_closed", open_ring, by_user_data, NULL, close_ring},

@@ -156,7 +156,7 @@ END_TEST
 static bool helpers_worked(void)
 {
     for (unsigned i = 0; i < marking.helper_count; i++)
-        if (__atomic_load_n(&marking.helpers[i].marker->tail, __ATOMIC_RELAXED))
+        if (__atomic_load_n(&marking.helpers[i].marker->batches[1].work[0].end, __ATOMIC_RELAXED))
             return true;
     return false;
 }

@@ -95,6 +95,33 @@ static void scan_portably(struct gl_range range, gl_word_visitor *visit, void *c
     gl_words_portable(range, range, visit, context);
 }
 
+GL_AVX2 static uint64_t *gather_by_avx2(struct gl_range range, uint64_t *words)
+{
+    return gl_words_gather_avx2(range, words, record, &found);
+}
+
+START_TEST(gathering_finds_the_same_addresses)
+{
+    struct gl_range page = map_pages(1);
+    static uint64_t words[GL_PAGE / 8 + 4];
+    for (size_t round = 0; round < 600; round++) {
+        if (round % 30 == 0)
+            fill(page);
+        struct gl_range range = {page.start + 8 * random_below(256),
+                                 page.end - 8 * random_below(256)};
+        uint64_t *end = round % 2 && gl_cpu_has_avx2()
+                            ? gather_by_avx2(range, words)
+                            : gl_words_gather_portable(range, words, record, &found);
+        while (end > words)
+            record(&found, 0, *--end & GL_ADDRESS_MASK);
+        expect_naively(range, true);
+        for (size_t i = 0; i < GL_COUNT(found.items); i++)
+            found.items[i].at = expected.items[i].at = 0;
+        require_same_finds();
+    }
+}
+END_TEST
+
 START_TEST(every_loop_finds_what_the_oracle_finds_and_stays_in_bounds)
 {
     /* gl_words_each is the AVX2 loop wherever the CPU can run that. */
@@ -183,6 +210,7 @@ END_TEST
 int main(void)
 {
     TCase *cases = tcase_create("words");
+    tcase_add_test(cases, gathering_finds_the_same_addresses);
     tcase_add_loop_test(cases, every_loop_finds_what_the_oracle_finds_and_stays_in_bounds, 0, 3);
     tcase_add_loop_test(cases, careful_reading_sees_through_protection, 0, 4);
     tcase_add_test(cases, careful_reading_skips_a_hole);

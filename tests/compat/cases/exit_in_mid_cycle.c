@@ -28,7 +28,8 @@ int main(void)
         close(ends[1]);
         int status = wait_status(child);
         CHECK(WIFEXITED(status) && WEXITSTATUS(status) == turn);
-        CHECK(read(ends[0], said, sizeof said) == 4 && read(ends[0], said, sizeof said) == 0);
+        CHECK(read(ends[0], said, sizeof said) == 4);
+        CHECK(read(ends[0], said, sizeof said) == 0);
         close(ends[0]);
     }
     churn_with_locals(FORK_LEAK_BYTES);

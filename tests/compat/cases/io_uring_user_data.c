@@ -32,7 +32,7 @@ static NOINLINE void submit(void)
 
 int main(void)
 {
-    ring = syscall(SYS_io_uring_setup, CANARIES, &params);
+    ring = (int)syscall(SYS_io_uring_setup, CANARIES, &params);
     if (ring < 0)
         skip("no io_uring");
     CHECK(pipe(ends) == 0);

@@ -14,7 +14,7 @@ static void resize_randomly(void)
     } else {
         blocks[i] = turn % 2 ? realloc(blocks[i], size) : reallocarray(blocks[i], size, 1);
         CHECK(blocks[i] && is_filled(blocks[i], 'a' + i, size < sizes[i] ? size : sizes[i]));
-        memset(blocks[i], 'a' + i, size);
+        memset(blocks[i], 'a' + (int)i, size);
     }
     sizes[i] = size;
 }
