@@ -1,7 +1,7 @@
 # Arguments after the name go to the runner. End with CONFIGURATIONS full for a test that only
 # `ctest -C full` runs.
 function(add_real_test name)
-  gleaner_add_python_test(real.${name} run 1200 --preload ${PROJECT_BINARY_DIR}/libgleaner.so ${ARGN})
+  gleaner_add_python_test(real.${name} run 900 --preload ${PROJECT_BINARY_DIR}/libgleaner.so ${ARGN})
   set_tests_properties(real.${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS real)
 endfunction()
 

@@ -58,6 +58,6 @@ def java(settings):
 
 
 def cpython_tests(settings):
-    run = run_in_scratch([workloads.PYTHON, "-m", "test", *CPYTHON_TESTS], settings, 900)
+    run = run_in_scratch([workloads.PYTHON, "-m", "test", "-W", *CPYTHON_TESTS], settings, 600)
     if run.code != 0:
         raise process.Failed(f"{run.ending()}\n{run.stdout.decode(errors='replace')[-3000:]}")
