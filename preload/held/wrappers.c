@@ -177,12 +177,17 @@ GL_EXPORT int epoll_ctl(int instance, int operation, int fd, struct epoll_event 
     return (int)end(SYS_epoll_ctl, args, result, &ticket);
 }
 
-/* glibc's timer_t is the kernel's id, or negative for SIGEV_THREAD, whose value glibc keeps. */
+/* Not for SIGEV_THREAD, whose value glibc keeps, nor before glibc 2.33: a survey finds those. */
+static bool is_kernel_id(timer_t timer)
+{
+    return (uintptr_t)timer <= INT32_MAX;
+}
+
 GL_EXPORT int timer_create(clockid_t clock, struct sigevent *event, timer_t *timer)
 {
     struct gl_held_ticket ticket = begin();
     int result = gl_next(timer_create)(clock, event, timer);
-    if (result < 0 || (intptr_t)*timer < 0)
+    if (result < 0 || !is_kernel_id(*timer))
         return result;
     int id = (int)(intptr_t)*timer;
     return (int)end(SYS_timer_create, (long[6]){clock, (long)event, (long)&id}, result, &ticket);
@@ -192,7 +197,7 @@ GL_EXPORT int timer_delete(timer_t timer)
 {
     struct gl_held_ticket ticket = begin();
     int result = gl_next(timer_delete)(timer);
-    if ((intptr_t)timer < 0)
+    if (!is_kernel_id(timer))
         return result;
     return (int)end(SYS_timer_delete, (long[6]){(long)timer}, result, &ticket);
 }

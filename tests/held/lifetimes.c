@@ -1,6 +1,19 @@
 // Channels that never run empty, and channels that a forked child inherits.
 #include "channels.h"
 
+// The header has the byte that all heap addresses share, like the rest of a half-read pointer.
+static void behind_look_alike(void *block, int index)
+{
+    by_stdio((void *)((uintptr_t)block >> 40 << 32), index);
+    by_stdio(block, index);
+}
+
+static void *skip_header(void)
+{
+    read_pointer();
+    return read_pointer();
+}
+
 // Each round leaks the oldest block in the channel, and sends a new one.
 static void keep_busy(const struct holder *holder)
 {
@@ -35,6 +48,7 @@ static void read_in_child(const struct holder *holder)
 static const struct holder holders[] = {
     {"busy_pipe", open_pipe, by_write, read_pointer, NULL},
     {"busy_pipe_stdio", open_pipe, by_stdio, read_pointer, NULL},
+    {"busy_pipe_look_alike", open_pipe, behind_look_alike, skip_header, NULL},
     {"busy_stream", open_stream_pair, by_write, read_pointer, NULL},
     {"busy_datagrams", open_datagram_pair, by_write, read_pointer, NULL},
     {"forked_pipe_stdio", open_pipe, by_stdio, read_pointer, NULL},

@@ -136,6 +136,22 @@ static void *read_command(void)
     return (void *)(command.tagged << 16 >> 17 << 1);
 }
 
+static void *read_in_two_steps(void)
+{
+    static bool began;
+    if (began)
+        return read_pointer();
+    began = true;
+    char *pieces = allocate(sizeof(void *));
+    CHECK(read(ends[READER], pieces, 3) == 3);
+    expect_reclaimed(0);
+    CHECK(read(ends[READER], pieces + 3, 5) == 5);
+    void *block = *(void **)pieces;
+    explicit_bzero(pieces, sizeof block);
+    free(pieces);
+    return block;
+}
+
 static void in_bulk(void *block, int index)
 {
     memcpy(bulk + BULK_BYTES / 2, &block, sizeof block);
@@ -271,6 +287,7 @@ static const struct holder holders[] = {
     {"pipe_splice", open_pipe, by_splice, read_pointer, NULL},
     {"pipe_vmsplice", open_pipe, by_vmsplice, NULL, close_ends},
     {"pipe_bulk", open_wide_pipe, in_bulk, read_bulk, NULL},
+    {"pipe_half_read", open_pipe, by_write, read_in_two_steps, NULL},
     {"pipe_closed", open_pipe, by_write, NULL, close_ends},
     {"pipe_writer_closed", open_pipe, then_close, read_pointer, NULL},
     {"pipe_renumbered", open_pipe, then_renumber, read_pointer, NULL},

@@ -1,6 +1,7 @@
-// Single words that the kernel keeps: epoll data, signal values and alternate stacks.
+// Single words that the kernel keeps: epoll data, signal values and a thread's settings.
 // flags: -lrt
 #include "signals.h"
+#include <asm/prctl.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
@@ -165,22 +166,24 @@ static void notify_and_wait(void)
     take_blocks(&(struct holder){.take = by_sigwait}, BLOCKS);
 }
 
-// ---- Alternate stacks ----
+// ---- A thread's settings: each new block replaces the last ----
 
-// Each new stack replaces the last, which is leaked.
-static NOINLINE void set_altstack(void)
+static void as_altstack(void *block, int index)
 {
-    CHECK(sigaltstack(&(stack_t){.ss_sp = new_block(), .ss_size = BLOCK_BYTES}, NULL) == 0);
+    CHECK(sigaltstack(&(stack_t){.ss_sp = block, .ss_size = BLOCK_BYTES}, NULL) == 0);
 }
 
-static void replace_altstacks(const struct holder *unused)
+static void as_gs_base(void *block, int index)
 {
-    for (size_t replaced = 0; replaced < 2; replaced++) {
-        set_altstack();
+    CHECK(syscall(SYS_arch_prctl, ARCH_SET_GS, block) == 0);
+}
+
+static void keep_replacing(const struct holder *holder)
+{
+    for (size_t replaced = 0; replaced < 3; replaced++) {
+        give_blocks(holder, 0, 1);
         expect_reclaimed(replaced);
     }
-    CHECK(sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
-    expect_reclaimed(2);
 }
 
 static const struct holder holders[] = {
@@ -196,12 +199,13 @@ static const struct holder holders[] = {
     {"timer", block_signal, by_timer, by_firing, delete_timers},
     {"timer_inline", block_signal, by_inline_timer, by_firing, delete_timers},
     {"mq_notify", block_signal, by_mq_notify, NULL, notify_and_wait},
-    {.name = "sigaltstack"},
+    {"sigaltstack", NULL, as_altstack, NULL, NULL},
+    {"gs_base", NULL, as_gs_base, NULL, NULL},
 };
 
 static void run(const struct holder *holder)
 {
-    (holder->give ? hold_and_release : replace_altstacks)(holder);
+    (holder->open ? hold_and_release : keep_replacing)(holder);
 }
 
 int main(int argc, char **argv)

@@ -39,6 +39,18 @@ static void adopt_word(void *context, uintptr_t at, uintptr_t word)
     gl_findings_adopt(peeked->survey, peeked->file, &peeked->message, word);
 }
 
+static void renew_words_ending_in(const struct gl_message *message, const char *end, size_t size)
+{
+    struct gl_ledger *ledger = gl_held_acquire();
+    size_t cursor = 0;
+    /* Adopting a known word adds nothing to the table. */
+    for (const struct gl_record *record; (record = gl_table_next(&ledger->records, &cursor));)
+        if (record->key.second == message->source &&
+            !memcmp((const char *)&record->key.first + GL_TAG_BYTE + 1 - size, end, size))
+            gl_ledger_adopt(ledger, message, record->key.first);
+    gl_held_release();
+}
+
 static void search(struct gl_survey *survey, const struct gl_census_entry *file,
                    enum gl_held_kind kind, long size, bool whole)
 {
@@ -50,9 +62,12 @@ static void search(struct gl_survey *survey, const struct gl_census_entry *file,
         survey, file, {gl_source_of(kind, file->key.second), .label = file->fd}};
     gl_message_words(bytes, (size_t)size, adopt_word, &peeked);
     survey->cost += (size_t)size / 256;
-    /* What was not seen has left, unless the reader is in the middle of a pointer. */
-    if (!whole || memchr(bytes, GL_HEAP_TAG, GL_TAG_BYTE))
+    if (!whole)
         return;
+    /* What was not seen has left, unless the reader is in the middle of it. */
+    for (size_t left = 1; left <= GL_TAG_BYTE && survey->releases; left++)
+        if ((uint8_t)bytes[left - 1] == GL_HEAP_TAG)
+            renew_words_ending_in(&peeked.message, bytes, left);
     struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++)
         if (questions[i].source == peeked.message.source)
