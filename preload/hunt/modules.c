@@ -76,7 +76,7 @@ static struct gl_range read_segments(struct gl_raw_module *raw, struct segments 
         raw->start = first.start;
         raw->end = gl_align_up(start + segment->p_memsz, GL_PAGE);
     }
-    for (size_t i = 0; i < segments.count; i++)
+    for (size_t i = 0; i < segments.count && raw->start > 0; i++)
         if (segments.headers[i].p_type == PT_NOTE)
             read_build_id(raw, &segments.headers[i]);
     return first;
