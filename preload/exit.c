@@ -77,6 +77,11 @@ void gl_before_exit(int signal)
         atomic_exchange(&done_in_pid, gl_threads.pid) == gl_threads.pid)
         return;
     gl_clone_allow();
+    if (!gl_collector_can_wait()) {
+        gl_services_forbid(); /* starting one takes locks */
+        gl_write_stats();
+        return;
+    }
     gl_hunt_on_exit(signal);
     if (gl_options.mode == GL_MODE_AUDIT)
         gl_collector_close_audit();

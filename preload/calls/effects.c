@@ -128,8 +128,10 @@ void gl_effect_before(struct gl_effect *effect)
         flag_guarded(effect);
         break;
     case SYS_madvise:
-        if (changes_inheritance(effect))
+        if (changes_inheritance(effect)) {
+            gl_inheritance_changed = true;
             flag_guarded(effect);
+        }
         break;
     case SYS_setsockopt:
         if (is_socket_timeout(args))
@@ -157,8 +159,6 @@ void gl_effect_after(struct gl_effect *effect, long result)
         gl_after_fork(effect->token, result == 0);
     if (effect->number == SYS_mprotect || effect->number == SYS_pkey_mprotect)
         gl_protection_changes++;
-    if (effect->number == SYS_madvise && changes_inheritance(effect))
-        gl_inheritance_changes++;
     if (changes_credentials(effect->number) && result >= 0 && !gl_in_vfork_child())
         gl_services_copy_credentials();
 }

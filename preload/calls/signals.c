@@ -24,6 +24,9 @@ long gl_change_altstack(const stack_t *stack, stack_t *previous)
     if (gl_in_vfork_child())
         return gl_program_syscall(SYS_sigaltstack, (long)stack, (long)previous, 0, 0, 0, 0);
     gl_keep_stack_writable();
+    if (wanted.ss_flags & ~(SS_DISABLE | SS_ONSTACK)) /* SS_AUTODISARM hides it while in use */
+        gl_new_stack(
+            (struct gl_range){(uintptr_t)wanted.ss_sp, (uintptr_t)wanted.ss_sp + wanted.ss_size});
     long result = gl_handler_altstack(stack ? &wanted : NULL, &old);
     if (result == 0 && previous)
         *previous = old;

@@ -84,7 +84,7 @@ static void flip(struct gl_range run, uint8_t value)
     cards.borders += value == ARMED ? added : -added;
 }
 
-static bool cover(struct gl_range pages)
+bool gl_cards_cover(struct gl_range pages)
 {
     if (!cards.leaves)
         cards.leaves = gl_own_alloc((ADDRESS_END >> LEAF_SHIFT) * sizeof *cards.leaves);
@@ -110,7 +110,7 @@ static bool protect(struct gl_range pages, int protection)
 void gl_cards_arm(struct gl_range pages)
 {
     bool joins = gl_cards_is_armed(pages.start - 1) || gl_cards_is_armed(pages.end);
-    if (pages.start >= pages.end || (cards.borders >= BORDERS_TO_ARM && !joins) || !cover(pages))
+    if (pages.start >= pages.end || (cards.borders >= BORDERS_TO_ARM && !joins))
         return;
     if (protect(pages, PROT_READ))
         flip(pages, ARMED);

@@ -13,7 +13,11 @@ bool gl_cards_is_armed(uintptr_t address);
 /* The first run of armed, or of open, pages in `pages`; empty if there is none. */
 struct gl_range gl_cards_first_run(struct gl_range pages, bool armed);
 
-/* Protects pages that are open, if the kernel and the budget of mappings allow. */
+/* Makes cards for the pages. Without the lock, which a forking thread needs while it holds that of
+ * the own memory. */
+bool gl_cards_cover(struct gl_range pages);
+
+/* Protects open pages that have cards, if the kernel and the budget of mappings allow. */
 void gl_cards_arm(struct gl_range pages);
 
 /* Makes the armed pages in `range` writable again; more of them if mappings are running short. */

@@ -96,6 +96,10 @@ static bool remap(const struct gl_request *request, long *result)
     case SYS_brk:
         first = (struct gl_range){args[0], args[0] ? (uintptr_t)gl_sys(SYS_brk, 0) : 0};
         break;
+    case SYS_madvise:
+        if ((int)args[2] != MADV_DONTFORK && (int)args[2] != MADV_WIPEONFORK)
+            return false;
+        break;
     case SYS_mprotect:
     case SYS_pkey_mprotect:
     case SYS_munmap:

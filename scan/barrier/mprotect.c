@@ -120,7 +120,12 @@ long gl_mprotect_remap(const struct gl_request *request, struct gl_range first,
         if (i && first.start >= first.end)
             break;
         gl_cards_open(first);
-        gl_heap_flag(barrier.heap, first, GL_SPAN_GUARDED);
+        /* Whole spans, since the heap later changes their protection without looking at cards. */
+        struct gl_range rest = first;
+        for (struct gl_span *span; (span = gl_heap_next_span(barrier.heap, &rest));) {
+            span->flags |= GL_SPAN_GUARDED;
+            gl_cards_open(gl_span_range(span));
+        }
         if (barrier.change_count < MOST_CHANGES)
             barrier.changes[barrier.change_count] = first;
         barrier.change_count++;
@@ -214,6 +219,8 @@ static void arm(struct gl_range pages, bool heap)
     while (pages.start < pages.end && barrier.state == ON) {
         struct gl_range piece = {pages.start,
                                  gl_min(gl_align_up(pages.start + 1, PIECE), pages.end)};
+        if (!gl_cards_cover(piece))
+            return;
         gl_lock(&barrier.lock);
         struct gl_range obstacle = first_obstacle(piece, heap);
         if (barrier.state == ON)

@@ -147,13 +147,11 @@ static const char *take_snapshot(struct gl_inspection *inspection, enum gl_pause
 {
     struct gl_cycle *cycle = inspection->cycle;
     /* The detailed list is slow to read, so the pause does without if it can. */
-    uint32_t inheritance = gl_inheritance_changes;
     const char *failure = gl_roots_survey(&cycle->roots, NULL, true);
     bool detailed = any_lost_in_fork(&cycle->roots);
     if (failure || (failure = gl_cycle_stop(cycle, kind)))
         return failure;
-    failure =
-        gl_roots_survey(&cycle->roots, NULL, detailed || inheritance != gl_inheritance_changes);
+    failure = gl_roots_survey(&cycle->roots, NULL, detailed || gl_inheritance_changed);
     if (!failure && kind != GL_PAUSE_REPORT)
         gl_roots_flag_guarded_spans(&cycle->roots);
     if (!failure)

@@ -30,6 +30,33 @@ static struct {
     char *inline_stack;
 } collector;
 
+static __thread volatile unsigned locking; /* raised before the lock is taken, for handlers */
+
+static void lock(void)
+{
+    locking++;
+    gl_lock(&collector.lock);
+}
+
+static bool try_lock(void)
+{
+    locking++;
+    bool locked = gl_try_lock(&collector.lock);
+    locking -= !locked;
+    return locked;
+}
+
+static void unlock(void)
+{
+    gl_unlock(&collector.lock);
+    locking--;
+}
+
+bool gl_collector_can_wait(void)
+{
+    return !locking && !gl_local.deferrals;
+}
+
 static void ring(void)
 {
     collector.bell++;
@@ -165,9 +192,9 @@ const char *gl_between_cycles(void (*errand)(void *), void *argument)
     }
     bool served = submit(errand, argument);
     if (!served && !gl_on_service_thread()) {
-        gl_lock(&collector.lock);
+        lock();
         served = start() ? submit(errand, argument) : run_inline(errand, argument);
-        gl_unlock(&collector.lock);
+        unlock();
     }
     if (served)
         return NULL;
@@ -184,12 +211,12 @@ void gl_collector_close_audit(void)
 void gl_collector_heap_grew(size_t bytes)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
-    if (!collector.running && gl_try_lock(&collector.lock)) {
+    if (!collector.running && try_lock()) {
         bool due = gl_heap_used_bytes(cycle->heap) > gl_duty_threshold();
         gl_throttle.threshold = gl_duty.retired ? GL_OFF : gl_duty_threshold();
         if (!start() && due)
             run_inline(gl_duty_run_due_cycle, NULL);
-        gl_unlock(&collector.lock);
+        unlock();
     }
     if (!collector.running || gl_heap_used_bytes(cycle->heap) <= gl_throttle.threshold)
         return;
@@ -234,9 +261,9 @@ void gl_collector_init(const struct gl_collector_setup *setup)
 
 void gl_collector_start(void)
 {
-    gl_lock(&collector.lock);
+    lock();
     start();
-    gl_unlock(&collector.lock);
+    unlock();
 }
 
 void gl_collector_start_if_wanted(void)
@@ -247,7 +274,7 @@ void gl_collector_start_if_wanted(void)
 
 bool gl_collector_step_aside(void)
 {
-    gl_lock(&collector.lock);
+    lock();
     if (!collector.running)
         return false;
     collector.leaving = gl_duty.cycle.interrupted = true;
@@ -264,7 +291,7 @@ void gl_collector_come_back(bool was_running)
 {
     if (was_running)
         start();
-    gl_unlock(&collector.lock);
+    unlock();
 }
 
 /* Every thread passes through its handler once more, and takes back its own alternate stack. */

@@ -20,6 +20,9 @@ struct gl_collector_setup {
 /* Starts no thread. */
 void gl_collector_init(const struct gl_collector_setup *setup);
 
+/* False in a signal handler that interrupted gleaner, which must call none of the following. */
+bool gl_collector_can_wait(void);
+
 /* Unless noted, the rest is for program threads that do not defer stops. */
 
 /* Starts the thread, if it can. */

@@ -221,7 +221,11 @@ static const char *mark(struct gl_cycle *cycle, bool complete)
         failure = mark_with(cycle, trackers, true);
     else if (failure == gl_no_clone)
         failure = mark_with(cycle, 1U << GL_BARRIER_SNAPSHOT, true);
-    return failure ? failure : gl_held_confirm(is_doomed, cycle->heap);
+    if (failure)
+        return failure;
+    gl_look_again(cycle);
+    return cycle->interrupted ? "the program needed the collector to step aside"
+                              : gl_held_confirm(is_doomed, cycle->heap);
 }
 
 static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
@@ -275,7 +279,9 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     cycle->holding = false;
     cycle->passed = true;
     gl_cycle_pace(cycle);
-    cycle->marks_stick = cycle->options->generational && cycle->barrier && !record->abandoned;
+    /* After verdicts without a sweep, the epoch may have come round to unswept blocks. */
+    cycle->marks_stick =
+        cycle->options->generational && cycle->barrier && !record->abandoned && !cycle->failures;
     if (cycle->barrier)
         cycle->barrier->end(cycle->marks_stick);
     if (record->abandoned)

@@ -62,6 +62,9 @@ const char *gl_cycle_finish_marking(struct gl_cycle *cycle, enum gl_root_share s
 const char *gl_mark_concurrently(struct gl_cycle *cycle);
 const char *gl_mark_in_clone(struct gl_cycle *cycle);
 
+/* After the verdict, with the program running. */
+void gl_look_again(struct gl_cycle *cycle);
+
 /* With the world stopped and marking done: marks again, and aborts if a block was missed. */
 void gl_verify_marks(struct gl_cycle *cycle);
 

@@ -13,7 +13,8 @@
 /* A shared page may be on disk. Mappings up to this size are read whole if so. */
 #define LARGEST_READ_WHOLE (64 * GL_MIB)
 
-_Atomic uint32_t gl_protection_changes, gl_inheritance_changes;
+_Atomic uint32_t gl_protection_changes;
+_Atomic bool gl_inheritance_changed;
 
 struct walk {
     struct gl_roots *roots;

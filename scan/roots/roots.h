@@ -9,8 +9,9 @@
 #include "scan/roots/maps.h"
 #include "scan/roots/root.h"
 
-/* Counted by wrappers after the call: changes of protection, and of what a fork copies. */
-extern _Atomic uint32_t gl_protection_changes, gl_inheritance_changes;
+/* Kept by wrappers: the count after each call, and the flag before the first. */
+extern _Atomic uint32_t gl_protection_changes;
+extern _Atomic bool gl_inheritance_changed; /* what a fork copies */
 
 struct gl_roots {
     struct gl_heap *heap;

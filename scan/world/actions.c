@@ -148,6 +148,11 @@ struct gl_action gl_actions_for_delivery(int number)
     return action;
 }
 
+uintptr_t gl_actions_handler_of(int number)
+{
+    return __atomic_load_n(&actions.program[number].handler, __ATOMIC_RELAXED);
+}
+
 void gl_actions_restore_default(int number)
 {
     uint64_t mask = enter();

@@ -43,6 +43,9 @@ long gl_actions_change(int number, const struct gl_action *action, struct gl_act
 /* The program's action for a signal that is being delivered, with SA_RESETHAND applied. */
 struct gl_action gl_actions_for_delivery(int number);
 
+/* The last handler that was taken over for the signal, or 0. */
+uintptr_t gl_actions_handler_of(int number);
+
 /* Gives the kernel the default action, in order to die by it. */
 void gl_actions_restore_default(int number);
 

@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-enum { SYSCALL_FUTEX_WAITV = 449, MEMORY_DEVICE_MAJOR = 1 };
+enum { SYSCALL_FUTEX_WAITV = 449, MEMORY_DEVICE_MAJOR = 1, LAST_ENDLESS_MINOR = 9 };
 
 enum waiting {
     NEVER_SLEEPS,
@@ -210,11 +210,11 @@ static bool promises_everything(const struct gl_call *call)
     if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_WAITFORONE) || gl_sys(SYS_fstat, fd, &file) < 0)
         return false;
     if (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICE_MAJOR)
-        return true; /* /dev/zero, /dev/urandom */
+        return minor(file.st_rdev) <= LAST_ENDLESS_MINOR; /* zero to urandom, but not kmsg */
     if (gl_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK)
         return false;
     if (kind.waiting == SENDS)
-        return !S_ISREG(file.st_mode) || kind.transfer == FILE_TO_SOCKET;
+        return kind.transfer == FILE_TO_SOCKET ? !S_ISFIFO(file.st_mode) : !S_ISREG(file.st_mode);
     if (kind.transfer == MESSAGES) {
         socket_option(call,
                       SO_ERROR); /* where recvmmsg leaves the interruption for the next call */

@@ -151,7 +151,7 @@ void gl_gate_resume(struct gl_thread *thread, struct gl_call *call, ucontext_t *
 
     bool revisit = gl_call_plan(call, &gate->step) || gate->mask != gate->program_mask;
     bool answers = !(gate->mask & GL_SIGNAL_BIT(GL_STOP_SIGNAL));
-    bool sleeps = answers && gl_call_sleeps(&call->request);
+    bool sleeps = answers && !gl_thread_defers_stops(thread) && gl_call_sleeps(&call->request);
     gate->care = sleeps ? UINT32_MAX : 0;
     gate->calm = sleeps && thread->enlisted ? GL_ATTEND_DISPATCH : 0;
     if (revisit)

@@ -220,8 +220,10 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
         struct gl_range alternate = range_of(&thread->program_altstack);
         if (action->flags & SA_ONSTACK && alternate.end && !on_program_altstack(thread, sp))
             top = alternate.end;
-        /* A runtime that asks the kernel directly, as Go's does, takes our stack for its own. */
-        bool stays = action->flags & SA_ONSTACK && !alternate.end;
+        /* Go's runtime asks the kernel directly and takes our stack for its own. It is known by
+         * having one handler for everything, its preemption signal included. */
+        bool stays = action->flags & SA_ONSTACK && !alternate.end && action->flags & SA_SIGINFO &&
+                     action->handler == gl_actions_handler_of(SIGURG);
         *gl_context_mask(context) |= thread->hidden_mask;
         if (thread->has_altstack)
             context->uc_stack = thread->program_altstack;
@@ -244,7 +246,7 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
  * order of real-time signals forbids queueing those again. */
 static bool postpone(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
 {
-    if (!thread->local || !thread->local->deferrals || info->si_signo >= FIRST_QUEUED_SIGNAL ||
+    if (!gl_thread_defers_stops(thread) || info->si_signo >= FIRST_QUEUED_SIGNAL ||
         is_fault(info) || GL_SIGNAL_BIT(info->si_signo) & GL_DISPATCH_SIGNALS)
         return false;
     thread->local->postponed |= GL_SIGNAL_BIT(info->si_signo);
@@ -306,9 +308,9 @@ static void on_service_thread(const siginfo_t *info, ucontext_t *context)
         gl_sys(SYS_tgkill, gl_threads.pid, gl_threads.pid, info->si_signo);
 }
 
-static void on_stop(struct gl_thread *thread, struct gl_call *call, ucontext_t *context)
+static void on_stop(struct gl_thread *thread, ucontext_t *context)
 {
-    if (!call && thread->local && thread->local->deferrals) {
+    if (gl_thread_defers_stops(thread)) {
         thread->local->postponed |= GL_SIGNAL_BIT(GL_STOP_SIGNAL);
         return;
     }
@@ -348,7 +350,8 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     }
 
     struct gl_call *call = gl_gate_undo(thread, context);
-    bool registers_on_record = call && gl_call_sleeps(&call->request);
+    bool registers_on_record =
+        call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
     bool dispatched = number == SIGSYS && info->si_code == DISPATCHED && thread->enlisted;
     if (!call && !dispatched && !is_fault(info))
         call = gl_gate_adopt(thread, context);
@@ -357,7 +360,7 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     follow_altstack(thread, context);
 
     if (is_stop)
-        on_stop(thread, registers_on_record ? call : NULL, context);
+        on_stop(thread, context);
     else if (registers_on_record)
         gl_world_park(thread, context); /* gate.check_in */
     follow_barrier(thread, context);

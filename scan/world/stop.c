@@ -12,7 +12,8 @@
 
 static struct {
     _Atomic uint32_t serial; /* odd while a stop is in force */
-    _Atomic uint32_t arrivals;
+    _Atomic uint32_t arrivals, departures;
+    uint32_t arrivals_before; /* the last stop */
     _Atomic bool collector_waits;
     bool queue_full;
 } world;
@@ -30,6 +31,7 @@ void gl_world_park(struct gl_thread *thread, ucontext_t *context)
         /* Without a timeout, which would overwrite the kernel's record of an interrupted sleep. */
         while (world.serial == serial)
             gl_spin_then_wait(&world.serial, serial, GL_FOREVER);
+        world.departures++;
     }
 }
 
@@ -198,6 +200,7 @@ const char *gl_world_stop(struct gl_stop *stop)
             gl_census_take_hint(thread);
     }
     stop->start_ns = gl_now_ns();
+    world.arrivals_before = world.arrivals;
     world.serial++;
     gl_attention |= GL_ATTEND_STOP;
     const char *failure = stop_all_threads(stop);
@@ -214,7 +217,24 @@ void gl_world_release(void)
     gl_futex_wake_all(&world.serial);
 }
 
+bool gl_world_await_resumption(uint64_t patience_ns)
+{
+    if (world.arrivals == world.arrivals_before)
+        return false;
+    uint64_t deadline = gl_now_ns() + patience_ns;
+    do /* at least once, for the way out of the handler */
+        gl_sleep_ns(PROBE_INTERVAL / 4);
+    while (world.departures != world.arrivals && gl_now_ns() < deadline);
+    return true;
+}
+
+bool gl_world_parked_last(const struct gl_thread *thread)
+{
+    return thread->parked_in == world.serial - 1;
+}
+
 void gl_world_after_fork(void)
 {
+    world.departures = world.arrivals;
     world.serial += world.serial % 2;
 }

@@ -20,6 +20,10 @@ struct gl_stop {
 const char *gl_world_stop(struct gl_stop *stop);
 void gl_world_release(void);
 
+/* After a release: waits until the threads run again. Returns false if all were asleep anyway. */
+bool gl_world_await_resumption(uint64_t patience_ns);
+bool gl_world_parked_last(const struct gl_thread *thread);
+
 /* In a forked child: a stop may have been under way. */
 void gl_world_after_fork(void);
 

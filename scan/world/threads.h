@@ -119,6 +119,11 @@ void gl_threads_after_fork(void);
 
 void gl_thread_capture(struct gl_thread *thread, ucontext_t *context);
 
+GL_INLINE bool gl_thread_defers_stops(const struct gl_thread *thread)
+{
+    return thread->local && thread->local->deferrals;
+}
+
 GL_INLINE struct gl_range gl_thread_altstack(const struct gl_thread *thread)
 {
     return (struct gl_range){(uintptr_t)thread - GL_ALTSTACK_BYTES, (uintptr_t)thread};
