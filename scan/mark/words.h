@@ -85,10 +85,10 @@ void gl_words_plain(struct gl_range range, gl_word_visitor *visit, void *context
 GL_INLINE unsigned gl_words_resolve(const struct gl_heap *heap, uintptr_t address,
                                     struct gl_slot slots[2])
 {
-    unsigned count = gl_heap_find(heap, address, &slots[0]);
+    unsigned count = gl_heap_find(heap, address, &slots[0]) ? 1 : 0;
     if (count && address + GL_REACH_BACK < gl_slot_range(slots[0]).end)
         return count;
-    return count + gl_heap_find(heap, address + GL_REACH_BACK, &slots[count]);
+    return gl_heap_find(heap, address + GL_REACH_BACK, &slots[count]) ? count + 1 : count;
 }
 
 #endif

@@ -49,10 +49,9 @@ static uintptr_t pop(struct gl_vector *stack)
 static unsigned targets_of(const struct search *search, uintptr_t address, struct gl_slot slots[2])
 {
     unsigned found = gl_words_resolve(search->heap, address, slots), kept = 0;
-    if (found > 0 && gl_state_is_live(gl_slot_state(slots[0])))
-        kept++;
-    if (found == 2 && gl_state_is_live(gl_slot_state(slots[1])))
-        slots[kept++] = slots[1];
+    for (unsigned i = 0; i < found; i++)
+        if (gl_state_is_live(gl_slot_state(slots[i])))
+            slots[kept++] = slots[i];
     return kept;
 }
 
