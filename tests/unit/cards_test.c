@@ -10,7 +10,7 @@ enum { PAGES = 96 };
 #define GIB (1024 * GL_MIB)
 #define EVERYWHERE ((struct gl_range){0, UINTPTR_MAX})
 
-static void arm(struct gl_range pages)
+static void cover_and_arm(struct gl_range pages)
 {
     if (gl_cards_cover(pages))
         gl_cards_arm(pages);
@@ -57,7 +57,7 @@ START_TEST(cards_and_protection_change_together)
                     ? found.start >= found.end
                     : found.start == base + run * GL_PAGE && found.end == base + run_end * GL_PAGE);
         if (arm) {
-            arm(found);
+            cover_and_arm(found);
             memset(armed + run, true, run_end - run);
         } else {
             gl_cards_open((struct gl_range){range.start + random_below(GL_PAGE / 2),
@@ -77,9 +77,9 @@ END_TEST
 START_TEST(a_range_that_cannot_be_armed_stays_open)
 {
     struct gl_range pages = map_pages(3);
-    arm(map_pages(1)); /* or the table's own memory might fill the hole */
+    cover_and_arm(map_pages(1)); /* or the table's own memory might fill the hole */
     ck_assert_int_eq(munmap((void *)(pages.start + GL_PAGE), GL_PAGE), 0);
-    arm(pages);
+    cover_and_arm(pages);
     ck_assert(!gl_cards_is_armed(pages.start) && is_writable(pages.start));
 }
 END_TEST
@@ -100,9 +100,9 @@ START_TEST(scattered_pages_leave_the_program_half_of_its_mappings)
     struct gl_range pages = map_pages(50000);
     bool opening = _i;
     if (opening)
-        arm(pages);
+        cover_and_arm(pages);
     for (uintptr_t at = pages.start; at < pages.end; at += 2 * GL_PAGE) {
-        (opening ? gl_cards_open : arm)(pages_at(at, 0, 1));
+        (opening ? gl_cards_open : cover_and_arm)(pages_at(at, 0, 1));
         require(!opening || !gl_cards_is_armed(at));
     }
     ck_assert(gl_cards_any_armed());
