@@ -253,10 +253,11 @@ static NOINLINE void plant_canaries(void **slots, size_t count)
         slots[i] = stow(canary_new(i));
 }
 
+// A block that was reclaimed has no size, even if nothing has overwritten it yet.
 static NOINLINE void check_canaries(void **slots, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        CHECK(canary_intact(unstow(slots[i]), i));
+        CHECK(canary_intact(unstow(slots[i]), i) && malloc_usable_size(unstow(slots[i])) > 0);
 }
 
 static NOINLINE __attribute__((naked)) void scrub_avx512_registers(void)
