@@ -270,6 +270,7 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     gl_heap_set_phase(cycle->heap, GL_HEAP_MARKING);
     record->abandoned = mark(cycle, complete);
     record->heap_peak_bytes = gl_heap_used_bytes(cycle->heap);
+    cycle->slack_percent = gl_heap_slack_percent(cycle->heap);
     record->marked_ns = record->abandoned ? 0 : gl_now_ns();
     struct gl_pacer_sample sample = {
         .grown_bytes = gl_excess(record->heap_peak_bytes, record->heap_start_bytes),

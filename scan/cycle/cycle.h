@@ -24,6 +24,7 @@ struct gl_cycle {
     const struct gl_barrier *barrier; /* in use, or still armed for a minor cycle */
     bool marks_stick;                 /* the marks are those of a completed cycle */
     unsigned failures;                /* abandoned cycles in a row */
+    unsigned slack_percent;           /* the heap's at the last verdict, when it was fullest */
     unsigned markers, markers_stopped;
 
     /* This cycle. */

@@ -28,7 +28,8 @@ void gl_duty_follow_limit(void)
         gl_with_private_descriptors(read_cgroup, NULL);
     if (gl_duty.limit == GL_OFF)
         return;
-    gl_pacer_set_limit(&cycle->pacer, gl_heap_share_of(gl_duty.limit, cycle->heap));
+    gl_pacer_set_limit(&cycle->pacer,
+                       gl_heap_share_of(gl_duty.limit, cycle->heap, cycle->slack_percent));
     if (cycle->pacer.limited)
         gl_chunks_release(&cycle->heap->chunks,
                           gl_excess(cycle->pacer.limit, gl_heap_used_bytes(cycle->heap)));

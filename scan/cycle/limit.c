@@ -54,13 +54,14 @@ uint64_t gl_cgroup_limit(const char *root)
     return lowest;
 }
 
-size_t gl_heap_share_of(uint64_t limit, const struct gl_heap *heap)
+size_t gl_heap_share_of(uint64_t limit, const struct gl_heap *heap, unsigned slack_percent)
 {
     if (limit == GL_OFF)
         return GL_OFF;
     size_t footprint = gl_heap_footprint(heap);
     size_t other = gl_excess(gl_proc_stat_number(GL_STAT_RESIDENT_PAGES) * GL_PAGE, footprint);
     size_t left = gl_excess(limit, other);
-    /* States and marks grow with the heap, and spans are not all full. */
-    return gl_excess(left, gl_excess(left, footprint) / 8 + left / 50);
+    /* States and marks grow with the heap. Much slack is empty slots that will be used first. */
+    size_t reserve = gl_excess(left, footprint) / 8 + left / 100 * (gl_min(slack_percent, 25) + 1);
+    return gl_excess(left, reserve);
 }

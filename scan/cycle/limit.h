@@ -8,7 +8,7 @@
  * GL_OFF. `root` stands before every path: "" outside tests. Opens files (see gl_read_file). */
 uint64_t gl_cgroup_limit(const char *root);
 
-/* What `limit` leaves for blocks, given the rest of the resident memory. */
-size_t gl_heap_share_of(uint64_t limit, const struct gl_heap *heap);
+/* What `limit` leaves for blocks, given the rest of the resident memory and the heap's slack. */
+size_t gl_heap_share_of(uint64_t limit, const struct gl_heap *heap, unsigned slack_percent);
 
 #endif

@@ -10,7 +10,6 @@
 #define HUGE_HEAP_CHUNKS (8 * GL_MIB / GL_CHUNK)
 /* A freed block of this size goes back to the kernel at once, as under glibc. */
 #define RELEASE_AT_ONCE (32 * GL_MIB)
-/* Free memory that may stay resident while the heap grows into new pages. */
 #define SPARE_CHUNKS (2 * GL_MIB / GL_CHUNK)
 #define NOT_FOUND SIZE_MAX
 
@@ -240,12 +239,17 @@ static size_t find_or_grow(struct gl_chunks *chunks, size_t count, size_t alignm
     return first == NOT_FOUND ? find(chunks, count, alignment, 0) : first;
 }
 
+size_t gl_chunks_spare(const struct gl_chunks *chunks)
+{
+    return SPARE_CHUNKS + gl_peek(&chunks->taken_count) / 32;
+}
+
 /* Called when `absent` chunks are about to be touched: gives up as much free memory in runs that
  * were too short to use, so that the peak follows what is in use. */
 static void make_room(struct gl_chunks *chunks, size_t absent)
 {
-    size_t spare = SPARE_CHUNKS + gl_peek(&chunks->taken_count) / 32;
-    release(chunks, gl_min(absent, gl_excess(chunks->resident_free_count, spare)), false);
+    size_t surplus = gl_excess(chunks->resident_free_count, gl_chunks_spare(chunks));
+    release(chunks, gl_min(absent, surplus), false);
 }
 
 struct gl_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,

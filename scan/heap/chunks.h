@@ -49,6 +49,9 @@ void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclai
 size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes);
 size_t gl_chunks_age(struct gl_chunks *chunks);
 
+/* How many free chunks may stay resident while the heap grows into new pages. */
+size_t gl_chunks_spare(const struct gl_chunks *chunks);
+
 /* Zeroes whole pages, without touching them if the kernel allows. */
 void gl_zero_pages(struct gl_range pages);
 

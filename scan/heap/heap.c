@@ -39,6 +39,13 @@ size_t gl_heap_footprint(const struct gl_heap *heap)
            << GL_CHUNK_SHIFT;
 }
 
+unsigned gl_heap_slack_percent(const struct gl_heap *heap)
+{
+    size_t chunks = gl_peek(&heap->chunks.taken_count) + gl_chunks_spare(&heap->chunks);
+    size_t occupied = chunks << GL_CHUNK_SHIFT;
+    return (unsigned)(gl_excess(occupied, gl_heap_used_bytes(heap)) * 100 / occupied);
+}
+
 static void account(struct gl_shard *shard, size_t taken, size_t given)
 {
     gl_poke(&shard->taken_bytes, gl_peek(&shard->taken_bytes) + taken - given);

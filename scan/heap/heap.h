@@ -60,6 +60,9 @@ size_t gl_heap_handed_bytes(const struct gl_heap *heap);
 /* An upper bound on the resident size of the heap's range. */
 size_t gl_heap_footprint(const struct gl_heap *heap);
 
+/* The share of a growing heap that is not used bytes: empty parts of spans, and spare chunks. */
+unsigned gl_heap_slack_percent(const struct gl_heap *heap);
+
 /* Moves up to `count` free slots into `slots`, and returns how many: 0 when memory ran out. */
 size_t gl_heap_take_slots(struct gl_heap *heap, unsigned shard, unsigned class,
                           struct gl_cached *slots, size_t count);

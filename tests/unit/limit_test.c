@@ -75,15 +75,18 @@ START_TEST(the_heap_gets_what_other_memory_leaves)
     const size_t limit = 1024 * GL_MIB, bytes = 32 * GL_MIB;
     set_up_heap();
     gl_proc_open();
-    size_t share = gl_heap_share_of(limit, &heap);
+    size_t share = gl_heap_share_of(limit, &heap, 0);
     ck_assert(share > limit / 2 && share < limit);
     memset((void *)allocate(bytes), 1, bytes);
-    ck_assert_uint_ge(gl_heap_share_of(limit, &heap), share - bytes / 4);
-    share = gl_heap_share_of(limit, &heap);
+    ck_assert_uint_ge(gl_heap_share_of(limit, &heap, 0), share - bytes / 4);
+    share = gl_heap_share_of(limit, &heap, 0);
     memset((void *)map_pages(bytes / GL_PAGE).start, 1, bytes);
-    ck_assert_uint_le(gl_heap_share_of(limit, &heap), share - bytes / 2);
-    ck_assert_uint_eq(gl_heap_share_of(GL_MIB, &heap), 0);
-    ck_assert_uint_eq(gl_heap_share_of(GL_OFF, &heap), GL_OFF);
+    ck_assert_uint_le(gl_heap_share_of(limit, &heap, 0), share - bytes / 2);
+    share = gl_heap_share_of(limit, &heap, 0);
+    ck_assert_uint_le(gl_heap_share_of(limit, &heap, 10), share - share / 10);
+    ck_assert_uint_ge(gl_heap_share_of(limit, &heap, 100), share / 2);
+    ck_assert_uint_eq(gl_heap_share_of(GL_MIB, &heap, 0), 0);
+    ck_assert_uint_eq(gl_heap_share_of(GL_OFF, &heap, 0), GL_OFF);
 }
 END_TEST
 
