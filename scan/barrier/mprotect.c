@@ -225,7 +225,7 @@ static void arm(struct gl_range pages, bool heap)
         struct gl_range obstacle = first_obstacle(piece, heap);
         if (barrier.state == ON)
             gl_cards_arm((struct gl_range){piece.start, obstacle.start});
-        gl_unlock(&barrier.lock);
+        gl_unlock_fairly(&barrier.lock);
         pages.start = obstacle.end;
     }
 }
@@ -322,7 +322,7 @@ static void open_piecewise(struct gl_range rest)
             rest.start = gl_min(gl_align_up(run.start + 1, PIECE), run.end);
             gl_lock(&barrier.lock);
             gl_cards_open((struct gl_range){run.start, rest.start});
-            gl_unlock(&barrier.lock);
+            gl_unlock_fairly(&barrier.lock);
         }
     }
 }

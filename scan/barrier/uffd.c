@@ -13,7 +13,6 @@ enum { USER_MODE_ONLY = 1, PROTECTS_UNPOPULATED = 1 << 13, PROTECTS_ASYNCHRONOUS
 
 /* The most that is changed in one call, during which the program cannot map anything. */
 #define PIECE (16 * GL_MIB)
-#define HUGE_PAGE (2 * GL_MIB)
 #define SMALLEST_ROOT (64 * GL_KIB)
 
 static struct {
@@ -21,6 +20,7 @@ static struct {
     int heap_fd;
     int roots_fd; /* for one cycle, since registered mappings do not merge with new ones */
     uintptr_t registered_end;
+    bool scans_quickly;
 } barrier = {.heap_fd = -1, .roots_fd = -1};
 
 int gl_uffd_open(void)
@@ -64,6 +64,12 @@ static void report(void *context, struct gl_range dirty)
     gl_barrier_report(harvest->context, harvest->visit, dirty);
 }
 
+static long each_written(struct gl_range pages, bool rearm, gl_range_visitor *visit, void *context)
+{
+    return !rearm && barrier.scans_quickly ? gl_pages_each_written_quickly(pages, visit, context)
+                                           : gl_pages_each_written(pages, rearm, visit, context);
+}
+
 /* The next stretch of huge pages that hold spans. Free ones stay whole and take no faults. */
 static struct gl_range next_in_use(struct gl_range rest)
 {
@@ -72,9 +78,9 @@ static struct gl_range next_in_use(struct gl_range rest)
         rest.start += GL_CHUNK;
     struct gl_range run = {rest.start, rest.start};
     for (uintptr_t at = run.start;
-         at < rest.end && at < run.end + HUGE_PAGE && at < run.start + PIECE; at += GL_CHUNK)
+         at < rest.end && at < run.end + GL_HUGE_PAGE && at < run.start + PIECE; at += GL_CHUNK)
         if (gl_chunks_entry(chunks, at))
-            at = (run.end = gl_min(gl_align_up(at + 1, HUGE_PAGE), rest.end)) - GL_CHUNK;
+            at = (run.end = gl_min(gl_align_up(at + 1, GL_HUGE_PAGE), rest.end)) - GL_CHUNK;
     return run;
 }
 
@@ -85,9 +91,8 @@ static void harvest_part(struct gl_range part, bool rearm, struct harvest *harve
         if (gl_uffd_register(barrier.heap_fd, added))
             barrier.registered_end = added.end;
     }
-    for (struct gl_range run; run = rearm ? next_in_use(part) : part, run.start < run.end;
-         part.start = run.end) {
-        if (gl_pages_each_written(run, rearm, report, harvest) == 0)
+    for (struct gl_range run; run = next_in_use(part), run.start < run.end; part.start = run.end) {
+        if (each_written(run, rearm, report, harvest) == 0)
             continue;
         /* The program has mapped something over a block. */
         report(harvest, run);
@@ -114,7 +119,7 @@ static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rea
         part.end - part.start < SMALLEST_ROOT)
         return false;
     /* A scan that fails halfway has protected pages without telling which. */
-    return gl_pages_each_written(part, rearm, visit, context) == 0 ||
+    return each_written(part, rearm, visit, context) == 0 ||
            (rearm && gl_uffd_register(barrier.roots_fd, part) &&
             gl_pages_each_written(part, true, visit, context) == 0);
 }
@@ -124,8 +129,10 @@ static const char *begin(struct gl_heap *heap)
     barrier.heap = heap;
     if (gl_proc_fd(GL_PROC_PAGEMAP) < 0)
         return "the page map cannot be opened";
-    if (barrier.heap_fd < 0)
+    if (barrier.heap_fd < 0) {
         barrier.heap_fd = gl_uffd_open();
+        barrier.scans_quickly = gl_kernel_is_at_least(6, 10);
+    }
     if (barrier.roots_fd < 0)
         barrier.roots_fd = gl_uffd_open();
     return barrier.heap_fd < 0 || barrier.roots_fd < 0 ? "userfaultfd was refused" : NULL;

@@ -168,7 +168,7 @@ static const char *take_snapshot(struct gl_inspection *inspection, enum gl_pause
         failure = *pid < 0 ? gl_no_clone : NULL;
     }
     if (!failure && kind != GL_PAUSE_REPORT)
-        gl_heap_advance_epoch(cycle->heap);
+        gl_cycle_give_verdict(cycle);
     gl_cycle_release(cycle);
     return failure;
 }

@@ -309,6 +309,7 @@ static void dismiss_threads(void *reason)
 void gl_collector_retire(const char *reason, void (*last_words)(void))
 {
     gl_collector_halt(reason);
+    gl_duty.cycle.heap->chunks.huge.forbidden = true;
     if (gl_actions_taken_over())
         gl_between_cycles(dismiss_threads, (void *)reason);
     gl_collector_step_aside();
@@ -345,6 +346,7 @@ void gl_collector_after_fork(void)
     cycle->marks_stick = false;
     cycle->interrupted = false;
     gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
+    gl_heap_expect_stop(cycle->heap, false);
     collector.lock = (struct gl_lock){0};
     collector.running = gl_duty.cycle_wanted = false;
     gl_duty.runner = 0;

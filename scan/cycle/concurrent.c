@@ -103,7 +103,7 @@ static const char *final_pause(struct gl_cycle *cycle, bool last, bool *done)
     if (*done && cycle->options->verify)
         gl_verify_marks(cycle);
     if (*done)
-        gl_heap_advance_epoch(cycle->heap);
+        gl_cycle_give_verdict(cycle);
     cycle->holding = !*done;
     gl_cycle_pace(cycle);
     gl_cycle_release(cycle);

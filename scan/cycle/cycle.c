@@ -31,7 +31,9 @@ const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
     cycle->stop = (struct gl_stop){.patience_ns = FIRST_PATIENCE << 2 * gl_min(cycle->failures, 2),
                                    .wake_sleepers = wake_sleepers,
                                    .self = cycle->self};
+    gl_heap_expect_stop(cycle->heap, true);
     const char *failure = gl_world_stop(&cycle->stop);
+    gl_heap_expect_stop(cycle->heap, false);
     cycle->pause = (struct gl_pause_record){.kind = failure ? GL_PAUSE_RETRY : kind};
     cycle->record.threads = cycle->stop.threads;
     if (failure && cycle->self)
@@ -131,6 +133,12 @@ const char *gl_cycle_finish_marking(struct gl_cycle *cycle, enum gl_root_share s
     return marking->unreadable ? unreadable : NULL;
 }
 
+void gl_cycle_give_verdict(struct gl_cycle *cycle)
+{
+    gl_heap_advance_epoch(cycle->heap);
+    cycle->judged_bytes = gl_heap_used_bytes(cycle->heap);
+}
+
 static const char *mark_stopped(struct gl_cycle *cycle)
 {
     const char *failure = gl_cycle_stop(cycle, GL_PAUSE_FINAL);
@@ -145,7 +153,7 @@ static const char *mark_stopped(struct gl_cycle *cycle)
         failure = gl_cycle_finish_marking(cycle, GL_ROOTS_ALL);
     cycle->pause.rescan_ns = gl_now_ns() - queued_ns;
     if (!failure)
-        gl_heap_advance_epoch(cycle->heap);
+        gl_cycle_give_verdict(cycle);
     gl_cycle_release(cycle);
     return failure;
 }
@@ -250,10 +258,9 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
     sample->root_bytes = record->root_bytes;
     sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
     sample->kept_bytes = sweep.marked_bytes + sweep.unreachable_bytes - sweep.reclaimed_bytes;
-    /* What the caches hold must not look like growth either. */
+    /* Neither what the caches hold nor blocks replaced since the verdict may look like growth. */
     sample->kept_bytes =
-        gl_max(sample->kept_bytes,
-               gl_excess(record->heap_peak_bytes, sweep.reclaimed_bytes + sweep.born_bytes));
+        gl_max(sample->kept_bytes, gl_excess(cycle->judged_bytes, sweep.reclaimed_bytes));
     gl_pacer_learn(&cycle->pacer, sample);
 }
 

@@ -33,6 +33,7 @@ struct gl_cycle {
     struct gl_stop stop;
     struct gl_pause_record pause;
     size_t first_pass_bytes; /* marked by the first pass, or so far */
+    size_t judged_bytes;     /* in use at the verdict */
     bool passed;
     bool holding; /* allocation waits, so that the rescans can catch up */
 };
@@ -58,6 +59,9 @@ bool gl_cycle_pace(void *cycle);
 
 /* With the world stopped: marks what is left, whatever it takes. `share` is that of the roots. */
 const char *gl_cycle_finish_marking(struct gl_cycle *cycle, enum gl_root_share share);
+
+/* With the world stopped: the blocks that exist now are those that the sweep will judge. */
+void gl_cycle_give_verdict(struct gl_cycle *cycle);
 
 /* Each ends with the verdict: every reachable block of an earlier epoch is marked. */
 const char *gl_mark_concurrently(struct gl_cycle *cycle);

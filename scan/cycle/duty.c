@@ -8,7 +8,7 @@
 #include "scan/os/text.h"
 
 #define TICK GL_SECOND
-enum { MOST_AUTO_MARKERS = 8, FAILURES_WORTH_A_WORD = 3 };
+enum { MOST_AUTO_MARKERS = 8, FAILURES_WORTH_A_WORD = 3, TICKS_AHEAD = 8 };
 
 struct gl_duty gl_duty;
 
@@ -110,13 +110,22 @@ static void exit_if_alone(void)
     gl_sys(SYS_exit_group, gl_read_number(&status, 10) >> 8);
 }
 
+/* Pages that a growing heap will soon need again are not worth giving back. */
+static void age_free_memory(struct gl_heap *heap)
+{
+    size_t used = gl_heap_used_bytes(heap), grown = gl_excess(used, gl_duty.last_used_bytes);
+    gl_duty.last_used_bytes = used;
+    if (gl_peek(&heap->chunks.resident_free_count) * GL_CHUNK >= TICKS_AHEAD * grown)
+        gl_chunks_age(&heap->chunks);
+}
+
 uint64_t gl_duty_tend(uint64_t *aged_ns)
 {
     struct gl_heap *heap = gl_duty.cycle.heap;
     uint64_t now = gl_now_ns(), period = gl_duty.cycle.options->period_ns;
     if (now - *aged_ns >= TICK) {
         *aged_ns = now;
-        gl_chunks_age(&heap->chunks);
+        age_free_memory(heap);
         exit_if_alone();
     }
     uint64_t waited = now - gl_duty.last_cycle_ns;

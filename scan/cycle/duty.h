@@ -14,7 +14,7 @@ extern struct gl_duty {
     uint64_t limit; /* of the whole process */
     bool told_of_limit;
     uint64_t last_cycle_ns;
-    size_t last_handed_bytes;
+    size_t last_handed_bytes, last_used_bytes;
 } gl_duty;
 
 /* Returns NULL, or a static string that says why the cycle was abandoned. */

@@ -4,8 +4,7 @@
 #include <sys/mman.h>
 
 #define GROUP_BYTES (64 * GL_CHUNK)
-#define HUGE_PAGE (2 * GL_MIB)
-#define HUGE_CHUNKS (HUGE_PAGE / GL_CHUNK)
+#define HUGE_CHUNKS (GL_HUGE_PAGE / GL_CHUNK)
 /* A huge page may leave 2 MiB unused, which only a heap of this size can spare. */
 #define HUGE_HEAP_CHUNKS (8 * GL_MIB / GL_CHUNK)
 /* A freed block of this size goes back to the kernel at once, as under glibc. */
@@ -152,6 +151,8 @@ static size_t claim(struct gl_chunks *chunks, size_t first, size_t count, bool *
     }
     gl_poke(&chunks->resident_free_count, gl_peek(&chunks->resident_free_count) - resident);
     gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) + count);
+    gl_poke(&chunks->peak_count,
+            gl_max(gl_peek(&chunks->peak_count), gl_peek(&chunks->taken_count)));
     return resident;
 }
 
@@ -209,21 +210,14 @@ static size_t release(struct gl_chunks *chunks, size_t count, bool only_idle)
 
 size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes)
 {
+    gl_poke(&chunks->peak_count, 0);
     return release(chunks, gl_excess(chunks->resident_free_count, keep_bytes / GL_CHUNK), false);
 }
 
 size_t gl_chunks_age(struct gl_chunks *chunks)
 {
+    gl_poke(&chunks->peak_count, 0);
     return release(chunks, chunks->resident_free_count ? SIZE_MAX : 0, true);
-}
-
-/* One fault instead of 512. The advice is withdrawn again so that the mapping stays one piece. */
-static void place_huge_page(uintptr_t start)
-{
-    if (gl_sys(SYS_madvise, start, HUGE_PAGE, MADV_HUGEPAGE) < 0)
-        return;
-    gl_sys(SYS_madvise, start, GL_PAGE, MADV_POPULATE_WRITE);
-    gl_sys(SYS_madvise, start, HUGE_PAGE, MADV_NOHUGEPAGE);
 }
 
 static size_t find_or_grow(struct gl_chunks *chunks, size_t count, size_t alignment,
@@ -245,10 +239,12 @@ size_t gl_chunks_spare(const struct gl_chunks *chunks)
 }
 
 /* Called when `absent` chunks are about to be touched: gives up as much free memory in runs that
- * were too short to use, so that the peak follows what is in use. */
+ * were too short to use, so that the peak follows what is in use. Below the peak there is no need.
+ */
 static void make_room(struct gl_chunks *chunks, size_t absent)
 {
-    size_t surplus = gl_excess(chunks->resident_free_count, gl_chunks_spare(chunks));
+    size_t room = gl_excess(gl_peek(&chunks->peak_count), gl_peek(&chunks->taken_count));
+    size_t surplus = gl_excess(chunks->resident_free_count, room + gl_chunks_spare(chunks));
     release(chunks, gl_min(absent, surplus), false);
 }
 
@@ -266,14 +262,14 @@ struct gl_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alig
     size_t huge = gl_align_up(first, HUGE_CHUNKS);
     bool use_huge = use == GL_RUN_SLOTS && huge < first + count &&
                     gl_peek(&chunks->taken_count) >= HUGE_HEAP_CHUNKS &&
-                    all_free(chunks, huge, HUGE_CHUNKS, true);
+                    all_free(chunks, huge, HUGE_CHUNKS, true) && gl_huge_is_welcome(&chunks->huge);
     if (use_huge)
         mark_free(chunks, huge, HUGE_CHUNKS, true, false);
     size_t absent = count - claim(chunks, first, count, &run.zeroed);
     gl_unlock(&chunks->lock);
 
     if (use_huge)
-        place_huge_page(address_of(chunks, huge));
+        gl_huge_place(&chunks->huge, address_of(chunks, huge));
     else
         make_room(chunks, absent);
     run.start = address_of(chunks, first);

@@ -4,6 +4,7 @@
 #ifndef GL_CHUNKS_H
 #define GL_CHUNKS_H
 
+#include "scan/heap/huge.h"
 #include "scan/heap/span.h"
 #include "scan/os/area.h"
 
@@ -27,6 +28,8 @@ struct gl_chunks {
     _Alignas(64) struct gl_lock lock;
     size_t first_free_group, first_resident_group; /* lower bounds */
     _Atomic size_t taken_count, resident_free_count;
+    _Atomic size_t peak_count; /* taken, since free memory was last aged or released */
+    struct gl_huge huge;
 };
 
 struct gl_run {

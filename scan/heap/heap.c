@@ -459,6 +459,15 @@ void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase)
     }
 }
 
+void gl_heap_expect_stop(struct gl_heap *heap, bool expected)
+{
+    heap->chunks.huge.stop_is_near = expected;
+    if (!expected)
+        return;
+    gl_heap_lock_all(heap); /* a page is placed under its shard's lock */
+    gl_heap_unlock_all(heap);
+}
+
 void gl_heap_advance_epoch(struct gl_heap *heap)
 {
     unsigned epoch = ((heap->birth_state & GL_SLOT_EPOCH) + 1U) % GL_EPOCH_OLD;

@@ -9,7 +9,7 @@
 /* Longer ranges are scanned in pieces, which bounds the stack and lets others share the work. */
 #define PIECE ((size_t)GL_MARKER_PIECE)
 /* From this size on, it pays to ask which pages of a block were ever touched. */
-#define SPARSE_BLOCK (4 * GL_MIB)
+#define SPARSE_BLOCK (256 * GL_KIB)
 
 /* The kind of work, in the low bits of a range's start. */
 enum { WORDS, DIRTY, SPARSE, KIND_MASK = 7 };

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 
+#define WAKE_UP_NS (200 * GL_US)
 enum { SPINS = 400 }; /* about as long as a sleep and a wake-up would take */
 
 void gl_futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
@@ -43,4 +44,14 @@ void gl_lock_contended(struct gl_lock *lock)
     }
     while (atomic_exchange(&lock->state, 2) != 0)
         gl_futex_wait(&lock->state, 2, GL_FOREVER);
+}
+
+void gl_unlock_fairly(struct gl_lock *lock)
+{
+    if (atomic_exchange(&lock->state, 0) != 2 ||
+        gl_sys(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1) <= 0)
+        return;
+    uint64_t deadline_ns = gl_clock_ns(CLOCK_MONOTONIC) + WAKE_UP_NS;
+    while (gl_peek(&lock->state) == 0 && gl_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+        gl_cpu_relax();
 }

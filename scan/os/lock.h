@@ -43,6 +43,9 @@ static inline void gl_unlock(struct gl_lock *lock)
         gl_futex_wake(&lock->state, 1);
 }
 
+/* For a thread that will want the lock again at once: gives a sleeper time to take it. */
+void gl_unlock_fairly(struct gl_lock *lock);
+
 /* Relaxed access, for counters and for flags whose order does not matter. */
 #define gl_peek(object) atomic_load_explicit(object, memory_order_relaxed)
 #define gl_poke(object, value) atomic_store_explicit(object, value, memory_order_relaxed)

@@ -45,13 +45,19 @@ static void add(struct runs *runs, uintptr_t start, uintptr_t end)
     runs->open.end = end;
 }
 
+static struct scan_request touched_pages(uint64_t wanted, uint64_t unwanted)
+{
+    return (struct scan_request){.inverted = unwanted,
+                                 .all_of = wanted | unwanted,
+                                 .any_of = PRESENT | SWAPPED,
+                                 .reported = ZERO_PAGE};
+}
+
 /* These three advance rest->start as far as they get. */
 static long by_scan(struct gl_range *rest, struct scan_request request, struct runs *runs)
 {
     struct scan_run found[BATCH] = {0};
     request.size = sizeof request;
-    request.any_of = PRESENT | SWAPPED;
-    request.reported = ZERO_PAGE;
     request.runs = (uintptr_t)found;
     request.run_count = BATCH;
     request.end = rest->end;
@@ -108,8 +114,7 @@ void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor 
     struct runs runs = {.within = range, .visit = visit, .context = context};
     struct gl_range rest = gl_range_pages(range);
     uint64_t unwanted = ZERO_PAGE | (which == GL_PAGES_COPIED ? FILE_BACKED : 0);
-    if (which != GL_PAGES_CACHED &&
-        by_scan(&rest, (struct scan_request){.inverted = unwanted, .all_of = unwanted}, &runs) < 0)
+    if (which != GL_PAGES_CACHED && by_scan(&rest, touched_pages(0, unwanted), &runs) < 0)
         by_pagemap(&rest, which, &runs);
     /* To mincore, a page in swap looks like one that was never touched. */
     if (rest.start < rest.end && (which == GL_PAGES_CACHED || !gl_system_has_swap()))
@@ -123,11 +128,45 @@ long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor
                            void *context)
 {
     struct runs runs = {.within = pages, .visit = visit, .context = context};
-    struct scan_request request = {.flags = REQUIRE_REGISTRATION | (protect ? PROTECT_MATCHES : 0),
-                                   .inverted = ZERO_PAGE,
-                                   .all_of = WRITTEN | ZERO_PAGE};
+    struct scan_request request = touched_pages(WRITTEN, ZERO_PAGE);
+    request.flags = REQUIRE_REGISTRATION | (protect ? PROTECT_MATCHES : 0);
     long result = by_scan(&pages, request, &runs);
     flush(&runs);
+    return result;
+}
+
+/* The kernel has a loop of its own for just this question, which takes absent pages for written. */
+static long skip_protected(struct gl_range *rest)
+{
+    struct scan_run found = {.start = rest->end};
+    struct scan_request request = {.size = sizeof request,
+                                   .flags = REQUIRE_REGISTRATION,
+                                   .start = rest->start,
+                                   .end = rest->end,
+                                   .runs = (uintptr_t)&found,
+                                   .run_count = 1,
+                                   .max_pages = 1,
+                                   .all_of = WRITTEN,
+                                   .reported = WRITTEN};
+    long count = gl_sys(SYS_ioctl, gl_proc_fd(GL_PROC_PAGEMAP), SCAN_PAGEMAP, &request);
+    if (count >= 0)
+        rest->start = count ? found.start : request.walk_end;
+    return count < 0 ? count : 0;
+}
+
+long gl_pages_each_written_quickly(struct gl_range pages, gl_range_visitor *visit, void *context)
+{
+    const size_t narrowest = 512 * GL_KIB;
+    long result = 0;
+    for (size_t window = narrowest; result == 0 && pages.start < pages.end;) {
+        uintptr_t previous_end = pages.start;
+        result = skip_protected(&pages);
+        window = pages.start == previous_end ? 2 * window : narrowest;
+        struct gl_range part = {pages.start, gl_min(pages.start + window, pages.end)};
+        if (result == 0)
+            result = gl_pages_each_written(part, false, visit, context);
+        pages.start = part.end;
+    }
     return result;
 }
 

@@ -21,6 +21,10 @@ void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor 
 long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor *visit,
                            void *context);
 
+/* The same without `protect`, and twice as fast where nearly every page has the protection. Before
+ * Linux 6.10 it may miss a written page that is being swapped or migrated. */
+long gl_pages_each_written_quickly(struct gl_range pages, gl_range_visitor *visit, void *context);
+
 bool gl_system_has_swap(void);
 
 enum gl_page_read { GL_PAGE_READ, GL_PAGE_EMPTY, GL_PAGE_UNREADABLE };

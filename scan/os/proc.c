@@ -63,6 +63,16 @@ uint64_t gl_proc_stat_number(enum gl_stat_field number)
     return gl_read_number(&field, 10);
 }
 
+bool gl_kernel_is_at_least(unsigned major, unsigned minor)
+{
+    char release[80];
+    const char *at = release;
+    if (gl_read_file("/proc/sys/kernel/osrelease", release, sizeof release) <= 0)
+        return false;
+    uint64_t found = gl_read_number(&at, 10);
+    return found > major || (found == major && *at++ == '.' && gl_read_number(&at, 10) >= minor);
+}
+
 long gl_copy_in(void *to, uintptr_t from, size_t size)
 {
     struct iovec local = {to, size}, remote = {(void *)from, size};

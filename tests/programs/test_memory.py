@@ -1,4 +1,4 @@
-"""The soft limit, shrinking when idle, and collecting before malloc gives up."""
+"""The soft limit, pacing, shrinking when idle, and collecting before malloc gives up."""
 
 import json
 import subprocess
@@ -29,6 +29,13 @@ class SoftLimit(PreloadedTest):
         run = self.hiccup("limit=64M")
         self.assertIn("limit", self.one_message(run))
         self.assertGreater(json.loads(run.stdout)["ops_per_s"], 0)
+
+
+class Pacing(PreloadedTest):
+    def test_a_steady_heap_of_short_lived_blocks_stops_cycling(self):
+        recording = self.recorded()
+        self.succeed([program("bench/allocator.c"), "large", "2"], recording.settings)
+        self.assertLessEqual(recording.total("cycles"), 8)
 
 
 class Idle(PreloadedTest):

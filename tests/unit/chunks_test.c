@@ -95,6 +95,53 @@ START_TEST(memory_goes_back_after_a_whole_idle_period)
 }
 END_TEST
 
+START_TEST(free_pages_make_room_only_at_the_peak)
+{
+    struct gl_range holes[3];
+    for (size_t i = 0; i < GL_COUNT(holes); i++) {
+        holes[i] = take_block(100);
+        take_block(1);
+    }
+    give(take_block(640)); /* a peak, and too large to stay resident */
+    for (size_t i = 0; i < GL_COUNT(holes); i++)
+        give(holes[i]);
+    take_block(200); /* fits no hole */
+    ck_assert_uint_eq(chunks.resident_free_count, 300);
+    take_block(700);
+    ck_assert_uint_le(chunks.resident_free_count, 100);
+}
+END_TEST
+
+START_TEST(no_huge_page_is_placed_before_a_stop)
+{
+    take_block(127);
+    take_block(32);
+    chunks.huge.stop_is_near = true;
+    for (int i = 0; i < 64; i++)
+        gl_chunks_take(&chunks, 1, 0, GL_RUN_SLOTS);
+    ck_assert_uint_eq(chunks.resident_free_count, 0);
+    chunks.huge.stop_is_near = false;
+    gl_chunks_take(&chunks, 1, 0, GL_RUN_SLOTS);
+    ck_assert_uint_gt(chunks.resident_free_count, 0);
+}
+END_TEST
+
+START_TEST(slow_huge_pages_are_tried_ever_more_rarely)
+{
+    struct gl_huge huge = {0};
+    gl_huge_learn(&huge, 100 * GL_US);
+    ck_assert(gl_huge_is_welcome(&huge));
+    unsigned tries = 0;
+    for (int chance = 0; chance < 4096; chance++) {
+        if (gl_huge_is_welcome(&huge)) {
+            gl_huge_learn(&huge, 5 * GL_MS);
+            tries++;
+        }
+    }
+    ck_assert(tries > 3 && tries < 10);
+}
+END_TEST
+
 START_TEST(a_run_extends_only_into_free_chunks)
 {
     struct gl_range first = take_block(2), gap = take_block(2), last = take_block(2);
@@ -146,6 +193,9 @@ int main(void)
     tcase_add_loop_test(cases, random_runs_are_aligned_disjoint_and_kept_intact, 0, 4);
     tcase_add_test(cases, neighbouring_free_runs_join);
     tcase_add_test(cases, memory_goes_back_after_a_whole_idle_period);
+    tcase_add_test(cases, free_pages_make_room_only_at_the_peak);
+    tcase_add_test(cases, no_huge_page_is_placed_before_a_stop);
+    tcase_add_test(cases, slow_huge_pages_are_tried_ever_more_rarely);
     tcase_add_test(cases, a_run_extends_only_into_free_chunks);
     tcase_add_test(cases, the_heap_grows_round_a_mapping_of_the_programs);
     tcase_add_test(cases, blocks_avoid_strays_unless_memory_is_short);
