@@ -117,9 +117,10 @@ START_TEST(no_huge_page_is_placed_before_a_stop)
     take_block(127);
     take_block(32);
     chunks.huge.stop_is_near = true;
-    for (int i = 0; i < 64; i++)
+    for (int i = 0; i < 32; i++) {
         gl_chunks_take(&chunks, 1, 0, GL_RUN_SLOTS);
-    ck_assert_uint_eq(chunks.resident_free_count, 0);
+        ck_assert_uint_eq(chunks.resident_free_count, 0);
+    }
     chunks.huge.stop_is_near = false;
     gl_chunks_take(&chunks, 1, 0, GL_RUN_SLOTS);
     ck_assert_uint_gt(chunks.resident_free_count, 0);
