@@ -63,12 +63,10 @@ function(gleaner_add_preload target file_name)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name})
 endfunction()
 
-if(PRELOAD_SOURCES)
-  add_library(gleaner_preload_objects OBJECT ${PRELOAD_SOURCES})
-  target_link_libraries(gleaner_preload_objects PRIVATE gleaner_host)
-  gleaner_add_preload(gleaner_preload gleaner)
-  install(TARGETS gleaner_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+add_library(gleaner_preload_objects OBJECT ${PRELOAD_SOURCES})
+target_link_libraries(gleaner_preload_objects PRIVATE gleaner_host)
+gleaner_add_preload(gleaner_preload gleaner)
+install(TARGETS gleaner_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 # Sources embed the assets with `.incbin "tools/..."`, which the compiler's depfiles miss.
 set_source_files_properties(${TOOL_SOURCES} PROPERTIES OBJECT_DEPENDS "${TOOL_ASSETS}")
@@ -99,7 +97,7 @@ add_executable(gleaner tools/main.c)
 target_link_libraries(gleaner PRIVATE -Wl,--whole-archive gleaner_tools -Wl,--no-whole-archive)
 target_link_options(gleaner PRIVATE LINKER:-z,noexecstack)
 install(TARGETS gleaner RUNTIME DESTINATION ${CMAKE_INSTALL_BINDIR})
-install(FILES preload/hunt/gleaner.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} OPTIONAL)
+install(FILES preload/hunt/gleaner.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 include(packaging/package.cmake)
 

@@ -107,7 +107,7 @@ void gl_refuse(void *block, const char *function)
         gl_heap_find(&gl_heap, address, &slot)
             ? gl_slot_range(slot).start == address
             : gl_area_has(&gl_heap.chunks.space, address) && address % GL_MIN_ALIGNMENT == 0;
-    if (gl_bad_frees++ < MOST_COMPLAINTS && !gl_collector_retired())
+    if (gl_bad_frees++ < MOST_COMPLAINTS)
         gl_log("%s(%p) ignored: %s", function, block,
                freed ? "double free, the block was freed before"
                      : "invalid pointer, not the start of a block from malloc");

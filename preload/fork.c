@@ -21,7 +21,7 @@ void lock_streams(void) __asm__("_IO_list_lock");
 void unlock_streams(void) __asm__("_IO_list_unlock");
 void reset_streams_lock(void) __asm__("_IO_list_resetlock");
 
-static struct gl_next next_register_atfork = {.name = "__register_atfork"};
+GL_NEXT(__register_atfork);
 
 bool gl_before_fork(void)
 {
@@ -71,6 +71,8 @@ void gl_adopt_bare_fork(void)
 {
     *gl_host_ready = true;
     unlock_heap();
+    gl_held_after_bare_fork();
+    gl_hunt_unlock(false);
     gl_after_fork(gl_before_fork(), true);
 }
 
@@ -102,8 +104,8 @@ static void resume_child(void)
 static int register_next(void (*before)(void), void (*parent)(void), void (*child)(void),
                          void *module)
 {
-    return ((__typeof__(&register_atfork))gl_next_address(&next_register_atfork))(before, parent,
-                                                                                  child, module);
+    return ((__typeof__(&register_atfork))gl_next_address(&gl_next___register_atfork))(
+        before, parent, child, module);
 }
 
 void gl_watch_forks(void)

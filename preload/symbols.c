@@ -2,6 +2,8 @@
 #include "preload/symbols.h"
 
 #include "preload/host.h"
+#include "scan/os/safepoint.h"
+#include "scan/world/threads.h"
 
 #include <elf.h>
 #include <link.h>
@@ -84,52 +86,74 @@ static int protection_at(const struct link_map *module, uintptr_t address)
     return PROT_READ;
 }
 
-static void redirect(const struct link_map *libc, const char *name)
+static void move_symbol(const struct link_map *libc, Elf64_Sym *symbol, uintptr_t address)
 {
-    Elf64_Sym *symbol = find_in(libc, name);
-    uintptr_t ours = address_in(own_module(), name);
-    if (!symbol || !ours)
-        return;
     uintptr_t page = gl_align_down((uintptr_t)&symbol->st_value, GL_PAGE);
     int protection = protection_at(libc, page);
     if (gl_sys(SYS_mprotect, page, GL_PAGE, protection | PROT_WRITE) < 0)
         return;
-    symbol->st_value = ours - libc->l_addr;
+    symbol->st_value = address - libc->l_addr;
     gl_sys(SYS_mprotect, page, GL_PAGE, protection);
+}
+
+/* The hashed symbols end with the chain of the last bucket. */
+static size_t symbol_count(const struct link_map *module)
+{
+    const uint32_t *header = table_of(module, DT_GNU_HASH);
+    const uint32_t *buckets = header + 4 + 2 * (size_t)header[2], *chain = buckets + header[0];
+    size_t last = header[1];
+    for (size_t i = 0; i < header[0]; i++)
+        last = gl_max(last, buckets[i]);
+    while (!(chain[last - header[1]] & 1))
+        last++;
+    return last + 1;
+}
+
+/* With its older versions and its aliases, as far as we define those. */
+static void redirect(const struct link_map *libc, const char *name)
+{
+    const Elf64_Sym *named = find_in(libc, name);
+    if (!named)
+        return;
+    Elf64_Sym *symbols = (Elf64_Sym *)table_of(libc, DT_SYMTAB);
+    const char *names = table_of(libc, DT_STRTAB);
+    Elf64_Addr value = named->st_value;
+    for (size_t i = symbol_count(libc); i-- > 0;) {
+        uintptr_t ours =
+            symbols[i].st_value == value ? address_in(own_module(), names + symbols[i].st_name) : 0;
+        if (ours)
+            move_symbol(libc, &symbols[i], ours);
+    }
 }
 
 void gl_redirect_libc(bool wrappers)
 {
-    static const char *const allocator[] = {"malloc",
-                                            "free",
-                                            "calloc",
-                                            "realloc",
-                                            "reallocarray",
-                                            "memalign",
-                                            "aligned_alloc",
-                                            "posix_memalign",
-                                            "valloc",
-                                            "pvalloc",
-                                            "malloc_usable_size",
-                                            "malloc_trim",
-                                            "sigaction",
-                                            "signal",
-                                            "sigaltstack",
-                                            "syscall"};
-    enum { ALLOCATOR_COUNT = 12 }; /* the rest are wrappers that call no next definition */
+    /* clang-format off */
+    static const char *const names[] = {
+        "malloc", "free", "calloc", "realloc", "reallocarray", "memalign", "aligned_alloc",
+        "posix_memalign", "valloc", "pvalloc", "malloc_usable_size", "malloc_trim", "mallopt",
+        "mallinfo", "mallinfo2", "malloc_info", "malloc_stats",
+        /* The wrappers that call no next definition. */
+        "sigaction", "signal", "sysv_signal", "sigset", "sigignore", "siginterrupt", "sigaltstack",
+        "syscall", "mq_send", "eventfd_write", "pidfd_send_signal",
+    };
+    /* clang-format on */
+    enum { ALLOCATOR_COUNT = 17 };
     extern struct gl_next first[] __asm__("__start_gl_next") __attribute__((visibility("hidden")));
     extern struct gl_next end[] __asm__("__stop_gl_next") __attribute__((visibility("hidden")));
-    static struct gl_lock lock;
     static _Atomic size_t redirected;
-    size_t wanted = wrappers ? GL_COUNT(allocator) : ALLOCATOR_COUNT;
+    size_t wanted = wrappers ? GL_COUNT(names) : ALLOCATOR_COUNT;
     const struct link_map *libc = redirected < wanted ? next_with("gnu_get_libc_version") : NULL;
-    if (!libc || !gl_try_lock(&lock))
+    if (!libc)
         return;
+    gl_defer_stops();
+    gl_lock(&gl_threads.lock); /* borrowed, since fork takes care of it */
     /* A wrapper that lies between us and libc might look its next definition up, and find us. */
     for (struct gl_next *next = first; wrappers && next < end; next++)
         if ((uintptr_t)gl_next_address(next) == address_in(libc, next->name))
             redirect(libc, next->name);
     for (; redirected < wanted; redirected++)
-        redirect(libc, allocator[redirected]);
-    gl_unlock(&lock);
+        redirect(libc, names[redirected]);
+    gl_unlock(&gl_threads.lock);
+    gl_allow_stops();
 }

@@ -161,7 +161,7 @@ static bool explain_absence(pid_t pid, struct problem *problem)
 
 static bool exchange(int fd, enum gl_command command, struct bytes *reply, struct problem *problem)
 {
-    struct gl_request request = {.version = GL_PROTOCOL_VERSION, .command = command};
+    struct gl_control_request request = {.version = GL_PROTOCOL_VERSION, .command = command};
     memcpy(request.magic, GL_FORMAT_MAGIC, sizeof request.magic);
     struct timeval wait = {.tv_sec = command == GL_COMMAND_STATS ? STATS_WAIT_S : REPLY_WAIT_S};
     if (fcntl(fd, F_SETFL, 0) != 0 ||

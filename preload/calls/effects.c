@@ -29,7 +29,7 @@ static void before_filter(struct gl_effect *effect, bool strict)
 {
     if (gl_collector_retired() || gl_in_vfork_child() || (!strict && !effect->args[2]))
         return;
-    if (strict || !gl_filter_spares_collector((uintptr_t)effect->args[2])) {
+    if (strict || !gl_filter_spares_collector((uintptr_t)effect->args[2], gl_options.control)) {
         gl_collector_retire("the program installed a seccomp filter that forbids what cycles need",
                             gl_write_stats);
         return;

@@ -11,11 +11,11 @@
 GL_NEXT(fdopen);
 
 /* Looked up on first use: before glibc 2.34 they are in librt and libanl. */
-static struct gl_next gl_next_aio_read = {.name = "aio_read"};
-static struct gl_next gl_next_aio_write = {.name = "aio_write"};
-static struct gl_next gl_next_aio_fsync = {.name = "aio_fsync"};
-static struct gl_next gl_next_lio_listio = {.name = "lio_listio"};
-static struct gl_next gl_next_getaddrinfo_a = {.name = "getaddrinfo_a"};
+GL_NEXT(aio_read);
+GL_NEXT(aio_write);
+GL_NEXT(aio_fsync);
+GL_NEXT(lio_listio);
+GL_NEXT(getaddrinfo_a);
 
 GL_EXPORT FILE *fdopen(int fd, const char *mode)
 {

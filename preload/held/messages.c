@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 
 /* From here on, asking the kernel what the file is costs less than searching in vain. */
 #define LONG_MESSAGE (16 * GL_KIB)
@@ -81,7 +82,8 @@ static void identify(struct search *search)
         return;
     }
     struct gl_file file = identify_file(fd);
-    if (file.type == GL_FILE_CLOSED) { /* by another thread, just now */
+    /* Closed by another thread, just now. */
+    if (file.type == GL_FILE_CLOSED || file.type == GL_FILE_UNKNOWN) {
         message->source = gl_source_of(GL_HELD_UNTRACKED, search->kind);
     } else if (search->kind == GL_HELD_POSIX_QUEUE) {
         message->source = gl_source_of(search->kind, file.id);
@@ -162,12 +164,10 @@ static bool is_worth_searching(struct search *search)
     return search->bytes < LONG_MESSAGE || may_come_back(search);
 }
 
-/* Whether `size` bytes can be read, of which the kernel took the first `sent`. */
-static bool may_read(const struct search *search, const void *buffer, size_t size, size_t sent)
+/* The receiver may have freed and reused the call's vector by now, so no address is trusted. */
+static bool may_read(const void *buffer, size_t size)
 {
-    return (search->kind != GL_HELD_PIPE && size <= sent) ||
-           (page_is_plausible((uintptr_t)buffer) &&
-            page_is_plausible((uintptr_t)buffer + size - 1));
+    return page_is_plausible((uintptr_t)buffer) && page_is_plausible((uintptr_t)buffer + size - 1);
 }
 
 /* The kernel took the first `sent` of `size` bytes, and perhaps the start of a pointer. */
@@ -175,7 +175,7 @@ static void search_buffer(struct search *search, const void *buffer, size_t size
 {
     size = gl_min(size, sent + PARTIAL_WORD);
     if (sent > 0 && size >= sizeof(uint64_t) && is_worth_searching(search) &&
-        may_read(search, buffer, size, sent))
+        may_read(buffer, size))
         gl_message_words(buffer, size, consider, search);
 }
 
@@ -199,14 +199,16 @@ static void search_vector(struct search *search, const struct iovec *parts, size
 {
     struct seam seam = {.size = 0};
     size_t left = is_worth_searching(search) ? search->bytes : 0;
-    for (size_t i = 0; i < count && left > 0; i++) {
-        const char *part = parts[i].iov_base;
-        size_t sent = gl_min(parts[i].iov_len, left);
+    for (size_t i = 0;
+         i < gl_min(count, UIO_MAXIOV) && left > 0 && may_read(&parts[i], sizeof *parts); i++) {
+        const volatile struct iovec *given = &parts[i];
+        const char *part = given->iov_base;
+        size_t size = given->iov_len, sent = gl_min(size, left);
         if (search->kind == GL_HELD_SPLICED && sent)
             consider(search, 0, (uintptr_t)part);
-        if (count > 1 && sent && may_read(search, part, sent, sent))
+        if (count > 1 && sent && may_read(part, sent))
             search_seam(search, &seam, part, sent);
-        search_buffer(search, part, parts[i].iov_len, sent);
+        search_buffer(search, part, size, sent);
         left -= sent;
     }
     flush(search);
@@ -258,6 +260,8 @@ static void search_header(const struct gl_held_call *call, const struct msghdr *
     begin(&search, call, GL_HELD_SOCKET, sent);
     search.address = header->msg_name;
     search.address_size = gl_min(header->msg_namelen, sizeof(struct sockaddr_storage));
+    if (search.address && !may_read(search.address, search.address_size))
+        search.address = NULL;
     search_vector(&search, header->msg_iov, header->msg_iovlen);
 }
 

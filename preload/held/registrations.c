@@ -1,5 +1,6 @@
 /* Single words that the kernel keeps: epoll data, signal values and per-thread addresses. */
 #include "preload/held/observers.h"
+#include "scan/os/signal.h"
 #include "scan/roots/held/survey.h"
 
 #include <asm/prctl.h>
@@ -113,20 +114,15 @@ static void post_signal(const struct gl_held_call *call, long tid, int signal, l
              signal_value(info));
 }
 
-static bool is_own_thread(long tid)
-{
-    return gl_sys(SYS_tgkill, gl_sys(SYS_getpid), tid, 0) != -ESRCH;
-}
-
 void gl_saw_sigqueueinfo(const struct gl_held_call *call)
 {
-    if (wants(signal_value(call->args[2])) && is_own_thread(call->args[0]))
+    if (wants(signal_value(call->args[2])) && gl_is_own_thread(call->args[0]))
         post_signal(call, 0, (int)call->args[1], call->args[2], 0);
 }
 
 void gl_saw_tgsigqueueinfo(const struct gl_held_call *call)
 {
-    if (wants(signal_value(call->args[3])) && is_own_thread(call->args[1]))
+    if (wants(signal_value(call->args[3])) && gl_is_own_thread(call->args[1]))
         post_signal(call, call->args[1], (int)call->args[2], call->args[3], 0);
 }
 

@@ -3,7 +3,7 @@
 #include "preload/held/observers.h"
 #include "preload/host.h"
 #include "preload/hunt/sampler.h"
-#include "scan/cycle/inspect.h"
+#include "scan/cycle/collector.h"
 #include "scan/world/timed.h"
 
 #include <errno.h>
@@ -31,11 +31,11 @@ GL_NEXT(epoll_ctl);
 GL_NEXT(sigqueue);
 GL_NEXT(pthread_sigqueue);
 
-/* Looked up on first use: before glibc 2.34 they are in librt, which may be loaded later. */
-static struct gl_next gl_next_mq_timedsend = {.name = "mq_timedsend"};
-static struct gl_next gl_next_mq_notify = {.name = "mq_notify"};
-static struct gl_next gl_next_timer_create = {.name = "timer_create"};
-static struct gl_next gl_next_timer_delete = {.name = "timer_delete"};
+/* Before glibc 2.34 they are in librt, which may be loaded later. */
+GL_NEXT(mq_timedsend);
+GL_NEXT(mq_notify);
+GL_NEXT(timer_create);
+GL_NEXT(timer_delete);
 
 #define ALIAS_OF(function) __attribute__((alias(#function)))
 
@@ -202,18 +202,13 @@ GL_EXPORT int timer_delete(timer_t timer)
     return (int)end(SYS_timer_delete, (long[6]){(long)timer}, result, &ticket);
 }
 
-static void do_nothing(void *unused)
-{
-    (void)unused;
-}
-
 GL_EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
 {
     /* The collector's thread must start first: it closes its copies of the descriptors, and the
      * kernel cancels a notification when the process closes any descriptor of the queue. */
     int saved_errno = errno;
-    if (event && gl_held_may_record())
-        gl_between_cycles(do_nothing, NULL);
+    if (event && gl_held_may_record() && gl_collector_can_wait())
+        gl_collector_start();
     errno = saved_errno;
     struct gl_held_ticket ticket = begin();
     /* glibc copies a thread's attributes into a block that only the kernel points to. It frees

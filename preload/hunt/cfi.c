@@ -14,6 +14,7 @@
 #include <libunwind.h>
 #include <malloc.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define LIBRARY "libunwind-x86_64.so.8"
@@ -203,11 +204,13 @@ struct gl_rule gl_cfi_rule(uintptr_t return_address, struct gl_range module, uin
 static void initialise(void *unused)
 {
     (void)unused;
+    gl_sys(SYS_setrlimit, RLIMIT_NOFILE, &(struct rlimit){0});
     unwind.get_accessors(unwind.space);
 }
 
-/* libunwind opens a pipe when it is first used. That happens in a child that shares our memory but
- * not our descriptors, so that the pipe ends with it. */
+/* libunwind opens a pipe when it is first used. That happens in a child that shares our memory and
+ * may open nothing, so libunwind is left with no numbers that the program might reuse. It tries
+ * again if the program unwinds with it too. */
 static void initialise_apart(void)
 {
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);

@@ -6,14 +6,14 @@
 
 static struct ledger {
     struct gl_groups reclaimed;
-    struct gl_census reclaimed_census, kept_census; /* of all time, and of this sweep */
+    struct gl_headcount reclaimed_census, kept_census; /* of all time, and of this sweep */
     struct gl_raw_collected sweep, last_sweep;
     bool used;
 } ledger;
 
 static void count(unsigned class, struct gl_amount amount, bool has_stack, bool reclaimed)
 {
-    struct gl_census *census = reclaimed ? &ledger.reclaimed_census : &ledger.kept_census;
+    struct gl_headcount *census = reclaimed ? &ledger.reclaimed_census : &ledger.kept_census;
     if (class != GL_CLASS_LARGE)
         (has_stack ? census->with_stack : census->without_stack)[class] += amount.blocks;
     gl_amount_add(&ledger.sweep.unreachable, amount);
@@ -58,7 +58,7 @@ static void on_finished(void)
         gl_focus_review(&gl_hunt.focus, &ledger.kept_census, false);
         gl_sampler_refocus();
     }
-    ledger.kept_census = (struct gl_census){0};
+    ledger.kept_census = (struct gl_headcount){0};
 }
 
 const struct gl_sweep_observer gl_hunt_observer = {on_noted, on_unnoted, on_finished};
@@ -79,5 +79,5 @@ void gl_ledger_after_fork(void)
     if (!ledger.used)
         return;
     ledger = (struct ledger){0};
-    gl_hunt.focus.last = (struct gl_census){0};
+    gl_hunt.focus.last = (struct gl_headcount){0};
 }

@@ -137,10 +137,10 @@ static void make_survey(void *context)
     struct job *job = context;
     bool of_heap = job->command == GL_COMMAND_HEAP;
     struct gl_baseline *baseline = of_heap ? &heap_baseline : &leak_baseline;
-    struct gl_survey survey = {.of_heap = of_heap,
-                               .baseline = baseline,
-                               .writer = begin(job),
-                               .with_profile = job->at_exit && gl_hunt.unwinding};
+    struct gl_heap_survey survey = {.of_heap = of_heap,
+                                    .baseline = baseline,
+                                    .writer = begin(job),
+                                    .with_profile = job->at_exit && gl_hunt.unwinding};
     if (!survey.writer)
         return;
     survey.findings_fd = new_memory_file();

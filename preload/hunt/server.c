@@ -26,7 +26,7 @@ struct client {
     int reply;   /* -1 until the request is complete */
     size_t done; /* bytes received, and then bytes sent */
     uint64_t deadline_ns;
-    struct gl_request request;
+    struct gl_control_request request;
 };
 
 static struct {
@@ -110,7 +110,7 @@ static void admit(void)
     gl_sleep_ns(ACCEPT_GAP_NS);
 }
 
-static const char *fault_in(const struct gl_request *request)
+static const char *fault_in(const struct gl_control_request *request)
 {
     if (memcmp(request->magic, GL_FORMAT_MAGIC, sizeof request->magic) != 0)
         return "this is not a request of gleaner's";

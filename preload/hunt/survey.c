@@ -10,7 +10,8 @@
 #include "scan/report/holders.h"
 #include "scan/report/leaks.h"
 
-static struct gl_amount previous_amount(const struct gl_survey *survey, struct gl_group_key key)
+static struct gl_amount previous_amount(const struct gl_heap_survey *survey,
+                                        struct gl_group_key key)
 {
     const struct gl_group *group = gl_groups_find(&survey->baseline->groups, key);
     return group ? group->amount : (struct gl_amount){0};
@@ -26,7 +27,7 @@ static uint64_t shown_slot_size(struct gl_group_key key)
     return key.stack == GL_NO_STACK ? key.slot_size : 0;
 }
 
-static void write_leaks(const struct gl_survey *survey, const struct gl_groups *leaks,
+static void write_leaks(const struct gl_heap_survey *survey, const struct gl_groups *leaks,
                         struct gl_amount live)
 {
     struct gl_group total = gl_groups_total(leaks);
@@ -56,8 +57,8 @@ static void write_leaks(const struct gl_survey *survey, const struct gl_groups *
     }
 }
 
-static bool survey_leaks(const struct gl_survey *survey, const struct gl_heap *heap,
-                         struct gl_groups *leaks, struct gl_census *census)
+static bool survey_leaks(const struct gl_heap_survey *survey, const struct gl_heap *heap,
+                         struct gl_groups *leaks, struct gl_headcount *census)
 {
     struct gl_amount live = {0};
     if (!gl_leaks_find(heap, leaks, &live))
@@ -65,7 +66,7 @@ static bool survey_leaks(const struct gl_survey *survey, const struct gl_heap *h
     const struct gl_groups *reclaimed = gl_ledger_reclaimed();
     for (size_t i = 0; i < reclaimed->list.count; i++)
         gl_groups_add(leaks, gl_groups_at(reclaimed, i));
-    gl_census_add(census, leaks);
+    gl_headcount_add(census, leaks);
     gl_groups_estimate(leaks);
     write_leaks(survey, leaks, live);
     return !leaks->failed && !reclaimed->failed;
@@ -108,7 +109,7 @@ static void write_root(struct gl_writer *writer, const struct gl_root *root, uin
     gl_writer_record(writer, GL_RECORD_STEP, &step, sizeof step, text, strlen(text));
 }
 
-static void write_site(const struct gl_survey *survey, const struct gl_group *group,
+static void write_site(const struct gl_heap_survey *survey, const struct gl_group *group,
                        const struct gl_path *path)
 {
     gl_writer_stack(survey->writer, group->key.stack);
@@ -143,7 +144,7 @@ static void visit_roots(void *inspection, gl_root_visitor *visit, void *context)
     gl_inspection_roots(inspection, relay_root, &(struct root_relay){visit, context});
 }
 
-static bool survey_heap(const struct gl_survey *survey, const struct gl_heap *heap,
+static bool survey_heap(const struct gl_heap_survey *survey, const struct gl_heap *heap,
                         struct gl_inspection *inspection, struct gl_groups *sites)
 {
     struct gl_holders holders = {0};
@@ -170,7 +171,7 @@ static bool survey_heap(const struct gl_survey *survey, const struct gl_heap *he
 
 bool gl_survey_inspect(struct gl_heap *heap, struct gl_inspection *inspection, void *context)
 {
-    const struct gl_survey *survey = context;
+    const struct gl_heap_survey *survey = context;
     struct gl_groups groups = {.sampled = gl_options.stacks == GL_STACKS_SAMPLED};
     struct gl_findings findings = {0};
     bool complete = survey->of_heap ? survey_heap(survey, heap, inspection, &groups)

@@ -12,7 +12,7 @@ struct gl_baseline {
     uint64_t time_ns;
 };
 
-struct gl_survey {
+struct gl_heap_survey {
     bool of_heap; /* else of leaks */
     const struct gl_baseline *baseline;
     struct gl_writer *writer; /* the clone goes on with this stream, and ends it */
@@ -22,7 +22,7 @@ struct gl_survey {
 
 /* What the clone leaves for the process in `findings_fd`; the groups follow. */
 struct gl_findings {
-    struct gl_census census;
+    struct gl_headcount census;
     size_t group_count;
 };
 

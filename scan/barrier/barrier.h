@@ -12,6 +12,9 @@
 #include "scan/heap/heap.h"
 #include "scan/options/options.h"
 
+/* Less is quicker to scan in the pause than to track. */
+#define GL_SMALLEST_TRACKED_ROOT (64 * GL_KIB)
+
 struct gl_barrier {
     enum gl_barrier_kind kind;
 

@@ -11,8 +11,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#define UNBLOCKABLE (GL_SIGNAL_BIT(SIGKILL) | GL_SIGNAL_BIT(SIGSTOP))
-
 static struct gl_range extent(uintptr_t start, size_t bytes)
 {
     return (struct gl_range){start, start + gl_min(bytes, UINTPTR_MAX - start)};
@@ -42,7 +40,7 @@ static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontex
             wanted = previous & ~wanted;
         else if ((int)args[0] != SIG_SETMASK)
             return -EINVAL;
-        *mask = gl_handler_follow_barrier(thread, wanted & ~UNBLOCKABLE);
+        *mask = gl_handler_follow_barrier(thread, wanted & ~GL_UNCATCHABLE_SIGNALS);
     }
     struct gl_range output = extent(args[2], sizeof previous);
     thread->state = GL_IN_CALL;

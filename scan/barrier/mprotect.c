@@ -3,17 +3,16 @@
 
 #include "scan/barrier/barrier.h"
 #include "scan/barrier/cards.h"
+#include "scan/barrier/probe.h"
 #include "scan/os/pages.h"
 #include "scan/roots/held.h"
 #include "scan/stats/stats.h"
 #include "scan/world/actions.h"
 
 #include <linux/futex.h>
-#include <sys/resource.h>
 
 /* The most that changes protection at once, since a faulting thread waits for it. */
 #define PIECE (2 * GL_MIB)
-#define SMALLEST_ROOT (64 * GL_KIB)
 /* What a handler may need round a stack pointer, and the kernel round a thread pointer. */
 #define MARGIN (16 * GL_KIB)
 enum { MOST_STACKS = 1024, MOST_CHANGES = 64, WIDEST_FAULT_PAGES = 32 };
@@ -250,7 +249,7 @@ struct root_harvest {
 static void harvest_touched(void *context, struct gl_range run)
 {
     const struct root_harvest *harvest = context;
-    if (harvest->rearm && (run.end - run.start >= SMALLEST_ROOT ||
+    if (harvest->rearm && (run.end - run.start >= GL_SMALLEST_TRACKED_ROOT ||
                            gl_cards_is_armed(run.start - 1) || gl_cards_is_armed(run.end)))
         arm(run, false);
     harvest->visit(harvest->context, run);
@@ -260,8 +259,9 @@ static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rea
                          gl_range_visitor *visit, void *context)
 {
     struct root_harvest harvest = {rearm, visit, context};
-    if (mapping.end - mapping.start < SMALLEST_ROOT && !gl_cards_is_armed(part.start - 1) &&
-        !gl_cards_is_armed(part.start) && !gl_cards_is_armed(part.end))
+    if (mapping.end - mapping.start < GL_SMALLEST_TRACKED_ROOT &&
+        !gl_cards_is_armed(part.start - 1) && !gl_cards_is_armed(part.start) &&
+        !gl_cards_is_armed(part.end))
         return false;
     for (struct gl_range run; run = gl_cards_first_run(part, false), run.start < run.end;
          part.start = run.end)
@@ -275,10 +275,9 @@ static const char *begin(struct gl_heap *heap)
 {
     static const struct gl_barrier_hooks hooks = {write_fault, gl_dispatch, pin_buffers,
                                                   gl_mprotect_exempt, gl_mprotect_suspend};
-    struct rlimit data = {RLIM_INFINITY, RLIM_INFINITY};
-    gl_sys(SYS_getrlimit, RLIMIT_DATA, &data);
-    if (data.rlim_cur != RLIM_INFINITY)
-        return "under RLIMIT_DATA, a protected page might not become writable again";
+    const char *objection = gl_barrier_probe_data_limit();
+    if (objection)
+        return objection;
     barrier.heap = heap;
     if (!gl_threads.hooks)
         gl_actions_take_over(GL_SIGNAL_BIT(SIGSYS), 0);

@@ -61,12 +61,21 @@ static const char *probe_uffd(void)
     return works ? NULL : "written pages cannot be read back from /proc/self/pagemap";
 }
 
+const char *gl_barrier_probe_data_limit(void)
+{
+    struct rlimit data = {RLIM_INFINITY, RLIM_INFINITY};
+    gl_sys(SYS_getrlimit, RLIMIT_DATA, &data);
+    if (data.rlim_cur != RLIM_INFINITY)
+        return "under RLIMIT_DATA, a protected page might not become writable again";
+    return NULL;
+}
+
 const char *gl_barrier_probe(enum gl_barrier_kind kind)
 {
     switch (kind) {
     case GL_BARRIER_MPROTECT:
         return gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF) == 0
-                   ? NULL
+                   ? gl_barrier_probe_data_limit()
                    : "the kernel cannot dispatch system calls (Linux 5.11)";
     case GL_BARRIER_UFFD:
         return probe_uffd();

@@ -8,4 +8,7 @@
  * of proc.h stay open. */
 const char *gl_barrier_probe(enum gl_barrier_kind kind);
 
+/* The part of mprotect's probe whose answer the program may change. */
+const char *gl_barrier_probe_data_limit(void);
+
 #endif

@@ -13,7 +13,6 @@ enum { USER_MODE_ONLY = 1, PROTECTS_UNPOPULATED = 1 << 13, PROTECTS_ASYNCHRONOUS
 
 /* The most that is changed in one call, during which the program cannot map anything. */
 #define PIECE (16 * GL_MIB)
-#define SMALLEST_ROOT (64 * GL_KIB)
 
 static struct {
     struct gl_heap *heap;
@@ -116,7 +115,7 @@ static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rea
 {
     /* In whole mappings only, or the program's mremap would find them split. */
     if (part.start != mapping.start || part.end != mapping.end ||
-        part.end - part.start < SMALLEST_ROOT)
+        part.end - part.start < GL_SMALLEST_TRACKED_ROOT)
         return false;
     /* A scan that fails halfway has protected pages without telling which. */
     return each_written(part, rearm, visit, context) == 0 ||

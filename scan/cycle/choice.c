@@ -1,7 +1,7 @@
 #include "scan/cycle/choice.h"
 
 #include "scan/barrier/probe.h"
-#include "scan/os/lock.h"
+#include "scan/cycle/clone.h"
 
 static _Atomic unsigned barred;
 static unsigned probed, failed;
@@ -12,10 +12,15 @@ static bool works(enum gl_barrier_kind kind)
     if (barred & bit)
         return false;
     /* The only test of a clone is to make one, which the cycle does anyway. */
-    if (!(probed & bit) && kind != GL_BARRIER_SNAPSHOT && gl_barrier_probe(kind))
-        failed |= bit;
-    probed |= bit;
-    return !(failed & bit);
+    if (probed & bit || kind == GL_BARRIER_SNAPSHOT)
+        return !(failed & bit);
+    /* The probe of uffd may clone too. */
+    if (gl_clone_reserve() || kind != GL_BARRIER_UFFD) {
+        failed |= gl_barrier_probe(kind) ? bit : 0;
+        probed |= bit;
+    }
+    gl_clone_unreserve();
+    return probed & ~failed & bit;
 }
 
 enum gl_barrier_kind gl_choose_barrier(enum gl_barrier_kind wanted, unsigned passed_over)

@@ -188,6 +188,17 @@ static void reap(struct gl_cycle *cycle, long pid)
     clones.cpu_ns += cpu_ns;
 }
 
+bool gl_clone_reserve(void)
+{
+    gl_lock(&clones.alive);
+    return gl_now_ns() >= clones.allowed_from_ns;
+}
+
+void gl_clone_unreserve(void)
+{
+    gl_unlock(&clones.alive);
+}
+
 typedef bool receiver(struct gl_cycle *cycle, int fd);
 
 static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
@@ -196,8 +207,7 @@ static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
     struct gl_inspection inspection = {.cycle = cycle, .pipe = {-1, -1}};
     const char *failure = gl_no_clone;
     long pid = -1;
-    gl_lock(&clones.alive);
-    if (gl_now_ns() >= clones.allowed_from_ns && gl_sys(SYS_pipe2, inspection.pipe, O_CLOEXEC) == 0)
+    if (gl_clone_reserve() && gl_sys(SYS_pipe2, inspection.pipe, O_CLOEXEC) == 0)
         failure = take_snapshot(&inspection, kind, &pid);
     if (pid == 0) {
         const char finished = 1;
@@ -218,7 +228,7 @@ static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
         failure = finished ? NULL : "the clone did not finish";
     }
     gl_close(&inspection.pipe[0]);
-    gl_unlock(&clones.alive);
+    gl_clone_unreserve();
     gl_vector_free(&inspection.frozen, sizeof(struct frozen));
     return failure;
 }

@@ -12,6 +12,10 @@ extern const char gl_no_clone[];
 
 const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector, void *context);
 
+/* Round the life of any clone. Returns whether one may be made; either way, unreserve. */
+bool gl_clone_reserve(void);
+void gl_clone_unreserve(void);
+
 /* Before execve, which would leave a zombie: ends any clone, and allows none for a second. */
 void gl_clone_make_way(void);
 

@@ -4,6 +4,7 @@
 #include "scan/cycle/choice.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/duty.h"
+#include "scan/os/log.h"
 #include "scan/os/proc.h"
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
@@ -317,6 +318,7 @@ void gl_collector_retire(const char *reason, void (*last_words)(void))
     gl_duty.retired = reason;
     gl_threads.sealed = true;
     gl_throttle.threshold = GL_OFF;
+    gl_log_silence();
     gl_services_forbid();
     gl_actions_give_back();
     gl_collector_come_back(false);
@@ -346,7 +348,7 @@ void gl_collector_after_fork(void)
     cycle->marks_stick = false;
     cycle->interrupted = false;
     gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
-    gl_heap_expect_stop(cycle->heap, false);
+    cycle->heap->chunks.huge.stop_is_near = false;
     collector.lock = (struct gl_lock){0};
     collector.running = gl_duty.cycle_wanted = false;
     gl_duty.runner = 0;

@@ -1,5 +1,6 @@
 /* concurrent.c - marking while the program runs, with a barrier that tells what it wrote. */
 #include "scan/cycle/cycle.h"
+#include "scan/roots/held.h"
 
 enum {
     MOST_ROUNDS = 24,  /* of pre-cleaning before each attempt at the final pause */
@@ -8,8 +9,6 @@ enum {
     MOST_LAPSES = 3,
     HOPELESS_TARGETS = 4, /* rounds that stay this much too long leave few attempts */
 };
-
-static const char interrupted[] = "the program needed the collector to step aside";
 
 static void ignore(void *context, struct gl_range range)
 {
@@ -33,6 +32,8 @@ static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
     const char *failure = gl_cycle_survey(cycle, false);
     if (failure)
         return failure;
+    if (stopped)
+        gl_held_peek(true);
     bool any_marked = cycle->passed || cycle->record.minor;
     cycle->barrier->harvest_heap(!stopped, any_marked ? gl_marker_dirty : ignore,
                                  cycle->marking.leader);
@@ -48,10 +49,10 @@ static const char *run_round(struct gl_cycle *cycle, uint64_t *scan_ns)
         return failure;
     uint64_t start_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (!gl_marking_drain(&cycle->marking, cycle->markers, gl_cycle_pace, cycle))
-        return interrupted;
+        return gl_cycle_interrupted;
     *scan_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     cycle->record.rounds++;
-    return gl_cycle_pace(cycle) ? NULL : interrupted;
+    return gl_cycle_pace(cycle) ? NULL : gl_cycle_interrupted;
 }
 
 /* Rescans until the next round would fit into a pause, or rounds stop getting shorter. */

@@ -11,6 +11,7 @@
 #define FIRST_PATIENCE (50 * GL_MS)
 enum { MOST_RESCANS = 16 };
 
+const char gl_cycle_interrupted[] = "the program needed the collector to step aside";
 static const char unreadable[] = "some of the program's memory cannot be read";
 
 /* ---- Pauses ---- */
@@ -31,9 +32,9 @@ const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
     cycle->stop = (struct gl_stop){.patience_ns = FIRST_PATIENCE << 2 * gl_min(cycle->failures, 2),
                                    .wake_sleepers = wake_sleepers,
                                    .self = cycle->self};
-    gl_heap_expect_stop(cycle->heap, true);
+    gl_huge_expect_stop(&cycle->heap->chunks.huge);
     const char *failure = gl_world_stop(&cycle->stop);
-    gl_heap_expect_stop(cycle->heap, false);
+    cycle->heap->chunks.huge.stop_is_near = false;
     cycle->pause = (struct gl_pause_record){.kind = failure ? GL_PAUSE_RETRY : kind};
     cycle->record.threads = cycle->stop.threads;
     if (failure && cycle->self)
@@ -232,8 +233,7 @@ static const char *mark(struct gl_cycle *cycle, bool complete)
     if (failure)
         return failure;
     gl_look_again(cycle);
-    return cycle->interrupted ? "the program needed the collector to step aside"
-                              : gl_held_confirm(is_doomed, cycle->heap);
+    return cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(is_doomed, cycle->heap);
 }
 
 static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)

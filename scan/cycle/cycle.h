@@ -46,6 +46,8 @@ void gl_cycle_leave(struct gl_cycle *cycle);
 
 /* ---- For the ways of marking ---- */
 
+extern const char gl_cycle_interrupted[];
+
 /* A pause is recorded when it is released, or when it fails. */
 const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind);
 void gl_cycle_release(struct gl_cycle *cycle);

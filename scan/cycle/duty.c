@@ -6,6 +6,9 @@
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
+#include "scan/world/actions.h"
+
+#include <sys/wait.h>
 
 #define TICK GL_SECOND
 enum { MOST_AUTO_MARKERS = 8, FAILURES_WORTH_A_WORD = 3, TICKS_AHEAD = 8 };
@@ -95,19 +98,26 @@ void gl_duty_count_markers(struct gl_cycle *cycle)
     cycle->markers = (unsigned)(asked ? asked : gl_min(gl_max(cores / 2, 1), MOST_AUTO_MARKERS));
 }
 
-/* glibc ends the process when its last thread returns, but a bare exit call only ends the thread.
- */
+/* In this order, a service thread that comes or goes meanwhile cannot hide one of the program's. */
+static bool only_the_leader_is_left(void)
+{
+    size_t services = gl_service_count(), threads = gl_proc_thread_count();
+    return threads == gl_min(services, gl_service_count()) + 1;
+}
+
+/* glibc ends the process when its last thread returns. A bare exit call, or a seccomp filter that
+ * kills, ends only the thread while ours exist. */
 static void exit_if_alone(void)
 {
-    enum { STATE_FIELD = 3, EXIT_STATUS_FIELD = 52 };
     char line[1024];
-    if (gl_proc_thread_count() != gl_service_count() + 1 ||
-        gl_read_file("/proc/self/stat", line, sizeof line) <= 0 ||
-        *gl_proc_stat_field(line, STATE_FIELD) != 'Z' ||
-        gl_proc_thread_count() != gl_service_count() + 1)
+    if (!only_the_leader_is_left() || gl_read_file("/proc/self/stat", line, sizeof line) <= 0 ||
+        *gl_proc_stat_field(line, GL_STAT_STATE) != 'Z' || !only_the_leader_is_left())
         return;
-    const char *status = gl_proc_stat_field(line, EXIT_STATUS_FIELD);
-    gl_sys(SYS_exit_group, gl_read_number(&status, 10) >> 8);
+    const char *field = gl_proc_stat_field(line, GL_STAT_EXIT_STATUS);
+    int status = (int)gl_read_number(&field, 10);
+    if (WIFSIGNALED(status))
+        gl_actions_die_by(WTERMSIG(status));
+    gl_sys(SYS_exit_group, WEXITSTATUS(status));
 }
 
 /* Pages that a growing heap will soon need again are not worth giving back. */

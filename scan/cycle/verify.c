@@ -30,10 +30,7 @@ static _Noreturn void report(const struct verification *verification, uintptr_t 
            (void *)gl_slot_range(slot).start, gl_slot_usable_size(slot), (void *)at,
            root ? kinds[root->kind] : "the block",
            (void *)(root ? root->mapping.start : verification->block.start));
-    gl_actions_restore_default(SIGABRT);
-    gl_signal_mask(SIG_UNBLOCK, GL_SIGNAL_BIT(SIGABRT));
-    for (;;)
-        gl_sys(SYS_tkill, gl_sys(SYS_gettid), SIGABRT);
+    gl_actions_die_by(SIGABRT);
 }
 
 static void check_word(void *context, uintptr_t at, uintptr_t address)

@@ -91,7 +91,8 @@ static bool grow(struct gl_chunks *chunks, size_t bytes)
         if (!start)
             return false;
         /* Sparse blocks must stay sparse: huge pages are placed one by one. */
-        gl_sys(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+        if (!chunks->huge.forbidden)
+            gl_sys(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
     }
     if (!cover(chunks, chunks->space.size))
         return false;
@@ -248,10 +249,10 @@ static void make_room(struct gl_chunks *chunks, size_t absent)
     release(chunks, gl_min(absent, surplus), false);
 }
 
-struct gl_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
-                             enum gl_run_use use)
+struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
+                                   enum gl_run_use use)
 {
-    struct gl_run run = {0};
+    struct gl_chunk_run run = {0};
     gl_lock(&chunks->lock);
     size_t first = find_or_grow(chunks, count, gl_max(alignment >> GL_CHUNK_SHIFT, 1),
                                 use == GL_RUN_BLOCK ? AVOID_STRAYS : 0);
@@ -276,9 +277,9 @@ struct gl_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alig
     return run;
 }
 
-struct gl_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start, size_t count)
+struct gl_chunk_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start, size_t count)
 {
-    struct gl_run run = {0};
+    struct gl_chunk_run run = {0};
     size_t first = index_of(chunks, start), absent = 0;
     gl_lock(&chunks->lock);
     size_t mapped = group_count(chunks) * 64;

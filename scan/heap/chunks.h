@@ -32,7 +32,7 @@ struct gl_chunks {
     struct gl_huge huge;
 };
 
-struct gl_run {
+struct gl_chunk_run {
     uintptr_t start; /* 0 when memory ran out */
     bool zeroed;
 };
@@ -40,11 +40,11 @@ struct gl_run {
 enum gl_run_use { GL_RUN_SLOTS, GL_RUN_BLOCK };
 
 void gl_chunks_init(struct gl_chunks *chunks);
-struct gl_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
-                             enum gl_run_use use);
+struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
+                                   enum gl_run_use use);
 
 /* Takes exactly the chunks at `start`, if they are free. */
-struct gl_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start, size_t count);
+struct gl_chunk_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start, size_t count);
 void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclaimed);
 
 /* Returns free memory to the kernel: all but `keep_bytes`, or what stayed free since the previous

@@ -43,11 +43,6 @@ GL_INLINE unsigned gl_class_of(size_t request)
     return 17 + (shift - 5) * 8 + (unsigned)(request >> shift & 7);
 }
 
-static inline size_t gl_class_chunks(const struct gl_class *class)
-{
-    return gl_align_up((size_t) class->size * class->slots, GL_CHUNK) >> GL_CHUNK_SHIFT;
-}
-
 void gl_classes_init(struct gl_class classes[GL_CLASS_COUNT]);
 
 /* The smallest class whose slots hold `request` and all lie at multiples of `alignment`. */

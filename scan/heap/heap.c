@@ -78,8 +78,8 @@ static struct gl_span *create_span(struct gl_heap *heap, unsigned shard, unsigne
     struct gl_span *span = gl_own_alloc(descriptor_bytes(heap, class));
     if (!span)
         return NULL;
-    struct gl_run run = gl_chunks_take(&heap->chunks, chunks, alignment,
-                                       class == GL_CLASS_LARGE ? GL_RUN_BLOCK : GL_RUN_SLOTS);
+    struct gl_chunk_run run = gl_chunks_take(&heap->chunks, chunks, alignment,
+                                             class == GL_CLASS_LARGE ? GL_RUN_BLOCK : GL_RUN_SLOTS);
     if (!run.start) {
         gl_own_free(span, descriptor_bytes(heap, class));
         return NULL;
@@ -341,7 +341,7 @@ bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t req
     size_t size = gl_align_up(request + 1, GL_PAGE), old_size = span->slot_size;
     struct gl_range old = gl_span_range(span);
     struct gl_range new = {old.start, old.start + gl_align_up(size, GL_CHUNK)};
-    struct gl_run added = {.start = old.end, .zeroed = true};
+    struct gl_chunk_run added = {.start = old.end, .zeroed = true};
     gl_lock(&shard->lock);
     if (new.end > old.end)
         added = gl_chunks_take_at(&heap->chunks, old.end, (new.end - old.end) / GL_CHUNK);
@@ -457,15 +457,6 @@ void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase)
             free_descriptor(heap, span);
         }
     }
-}
-
-void gl_heap_expect_stop(struct gl_heap *heap, bool expected)
-{
-    heap->chunks.huge.stop_is_near = expected;
-    if (!expected)
-        return;
-    gl_heap_lock_all(heap); /* a page is placed under its shard's lock */
-    gl_heap_unlock_all(heap);
 }
 
 void gl_heap_advance_epoch(struct gl_heap *heap)

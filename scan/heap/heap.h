@@ -85,10 +85,6 @@ size_t gl_heap_trim(struct gl_heap *heap);
 /* Leaving a cycle recycles the descriptors that were retired during it. */
 void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase);
 
-/* A thread that is faulting in a huge page cannot stop, at times for milliseconds. This waits for
- * those that are, and lets no other begin until it is called with false. */
-void gl_heap_expect_stop(struct gl_heap *heap, bool expected);
-
 /* With the world stopped, at the verdict: blocks born from now on are exempt from its sweep. */
 void gl_heap_advance_epoch(struct gl_heap *heap);
 

@@ -3,7 +3,8 @@
 #include <sys/mman.h>
 
 #define SLOW_NS GL_MS /* ten times what zeroing takes */
-enum { FIRST_REST = 16, REST_FACTOR = 8, LONGEST_REST = 1024 };
+#define NAP_NS (50 * GL_US)
+enum { MOST_NAPS = 400, FIRST_REST = 16, REST_FACTOR = 8, LONGEST_REST = 1024 };
 
 bool gl_huge_is_welcome(struct gl_huge *huge)
 {
@@ -21,13 +22,22 @@ void gl_huge_learn(struct gl_huge *huge, uint64_t placing_ns)
     huge->rest = huge->last_rest = (unsigned)gl_min(rest, LONGEST_REST);
 }
 
+void gl_huge_expect_stop(struct gl_huge *huge)
+{
+    huge->stop_is_near = true;
+    for (int naps = 0; huge->placing && naps < MOST_NAPS; naps++)
+        gl_sleep_ns(NAP_NS);
+}
+
 /* The advice is withdrawn again so that the mapping stays one piece. */
 void gl_huge_place(struct gl_huge *huge, uintptr_t start)
 {
-    if (gl_sys(SYS_madvise, start, GL_HUGE_PAGE, MADV_HUGEPAGE) < 0)
-        return;
-    uint64_t start_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    gl_sys(SYS_madvise, start, GL_PAGE, MADV_POPULATE_WRITE);
-    gl_huge_learn(huge, gl_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
-    gl_sys(SYS_madvise, start, GL_HUGE_PAGE, MADV_NOHUGEPAGE);
+    huge->placing++;
+    if (!huge->stop_is_near && gl_sys(SYS_madvise, start, GL_HUGE_PAGE, MADV_HUGEPAGE) == 0) {
+        uint64_t start_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        gl_sys(SYS_madvise, start, GL_PAGE, MADV_POPULATE_WRITE);
+        gl_huge_learn(huge, gl_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+        gl_sys(SYS_madvise, start, GL_HUGE_PAGE, MADV_NOHUGEPAGE);
+    }
+    huge->placing--;
 }

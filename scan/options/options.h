@@ -4,6 +4,8 @@
 #ifndef GL_OPTIONS_H
 #define GL_OPTIONS_H
 
+#include "scan/os/bounds.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,7 +26,6 @@ enum gl_barrier_kind {
 #define GL_OFF UINT64_MAX
 #define GL_LIMIT_CGROUP (UINT64_MAX - 1)
 #define GL_DEFAULT_PERIOD_NS UINT64_C(120000000000)
-enum { GL_PATH_MAX = 1024, GL_MARKERS_MAX = 64 };
 
 struct gl_options {
     enum gl_mode mode;

@@ -75,8 +75,8 @@ const struct gl_option gl_option_table[] = {
         .least = 64 * GL_KIB,
         .most = ADDRESS_SPACE,
         .accepted = "a size from 64K to 128T, such as 512M",
-        .help = "A soft memory limit: cycles come sooner as it nears. cgroup takes it from the "
-                "process's control group.",
+        .help = "A soft memory limit: cycles come sooner as it nears. cgroup sets it to 90% of "
+                "the control group's.",
     },
     {
         .key = "period",
@@ -141,8 +141,8 @@ const struct gl_option gl_option_table[] = {
         .key = "verify",
         .offset = FIELD(verify),
         SWITCH,
-        .help = "Mark again with the world stopped after every concurrent mark, and abort, "
-                "naming the holder, if a reachable block was missed.",
+        .help = "Under uffd and mprotect, mark again with the world stopped after every mark, "
+                "and abort, naming the holder, if a reachable block was missed.",
     },
     {
         .key = "log",

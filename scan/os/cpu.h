@@ -32,6 +32,15 @@ GL_INLINE uintptr_t gl_cpu_thread_pointer_register(void)
     return pointer;
 }
 
+/* The base of GS, which no signal frame holds, and which threads and children inherit. */
+GL_INLINE uintptr_t gl_cpu_second_thread_register(void)
+{
+    enum { GET_GS = 0x1004 };
+    uintptr_t base = 0;
+    gl_sys(SYS_arch_prctl, GET_GS, &base);
+    return base;
+}
+
 /* What glibc XORs into the pointers that it saves in a jmp_buf. */
 GL_INLINE uintptr_t gl_cpu_pointer_guard(void)
 {

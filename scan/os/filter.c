@@ -87,61 +87,42 @@ static enum outcome worst_outcome(const struct sock_fprog *program, long number)
     return worst;
 }
 
-bool gl_filter_spares_collector(uintptr_t program)
+/* clang-format off */
+static const long essential[] = {
+    SYS_futex, SYS_mmap, SYS_mprotect, SYS_madvise, SYS_getpid, SYS_gettid, SYS_tgkill,
+    SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_tgsigqueueinfo, SYS_sigaltstack,
+    SYS_restart_syscall, SYS_arch_prctl, SYS_clock_gettime, SYS_exit,
+};
+static const long dispensable[] = {
+    SYS_clone, SYS_openat, SYS_read, SYS_pread64, SYS_write, SYS_close, SYS_close_range,
+    SYS_unshare, SYS_ioctl, SYS_prctl, SYS_mincore, SYS_munmap, SYS_process_vm_readv, SYS_kill,
+    SYS_getdents64, SYS_fstat, SYS_newfstatat, SYS_fcntl, SYS_getsockopt, SYS_getsockname,
+    SYS_getpeername, SYS_readlinkat, SYS_lseek, SYS_poll, SYS_ppoll, SYS_pipe2, SYS_wait4,
+    SYS_waitid, SYS_sysinfo, SYS_getrlimit, SYS_sched_getaffinity, SYS_sched_yield, SYS_nanosleep,
+    SYS_clock_nanosleep, SYS_geteuid, SYS_get_robust_list, SYS_brk, SYS_sched_setscheduler,
+    SYS_statx, SYS_pselect6, SYS_timer_getoverrun, SYS_getrusage, SYS_tee, SYS_recvfrom, SYS_msgctl,
+    SYS_mq_getsetattr, SYS_kcmp, SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_setrlimit, SYS_getppid,
+    SYS_ftruncate, SYS_unlinkat, SYS_exit_group, SYS_tkill, SYS_getgroups, SYS_getresuid,
+    SYS_getresgid, SYS_setgroups, SYS_setresuid, SYS_setresgid, SYS_readlink, SYS_stat,
+    SYS_memfd_create, SYS_sendfile,
+};
+static const long for_control[] = {
+    SYS_socket, SYS_bind, SYS_listen, SYS_accept4, SYS_sendto, SYS_shutdown, SYS_eventfd2,
+    SYS_getrandom,
+};
+/* clang-format on */
+
+static bool none_worse(const struct sock_fprog *program, const long *calls, size_t count,
+                       enum outcome bearable)
 {
-    static const long essential[] = {SYS_futex,
-                                     SYS_mmap,
-                                     SYS_mprotect,
-                                     SYS_madvise,
-                                     SYS_getpid,
-                                     SYS_gettid,
-                                     SYS_tgkill,
-                                     SYS_rt_sigaction,
-                                     SYS_rt_sigprocmask,
-                                     SYS_rt_sigreturn,
-                                     SYS_rt_tgsigqueueinfo,
-                                     SYS_sigaltstack,
-                                     SYS_restart_syscall,
-                                     SYS_arch_prctl,
-                                     SYS_clock_gettime,
-                                     SYS_exit};
-    static const long dispensable[] = {SYS_clone,
-                                       SYS_openat,
-                                       SYS_read,
-                                       SYS_pread64,
-                                       SYS_write,
-                                       SYS_close,
-                                       SYS_close_range,
-                                       SYS_unshare,
-                                       SYS_ioctl,
-                                       SYS_prctl,
-                                       SYS_mincore,
-                                       SYS_munmap,
-                                       SYS_process_vm_readv,
-                                       SYS_kill,
-                                       SYS_getdents64,
-                                       SYS_fstat,
-                                       SYS_newfstatat,
-                                       SYS_fcntl,
-                                       SYS_getsockopt,
-                                       SYS_getsockname,
-                                       SYS_getpeername,
-                                       SYS_readlinkat,
-                                       SYS_lseek,
-                                       SYS_poll,
-                                       SYS_ppoll,
-                                       SYS_pipe2,
-                                       SYS_wait4,
-                                       SYS_waitid,
-                                       SYS_sysinfo,
-                                       SYS_getrlimit,
-                                       SYS_sched_getaffinity,
-                                       SYS_sched_yield,
-                                       SYS_nanosleep,
-                                       SYS_clock_nanosleep,
-                                       SYS_geteuid,
-                                       SYS_get_robust_list,
-                                       SYS_brk};
+    for (size_t i = 0; i < count; i++)
+        if (worst_outcome(program, calls[i]) > bearable)
+            return false;
+    return true;
+}
+
+bool gl_filter_spares_collector(uintptr_t program, bool listens)
+{
     struct sock_fprog copy;
     long error = gl_copy_in(&copy, program, sizeof copy);
     /* The instructions are read in place, and their address may be bad as well. */
@@ -152,11 +133,7 @@ bool gl_filter_spares_collector(uintptr_t program)
     }
     if (error < 0 || !copy.filter || !copy.len)
         return error == 0 || error == -EFAULT;
-    for (size_t i = 0; i < GL_COUNT(essential); i++)
-        if (worst_outcome(&copy, essential[i]) != ALLOWS)
-            return false;
-    for (size_t i = 0; i < GL_COUNT(dispensable); i++)
-        if (worst_outcome(&copy, dispensable[i]) == HARMS)
-            return false;
-    return true;
+    return none_worse(&copy, essential, GL_COUNT(essential), ALLOWS) &&
+           none_worse(&copy, dispensable, GL_COUNT(dispensable), FAILS) &&
+           (!listens || none_worse(&copy, for_control, GL_COUNT(for_control), FAILS));
 }

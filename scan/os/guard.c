@@ -1,6 +1,6 @@
 #include "scan/os/guard.h"
 
-#include "scan/options/options.h"
+#include "scan/os/bounds.h"
 #include "scan/os/lock.h"
 
 static struct guard {

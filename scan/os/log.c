@@ -1,6 +1,6 @@
 #include "scan/os/log.h"
 
-#include "scan/options/options.h"
+#include "scan/os/bounds.h"
 #include "scan/os/service.h"
 #include "scan/os/signal.h"
 #include "scan/os/text.h"
@@ -16,6 +16,12 @@ struct line {
 };
 
 static char log_path[GL_PATH_MAX];
+static _Atomic bool silenced;
+
+void gl_log_silence(void)
+{
+    silenced = true;
+}
 
 void gl_log_set_file(const char *path)
 {
@@ -47,6 +53,8 @@ static void append_to_file(void *argument)
 
 void gl_log(const char *format, ...)
 {
+    if (silenced)
+        return;
     struct line line;
     va_list arguments;
     va_start(arguments, format);

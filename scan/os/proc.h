@@ -29,7 +29,14 @@ int gl_proc_fd(enum gl_proc_file file);
 /* Field `number` of a `stat` line, counting from 1 as proc(5) does; from 3 on. */
 const char *gl_proc_stat_field(const char *line, unsigned number);
 
-enum gl_stat_field { GL_STAT_THREADS = 20, GL_STAT_MAPPED_BYTES = 23, GL_STAT_RESIDENT_PAGES = 24 };
+enum gl_stat_field {
+    GL_STAT_STATE = 3,
+    GL_STAT_FLAGS = 9,
+    GL_STAT_THREADS = 20,
+    GL_STAT_MAPPED_BYTES = 23,
+    GL_STAT_RESIDENT_PAGES = 24,
+    GL_STAT_EXIT_STATUS = 52,
+};
 
 /* 0 if unknown. */
 uint64_t gl_proc_stat_number(enum gl_stat_field number);

@@ -1,6 +1,6 @@
 #include "scan/os/service.h"
 
-#include "scan/options/options.h"
+#include "scan/os/bounds.h"
 #include "scan/os/cpu.h"
 #include "scan/os/own.h"
 #include "scan/os/signal.h"

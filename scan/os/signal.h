@@ -4,6 +4,7 @@
 
 #include "scan/os/sys.h"
 
+#include <errno.h>
 #include <signal.h>
 
 /* glibc's SIGSETXID, which sigfillset and sigprocmask leave alone. */
@@ -12,6 +13,8 @@ enum { GL_STOP_SIGNAL = 33, GL_SIGNAL_MAX = 64 };
 #define GL_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define GL_ALL_SIGNALS UINT64_MAX
 #define GL_FAULT_SIGNALS (GL_SIGNAL_BIT(SIGSEGV) | GL_SIGNAL_BIT(SIGBUS))
+#define GL_UNCATCHABLE_SIGNALS (GL_SIGNAL_BIT(SIGKILL) | GL_SIGNAL_BIT(SIGSTOP))
+enum { GL_FIRST_QUEUED_SIGNAL = 32 }; /* of the lower ones, only the oldest is kept */
 
 /* Returns the previous mask. */
 static inline uint64_t gl_signal_mask(int how, uint64_t mask)
@@ -25,6 +28,11 @@ static inline uint64_t gl_signal_mask(int how, uint64_t mask)
 static inline long gl_signal_thread(int pid, int tid, const siginfo_t *info)
 {
     return gl_sys(SYS_rt_tgsigqueueinfo, pid, tid, info->si_signo, info);
+}
+
+GL_INLINE bool gl_is_own_thread(long tid)
+{
+    return gl_sys(SYS_tgkill, gl_sys(SYS_getpid), tid, 0) != -ESRCH;
 }
 
 #endif

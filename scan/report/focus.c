@@ -8,7 +8,7 @@ static unsigned class_of_slot(size_t slot_size)
     return gl_class_of(slot_size - 1);
 }
 
-void gl_census_add(struct gl_census *census, const struct gl_groups *leaks)
+void gl_headcount_add(struct gl_headcount *census, const struct gl_groups *leaks)
 {
     for (size_t i = 0; i < leaks->list.count; i++) {
         const struct gl_group *group = gl_groups_at(leaks, i);
@@ -20,7 +20,7 @@ void gl_census_add(struct gl_census *census, const struct gl_groups *leaks)
     }
 }
 
-static void review_class(struct gl_focus *focus, unsigned class, const struct gl_census *census,
+static void review_class(struct gl_focus *focus, unsigned class, const struct gl_headcount *census,
                          bool requested)
 {
     bool more_unknown = census->without_stack[class] > focus->last.without_stack[class];
@@ -39,7 +39,7 @@ static void review_class(struct gl_focus *focus, unsigned class, const struct gl
     }
 }
 
-void gl_focus_review(struct gl_focus *focus, const struct gl_census *census, bool requested)
+void gl_focus_review(struct gl_focus *focus, const struct gl_headcount *census, bool requested)
 {
     for (unsigned class = 1; class < GL_CLASS_LARGE; class ++)
         review_class(focus, class, census, requested);

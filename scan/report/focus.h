@@ -14,21 +14,21 @@
 enum { GL_FOCUS_BUDGET = 1 << 24, GL_FOCUS_SMALL_BUDGET = 1 << 20 };
 
 /* Leaked blocks of each small class, reclaimed ones included. */
-struct gl_census {
+struct gl_headcount {
     uint64_t with_stack[GL_CLASS_LARGE], without_stack[GL_CLASS_LARGE];
 };
 
 struct gl_focus {
     _Atomic int32_t budget[GL_CLASS_LARGE];
-    struct gl_census last;
+    struct gl_headcount last;
     /* Cycles that nobody asked for come often: after each success they wait twice as long. */
     uint8_t rest[GL_CLASS_LARGE], next_rest[GL_CLASS_LARGE];
 };
 
 /* Adds groups that were counted with `sampled` set, and not estimated yet. */
-void gl_census_add(struct gl_census *census, const struct gl_groups *leaks);
+void gl_headcount_add(struct gl_headcount *census, const struct gl_groups *leaks);
 
-void gl_focus_review(struct gl_focus *focus, const struct gl_census *census, bool requested);
+void gl_focus_review(struct gl_focus *focus, const struct gl_headcount *census, bool requested);
 
 /* For reachable memory that grows without a stack. */
 void gl_focus_glance(struct gl_focus *focus, size_t slot_size);

@@ -38,7 +38,7 @@ static bool grow_index(struct gl_groups *groups)
     return true;
 }
 
-struct gl_group *gl_groups_get(struct gl_groups *groups, struct gl_group_key key)
+static struct gl_group *get_group(struct gl_groups *groups, struct gl_group_key key)
 {
     if (groups->list.count && same_key(gl_groups_at(groups, groups->recent)->key, key))
         return gl_groups_at(groups, groups->recent);
@@ -68,7 +68,7 @@ struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
         key.slot_size = 0;
     if (sample.stack == GL_NO_STACK && groups->sampled)
         key.owner = GL_NO_STACK;
-    struct gl_group *group = gl_groups_get(groups, key);
+    struct gl_group *group = get_group(groups, key);
     if (!group)
         return NULL;
     gl_amount_add(&group->amount,
@@ -85,7 +85,7 @@ struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
 
 void gl_groups_add(struct gl_groups *groups, const struct gl_group *more)
 {
-    struct gl_group *group = gl_groups_get(groups, more->key);
+    struct gl_group *group = get_group(groups, more->key);
     if (!group)
         return;
     gl_amount_add(&group->amount, more->amount);

@@ -39,7 +39,6 @@ GL_INLINE struct gl_group *gl_groups_at(const struct gl_groups *groups, size_t p
 /* Both return NULL for a group that is not there, or that could not be made. A group moves when
  * another is made. */
 struct gl_group *gl_groups_find(const struct gl_groups *groups, struct gl_group_key key);
-struct gl_group *gl_groups_get(struct gl_groups *groups, struct gl_group_key key);
 
 /* Counts a block at its requested size if `note` is given, else at its slot's. */
 struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,

@@ -8,7 +8,7 @@
  *            SO_PEERCRED shows the pid that it asked for: a thread of the process itself must call
  *            listen(). The server answers root and, while the process is dumpable, its current
  *            uid. Others get GL_ERROR_DENIED at once, and do not count towards the rate limit.
- * Exchange   One gl_request, one stream (format.h), and the server closes. Every refusal is a
+ * Exchange   One request, one stream (format.h), and the server closes. Every refusal is a
  *            stream with a GL_RECORD_ERROR. A client may also connect and close without a request,
  *            to learn the pid. The server sends with MSG_NOSIGNAL.
  * Bounds     A request names no file and has a fixed size. The limits below keep a slow, silent or
@@ -39,7 +39,7 @@ enum gl_command {
     GL_COMMAND_ALLOCS,    /* GL_RECORD_ALLOC_TOTALS, GL_RECORD_ALLOC */
 };
 
-struct gl_request {
+struct gl_control_request {
     char magic[8];    /* GL_FORMAT_MAGIC */
     uint32_t version; /* GL_PROTOCOL_VERSION */
     uint32_t command; /* enum gl_command */

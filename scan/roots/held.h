@@ -15,6 +15,11 @@ typedef void gl_held_visitor(void *context, uintptr_t word, const char *what, in
  * string that says why reclaiming is unsafe. */
 const char *gl_held_refresh(void);
 
+/* Looks into the files that are written behind the wrappers' backs. gl_held_visit does so itself,
+ * unless `only_new`: then it must be done before dirty pages are listed, since a sleeping reader
+ * may move a word from the file to a page at any time. */
+void gl_held_peek(bool stopped);
+
 /* Visits every held word: with the program running, and again, `stopped`, in the final pause,
  * where `only_new` limits it to what the kernel was given since the last running visit. Returns
  * NULL, or a static string that says why the words are incomplete. */
@@ -38,5 +43,8 @@ void gl_held_asynchronous_io_begins(void);
 /* Around fork. */
 void gl_held_lock(void);
 void gl_held_unlock(bool in_child);
+
+/* In the child of a fork that took no lock. */
+void gl_held_after_bare_fork(void);
 
 #endif

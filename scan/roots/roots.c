@@ -141,10 +141,10 @@ static void visit_plain(struct walk *walk, struct gl_range part)
 
 static void visit_around_stacks(struct walk *walk, struct gl_range rest)
 {
-    const struct gl_stack *stacks = walk->roots->stacks.items;
+    const struct gl_thread_stack *stacks = walk->roots->stacks.items;
     for (; rest.start < rest.end && walk->next_stack < walk->roots->stacks.count;
          walk->next_stack++) {
-        const struct gl_stack *stack = &stacks[walk->next_stack];
+        const struct gl_thread_stack *stack = &stacks[walk->next_stack];
         if (stack->range.end <= rest.start)
             continue;
         if (stack->range.start >= rest.end)

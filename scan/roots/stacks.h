@@ -4,7 +4,7 @@
 
 #include "scan/roots/maps.h"
 
-struct gl_stack {
+struct gl_thread_stack {
     struct gl_range range; /* with its guard */
     uintptr_t used_from;   /* 0 if any part may be in use */
     int tid;

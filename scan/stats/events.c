@@ -92,7 +92,7 @@ static void write_delay(struct gl_json *json, const union entry *entry)
     gl_json_number(json, "total_ns", entry->delay.duration_ns);
 }
 
-static void write_ring(struct gl_json *json, const char *key, const struct gl_ring *ring,
+static void write_ring(struct gl_json *json, const char *key, const struct gl_event_ring *ring,
                        void (*write_entry)(struct gl_json *, const union entry *))
 {
     gl_json_open(json, key, '[');

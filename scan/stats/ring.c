@@ -6,24 +6,24 @@
 
 enum { WORD = sizeof(uint64_t) };
 
-void gl_ring_create(struct gl_ring *ring, size_t capacity, size_t item_size)
+void gl_ring_create(struct gl_event_ring *ring, size_t capacity, size_t item_size)
 {
     ring->slots = gl_own_alloc(capacity * (WORD + item_size));
     ring->capacity = ring->slots ? capacity : 0;
     ring->item_words = item_size / WORD;
 }
 
-void gl_ring_restart(struct gl_ring *ring)
+void gl_ring_restart(struct gl_event_ring *ring)
 {
     ring->first = gl_peek(&ring->pushed);
 }
 
-static _Atomic uint64_t *slot_of(const struct gl_ring *ring, uint64_t number)
+static _Atomic uint64_t *slot_of(const struct gl_event_ring *ring, uint64_t number)
 {
     return ring->slots + number % ring->capacity * (1 + ring->item_words);
 }
 
-void gl_ring_push(struct gl_ring *ring, const void *item)
+void gl_ring_push(struct gl_event_ring *ring, const void *item)
 {
     if (ring->capacity == 0)
         return;
@@ -39,13 +39,13 @@ void gl_ring_push(struct gl_ring *ring, const void *item)
     atomic_store_explicit(slot, number + 1, memory_order_release);
 }
 
-struct gl_range gl_ring_kept(const struct gl_ring *ring)
+struct gl_range gl_ring_kept(const struct gl_event_ring *ring)
 {
     uint64_t pushed = gl_peek(&ring->pushed);
     return (struct gl_range){gl_max(ring->first, gl_excess(pushed, ring->capacity)), pushed};
 }
 
-bool gl_ring_read(const struct gl_ring *ring, uint64_t number, void *item)
+bool gl_ring_read(const struct gl_event_ring *ring, uint64_t number, void *item)
 {
     const _Atomic uint64_t *slot = slot_of(ring, number);
     if (atomic_load_explicit(slot, memory_order_acquire) != number + 1)

@@ -7,7 +7,7 @@
 
 #include "scan/os/lock.h"
 
-struct gl_ring {
+struct gl_event_ring {
     _Atomic uint64_t pushed;
     uint64_t first;          /* items before it were pushed before the restart */
     _Atomic uint64_t *slots; /* each is the item's number plus one, then its words */
@@ -15,17 +15,17 @@ struct gl_ring {
 };
 
 /* `item_size` is a multiple of 8. Without the memory, the ring keeps nothing. */
-void gl_ring_create(struct gl_ring *ring, size_t capacity, size_t item_size);
+void gl_ring_create(struct gl_event_ring *ring, size_t capacity, size_t item_size);
 
 /* Empties it without touching the slots. */
-void gl_ring_restart(struct gl_ring *ring);
+void gl_ring_restart(struct gl_event_ring *ring);
 
-void gl_ring_push(struct gl_ring *ring, const void *item);
+void gl_ring_push(struct gl_event_ring *ring, const void *item);
 
 /* The numbers of the items that may still be there. */
-struct gl_range gl_ring_kept(const struct gl_ring *ring);
+struct gl_range gl_ring_kept(const struct gl_event_ring *ring);
 
 /* Returns false if that item is overwritten or not yet complete. */
-bool gl_ring_read(const struct gl_ring *ring, uint64_t number, void *item);
+bool gl_ring_read(const struct gl_event_ring *ring, uint64_t number, void *item);
 
 #endif

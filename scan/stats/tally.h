@@ -71,7 +71,7 @@ struct gl_tally {
 struct gl_run {
     const struct gl_options *options;
     uint64_t start_ns;
-    struct gl_ring cycles, pauses, delays;
+    struct gl_event_ring cycles, pauses, delays;
 };
 
 extern struct gl_tally gl_tally;

@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-#define UNCATCHABLE (GL_SIGNAL_BIT(SIGKILL) | GL_SIGNAL_BIT(SIGSTOP))
-
 static struct {
     struct gl_lock lock;
     _Atomic bool taken_over;
@@ -61,7 +59,7 @@ static long install(int number, const struct gl_action *action, struct gl_action
         *previous = actions.program[number];
     if (result == 0) {
         actions.program[number] = *action;
-        actions.program[number].mask &= ~UNCATCHABLE;
+        actions.program[number].mask &= ~GL_UNCATCHABLE_SIGNALS;
     }
     return result;
 }
@@ -85,7 +83,7 @@ bool gl_actions_adopt(uint64_t signals)
 {
     bool any = false;
     uint64_t mask = enter();
-    for (signals &= ~UNCATCHABLE; signals; signals &= signals - 1)
+    for (signals &= ~GL_UNCATCHABLE_SIGNALS; signals; signals &= signals - 1)
         any |= adopt(__builtin_ctzl(signals) + 1);
     leave(mask);
     return any;
@@ -160,6 +158,14 @@ void gl_actions_restore_default(int number)
     actions.always &= ~GL_SIGNAL_BIT(number);
     exchange(number, &(struct gl_action){.handler = (uintptr_t)SIG_DFL}, NULL);
     leave(mask);
+}
+
+void gl_actions_die_by(int number)
+{
+    gl_actions_restore_default(number);
+    gl_signal_mask(SIG_UNBLOCK, GL_SIGNAL_BIT(number));
+    for (;;)
+        gl_sys(SYS_tkill, gl_sys(SYS_gettid), number);
 }
 
 void gl_actions_after_fork(void)

@@ -48,6 +48,7 @@ uintptr_t gl_actions_handler_of(int number);
 
 /* Gives the kernel the default action, in order to die by it. */
 void gl_actions_restore_default(int number);
+_Noreturn void gl_actions_die_by(int number);
 
 /* In a forked child: another thread may have held the lock. */
 void gl_actions_after_fork(void);

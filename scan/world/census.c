@@ -81,7 +81,7 @@ bool gl_census_find_threads(void)
 
 bool gl_census_is_silent(const struct gl_thread *thread)
 {
-    enum { STATE_FIELD = 3, FLAGS_FIELD = 9, EXITING = 0x4, KERNEL_WORKER = 0x10 | 0x4000 };
+    enum { EXITING = 0x4, KERNEL_WORKER = 0x10 | 0x4000 };
     char line[512];
     if (read_task_file(thread, "stat", line, sizeof line) <= 0) {
         /* Without /proc: a thread that has exited has no robust list, as glibc's always do. */
@@ -89,8 +89,8 @@ bool gl_census_is_silent(const struct gl_thread *thread)
         gl_sys(SYS_get_robust_list, thread->tid, &list, &(size_t){0});
         return thread->exiting && !list;
     }
-    const char *flags = gl_proc_stat_field(line, FLAGS_FIELD);
-    return *gl_proc_stat_field(line, STATE_FIELD) == 'Z' ||
+    const char *flags = gl_proc_stat_field(line, GL_STAT_FLAGS);
+    return *gl_proc_stat_field(line, GL_STAT_STATE) == 'Z' ||
            gl_read_number(&flags, 10) & (EXITING | KERNEL_WORKER);
 }
 

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 
 #define AUTODISARM ((int)(1U << 31))
-enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */, SMALLEST_ALTSTACK = 2048, FIRST_QUEUED_SIGNAL = 32 };
+enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */, SMALLEST_ALTSTACK = 2048 };
 
 static void (*farewell)(int);
 
@@ -246,7 +246,7 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
  * order of real-time signals forbids queueing those again. */
 static bool postpone(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
 {
-    if (!gl_thread_defers_stops(thread) || info->si_signo >= FIRST_QUEUED_SIGNAL ||
+    if (!gl_thread_defers_stops(thread) || info->si_signo >= GL_FIRST_QUEUED_SIGNAL ||
         is_fault(info) || GL_SIGNAL_BIT(info->si_signo) & GL_DISPATCH_SIGNALS)
         return false;
     thread->local->postponed |= GL_SIGNAL_BIT(info->si_signo);

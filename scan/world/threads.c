@@ -182,6 +182,9 @@ void gl_thread_capture(struct gl_thread *thread, ucontext_t *context)
     gl_poke(&thread->sp, *gl_context_sp(context));
     thread->register_count = 0;
     struct gl_range general = gl_context_general_registers(context);
+    uintptr_t gs_base = gl_cpu_second_thread_register();
+    if ((gs_base & GL_TAG_MASK) == GL_TAG_VALUE)
+        keep_register(thread, 0, gs_base);
     gl_words_plain(general, keep_register, thread);
     gl_words_plain(vectors, keep_register, thread);
 }

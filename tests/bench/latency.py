@@ -1,5 +1,10 @@
 """Sections about pauses, stalls, and the collector's own work."""
 
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
 from bench.harness import GLIBC, HERE, Contender, Table, costs, program, reporting
 from support import collector, servers, workloads
 
@@ -51,6 +56,18 @@ def hiccup(bench):
         print_trials(bench, f"`hiccup {mib} {order} leak {seconds:g}`.", columns | PEAK, trials)
 
 
+def with_final_pauses(job):
+    def timed(settings):
+        with tempfile.NamedTemporaryFile() as events:
+            options = f"{settings['GLEANER_OPTIONS']}:events={events.name}"
+            figures = job(settings | {"GLEANER_OPTIONS": options})
+            recorded = json.loads(Path(events.name).read_text())["pauses"]
+        finals = [pause["total_ns"] / 1e3 for pause in recorded if pause["kind"] == "final"]
+        return figures | ({"final_pause_us": statistics.median(finals)} if finals else {})
+
+    return timed
+
+
 def scaling(bench):
     """Pauses against size"""
     small, large, seconds = bench.size(256), bench.size(4096), bench.seconds(4)
@@ -62,11 +79,15 @@ def scaling(bench):
         f"{mib} MiB of Python arenas": reporting(workloads.PYTHON, HERE / "arenas.py", mib, seconds)
         for mib in (bench.size(32), bench.size(512))
     }
-    columns = PAUSES | {"median final pause, us": "final_pause_us.p50"}
+    columns = {
+        "cycles": "cycles",
+        "median final pause, us": "final_pause_us",
+        "longest pause, us": "pause_us.max",
+    }
     for barrier in offered(PAGE_BARRIERS):
         # Large roots space out the cycles that growth starts, so some are forced.
         contender = bench.gleaner(f"barrier={barrier}:period={seconds / 8}s")
-        trials = [(label, job, contender) for label, job in jobs.items()]
+        trials = [(label, with_final_pauses(job), contender) for label, job in jobs.items()]
         print_trials(bench, f"`{contender.options}`.", columns, trials)
 
 

@@ -24,6 +24,10 @@ class Doctor(Case):
             cycles = json.loads((self.folder / "stats.json").read_text())["cycles_by_barrier"]
             self.assertEqual(findings[barrier].startswith("ok"), cycles[barrier] > 0, barrier)
 
+    def test_a_data_limit_rules_out_mprotect(self):
+        findings = self.findings(launcher=["prlimit", f"--data={1 << 32}"])
+        self.assertRegex(findings["mprotect"], "^warning unavailable: .*RLIMIT_DATA")
+
     def test_a_seccomp_filter_is_explained(self):
         for refusal in "errno", "kill":
             findings = self.findings(launcher=[PROGRAMS / "deny", refusal])

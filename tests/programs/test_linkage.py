@@ -3,8 +3,10 @@
 import re
 import subprocess
 import unittest
+from pathlib import Path
 
-from support.preloaded import LIBRARY
+from support.collector import preload
+from support.preloaded import LIBRARY, PreloadedTest, program
 
 MALLOC_FAMILY = {
     *"malloc calloc realloc reallocarray free posix_memalign aligned_alloc memalign".split(),
@@ -12,6 +14,9 @@ MALLOC_FAMILY = {
 }
 # Its own interface, LeakSanitizer's, and the libraries whose asynchronous I/O it must observe.
 BEYOND_LIBC = re.compile(r"gleaner_|__lsan_|io_")
+SYSTEM_CALL = re.compile(r"gl_sys\(\s*SYS_(\w+)")
+# Made before main, made only for the program, and tried in a throwaway child.
+NOT_JUDGED = {"getcwd", "pidfd_send_signal", "userfaultfd"}
 
 
 def output(*command):
@@ -23,7 +28,11 @@ def exports(library):
     return {line.split()[0].split("@")[0] for line in lines if line.split()[1] != "A"}
 
 
-class Linkage(unittest.TestCase):
+def libc_exports():
+    return exports(re.search(r"libc\.so\.6 => (\S+)", output("ldd", LIBRARY))[1])
+
+
+class Linkage(PreloadedTest):
     def test_needs_glibc_alone(self):
         needed = set(re.findall(r"NEEDED\s+(\S+)", output("objdump", "-p", LIBRARY)))
         self.assertEqual(needed - {"ld-linux-x86-64.so.2"}, {"libc.so.6"})
@@ -32,12 +41,26 @@ class Linkage(unittest.TestCase):
         self.assertEqual(MALLOC_FAMILY - exports(LIBRARY), set())
 
     def test_exports_only_its_interface_and_what_it_interposes(self):
-        libc = re.search(r"libc\.so\.6 => (\S+)", output("ldd", LIBRARY))[1]
-        extra = {name for name in exports(LIBRARY) - exports(libc) if not BEYOND_LIBC.match(name)}
+        extra = {name for name in exports(LIBRARY) - libc_exports() if not BEYOND_LIBC.match(name)}
         self.assertEqual(extra, set())
+
+    def test_a_deeply_bound_plugin_reaches_every_wrapper(self):
+        names = (exports(LIBRARY) & libc_exports()) - {"cfree"}  # It has no default version.
+        run = self.succeed([program("programs/deepbind.c"), *names], preload(LIBRARY))
+        self.assertEqual(run.stdout, b"")
+
+    def test_the_program_can_share_libunwind(self):
+        self.succeed([program("programs/own_libunwind.c")], preload(LIBRARY, "stacks=all"))
 
     def test_leaves_the_stack_unexecutable(self):
         self.assertRegex(output("readelf", "-lW", LIBRARY), r"GNU_STACK.* RW ")
+
+    def test_every_system_call_is_judged_against_seccomp_filters(self):
+        root = Path(__file__).resolve().parents[2]
+        sources = [path for part in ("scan", "preload") for path in (root / part).rglob("*.[ch]")]
+        made = {name for path in sources for name in SYSTEM_CALL.findall(path.read_text())}
+        judged = set(re.findall(r"SYS_(\w+)", (root / "scan/os/filter.c").read_text()))
+        self.assertEqual(made - judged, NOT_JUDGED)
 
 
 if __name__ == "__main__":

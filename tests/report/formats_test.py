@@ -4,6 +4,7 @@ import html
 import json
 import os
 import re
+import shutil
 import unittest
 
 import rawstream as raw
@@ -93,6 +94,7 @@ class PprofTest(ReportTest):
         self.assertNotIn("\x1b", dump)
 
 
+@unittest.skipUnless(shutil.which("chromium"), "needs chromium on PATH")
 class PageTest(ReportTest):
     DRIVER = """<script>{
         const all = (selector) => [...document.querySelectorAll(selector)];

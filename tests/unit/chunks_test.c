@@ -13,7 +13,7 @@ static void set_up(void)
 /* Leaves its own address at the start of each chunk. */
 static struct gl_range take(size_t count, size_t alignment, enum gl_run_use use)
 {
-    struct gl_run run = gl_chunks_take(&chunks, count, alignment, use);
+    struct gl_chunk_run run = gl_chunks_take(&chunks, count, alignment, use);
     struct gl_range range = {run.start, run.start + count * GL_CHUNK};
     require(run.start > chunks.space.base && run.start % alignment == 0);
     require(run.start >> GL_TAG_SHIFT == GL_HEAP_TAG && range.end <= gl_chunks_range(&chunks).end);
@@ -148,7 +148,7 @@ START_TEST(a_run_extends_only_into_free_chunks)
     struct gl_range first = take_block(2), gap = take_block(2), last = take_block(2);
     give(gap);
     ck_assert_uint_eq(gl_chunks_take_at(&chunks, first.end, 3).start, 0);
-    struct gl_run run = gl_chunks_take_at(&chunks, first.end, 2);
+    struct gl_chunk_run run = gl_chunks_take_at(&chunks, first.end, 2);
     ck_assert(run.start == first.end && !run.zeroed);
     ck_assert_uint_eq(gl_chunks_take_at(&chunks, last.end, 500).start, last.end);
     ck_assert_uint_ge(gl_chunks_range(&chunks).end, last.end + 500 * GL_CHUNK);

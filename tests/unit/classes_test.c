@@ -3,6 +3,11 @@
 
 static struct gl_class classes[GL_CLASS_COUNT];
 
+static size_t span_bytes(const struct gl_class *class)
+{
+    return gl_align_up((size_t) class->size * class->slots, GL_CHUNK);
+}
+
 START_TEST(a_request_gets_the_smallest_slot_with_a_byte_to_spare)
 {
     for (size_t request = 0; request < GL_SMALL_LIMIT; request++) {
@@ -19,7 +24,7 @@ END_TEST
 START_TEST(spans_are_nearly_full_and_their_tables_cover_the_slack)
 {
     for (const struct gl_class *class = &classes[1]; class < &classes[GL_CLASS_LARGE]; class ++) {
-        size_t bytes = gl_class_chunks(class) * GL_CHUNK;
+        size_t bytes = span_bytes(class);
         require(class->size % GL_MIN_ALIGNMENT == 0);
         require((size_t) class->slots * class->size >= bytes - bytes / 8);
         /* free reads the state of an address in the slack before it rejects it. */
@@ -31,7 +36,7 @@ END_TEST
 START_TEST(the_reciprocal_divides_exactly_at_every_offset)
 {
     for (const struct gl_class *class = &classes[1]; class < &classes[GL_CLASS_LARGE]; class ++) {
-        for (size_t offset = 0; offset < gl_class_chunks(class) * GL_CHUNK; offset++) {
+        for (size_t offset = 0; offset < span_bytes(class); offset++) {
             uint64_t scaled = offset * class->reciprocal, index = scaled >> GL_RECIPROCAL_SHIFT;
             size_t inside = offset - index * class->size;
             require(inside < class->size);

@@ -40,6 +40,7 @@ static const struct {
     FILTER(true, ON(clone, ERRNO | EPERM)),
     FILTER(false, ON(clone, ERRNO)), /* feigns success */
     FILTER(false, ON(clone, KILL_THREAD)),
+    FILTER(false, ON(sched_setscheduler, KILL_THREAD)),
     FILTER(false, ON(openat, TRAP)),
     FILTER(false, ON(openat, TRACE)),
     FILTER(false, ON(openat, USER_NOTIF)),
@@ -72,7 +73,8 @@ static const struct {
 
 START_TEST(a_filter_is_judged_by_its_worst_path)
 {
-    ck_assert_msg(gl_filter_spares_collector((uintptr_t)&filters[_i].program) == filters[_i].spares,
+    ck_assert_msg(gl_filter_spares_collector((uintptr_t)&filters[_i].program, false) ==
+                      filters[_i].spares,
                   "%s", filters[_i].text);
 }
 END_TEST
@@ -84,7 +86,7 @@ START_TEST(too_many_paths_end_the_search)
     for (size_t i = 1; i < length; i++)
         steps[i] = (struct sock_filter)IF(JEQ, 1, 0, 0);
     steps[length - 1] = (struct sock_filter)RETURN(ALLOW);
-    ck_assert(!gl_filter_spares_collector((uintptr_t) & (struct sock_fprog){length, steps}));
+    ck_assert(!gl_filter_spares_collector((uintptr_t) & (struct sock_fprog){length, steps}, false));
 }
 END_TEST
 
@@ -95,10 +97,19 @@ START_TEST(a_program_that_the_kernel_will_refuse_is_harmless)
     protect_page(closed, PROT_NONE);
     struct sock_filter *end = (struct sock_filter *)closed;
     end[-1] = (struct sock_filter)LOAD(nr);
-    ck_assert(gl_filter_spares_collector(0) && gl_filter_spares_collector(closed));
+    ck_assert(gl_filter_spares_collector(0, false) && gl_filter_spares_collector(closed, false));
     const struct sock_fprog programs[] = {{1, NULL}, {0, end - 1}, {1, end}, {2, end - 1}};
     for (size_t i = 0; i < GL_COUNT(programs); i++)
-        ck_assert(gl_filter_spares_collector((uintptr_t)&programs[i]));
+        ck_assert(gl_filter_spares_collector((uintptr_t)&programs[i], false));
+}
+END_TEST
+
+START_TEST(sockets_matter_only_to_a_listener)
+{
+    struct sock_filter steps[] = {ON(socket, KILL_PROCESS)};
+    struct sock_fprog program = {GL_COUNT(steps), steps};
+    ck_assert(gl_filter_spares_collector((uintptr_t)&program, false));
+    ck_assert(!gl_filter_spares_collector((uintptr_t)&program, true));
 }
 END_TEST
 
@@ -108,5 +119,6 @@ int main(void)
     tcase_add_loop_test(cases, a_filter_is_judged_by_its_worst_path, 0, GL_COUNT(filters));
     tcase_add_loop_test(cases, too_many_paths_end_the_search, 0, 2);
     tcase_add_test(cases, a_program_that_the_kernel_will_refuse_is_harmless);
+    tcase_add_test(cases, sockets_matter_only_to_a_listener);
     return run_cases("filter", cases);
 }

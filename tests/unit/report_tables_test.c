@@ -117,8 +117,8 @@ static int32_t budget_after(uint64_t with_stack, uint64_t without, bool requeste
 {
     add(1, GL_LEAK_DIRECT, with_stack, 0);
     add(GL_NO_STACK, GL_LEAK_DIRECT, without, 0);
-    struct gl_census census = {0};
-    gl_census_add(&census, &groups);
+    struct gl_headcount census = {0};
+    gl_headcount_add(&census, &groups);
     gl_focus_review(&focus, &census, requested);
     return focus.budget[CLASS];
 }

@@ -5,6 +5,7 @@
 #include "tools/measure/document.h"
 #include "tools/measure/merge.h"
 #include "tools/scratch.h"
+#include "tools/settings.h"
 #include "tools/terminal.h"
 
 #include <stdlib.h>
@@ -61,6 +62,11 @@ static char *advise(const json_t *pauses, const struct gl_options *options)
 
 json_t *trial_run(struct launch launch, struct outcome *outcome)
 {
+    struct gl_options flags;
+    settings_parse(launch.flags, NULL, &flags);
+    if (flags.events[0] != '\0')
+        fail(EXIT_USAGE, "--events: this command reads the events itself; save them with "
+                         "--format=json -o FILE");
     const char *directory = scratch_create();
     char *required = text_of("events=%s/events.%%p", directory);
     launch.required = required;

@@ -9,13 +9,13 @@
 
 static void put_json(FILE *stream, pid_t pid, const struct gl_raw_collected *cycle)
 {
-    json_t *root = must(json_pack("{si si sI sI sI sI sI sI}", "version", SAVED_VERSION, "pid", pid,
-                                  "unreachable_bytes", (json_int_t)cycle->unreachable.bytes,
-                                  "unreachable_blocks", (json_int_t)cycle->unreachable.blocks,
-                                  "reclaimed_bytes", (json_int_t)cycle->reclaimed.bytes,
-                                  "reclaimed_blocks", (json_int_t)cycle->reclaimed.blocks,
-                                  "live_bytes", (json_int_t)cycle->live_bytes, "duration_us",
-                                  (json_int_t)(cycle->duration_ns / 1000)));
+    json_t *root = must(
+        json_pack("{si ss si sI sI sI sI sI sI}", "version", SAVED_VERSION, "kind", "collect",
+                  "pid", pid, "unreachable_bytes", (json_int_t)cycle->unreachable.bytes,
+                  "unreachable_blocks", (json_int_t)cycle->unreachable.blocks, "reclaimed_bytes",
+                  (json_int_t)cycle->reclaimed.bytes, "reclaimed_blocks",
+                  (json_int_t)cycle->reclaimed.blocks, "live_bytes", (json_int_t)cycle->live_bytes,
+                  "duration_us", (json_int_t)(cycle->duration_ns / 1000)));
     json_dumpf(root, stream, JSON_INDENT(2));
     fputc('\n', stream);
     json_decref(root);

@@ -5,6 +5,7 @@
 #include "tools/report/read.h"
 #include "tools/report/write.h"
 #include "tools/scratch.h"
+#include "tools/settings.h"
 #include "tools/terminal.h"
 
 #include <stdlib.h>
@@ -80,6 +81,11 @@ static void explain_missing(const struct outcome *outcome)
 
 static struct outcome hunt_program(struct hunt *hunt)
 {
+    struct gl_options flags;
+    settings_parse(hunt->arguments.options, NULL, &flags);
+    if (flags.dump[0] != '\0')
+        fail(EXIT_USAGE, "--dump: this command reads the dump itself; save the report with "
+                         "--format=json -o FILE");
     presenter_start(&hunt->presenter, &hunt->arguments, hunt->kind, 0);
     const char *directory = scratch_create();
     char *required = text_of("dump=%s/dump.%%p", directory);

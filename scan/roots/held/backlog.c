@@ -114,11 +114,6 @@ static bool is_in_progress(uintptr_t status_address)
     return result < 0 ? result != -EFAULT : status == EINPROGRESS || status == EAI_INPROGRESS;
 }
 
-static bool thread_exists(int tid)
-{
-    return gl_sys(SYS_tgkill, gl_sys(SYS_getpid), tid, 0) != -ESRCH;
-}
-
 static uint64_t signal_bit(gl_source source)
 {
     return GL_SIGNAL_BIT((uint8_t)source);
@@ -127,7 +122,7 @@ static uint64_t signal_bit(gl_source source)
 static uint64_t signal_backlog(struct gl_question *question)
 {
     int tid = gl_source_thread(question->source);
-    if (tid && !thread_exists(tid))
+    if (tid && !gl_is_own_thread(tid))
         return 0;
     /* Only blocked signals are reported. */
     uint64_t bit = signal_bit(question->source), pending = bit;
@@ -166,7 +161,7 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
     case GL_HELD_LIBC_REQUEST:
         return gl_libc_requests_submitting || is_in_progress(id >> 8) ? GL_BACKLOG_UNKNOWN : 0;
     case GL_HELD_THREAD:
-        return thread_exists(gl_source_thread(question->source));
+        return gl_is_own_thread(gl_source_thread(question->source));
     default:
         if (id == GL_HELD_PIPE)
             return zero_if_all_are_empty(&survey->census, GL_FILE_PIPE, pipe_has_input);
@@ -181,14 +176,27 @@ static bool has_lost_its_socket(const struct gl_census *census, gl_source source
     return source == gl_source_of(GL_HELD_UNTRACKED, GL_HELD_SOCKET);
 }
 
+static uint64_t zero_if_sockets_are_empty(struct gl_survey *survey)
+{
+    uint64_t backlog = zero_if_all_are_empty(&survey->census, GL_FILE_SOCKET, socket_has_input);
+    if (backlog)
+        return backlog;
+    /* A connection may have been accepted after the census, and before its listener was asked. */
+    struct gl_census later;
+    gl_census_take(&later, true);
+    backlog = zero_if_all_are_empty(&later, GL_FILE_SOCKET, socket_has_input);
+    survey->cost += later.cost;
+    gl_table_free(&later.entries);
+    return backlog;
+}
+
 void gl_survey_ask(struct gl_survey *survey)
 {
     struct gl_question *questions = survey->questions.items;
     uint64_t in_any_socket = GL_BACKLOG_UNKNOWN;
     for (size_t i = 0; i < survey->questions.count; i++) {
         if (has_lost_its_socket(&survey->census, questions[i].source)) {
-            in_any_socket =
-                zero_if_all_are_empty(&survey->census, GL_FILE_SOCKET, socket_has_input);
+            in_any_socket = zero_if_sockets_are_empty(survey);
             break;
         }
     }
@@ -211,7 +219,6 @@ static void read_status_line(void *context, const char *line)
 
 void gl_survey_ask_proc(struct gl_survey *survey)
 {
-    enum { FIRST_QUEUED_SIGNAL = 32 }; /* of the lower ones, only the oldest is kept */
     struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++) {
         gl_source source = questions[i].source;
@@ -225,7 +232,7 @@ void gl_survey_ask_proc(struct gl_survey *survey)
         gl_each_line(path, read_status_line, &status);
         if (!((tid ? status.for_thread : status.for_process) & signal_bit(source)))
             questions[i].backlog = 0;
-        else if ((uint8_t)source >= FIRST_QUEUED_SIGNAL && status.queued)
+        else if ((uint8_t)source >= GL_FIRST_QUEUED_SIGNAL && status.queued)
             questions[i].backlog = status.queued;
     }
 }

@@ -32,8 +32,9 @@ static struct gl_file describe(unsigned mode, uint64_t device, uint64_t inode)
 struct gl_file gl_file_identify_local(int fd)
 {
     struct stat full;
-    if (gl_sys(SYS_fstat, fd, &full) < 0)
-        return (struct gl_file){GL_FILE_CLOSED, 0};
+    long result = gl_sys(SYS_fstat, fd, &full);
+    if (result < 0)
+        return (struct gl_file){result == -EBADF ? GL_FILE_CLOSED : GL_FILE_UNKNOWN, 0};
     return describe(full.st_mode, (uint64_t)major(full.st_dev) << 32 | minor(full.st_dev),
                     full.st_ino);
 }
@@ -129,7 +130,9 @@ static void count_descriptor(struct gl_census *census, int fd)
             file.id = (uint64_t)fd;
         census->cost += 4;
     }
-    if (file.type == GL_FILE_CLOSED || file.type == GL_FILE_OTHER)
+    if (file.type == GL_FILE_UNKNOWN)
+        census->complete = false;
+    if (file.type == GL_FILE_CLOSED || file.type == GL_FILE_UNKNOWN || file.type == GL_FILE_OTHER)
         return;
     struct gl_census_entry *entry =
         gl_table_add(&census->entries, (struct gl_key){file.type, file.id});

@@ -9,6 +9,7 @@
 
 enum gl_file_type {
     GL_FILE_CLOSED,
+    GL_FILE_UNKNOWN, /* the kernel would not say */
     GL_FILE_OTHER,
     GL_FILE_REGULAR, /* as a POSIX message queue is */
     GL_FILE_PIPE,

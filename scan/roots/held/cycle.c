@@ -59,10 +59,9 @@ static void first_half(void *argument)
     if (round->caller && round->caller == gl_sys(SYS_gettid))
         return; /* there is no clerk, and an empty table would release everything */
     if (survey->thorough) {
-        gl_findings_take_streams(survey);
+        gl_findings_before_census();
         gl_census_take(&survey->census, survey->has_records);
-        gl_findings_suspect_streams(survey);
-        gl_table_free(&survey->streams);
+        gl_findings_suspect_streams(&survey->census);
     }
     gl_survey_ask(survey);
     if (!round->in_pause)
@@ -156,12 +155,18 @@ const char *gl_held_refresh(void)
     return objection();
 }
 
-const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new)
+void gl_held_peek(bool stopped)
 {
     /* A stream that was opened during marking needs a census, outside the pause if possible. */
     struct round round = {.survey.thorough = gl_findings_has_new_stream(), .in_pause = stopped};
     if (round.survey.thorough || (stopped && gl_findings_suspects(&round.survey.census)))
         run_survey(&round);
+}
+
+const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new)
+{
+    if (!only_new)
+        gl_held_peek(stopped);
     struct gl_ledger *ledger = gl_held_acquire();
     gl_ledger_visit(ledger, visit, context, only_new);
     if (!stopped)
@@ -210,11 +215,20 @@ void gl_held_lock(void)
     gl_held_acquire();
 }
 
+void gl_held_after_bare_fork(void)
+{
+    if (gl_held_ledger.lock.state) { /* its tables may be half changed */
+        gl_held_ledger = (struct gl_ledger)GL_LEDGER_EMPTY;
+        gl_held_ledger.lost = true;
+    }
+}
+
 void gl_held_unlock(bool in_child)
 {
     if (in_child) {
         gl_aio_forget(&gl_held_ledger);
         gl_timers_forget();
+        gl_findings_after_fork();
         gl_libc_requests_submitting = 0;
         surveys.rest_until_ns = 0;
     }

@@ -9,10 +9,16 @@ struct sighting {
     uint64_t word;
 };
 
+struct stream {
+    struct gl_key key;
+    bool before_census;
+};
+
 static struct sighting *sightings; /* in own memory, since the words must not be roots */
 static size_t sighting_count;
+/* Both change under the ledger's lock, so that a fork finds them whole. */
 static struct gl_table suspects = {.item_size = sizeof(struct gl_census_entry)};
-static struct gl_table streams = {.item_size = sizeof(struct gl_key)}; /* under the ledger's lock */
+static struct gl_table streams = {.item_size = sizeof(struct stream)};
 static _Atomic bool has_new_stream;
 static bool (*_Atomic is_worth_holding)(uintptr_t word);
 
@@ -28,6 +34,13 @@ static void add_file(struct gl_table *files, const struct gl_census_entry *file)
         *added = *file;
     else
         gl_held_ledger.lost = true;
+}
+
+static void add_suspect(const struct gl_census_entry *file)
+{
+    gl_held_acquire();
+    add_file(&suspects, file);
+    gl_held_release();
 }
 
 static void sight(const struct gl_census_entry *file, gl_source source, uint64_t word)
@@ -53,7 +66,7 @@ void gl_findings_adopt(struct gl_survey *survey, const struct gl_census_entry *f
     bool doomed = survey->doomed && survey->doomed(survey->doomed_context, word);
     survey->found_doomed |= doomed;
     if (file && doomed)
-        add_file(&suspects, file);
+        add_suspect(file);
     else if (file && unknown)
         sight(file, message->source, word);
 }
@@ -72,8 +85,10 @@ static void drop_reported_sightings(void)
 static void add_sighted_files(struct gl_table *files)
 {
     drop_reported_sightings();
+    gl_held_acquire();
     for (size_t i = 0; i < sighting_count; i++)
         add_file(files, &sightings[i].file);
+    gl_held_release();
 }
 
 void gl_findings_convict(void)
@@ -92,8 +107,10 @@ void gl_findings_stream_opened(int fd)
     struct gl_ledger *ledger = may_be_own ? gl_held_enter() : NULL;
     if (!ledger)
         return;
-    if (streams.count < STREAMS_MAX)
-        gl_table_add(&streams, (struct gl_key){file.type, file.id});
+    struct gl_key key = {file.type, file.id};
+    struct stream *stream = streams.count < STREAMS_MAX ? gl_table_add(&streams, key) : NULL;
+    if (stream)
+        stream->before_census = false;
     has_new_stream = true;
     gl_held_leave();
 }
@@ -103,32 +120,49 @@ bool gl_findings_has_new_stream(void)
     return has_new_stream;
 }
 
-void gl_findings_take_streams(struct gl_survey *survey)
+void gl_findings_before_census(void)
 {
     gl_held_acquire();
-    survey->streams = streams;
-    streams = (struct gl_table){.item_size = streams.item_size};
+    size_t cursor = 0;
+    for (struct stream *stream; (stream = gl_table_next(&streams, &cursor));)
+        stream->before_census = true;
     has_new_stream = false;
     gl_held_release();
 }
 
-void gl_findings_suspect_streams(const struct gl_survey *survey)
+static bool is_after_census(void *stream, void *unused)
+{
+    (void)unused;
+    return !((struct stream *)stream)->before_census;
+}
+
+void gl_findings_suspect_streams(const struct gl_census *census)
 {
     bool any_socket = false;
     size_t cursor = 0;
     const struct gl_census_entry *file;
-    for (const struct gl_key *stream; (stream = gl_table_next(&survey->streams, &cursor));) {
-        file = gl_table_find(&survey->census.entries, *stream);
-        if (file && stream->first == GL_FILE_SOCKET)
+    gl_held_acquire();
+    for (const struct stream *stream; (stream = gl_table_next(&streams, &cursor));) {
+        file = gl_table_find(&census->entries, stream->key);
+        if (file && stream->key.first == GL_FILE_SOCKET)
             any_socket = true;
         else if (file && file->readable && file->writable)
             add_file(&suspects, file);
     }
+    gl_held_release();
     /* The kernel does not say which socket is the other end. */
     cursor = 0;
-    while (any_socket && (file = gl_census_next(&survey->census, GL_FILE_SOCKET, &cursor)))
+    while (any_socket && (file = gl_census_next(census, GL_FILE_SOCKET, &cursor)))
         if (gl_socket_is_stream_pair(file->fd))
-            add_file(&suspects, file);
+            add_suspect(file);
+    gl_held_acquire();
+    gl_table_sweep(&streams, is_after_census, NULL);
+    gl_held_release();
+}
+
+void gl_findings_after_fork(void)
+{
+    has_new_stream = streams.count > 0;
 }
 
 /* ---- Suspects ---- */
@@ -146,8 +180,10 @@ static bool follow_suspect(void *item, void *census)
 void gl_findings_review(const struct gl_census *census)
 {
     drop_reported_sightings();
+    gl_held_acquire();
     if (census->complete)
         gl_table_sweep(&suspects, follow_suspect, (void *)census);
+    gl_held_release();
 }
 
 bool gl_findings_suspects(struct gl_census *census)

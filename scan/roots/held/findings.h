@@ -23,8 +23,9 @@ void gl_findings_stream_opened(int fd);
 bool gl_findings_has_new_stream(void);
 
 /* Before a census, and after it with the program's descriptors. */
-void gl_findings_take_streams(struct gl_survey *survey);
-void gl_findings_suspect_streams(const struct gl_survey *survey);
+void gl_findings_before_census(void);
+void gl_findings_suspect_streams(const struct gl_census *census);
+void gl_findings_after_fork(void);
 
 /* After a survey. Forgets the suspects that a complete census lacks. */
 void gl_findings_review(const struct gl_census *census);

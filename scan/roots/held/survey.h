@@ -26,7 +26,6 @@ struct gl_survey {
     uint64_t began;             /* the ledger's clock */
     struct gl_vector questions; /* of gl_question */
     struct gl_census census;
-    struct gl_table streams; /* the keys of files that stdio has begun to write to */
     char program_thread[48]; /* the directory of a thread that has the program's descriptors */
     bool lists_timers;
     struct gl_vector own_pipes; /* of gl_census_entry: not empty, and both ends are here */

@@ -1,0 +1,7 @@
+/* bounds.h - sizes that the options are checked against. */
+#ifndef GL_BOUNDS_H
+#define GL_BOUNDS_H
+
+enum { GL_PATH_MAX = 1024, GL_MARKERS_MAX = 64 };
+
+#endif

@@ -1,0 +1,22 @@
+// Keeps its state only in the GS base, as some runtimes do, and goes on in a forked child.
+#include "kernel.h"
+#include <asm/prctl.h>
+
+static NOINLINE void plant(void)
+{
+    void **slots = calloc(CANARIES, sizeof *slots);
+    plant_canaries(slots, CANARIES);
+    CHECK(inline_syscall(SYS_arch_prctl, ARCH_SET_GS, (long)slots, 0, 0) == 0);
+}
+
+int main(void)
+{
+    plant();
+    scrub();
+    pid_t child = fork();
+    churn(LEAK_BYTES);
+    void **slots = NULL;
+    CHECK(syscall(SYS_arch_prctl, ARCH_GET_GS, &slots) == 0 && slots);
+    check_canaries(slots, CANARIES);
+    CHECK(child == 0 || wait_status(child) == 0);
+}
