@@ -46,6 +46,11 @@ class Launching(Case):
         self.assertEqual(json.loads(own.read_text())["program"], "bash")
         self.assertEqual(child.name, f"a:b.json.{json.loads(child.read_text())['pid']}")
 
+    def test_a_file_that_the_command_reads_itself_is_refused(self):
+        for command, flag in ("leaks", "--dump"), ("allocs", "--dump"), ("pauses", "--events"):
+            done = self.gleaner(command, f"{flag}=file", "--", "true", status=2)
+            self.assertIn(flag, done.stderr)
+
     def test_scripts_run(self):
         for line in ["#!/bin/sh", "#! /usr/bin/env sh", "#!/usr/bin/env -S A=1 sh -e", ""]:
             script = self.executable("script", f"{line}\necho ran\n")
