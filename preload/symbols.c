@@ -146,6 +146,8 @@ void gl_redirect_libc(bool wrappers)
     const struct link_map *libc = redirected < wanted ? next_with("gnu_get_libc_version") : NULL;
     if (!libc)
         return;
+    gl_host_init();
+    uint64_t mask = gl_signal_mask(SIG_BLOCK, ~GL_FAULT_SIGNALS);
     gl_defer_stops();
     gl_lock(&gl_threads.lock); /* borrowed, since fork takes care of it */
     /* A wrapper that lies between us and libc might look its next definition up, and find us. */
@@ -156,4 +158,5 @@ void gl_redirect_libc(bool wrappers)
         redirect(libc, names[redirected]);
     gl_unlock(&gl_threads.lock);
     gl_allow_stops();
+    gl_signal_mask(SIG_SETMASK, mask);
 }

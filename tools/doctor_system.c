@@ -53,7 +53,8 @@ static char *try_in_child(probe *attempt, int variant)
 
 static const char *probe_barrier(int kind)
 {
-    return gl_barrier_probe((enum gl_barrier_kind)kind);
+    const char *reason = gl_barrier_probe((enum gl_barrier_kind)kind);
+    return reason == NULL && kind == GL_BARRIER_MPROTECT ? gl_barrier_probe_data_limit() : reason;
 }
 
 void examine_barriers(struct findings *findings)

@@ -213,12 +213,14 @@ static void initialise(void *unused)
  * again if the program unwinds with it too. */
 static void initialise_apart(void)
 {
+    int saved_errno = errno; /* the child shares that too */
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     long child = gl_cpu_clone(CLONE_VM | CLONE_VFORK, unwind.stack + STACK_BYTES, NULL, NULL,
                               initialise, NULL);
     if (child > 0)
         gl_sys(SYS_wait4, child, NULL, __WCLONE, NULL);
     gl_signal_mask(SIG_SETMASK, mask);
+    errno = saved_errno;
 }
 
 /* libunwind takes it from malloc, but our data is no root, so there it would be a leak and be

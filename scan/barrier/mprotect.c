@@ -16,6 +16,7 @@
 /* What a handler may need round a stack pointer, and the kernel round a thread pointer. */
 #define MARGIN (16 * GL_KIB)
 enum { MOST_STACKS = 1024, MOST_CHANGES = 64, WIDEST_FAULT_PAGES = 32 };
+enum { FAULTS_PER_DOUBLING = 1024, MOST_DOUBLINGS = 6 };
 
 enum state { OFF, ENLISTING, ON };
 
@@ -26,6 +27,7 @@ static struct {
     /* Outside the heap. A count beyond its array means "anywhere", and no root is armed. */
     _Atomic size_t stack_count;
     size_t change_count;
+    _Atomic size_t fault_count; /* while marking, since the heap was last harvested */
     struct gl_range stacks[MOST_STACKS];
     struct gl_range changes[MOST_CHANGES]; /* remapped since the mappings were last read */
 } barrier;
@@ -142,13 +144,17 @@ static bool is_writable(uintptr_t address)
                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
-/* A program that has written the pages before this one is likely to go on. */
+/* A program that has written the pages before this one is likely to go on. One that has faulted
+ * all over is likely to hit the neighbours, which are quicker to rescan than to fault on. */
 static struct gl_range pages_to_open(uintptr_t page)
 {
     size_t behind = 0;
     while (behind < WIDEST_FAULT_PAGES && !gl_cards_is_armed(page - (behind + 1) * GL_PAGE))
         behind++;
-    return (struct gl_range){page, page + (behind + 1) * GL_PAGE};
+    barrier.fault_count += barrier.heap->phase == GL_HEAP_MARKING;
+    size_t block = GL_PAGE << gl_min(barrier.fault_count / FAULTS_PER_DOUBLING, MOST_DOUBLINGS);
+    uintptr_t end = gl_max(page + (behind + 1) * GL_PAGE, gl_align_up(page + 1, block));
+    return (struct gl_range){gl_align_down(page, block), end};
 }
 
 static bool write_fault(uintptr_t address)
@@ -238,6 +244,7 @@ static void harvest_heap(bool rearm, gl_range_visitor *visit, void *context)
             arm(run, true);
         gl_barrier_report(context, visit, run);
     }
+    barrier.fault_count = 0;
 }
 
 struct root_harvest {

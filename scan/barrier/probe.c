@@ -44,9 +44,15 @@ static bool sees_one_write(int fd, volatile char *memory)
            second == GL_PAGE;
 }
 
+bool gl_barrier_probe_clones(enum gl_barrier_kind kind)
+{
+    return kind == GL_BARRIER_SNAPSHOT ||
+           (kind == GL_BARRIER_UFFD && gl_sys(SYS_prctl, PR_GET_SECCOMP) != 0);
+}
+
 static const char *probe_uffd(void)
 {
-    if (gl_sys(SYS_prctl, PR_GET_SECCOMP) != 0 && !clone_survives(SYS_userfaultfd))
+    if (gl_barrier_probe_clones(GL_BARRIER_UFFD) && !clone_survives(SYS_userfaultfd))
         return "a seccomp filter forbids userfaultfd";
     int fd = gl_uffd_open();
     if (fd == -EINVAL)
@@ -75,7 +81,7 @@ const char *gl_barrier_probe(enum gl_barrier_kind kind)
     switch (kind) {
     case GL_BARRIER_MPROTECT:
         return gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF) == 0
-                   ? gl_barrier_probe_data_limit()
+                   ? NULL
                    : "the kernel cannot dispatch system calls (Linux 5.11)";
     case GL_BARRIER_UFFD:
         return probe_uffd();

@@ -8,7 +8,9 @@
  * of proc.h stay open. */
 const char *gl_barrier_probe(enum gl_barrier_kind kind);
 
-/* The part of mprotect's probe whose answer the program may change. */
+bool gl_barrier_probe_clones(enum gl_barrier_kind kind);
+
+/* A further condition for mprotect, whose answer the program may change. */
 const char *gl_barrier_probe_data_limit(void);
 
 #endif

@@ -14,8 +14,7 @@ static bool works(enum gl_barrier_kind kind)
     /* The only test of a clone is to make one, which the cycle does anyway. */
     if (probed & bit || kind == GL_BARRIER_SNAPSHOT)
         return !(failed & bit);
-    /* The probe of uffd may clone too. */
-    if (gl_clone_reserve() || kind != GL_BARRIER_UFFD) {
+    if (gl_clone_reserve() || !gl_barrier_probe_clones(kind)) {
         failed |= gl_barrier_probe(kind) ? bit : 0;
         probed |= bit;
     }

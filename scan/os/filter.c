@@ -102,7 +102,7 @@ static const long dispensable[] = {
     SYS_clock_nanosleep, SYS_geteuid, SYS_get_robust_list, SYS_brk, SYS_sched_setscheduler,
     SYS_statx, SYS_pselect6, SYS_timer_getoverrun, SYS_getrusage, SYS_tee, SYS_recvfrom, SYS_msgctl,
     SYS_mq_getsetattr, SYS_kcmp, SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_setrlimit, SYS_getppid,
-    SYS_ftruncate, SYS_unlinkat, SYS_exit_group, SYS_tkill, SYS_getgroups, SYS_getresuid,
+    SYS_ftruncate, SYS_unlinkat, SYS_exit_group, SYS_getgroups, SYS_getresuid,
     SYS_getresgid, SYS_setgroups, SYS_setresuid, SYS_setresgid, SYS_readlink, SYS_stat,
     SYS_memfd_create, SYS_sendfile,
 };

@@ -164,8 +164,9 @@ void gl_actions_die_by(int number)
 {
     gl_actions_restore_default(number);
     gl_signal_mask(SIG_UNBLOCK, GL_SIGNAL_BIT(number));
-    for (;;)
-        gl_sys(SYS_tkill, gl_sys(SYS_gettid), number);
+    gl_sys(SYS_tgkill, gl_sys(SYS_getpid), gl_sys(SYS_gettid), number);
+    for (;;) /* the first process of a namespace ignores its own signals */
+        gl_sys(SYS_exit_group, 128 + number);
 }
 
 void gl_actions_after_fork(void)

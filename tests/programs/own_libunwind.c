@@ -5,6 +5,7 @@
 
 int main(void)
 {
+    CHECK(errno == 0);
     int ends[2];
     char text[8] = "";
     CHECK(pipe2(ends, O_NONBLOCK) == 0 && write(ends[1], "intact", 7) == 7);

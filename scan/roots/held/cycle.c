@@ -220,6 +220,7 @@ void gl_held_after_bare_fork(void)
     if (gl_held_ledger.lock.state) { /* its tables may be half changed */
         gl_held_ledger = (struct gl_ledger)GL_LEDGER_EMPTY;
         gl_held_ledger.lost = true;
+        gl_findings_forget();
     }
 }
 

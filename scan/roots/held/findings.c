@@ -160,6 +160,12 @@ void gl_findings_suspect_streams(const struct gl_census *census)
     gl_held_release();
 }
 
+void gl_findings_forget(void)
+{
+    suspects = (struct gl_table){.item_size = suspects.item_size};
+    streams = (struct gl_table){.item_size = streams.item_size};
+}
+
 void gl_findings_after_fork(void)
 {
     has_new_stream = streams.count > 0;

@@ -25,7 +25,10 @@ bool gl_findings_has_new_stream(void);
 /* Before a census, and after it with the program's descriptors. */
 void gl_findings_before_census(void);
 void gl_findings_suspect_streams(const struct gl_census *census);
+
+/* In a child. The second is for one whose tables may be half changed. */
 void gl_findings_after_fork(void);
+void gl_findings_forget(void);
 
 /* After a survey. Forgets the suspects that a complete census lacks. */
 void gl_findings_review(const struct gl_census *census);
