@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
+#include <ucontext.h>
 
 struct gl_request {
     long number;
@@ -47,8 +48,8 @@ bool gl_call_plan(struct gl_call *call, struct gl_request *step);
 /* The mask that the call waits under, if it brings its own. */
 bool gl_call_mask(const struct gl_request *request, uint64_t *mask);
 
-/* The number of the call that returned to `pc`, from the instructions before it; or -1. */
-long gl_call_number_at(uintptr_t pc, uintptr_t sp);
+/* The number of the call that has just returned, from the instructions before it; or -1. */
+long gl_call_number_at(ucontext_t *context);
 
 /* syscall(2) for the program's sake: dispatched, and with a number that can be recovered. */
 long gl_program_syscall(long number, long a, long b, long c, long d, long e, long f);

@@ -84,7 +84,7 @@ static long number_of_returned_call(struct gl_thread *thread, ucontext_t *contex
 {
     uintptr_t pc = *gl_context_pc(context), sp = *gl_context_sp(context);
     struct gl_request seen = thread->hint.request, now = request_of(context, seen.number);
-    long decoded = gl_call_number_at(pc, sp);
+    long decoded = gl_call_number_at(context);
     bool hinted = thread->hint.pc == pc && thread->hint.sp == sp && seen.number >= 0 &&
                   seen.number != SYS_restart_syscall && !memcmp(&seen, &now, sizeof now);
     return hinted ? seen.number : decoded;
