@@ -43,7 +43,7 @@ START_TEST(only_a_certain_number_is_read)
     char *end = (char *)map_pages(1).end;
     memcpy(end - sites[_i].size, sites[_i].code, sites[_i].size);
     ucontext_t context = {0};
-    *gl_context_pc(&context) = (uintptr_t)end;
+    *gl_context_pc(&context) = *gl_context_sp(&context) = (uintptr_t)end;
     *gl_context_result(&context) = (uintptr_t)sites[_i].result;
     *gl_context_register(&context, REG_RBP) = *gl_context_register(&context, REG_RCX) = SYS_poll;
     *gl_context_register(&context, REG_R12) = SYS_ppoll;
