@@ -265,14 +265,21 @@ static void harvest_touched(void *context, struct gl_range run)
 static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rearm,
                          gl_range_visitor *visit, void *context)
 {
-    struct root_harvest harvest = {rearm, visit, context};
     if (mapping.end - mapping.start < GL_SMALLEST_TRACKED_ROOT &&
         !gl_cards_is_armed(part.start - 1) && !gl_cards_is_armed(part.start) &&
         !gl_cards_is_armed(part.end))
         return false;
     for (struct gl_range run; run = gl_cards_first_run(part, false), run.start < run.end;
-         part.start = run.end)
+         part.start = run.end) {
+        /* A small gap is armed whole, or each pause would ask whether it was touched. That comes
+         * before the question, so a first touch is either reported or faults (barrier.clean). */
+        bool gap = rearm && run.end - run.start < GL_SMALLEST_TRACKED_ROOT &&
+                   gl_cards_is_armed(run.start - 1) && gl_cards_is_armed(run.end);
+        if (gap)
+            arm(run, false);
+        struct root_harvest harvest = {rearm && !gap, visit, context};
         gl_pages_each(run, GL_PAGES_ANONYMOUS, harvest_touched, &harvest);
+    }
     return true;
 }
 
