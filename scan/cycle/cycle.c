@@ -258,9 +258,11 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
     sample->root_bytes = record->root_bytes;
     sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
     sample->kept_bytes = sweep.marked_bytes + sweep.unreachable_bytes - sweep.reclaimed_bytes;
-    /* Neither what the caches hold nor blocks replaced since the verdict may look like growth. */
+    /* Neither what the caches hold nor blocks replaced since the verdict may look like growth.
+     * What was freed since, and not replaced, earns no headroom. */
+    size_t survived = gl_excess(cycle->judged_bytes, sweep.reclaimed_bytes);
     sample->kept_bytes =
-        gl_max(sample->kept_bytes, gl_excess(cycle->judged_bytes, sweep.reclaimed_bytes));
+        gl_min(gl_max(sample->kept_bytes, survived), gl_heap_used_bytes(cycle->heap));
     gl_pacer_learn(&cycle->pacer, sample);
 }
 
