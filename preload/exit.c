@@ -91,7 +91,7 @@ void gl_before_exit(int signal)
     /* So that the figures do not change while they are written, or after. */
     gl_collector_step_aside();
     gl_write_stats();
-    gl_throttle.threshold = GL_OFF;
+    gl_throttle_switch_off();
     gl_collector_come_back(false);
 }
 

@@ -213,6 +213,7 @@ void gl_collector_heap_grew(size_t bytes)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
     if (!collector.running && try_lock()) {
+        gl_throttle_report_fall(&cycle->pacer);
         bool due = gl_heap_used_bytes(cycle->heap) > gl_duty_threshold();
         gl_throttle.threshold = gl_duty.retired ? GL_OFF : gl_duty_threshold();
         if (!start() && due)
@@ -317,7 +318,7 @@ void gl_collector_retire(const char *reason, void (*last_words)(void))
     last_words();
     gl_duty.retired = reason;
     gl_threads.sealed = true;
-    gl_throttle.threshold = GL_OFF;
+    gl_throttle_switch_off();
     gl_log_silence();
     gl_services_forbid();
     gl_actions_give_back();
@@ -359,4 +360,6 @@ void gl_collector_after_fork(void)
     size_t used = gl_heap_used_bytes(cycle->heap);
     gl_throttle.threshold =
         wanted_from_start(cycle->options) ? 0 : gl_max(gl_throttle.threshold, used + GL_MIB);
+    gl_throttle_report_fall(&cycle->pacer);
+    gl_duty_watch_for_fall(used);
 }

@@ -36,7 +36,10 @@ void gl_collector_heap_grew(size_t bytes);
 /* After the caller has taken `bytes` from the heap: starts a cycle, or waits for one, as due. */
 GL_INLINE void gl_collector_pace(const struct gl_heap *heap, size_t bytes)
 {
-    if (GL_UNLIKELY(gl_heap_used_bytes(heap) > gl_peek(&gl_throttle.threshold)))
+    size_t used = gl_heap_used_bytes(heap);
+    if (GL_UNLIKELY(used < gl_peek(&gl_throttle.trough)))
+        gl_throttle_fall_to(used);
+    if (GL_UNLIKELY(used > gl_peek(&gl_throttle.threshold)))
         gl_collector_heap_grew(bytes);
 }
 

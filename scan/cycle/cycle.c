@@ -266,6 +266,15 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
     gl_pacer_learn(&cycle->pacer, sample);
 }
 
+static void begin_pacing(struct gl_cycle *cycle)
+{
+    struct gl_pacer *pacer = &cycle->pacer;
+    size_t start_bytes = cycle->record.heap_start_bytes;
+    gl_throttle_report_fall(pacer);
+    gl_throttle_watch(gl_pacer_slope(pacer, start_bytes, cycle->record.start_ns));
+    gl_throttle_begin_cycle(gl_pacer_allowance(pacer, start_bytes, 0, false), pacer->over_limit);
+}
+
 const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool complete)
 {
     struct gl_cycle_record *record = &cycle->record;
@@ -274,8 +283,7 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
                                        .barrier = GL_BARRIER_NONE,
                                        .start_ns = gl_now_ns(),
                                        .heap_start_bytes = gl_heap_used_bytes(cycle->heap)};
-    gl_throttle_begin_cycle(gl_pacer_allowance(&cycle->pacer, record->heap_start_bytes, 0, false),
-                            cycle->pacer.over_limit);
+    begin_pacing(cycle);
     gl_heap_set_phase(cycle->heap, GL_HEAP_MARKING);
     record->abandoned = mark(cycle, complete);
     record->heap_peak_bytes = gl_heap_used_bytes(cycle->heap);
@@ -303,6 +311,9 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     cycle->failures = record->abandoned ? cycle->failures + 1 : 0;
     record->goal_bytes = cycle->pacer.goal;
     record->end_ns = gl_now_ns();
+    if (trigger < GL_TRIGGER_PERIOD)
+        gl_pacer_weigh(&cycle->pacer, record->heap_start_bytes, record->reclaimed_bytes,
+                       record->start_ns, record->end_ns);
     record->cpu_ns +=
         cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;
     if (!record->abandoned || !cycle->interrupted) /* giving way is no failure */

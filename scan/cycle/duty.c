@@ -49,10 +49,19 @@ size_t gl_duty_threshold(void)
     return cycle->halted && cycle->heap->honours_free ? GL_OFF : cycle->pacer.trigger;
 }
 
+void gl_duty_watch_for_fall(size_t used_bytes)
+{
+    gl_throttle_watch(gl_duty_threshold() == GL_OFF
+                          ? (struct gl_slope){0}
+                          : gl_pacer_slope(&gl_duty.cycle.pacer, used_bytes, gl_now_ns()));
+}
+
 void gl_duty_wait_for_trigger(void)
 {
     const struct gl_pacer *pacer = &gl_duty.cycle.pacer;
+    gl_throttle_watch((struct gl_slope){0}); /* or the new threshold could undo a fall */
     gl_throttle_end_cycle(gl_duty_threshold(), pacer->goal - (pacer->goal - pacer->trigger) / 2);
+    gl_duty_watch_for_fall(pacer->kept);
 }
 
 const char *gl_duty_run_cycle(enum gl_trigger trigger)
@@ -136,6 +145,8 @@ uint64_t gl_duty_tend(uint64_t *aged_ns)
     if (now - *aged_ns >= TICK) {
         *aged_ns = now;
         age_free_memory(heap);
+        if (!gl_throttle.floor) /* the pacer's rest may be over */
+            gl_duty_watch_for_fall(gl_duty.cycle.pacer.kept);
         exit_if_alone();
     }
     uint64_t waited = now - gl_duty.last_cycle_ns;

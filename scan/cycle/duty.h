@@ -27,6 +27,7 @@ void gl_duty_recheck_audit(void *heap);
 /* The size of the heap at which the next cycle is due. */
 size_t gl_duty_threshold(void);
 void gl_duty_wait_for_trigger(void);
+void gl_duty_watch_for_fall(size_t used_bytes);
 
 void gl_duty_follow_limit(void);
 void gl_duty_count_markers(struct gl_cycle *cycle);

@@ -1,6 +1,9 @@
 #include "scan/cycle/pacer.h"
 
 #define LEAST_HEADROOM (256 * GL_KIB)
+/* Cycles that reclaim less than this part of the heap were in vain, and are followed by a rest of
+ * so many times their length. */
+enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 
 static size_t percent_of(size_t bytes, uint64_t percent)
 {
@@ -80,10 +83,47 @@ void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample
     plan(pacer);
 }
 
+void gl_pacer_shrink(struct gl_pacer *pacer, size_t used_bytes)
+{
+    pacer->kept = used_bytes;
+    pacer->live = gl_min(pacer->live, used_bytes);
+    pacer->major_kept = gl_min(pacer->major_kept, used_bytes);
+    pacer->has_shrunk = true;
+    pacer->reclaimed_since_shrinking = 0;
+    plan(pacer);
+}
+
+static size_t trigger_after_shrinking(struct gl_pacer pacer, size_t used_bytes)
+{
+    gl_pacer_shrink(&pacer, used_bytes);
+    return pacer.trigger;
+}
+
+struct gl_slope gl_pacer_slope(const struct gl_pacer *pacer, size_t used_bytes, uint64_t now_ns)
+{
+    size_t floor = used_bytes / 2;
+    if (floor <= pacer->min_heap || pacer->trigger == GL_OFF || now_ns < pacer->rigid_until_ns)
+        return (struct gl_slope){0};
+    return (struct gl_slope){floor, trigger_after_shrinking(*pacer, floor),
+                             trigger_after_shrinking(*pacer, 0)};
+}
+
+/* Only a cycle tells a leak from a program that fills its heap again. One that keeps doing the
+ * latter must not pay for the cycles of growing each time. */
+void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed_bytes,
+                    uint64_t start_ns, uint64_t end_ns)
+{
+    pacer->reclaimed_since_shrinking += reclaimed_bytes;
+    bool in_vain =
+        pacer->has_shrunk && pacer->reclaimed_since_shrinking < start_bytes / WORTHWHILE_PART;
+    pacer->rigid_until_ns = in_vain ? end_ns + REST_FACTOR * (end_ns - start_ns) : 0;
+}
+
 void gl_pacer_back_off(struct gl_pacer *pacer, size_t used_bytes)
 {
     if (pacer->goal == GL_OFF)
         return;
+    pacer->kept = used_bytes;
     pacer->trigger = used_bytes + gl_max(used_bytes / 4, GL_MIB);
     pacer->goal = gl_max(pacer->goal, pacer->trigger + pacer->trigger / 4);
 }

@@ -18,6 +18,16 @@ struct gl_pacer {
     size_t kept, live, roots; /* as of the last cycle; `live` leaves out floating garbage */
     size_t major_kept;
     size_t runway; /* what the program would allocate during a cycle if it never had to wait */
+
+    bool has_shrunk;
+    size_t reclaimed_since_shrinking;
+    uint64_t rigid_until_ns; /* until then, the trigger does not follow a falling heap */
+};
+
+/* How the trigger follows a heap that falls below `floor`: in a line between these two values. */
+struct gl_slope {
+    size_t floor; /* 0 if it does not */
+    size_t trigger_at_floor, trigger_at_zero;
 };
 
 struct gl_pacer_sample {
@@ -32,6 +42,16 @@ struct gl_pacer_sample {
 void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit);
 void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample);
 void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit);
+
+/* For a heap that has `used_bytes` now. */
+struct gl_slope gl_pacer_slope(const struct gl_pacer *pacer, size_t used_bytes, uint64_t now_ns);
+
+/* The program has freed all but `used_bytes`, so no more than that can be alive. */
+void gl_pacer_shrink(struct gl_pacer *pacer, size_t used_bytes);
+
+/* After a cycle that the heap's size started, abandoned or not: was shrinking worth it? */
+void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed_bytes,
+                    uint64_t start_ns, uint64_t end_ns);
 
 /* After an abandoned cycle: the heap has to grow before the next attempt. */
 void gl_pacer_back_off(struct gl_pacer *pacer, size_t used_bytes);

@@ -5,7 +5,7 @@
 /* A thread waits one slice for this much, so that large blocks cannot outrun the collector. */
 #define SLICE_BYTES (64 * GL_KIB)
 /* It waits as long again for each such share of the ceiling that the heap is beyond it. */
-enum { OVERSHOOT_STEPS = 64, MOST_SLICES = 1024 };
+enum { OVERSHOOT_STEPS = 64, MOST_SLICES = 1024, SLOPE_STEPS = 64 };
 
 struct gl_throttle gl_throttle;
 
@@ -14,6 +14,54 @@ static void wake_waiters(void)
     gl_throttle.changes++;
     if (gl_throttle.waiters)
         gl_futex_wake_all(&gl_throttle.changes);
+}
+
+void gl_throttle_watch(struct gl_slope slope)
+{
+    gl_throttle.floor = gl_throttle.trough = 0;
+    gl_throttle.threshold_at_floor = slope.trigger_at_floor;
+    gl_throttle.threshold_at_zero = slope.trigger_at_zero;
+    gl_throttle.floor = slope.floor;
+    gl_throttle.trough = slope.floor; /* last: threads look at the rest once they are below it */
+}
+
+static size_t threshold_after_fall(void)
+{
+    size_t floor = gl_throttle.floor, trough = gl_throttle.trough;
+    if (trough >= floor)
+        return GL_OFF;
+    size_t least = gl_throttle.threshold_at_zero;
+    size_t step = gl_excess(gl_throttle.threshold_at_floor, least) / SLOPE_STEPS;
+    return least + step * (trough / (floor / SLOPE_STEPS + 1) + 1);
+}
+
+static void lower(_Atomic size_t *bytes, size_t most)
+{
+    for (size_t seen = *bytes; seen > most && !atomic_compare_exchange_weak(bytes, &seen, most);)
+        continue;
+}
+
+void gl_throttle_fall_to(size_t used_bytes)
+{
+    lower(&gl_throttle.trough, used_bytes);
+    size_t threshold = threshold_after_fall();
+    lower(&gl_throttle.threshold, threshold);
+    /* A cycle may have long to go, so its waits stay short. */
+    if (!gl_throttle.cycling && threshold != GL_OFF)
+        lower(&gl_throttle.ceiling, threshold + threshold / 8);
+}
+
+void gl_throttle_report_fall(struct gl_pacer *pacer)
+{
+    size_t trough = gl_throttle.trough;
+    if (trough < gl_throttle.floor)
+        gl_pacer_shrink(pacer, trough);
+}
+
+void gl_throttle_switch_off(void)
+{
+    gl_throttle_watch((struct gl_slope){0});
+    gl_throttle.threshold = GL_OFF;
 }
 
 void gl_throttle_begin_cycle(size_t threshold, bool lenient)
@@ -29,6 +77,7 @@ void gl_throttle_begin_cycle(size_t threshold, bool lenient)
 /* Waking a thread costs the marker time, so it waits until that is worth it. */
 void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceiling)
 {
+    threshold = gl_min(threshold, threshold_after_fall());
     gl_poke(&gl_throttle.ceiling, ceiling);
     if (gl_peek(&gl_throttle.threshold) == threshold)
         return;

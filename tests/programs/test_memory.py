@@ -37,6 +37,20 @@ class Pacing(PreloadedTest):
         self.succeed([program("bench/allocator.c"), "large", "2"], recording.settings)
         self.assertLessEqual(recording.total("cycles"), 8)
 
+    def test_the_goal_follows_a_heap_that_the_program_empties(self):
+        for options, block_kib, way in (
+            ("", 128 << 10, "free"),
+            ("", 128 << 10, "realloc"),
+            ("", 1, "free"),
+            ("", 1, "fork"),
+            ("generational=1", 1, "free"),
+            ("growth=off:limit=48M", 1, "free"),
+        ):
+            with self.subTest(options=options, block_kib=block_kib, way=way):
+                command = [program("programs/shrink.c"), str(block_kib), way]
+                run = self.succeed(command, preload(LIBRARY, options))
+                self.assertLess(int(run.stdout), 64)
+
 
 class Idle(PreloadedTest):
     def test_sleeping_process_shrinks(self):

@@ -180,6 +180,38 @@ START_TEST(promoted_garbage_brings_a_major_cycle_before_the_goal)
 }
 END_TEST
 
+/* A program that fills its heap ten times a second and empties it again, for a minute. Returns the
+ * share of the time that cycles took, and counts the falls that the trigger did not follow. */
+static double fill_and_empty(bool leaking, int *ignored_falls)
+{
+    uint64_t now_ns = 0, cycling_ns = 0;
+    start(100, GL_OFF);
+    for (; now_ns < 60 * GL_SECOND; now_ns += 100 * GL_MS) {
+        while (pacer.trigger < LIVE) {
+            size_t begin = pacer.trigger; /* marking takes a nanosecond a byte */
+            gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = begin});
+            gl_pacer_weigh(&pacer, begin, leaking ? begin / 4 : 0, now_ns, now_ns + begin);
+            cycling_ns += pacer.has_shrunk ? begin : 0;
+            now_ns += begin;
+        }
+        if (gl_pacer_slope(&pacer, pacer.kept, now_ns).floor)
+            gl_pacer_shrink(&pacer, 0);
+        else
+            ++*ignored_falls;
+    }
+    return (double)cycling_ns / (double)now_ns;
+}
+
+START_TEST(the_trigger_follows_every_fall_only_if_that_reclaims_something)
+{
+    int ignored_falls = 0;
+    fill_and_empty(true, &ignored_falls);
+    ck_assert_int_eq(ignored_falls, 0);
+    double share = fill_and_empty(false, &ignored_falls);
+    ck_assert(share > 0 && share < 0.05 && ignored_falls > 0);
+}
+END_TEST
+
 START_TEST(abandoned_cycles_get_rarer)
 {
     start(100, _i ? 64 * GL_MIB : GL_OFF);
@@ -224,6 +256,7 @@ int main(void)
     tcase_add_loop_test(cases, the_limit_holds_while_live_data_fits, 0, 4);
     tcase_add_loop_test(cases, no_death_spiral_at_or_beyond_the_limit, 0, 6);
     tcase_add_test(cases, promoted_garbage_brings_a_major_cycle_before_the_goal);
+    tcase_add_test(cases, the_trigger_follows_every_fall_only_if_that_reclaims_something);
     tcase_add_loop_test(cases, abandoned_cycles_get_rarer, 0, 2);
     tcase_add_test(cases, any_figures_leave_room_to_allocate);
     return run_cases("pacer", cases);
