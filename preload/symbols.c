@@ -21,26 +21,41 @@ static const void *table_of(const struct link_map *module, Elf64_Sxword tag)
     return NULL;
 }
 
+/* Has no buckets if the module has no GNU hash table. */
+struct hash_table {
+    uint32_t bucket_count, first_symbol;
+    const uint32_t *buckets, *chain;
+};
+
+static struct hash_table hash_table_of(const struct link_map *module)
+{
+    const uint32_t *header = table_of(module, DT_GNU_HASH);
+    if (!header)
+        return (struct hash_table){0};
+    const uint32_t *buckets = header + 4 + 2 * (size_t)header[2];
+    return (struct hash_table){header[0], header[1], buckets, buckets + header[0]};
+}
+
 /* The default version of a function that the module defines. */
 static Elf64_Sym *find_in(const struct link_map *module, const char *name)
 {
-    const uint32_t *header = table_of(module, DT_GNU_HASH);
+    struct hash_table table = hash_table_of(module);
     Elf64_Sym *symbols = (Elf64_Sym *)table_of(module, DT_SYMTAB);
     const char *names = table_of(module, DT_STRTAB);
     const Elf64_Half *versions = table_of(module, DT_VERSYM);
-    if (!header || !symbols || !names || !header[0])
+    if (!table.bucket_count || !symbols || !names)
         return NULL;
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
-    const uint32_t *buckets = header + 4 + 2 * (size_t)header[2], *chain = buckets + header[0];
-    for (uint32_t index = buckets[hash % header[0]]; index >= header[1] && index; index++) {
+    for (uint32_t index = table.buckets[hash % table.bucket_count];
+         index >= table.first_symbol && index; index++) {
         Elf64_Sym *symbol = &symbols[index];
         if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
             !(versions && versions[index] & HIDDEN_VERSION) &&
             !strcmp(names + symbol->st_name, name))
             return symbol;
-        if (chain[index - header[1]] & 1)
+        if (table.chain[index - table.first_symbol] & 1)
             break;
     }
     return NULL;
@@ -99,18 +114,17 @@ static void move_symbol(const struct link_map *libc, Elf64_Sym *symbol, uintptr_
 /* The hashed symbols end with the chain of the last bucket. */
 static size_t symbol_count(const struct link_map *module)
 {
-    const uint32_t *header = table_of(module, DT_GNU_HASH);
-    const uint32_t *buckets = header + 4 + 2 * (size_t)header[2], *chain = buckets + header[0];
-    size_t last = header[1];
-    for (size_t i = 0; i < header[0]; i++)
-        last = gl_max(last, buckets[i]);
-    while (!(chain[last - header[1]] & 1))
+    struct hash_table table = hash_table_of(module);
+    size_t last = table.first_symbol;
+    for (size_t i = 0; i < table.bucket_count; i++)
+        last = gl_max(last, table.buckets[i]);
+    while (table.chain && !(table.chain[last - table.first_symbol] & 1))
         last++;
     return last + 1;
 }
 
 /* With its older versions and its aliases, as far as we define those. */
-static void redirect(const struct link_map *libc, const char *name)
+static void redirect(const struct link_map *libc, size_t count, const char *name)
 {
     const Elf64_Sym *named = find_in(libc, name);
     if (!named)
@@ -118,7 +132,7 @@ static void redirect(const struct link_map *libc, const char *name)
     Elf64_Sym *symbols = (Elf64_Sym *)table_of(libc, DT_SYMTAB);
     const char *names = table_of(libc, DT_STRTAB);
     Elf64_Addr value = named->st_value;
-    for (size_t i = symbol_count(libc); i-- > 0;) {
+    for (size_t i = count; i-- > 0;) {
         uintptr_t ours =
             symbols[i].st_value == value ? address_in(own_module(), names + symbols[i].st_name) : 0;
         if (ours)
@@ -146,6 +160,7 @@ void gl_redirect_libc(bool wrappers)
     const struct link_map *libc = redirected < wanted ? next_with("gnu_get_libc_version") : NULL;
     if (!libc)
         return;
+    size_t count = symbol_count(libc);
     gl_host_init();
     uint64_t mask = gl_signal_mask(SIG_BLOCK, ~GL_FAULT_SIGNALS);
     gl_defer_stops();
@@ -153,9 +168,9 @@ void gl_redirect_libc(bool wrappers)
     /* A wrapper that lies between us and libc might look its next definition up, and find us. */
     for (struct gl_next *next = first; wrappers && next < end; next++)
         if ((uintptr_t)gl_next_address(next) == address_in(libc, next->name))
-            redirect(libc, next->name);
+            redirect(libc, count, next->name);
     for (; redirected < wanted; redirected++)
-        redirect(libc, names[redirected]);
+        redirect(libc, count, names[redirected]);
     gl_unlock(&gl_threads.lock);
     gl_allow_stops();
     gl_signal_mask(SIG_SETMASK, mask);

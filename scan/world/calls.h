@@ -15,6 +15,14 @@ struct gl_request {
     uintptr_t args[GL_SYSCALL_ARGUMENTS];
 };
 
+GL_INLINE struct gl_request gl_request_of(ucontext_t *context, long number)
+{
+    struct gl_request request = {.number = number};
+    for (unsigned i = 0; i < GL_SYSCALL_ARGUMENTS; i++)
+        request.args[i] = *gl_context_argument(context, i);
+    return request;
+}
+
 struct gl_call {
     struct gl_request request; /* as the program made it */
     bool begun;                /* the kernel has blocked in it, so a real signal interrupts it */

@@ -62,18 +62,10 @@ struct gl_call *gl_gate_undo(struct gl_thread *thread, ucontext_t *context)
     return call;
 }
 
-static struct gl_request request_of(ucontext_t *context, long number)
-{
-    struct gl_request request = {.number = number};
-    for (unsigned i = 0; i < GL_SYSCALL_ARGUMENTS; i++)
-        request.args[i] = *gl_context_argument(context, i);
-    return request;
-}
-
 struct gl_call *gl_gate_new_call(struct gl_thread *thread, ucontext_t *context, long number)
 {
     struct gl_call *call = &thread->gates[thread->current_gate].call;
-    *call = (struct gl_call){.request = request_of(context, number)};
+    *call = (struct gl_call){.request = gl_request_of(context, number)};
     if (thread->timed_call_start_ns)
         call->start_ns = *thread->timed_call_start_ns;
     return call;
@@ -83,7 +75,7 @@ struct gl_call *gl_gate_new_call(struct gl_thread *thread, ucontext_t *context, 
 static long number_of_returned_call(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t pc = *gl_context_pc(context), sp = *gl_context_sp(context);
-    struct gl_request seen = thread->hint.request, now = request_of(context, seen.number);
+    struct gl_request seen = thread->hint.request, now = gl_request_of(context, seen.number);
     long decoded = gl_call_number_at(context);
     bool hinted = thread->hint.pc == pc && thread->hint.sp == sp && seen.number >= 0 &&
                   seen.number != SYS_restart_syscall && !memcmp(&seen, &now, sizeof now);
@@ -99,7 +91,7 @@ struct gl_call *gl_gate_adopt(struct gl_thread *thread, ucontext_t *context)
     struct gl_call *call;
     if (gl_context_left_call(context, pc + GL_SYSCALL_BYTES)) {
         /* Left to SA_RESTART, the call would miss a real signal that arrives during the stop. */
-        struct gl_request request = request_of(context, result);
+        struct gl_request request = gl_request_of(context, result);
         if (!gl_call_sleeps(&request))
             return NULL;
         call = gl_gate_new_call(thread, context, result);

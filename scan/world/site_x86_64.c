@@ -68,9 +68,8 @@ static long sleeping_call_in(ucontext_t *context, unsigned source)
     static const int places[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
                                  REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                  REG_R12, REG_R13, REG_R14, REG_R15};
-    struct gl_request request = {.number = (long)*gl_context_register(context, places[source])};
-    for (unsigned i = 0; i < GL_SYSCALL_ARGUMENTS; i++)
-        request.args[i] = *gl_context_argument(context, i);
+    struct gl_request request =
+        gl_request_of(context, (long)*gl_context_register(context, places[source]));
     return gl_call_sleeps(&request) ? request.number : -1;
 }
 
