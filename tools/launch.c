@@ -1,5 +1,6 @@
 #include "tools/launch.h"
 
+#include "scan/options/table.h"
 #include "tools/binary.h"
 #include "tools/scratch.h"
 #include "tools/settings.h"
@@ -211,6 +212,23 @@ struct outcome launch_wait(const struct launch *launch)
         execute(launch, plan);
     free(plan.library);
     free(plan.settings);
+    return outcome;
+}
+
+struct outcome launch_capturing(struct launch launch, const char *key, const char **directory)
+{
+    struct gl_options flags;
+    settings_parse(launch.flags, NULL, &flags);
+    if (*((const char *)&flags + gl_option_find(key, strlen(key))->offset) != '\0')
+        fail(EXIT_USAGE,
+             "--%s: this command reads that file itself; save its result with "
+             "--format=json -o FILE",
+             key);
+    *directory = scratch_create();
+    char *required = text_of("%s=%s/%s.%%p", key, *directory, key);
+    launch.required = required;
+    struct outcome outcome = launch_wait(&launch);
+    free(required);
     return outcome;
 }
 

@@ -36,6 +36,10 @@ _Noreturn void launch_exec(const struct launch *launch);
 /* Runs the program as a child, passes signals on to it, and waits for its end. */
 struct outcome launch_wait(const struct launch *launch);
 
+/* The same, with the file of the option `key` going to a new scratch directory, as KEY.PID, in
+ * place of `required`. Refuses a flag that names another file. */
+struct outcome launch_capturing(struct launch launch, const char *key, const char **directory);
+
 /* Ends this process as the program ended: with its exit code, or by its signal. */
 _Noreturn void launch_exit_like(const struct outcome *outcome);
 

@@ -5,7 +5,6 @@
 #include "tools/measure/document.h"
 #include "tools/measure/merge.h"
 #include "tools/scratch.h"
-#include "tools/settings.h"
 #include "tools/terminal.h"
 
 #include <stdlib.h>
@@ -62,15 +61,8 @@ static char *advise(const json_t *pauses, const struct gl_options *options)
 
 json_t *trial_run(struct launch launch, struct outcome *outcome)
 {
-    struct gl_options flags;
-    settings_parse(launch.flags, NULL, &flags);
-    if (flags.events[0] != '\0')
-        fail(EXIT_USAGE, "--events: this command reads the events itself; save them with "
-                         "--format=json -o FILE");
-    const char *directory = scratch_create();
-    char *required = text_of("events=%s/events.%%p", directory);
-    launch.required = required;
-    *outcome = launch_wait(&launch);
+    const char *directory = NULL;
+    *outcome = launch_capturing(launch, "events", &directory);
     json_t *pauses = gather(directory, outcome);
     json_object_set_new(pauses, "exit_status", json_integer(outcome->status));
     json_object_set_new(pauses, "options", json_string(launch.flags));
@@ -81,6 +73,5 @@ json_t *trial_run(struct launch launch, struct outcome *outcome)
         json_object_set_new(pauses, "advice", json_string(advice));
         free(advice);
     }
-    free(required);
     return pauses;
 }

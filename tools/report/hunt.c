@@ -5,7 +5,6 @@
 #include "tools/report/read.h"
 #include "tools/report/write.h"
 #include "tools/scratch.h"
-#include "tools/settings.h"
 #include "tools/terminal.h"
 
 #include <stdlib.h>
@@ -81,19 +80,12 @@ static void explain_missing(const struct outcome *outcome)
 
 static struct outcome hunt_program(struct hunt *hunt)
 {
-    struct gl_options flags;
-    settings_parse(hunt->arguments.options, NULL, &flags);
-    if (flags.dump[0] != '\0')
-        fail(EXIT_USAGE, "--dump: this command reads the dump itself; save the report with "
-                         "--format=json -o FILE");
     presenter_start(&hunt->presenter, &hunt->arguments, hunt->kind, 0);
-    const char *directory = scratch_create();
-    char *required = text_of("dump=%s/dump.%%p", directory);
-    struct outcome outcome = launch_wait(&(struct launch){.program = hunt->arguments.program,
-                                                          .defaults = EXACT_DEFAULTS,
-                                                          .flags = hunt->arguments.options,
-                                                          .required = required});
-    free(required);
+    struct launch launch = {.program = hunt->arguments.program,
+                            .defaults = EXACT_DEFAULTS,
+                            .flags = hunt->arguments.options};
+    const char *directory = NULL;
+    struct outcome outcome = launch_capturing(launch, "dump", &directory);
 
     struct scratch_file *files = NULL;
     size_t count = scratch_list(directory, "dump", outcome.pid, &files);
