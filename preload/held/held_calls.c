@@ -25,7 +25,6 @@ enum observed {
     X(set_robust_list, NULL, gl_saw_set_robust_list)                     \
     X(set_tid_address, NULL, gl_saw_set_tid_address)                     \
     X(rseq, NULL, gl_saw_rseq)                                           \
-    X(arch_prctl, NULL, gl_saw_arch_prctl)                               \
     X(io_setup, gl_before_io_setup, gl_after_io_setup)                   \
     X(io_submit, gl_before_io_submit, gl_after_io_submit)                \
     X(io_destroy, gl_before_io_destroy, gl_after_io_destroy)             \

@@ -30,7 +30,7 @@ gl_held_observer gl_saw_write, gl_saw_writev, gl_saw_vmsplice, gl_saw_sendto, gl
 /* registrations.c */
 gl_held_observer gl_saw_epoll_ctl, gl_saw_timer_create, gl_saw_timer_delete, gl_saw_sigqueueinfo,
     gl_saw_tgsigqueueinfo, gl_saw_pidfd_send_signal, gl_saw_mq_notify, gl_saw_set_robust_list,
-    gl_saw_set_tid_address, gl_saw_rseq, gl_saw_arch_prctl;
+    gl_saw_set_tid_address, gl_saw_rseq;
 
 /* asynchronous.c */
 gl_held_observer gl_before_io_setup, gl_after_io_setup, gl_before_io_submit, gl_after_io_submit,

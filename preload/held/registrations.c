@@ -3,13 +3,12 @@
 #include "scan/os/signal.h"
 #include "scan/roots/held/survey.h"
 
-#include <asm/prctl.h>
 #include <errno.h>
 #include <linux/kcmp.h>
 #include <signal.h>
 #include <sys/epoll.h>
 
-enum thread_setting { ROBUST_LIST, TID_ADDRESS, RSEQ_AREA, GS_BASE };
+enum thread_setting { ROBUST_LIST, TID_ADDRESS, RSEQ_AREA };
 
 static _Atomic bool epoll_has_held;
 
@@ -157,10 +156,4 @@ void gl_saw_set_tid_address(const struct gl_held_call *call)
 void gl_saw_rseq(const struct gl_held_call *call)
 {
     post_setting(call, RSEQ_AREA, call->args[0]);
-}
-
-void gl_saw_arch_prctl(const struct gl_held_call *call)
-{
-    if ((int)call->args[0] == ARCH_SET_GS)
-        post_setting(call, GS_BASE, call->args[1]);
 }

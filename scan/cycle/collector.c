@@ -157,8 +157,7 @@ static bool start(void)
 GL_NOINLINE static void run_on_own_stack(struct gl_thread *self, void (*errand)(void *),
                                          void *argument)
 {
-    gl_poke(&self->sp, (uintptr_t)__builtin_frame_address(0));
-    self->register_count = 0;
+    gl_thread_capture_frame(self, (uintptr_t)__builtin_frame_address(0));
     gl_cpu_call_on_stack(argument, errand, collector.inline_stack + INLINE_STACK_BYTES);
 }
 

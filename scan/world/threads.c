@@ -173,19 +173,23 @@ static void keep_register(void *context, uintptr_t at, uintptr_t address)
         thread->registers[thread->register_count++] = address;
 }
 
+void gl_thread_capture_frame(struct gl_thread *thread, uintptr_t sp)
+{
+    gl_poke(&thread->sp, sp);
+    thread->register_count = 0;
+    uintptr_t gs_base = gl_cpu_second_thread_register();
+    if ((gs_base & GL_TAG_MASK) == GL_TAG_VALUE)
+        keep_register(thread, 0, gs_base);
+}
+
 void gl_thread_capture(struct gl_thread *thread, ucontext_t *context)
 {
     /* What lies beyond AVX-512's registers holds no addresses. */
     const size_t pointer_bytes = 2688;
     struct gl_range vectors = gl_context_vector_registers(context);
     vectors.end = gl_min(gl_align_down(vectors.end, 8), vectors.start + pointer_bytes);
-    gl_poke(&thread->sp, *gl_context_sp(context));
-    thread->register_count = 0;
-    struct gl_range general = gl_context_general_registers(context);
-    uintptr_t gs_base = gl_cpu_second_thread_register();
-    if ((gs_base & GL_TAG_MASK) == GL_TAG_VALUE)
-        keep_register(thread, 0, gs_base);
-    gl_words_plain(general, keep_register, thread);
+    gl_thread_capture_frame(thread, *gl_context_sp(context));
+    gl_words_plain(gl_context_general_registers(context), keep_register, thread);
     gl_words_plain(vectors, keep_register, thread);
 }
 

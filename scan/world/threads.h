@@ -117,6 +117,9 @@ bool gl_thread_reap(struct gl_thread *thread);
 /* In a forked child, with `lock` held: only the caller is left. */
 void gl_threads_after_fork(void);
 
+/* Both record the calling thread's roots: the first if its registers are on the stack above `sp`.
+ */
+void gl_thread_capture_frame(struct gl_thread *thread, uintptr_t sp);
 void gl_thread_capture(struct gl_thread *thread, ucontext_t *context);
 
 GL_INLINE bool gl_thread_defers_stops(const struct gl_thread *thread)
