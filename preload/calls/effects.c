@@ -8,6 +8,7 @@
 #include "scan/cycle/clone.h"
 #include "scan/cycle/collector.h"
 #include "scan/os/filter.h"
+#include "scan/os/habits.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/world/timed.h"

@@ -4,18 +4,10 @@
 #include "scan/roots/held/aio.h"
 #include "scan/roots/held/rings.h"
 
-static void announce(void)
-{
-    if (gl_held_asynchronous_io())
-        return;
-    gl_collector_asynchronous_io_begins();
-    gl_held_asynchronous_io_begins();
-}
-
 void gl_before_io_setup(const struct gl_held_call *call)
 {
     (void)call;
-    announce();
+    gl_collector_asynchronous_io_begins();
 }
 
 void gl_after_io_setup(const struct gl_held_call *call)
@@ -76,7 +68,7 @@ void gl_before_io_uring_setup(const struct gl_held_call *call)
 void gl_after_io_uring_setup(const struct gl_held_call *call)
 {
     if (call->result >= 0)
-        announce();
+        gl_collector_asynchronous_io_begins();
     gl_rings_created(call->result, (const struct io_uring_params *)call->args[1]);
 }
 

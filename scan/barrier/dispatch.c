@@ -1,8 +1,8 @@
 /* dispatch.c - the program's system calls while pages are protected. Runs in the SIGSYS handler. */
 #include "scan/barrier/mprotect.h"
 
+#include "scan/os/habits.h"
 #include "scan/os/proc.h"
-#include "scan/roots/roots.h"
 #include "scan/world/handler.h"
 
 #include <errno.h>

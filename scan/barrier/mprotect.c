@@ -4,8 +4,8 @@
 #include "scan/barrier/barrier.h"
 #include "scan/barrier/cards.h"
 #include "scan/barrier/probe.h"
+#include "scan/os/habits.h"
 #include "scan/os/pages.h"
-#include "scan/roots/held.h"
 #include "scan/stats/stats.h"
 #include "scan/world/actions.h"
 
@@ -297,7 +297,7 @@ static const char *begin(struct gl_heap *heap)
         gl_actions_take_over(GL_SIGNAL_BIT(SIGSYS), 0);
     gl_threads.hooks = &hooks;
     gl_lock(&barrier.lock);
-    bool asynchronous = gl_held_asynchronous_io();
+    bool asynchronous = gl_asynchronous_io;
     if (barrier.state == OFF && !asynchronous) {
         barrier.stack_count = 0;
         barrier.change_count = MOST_CHANGES + 1;

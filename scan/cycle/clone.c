@@ -1,6 +1,7 @@
 #include "scan/cycle/clone.h"
 
 #include "scan/mark/careful.h"
+#include "scan/os/habits.h"
 #include "scan/os/proc.h"
 
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include "scan/cycle/audit.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/duty.h"
+#include "scan/os/habits.h"
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
 #include "scan/roots/held.h"
@@ -98,7 +99,7 @@ bool gl_collector_halted(void)
 
 void gl_collector_asynchronous_io_begins(void)
 {
-    gl_held_asynchronous_io_begins();
+    gl_asynchronous_io = true;
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     gl_mprotect_suspend();
     gl_signal_mask(SIG_SETMASK, mask);

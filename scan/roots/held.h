@@ -36,10 +36,6 @@ const char *gl_held_confirm(gl_held_doomed *doomed, void *context);
  * or a static string that says why reclaiming is unsafe while that mapping exists. */
 const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *name);
 
-/* Whether the kernel may write to the heap outside any system call (AIO, io_uring). */
-bool gl_held_asynchronous_io(void);
-void gl_held_asynchronous_io_begins(void);
-
 /* Around fork. */
 void gl_held_lock(void);
 void gl_held_unlock(bool in_child);

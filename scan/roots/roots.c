@@ -1,6 +1,7 @@
 #include "scan/roots/roots.h"
 
 #include "scan/mark/words.h"
+#include "scan/os/habits.h"
 #include "scan/os/pages.h"
 #include "scan/os/proc.h"
 #include "scan/roots/held.h"
@@ -12,9 +13,6 @@
 #define LARGEST_GUARD (64 * GL_KIB)
 /* A shared page may be on disk. Mappings up to this size are read whole if so. */
 #define LARGEST_READ_WHOLE (64 * GL_MIB)
-
-_Atomic uint32_t gl_protection_changes;
-_Atomic bool gl_inheritance_changed;
 
 struct walk {
     struct gl_roots *roots;

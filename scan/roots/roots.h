@@ -9,10 +9,6 @@
 #include "scan/roots/maps.h"
 #include "scan/roots/root.h"
 
-/* Kept by wrappers: the count after each call, and the flag before the first. */
-extern _Atomic uint32_t gl_protection_changes;
-extern _Atomic bool gl_inheritance_changed; /* what a fork copies */
-
 struct gl_roots {
     struct gl_heap *heap;
     struct gl_range own_data; /* the collector's static data, which is no root */

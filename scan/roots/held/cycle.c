@@ -1,6 +1,7 @@
 /* The collector's side of held.h: when to survey the kernel, and what follows from the answers. */
 #include "scan/roots/held.h"
 
+#include "scan/os/habits.h"
 #include "scan/os/service.h"
 #include "scan/roots/held/aio.h"
 #include "scan/roots/held/findings.h"
@@ -21,8 +22,6 @@ static struct {
     uint64_t rest_until_ns;
     bool thorough; /* this cycle's surveys */
 } surveys;
-
-static _Atomic bool asynchronous_io;
 
 static const char lost[] = "a pointer that the kernel holds could not be recorded";
 
@@ -137,7 +136,7 @@ static const char *objection(void)
     const struct gl_ledger *ledger = gl_held_acquire();
     const char *reason = ledger->lost ? lost : gl_rings_objection();
     if (gl_rings_exist())
-        asynchronous_io = true;
+        gl_asynchronous_io = true;
     gl_held_release();
     return reason;
 }
@@ -179,7 +178,7 @@ const char *gl_held_confirm(gl_held_doomed *doomed, void *context)
 {
     struct round round = {
         .survey = {.thorough = surveys.thorough, .doomed = doomed, .doomed_context = context}};
-    if (surveys.thorough || asynchronous_io)
+    if (surveys.thorough || gl_asynchronous_io)
         run_survey(&round);
     if (round.survey.found_doomed)
         return "a pointer reached the kernel unseen during marking";
@@ -196,18 +195,8 @@ const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *n
         reason = "native AIO is driven by inline system calls, so its requests cannot be seen";
     gl_held_release();
     if (reason)
-        asynchronous_io = true;
+        gl_asynchronous_io = true;
     return reason;
-}
-
-bool gl_held_asynchronous_io(void)
-{
-    return asynchronous_io;
-}
-
-void gl_held_asynchronous_io_begins(void)
-{
-    asynchronous_io = true;
 }
 
 void gl_held_lock(void)

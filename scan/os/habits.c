@@ -1,0 +1,5 @@
+#include "scan/os/habits.h"
+
+_Atomic uint32_t gl_protection_changes;
+_Atomic bool gl_inheritance_changed;
+_Atomic bool gl_asynchronous_io;
