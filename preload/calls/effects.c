@@ -4,6 +4,7 @@
 #include "preload/fork.h"
 #include "preload/symbols.h"
 #include "preload/threads.h"
+#include "scan/barrier/remapping.h"
 #include "scan/cycle/choice.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/collector.h"
@@ -51,16 +52,13 @@ static void before_clone(struct gl_effect *effect)
     effect->token = gl_before_fork();
 }
 
-static void flag_guarded(const struct gl_effect *effect)
+static void flag_remapped_spans(const struct gl_effect *effect)
 {
-    uintptr_t start = (uintptr_t)effect->args[0];
-    gl_heap_flag(&gl_heap, (struct gl_range){start, start + (size_t)effect->args[1]},
-                 GL_SPAN_GUARDED);
-}
-
-static bool changes_inheritance(const struct gl_effect *effect)
-{
-    return (int)effect->args[2] == MADV_DONTFORK || (int)effect->args[2] == MADV_WIPEONFORK;
+    struct gl_request request = {.number = effect->number};
+    memcpy(request.args, effect->args, sizeof request.args);
+    struct gl_remapping change = gl_remapping_of(&request);
+    for (size_t i = 0; change.span_flags && i < GL_COUNT(change.ranges); i++)
+        gl_heap_flag(&gl_heap, change.ranges[i], change.span_flags);
 }
 
 static bool changes_credentials(long number)
@@ -91,6 +89,7 @@ void gl_effect_before(struct gl_effect *effect)
     const long *args = effect->args;
     if (!gl_collector_retired() && shuts_out(effect) && !gl_in_vfork_child())
         gl_collector_start();
+    flag_remapped_spans(effect);
     switch (effect->number) {
     case SYS_unshare: /* both want a process with one thread */
     case SYS_setns:
@@ -124,15 +123,12 @@ void gl_effect_before(struct gl_effect *effect)
     case SYS_exit_group:
         gl_before_exit(0);
         break;
-    case SYS_mprotect:
-    case SYS_pkey_mprotect:
-        flag_guarded(effect);
-        break;
     case SYS_madvise:
-        if (changes_inheritance(effect)) {
+        if (gl_advice_changes_inheritance((int)args[2]))
             gl_inheritance_changed = true;
-            flag_guarded(effect);
-        }
+        break;
+    case SYS_rseq: /* the kernel writes there at any time, as it does to a stack */
+        gl_new_stack(gl_range_at((uintptr_t)args[0], (uint32_t)args[1]));
         break;
     case SYS_setsockopt:
         if (is_socket_timeout(args))

@@ -40,6 +40,10 @@ WRAP(pkey_mprotect, pkey_mprotect, (void *start, size_t size, int protection, in
      (start, size, protection, key), (long)start, (long)size)
 WRAP(madvise, madvise, (void *start, size_t size, int advice), (start, size, advice),
      (long)start, (long)size, advice)
+WRAP(munmap, munmap, (void *start, size_t size), (start, size), (long)start, (long)size)
+WRAP(mlock, mlock, (const void *start, size_t size), (start, size), (long)start, (long)size)
+WRAP(mlock2, mlock2, (const void *start, size_t size, unsigned flags), (start, size, flags),
+     (long)start, (long)size)
 WRAP(setsockopt, setsockopt, (int fd, int level, int option, const void *value, socklen_t size),
      (fd, level, option, value, size), fd, level, option)
 /* clang-format on */
@@ -61,6 +65,16 @@ GL_EXPORT int prctl(int option, ...)
     return result;
 }
 
+GL_NEXT(mmap);
+
+GL_EXPORT void *mmap(void *start, size_t size, int protection, int flags, int fd, off_t offset)
+{
+    gl_effect_before(&(struct gl_effect){.number = SYS_mmap,
+                                         .args = {(long)start, (long)size, protection, flags}});
+    return gl_next(mmap)(start, size, protection, flags, fd, offset);
+}
+GL_ALIAS(mmap64, mmap);
+
 GL_NEXT(mremap);
 
 GL_EXPORT void *mremap(void *start, size_t size, size_t new_size, int flags, ...)
@@ -69,7 +83,10 @@ GL_EXPORT void *mremap(void *start, size_t size, size_t new_size, int flags, ...
     va_start(rest, flags);
     void *target = va_arg(rest, void *), *result;
     va_end(rest);
-    struct gl_effect effect = {.number = SYS_mremap};
+    struct gl_effect effect = {
+        .number = SYS_mremap,
+        .args = {(long)start, (long)size, (long)new_size, flags, (long)target}};
+    gl_effect_before(&effect);
     do
         result = gl_next(mremap)(start, size, new_size, flags, target);
     while (result == MAP_FAILED && gl_effect_retry(&effect, errno));

@@ -42,7 +42,7 @@ static const struct output {
     NOTHING(fchmodat), NOTHING(chown), NOTHING(fchown), NOTHING(lchown), NOTHING(fchownat),
     NOTHING(umask), NOTHING(mknod), NOTHING(mknodat), NOTHING(utime), NOTHING(utimes),
     NOTHING(utimensat), NOTHING(setxattr), NOTHING(lsetxattr), NOTHING(fsetxattr), NOTHING(tee),
-    NOTHING(msync), NOTHING(mlock), NOTHING(munlock), NOTHING(membarrier), NOTHING(memfd_create),
+    NOTHING(msync), NOTHING(munlock), NOTHING(membarrier), NOTHING(memfd_create),
     NOTHING(socket), NOTHING(connect), NOTHING(bind), NOTHING(listen), NOTHING(shutdown),
     NOTHING(sendto), NOTHING(sendmsg), NOTHING(setsockopt), NOTHING(epoll_create),
     NOTHING(epoll_create1), NOTHING(epoll_ctl), NOTHING(eventfd), NOTHING(eventfd2),
@@ -59,7 +59,7 @@ static const struct output {
     NOTHING(alarm), NOTHING(timer_delete), NOTHING(timer_getoverrun), NOTHING(semop),
     NOTHING(semtimedop), NOTHING(semget), NOTHING(msgget), NOTHING(msgsnd), NOTHING(shmget),
     NOTHING(mq_open), NOTHING(mq_timedsend), NOTHING(mq_notify), NOTHING(set_robust_list),
-    NOTHING(pidfd_open), NOTHING(pidfd_send_signal), NOTHING(exit_group),
+    NOTHING(pidfd_open), NOTHING(pidfd_send_signal),
 
     FILLS(stat, A(1)), FILLS(fstat, A(1)), FILLS(lstat, A(1)), FILLS(newfstatat, A(2)),
     FILLS(statx, A(4)), FILLS(statfs, A(1)), FILLS(fstatfs, A(1)), FILLS(pipe, A(0)),
@@ -106,7 +106,7 @@ static void add(struct found *found, uintptr_t start, size_t bytes)
 {
     if (start < GL_PAGE || !bytes)
         return;
-    struct gl_range range = {start, start + gl_min(bytes, UINTPTR_MAX - start)};
+    struct gl_range range = gl_range_at(start, bytes);
     if (found->count < GL_PINS) {
         found->ranges[found->count++] = range;
         return;

@@ -11,11 +11,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-static struct gl_range extent(uintptr_t start, size_t bytes)
-{
-    return (struct gl_range){start, start + gl_min(bytes, UINTPTR_MAX - start)};
-}
-
 /* For what cannot be done from the gate: the program makes the call itself, with no barrier. */
 static void step_aside(struct gl_thread *thread, ucontext_t *context, long number)
 {
@@ -42,7 +37,7 @@ static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontex
             return -EINVAL;
         *mask = gl_handler_follow_barrier(thread, wanted & ~GL_UNCATCHABLE_SIGNALS);
     }
-    struct gl_range output = extent(args[2], sizeof previous);
+    struct gl_range output = gl_range_at(args[2], sizeof previous);
     thread->state = GL_IN_CALL;
     gl_mprotect_pin(thread, &output, args[2] != 0);
     long result = gl_sys(SYS_rt_sigprocmask, SIG_BLOCK, NULL, args[2], args[3]);
@@ -56,7 +51,7 @@ static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontex
 static void return_from_signal(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t frame = *gl_context_sp(context);
-    gl_mprotect_exempt(extent(frame, sizeof(struct gl_signal_frame)));
+    gl_mprotect_exempt(gl_range_at(frame, sizeof(struct gl_signal_frame)));
     gl_handler_reclaim_frame(thread, (ucontext_t *)frame);
     *gl_context_pc(context) = (uintptr_t)gl_sigreturn;
     *gl_context_mask(context) = GL_ALL_SIGNALS;
@@ -82,30 +77,14 @@ static bool start_thread(struct gl_thread *thread, const struct gl_request *requ
 /* Returns false for other calls. */
 static bool remap(const struct gl_request *request, long *result)
 {
-    const uintptr_t *args = request->args;
-    struct gl_range first = extent(args[0], args[1]), second = {0};
-    switch (request->number) {
-    case SYS_mmap:
-        first = args[3] & MAP_FIXED ? first : second;
-        break;
-    case SYS_mremap:
-        second = args[3] & MREMAP_FIXED ? extent(args[4], args[2]) : second;
-        break;
-    case SYS_brk:
-        first = (struct gl_range){args[0], args[0] ? (uintptr_t)gl_sys(SYS_brk, 0) : 0};
-        break;
-    case SYS_madvise:
-        if ((int)args[2] != MADV_DONTFORK && (int)args[2] != MADV_WIPEONFORK)
-            return false;
-        break;
-    case SYS_mprotect:
-    case SYS_pkey_mprotect:
-    case SYS_munmap:
-        break;
-    default:
+    struct gl_remapping change = gl_remapping_of(request);
+    uintptr_t new_break = request->args[0];
+    if (request->number == SYS_brk)
+        change.ranges[0] =
+            (struct gl_range){new_break, new_break ? (uintptr_t)gl_sys(SYS_brk, 0) : 0};
+    else if (!change.span_flags)
         return false;
-    }
-    *result = gl_mprotect_remap(request, first, second);
+    *result = gl_mprotect_remap(request, &change);
     gl_protection_changes += request->number == SYS_mprotect;
     return true;
 }

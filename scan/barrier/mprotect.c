@@ -9,6 +9,7 @@
 #include "scan/stats/stats.h"
 #include "scan/world/actions.h"
 
+#include <errno.h>
 #include <linux/futex.h>
 
 /* The most that changes protection at once, since a faulting thread waits for it. */
@@ -112,26 +113,38 @@ static void pin_buffers(struct gl_thread *thread, const struct gl_request *reque
     gl_mprotect_pin(thread, ranges, gl_buffers_of(request, ranges));
 }
 
-long gl_mprotect_remap(const struct gl_request *request, struct gl_range first,
-                       struct gl_range second)
+static void note_change(struct gl_range range, uint8_t span_flags)
+{
+    gl_cards_open(range);
+    /* Whole spans, since the heap later changes their protection without looking at cards. */
+    struct gl_range rest = range;
+    for (struct gl_span *span; (span = gl_heap_next_span(barrier.heap, &rest));) {
+        span->flags |= span_flags;
+        gl_cards_open(gl_span_range(span));
+    }
+    if (barrier.change_count < MOST_CHANGES)
+        barrier.changes[barrier.change_count] = range;
+    barrier.change_count++;
+}
+
+static long make_call(const struct gl_request *request)
 {
     const uintptr_t *args = request->args;
+    return gl_sys(request->number, args[0], args[1], args[2], args[3], args[4], args[5]);
+}
+
+long gl_mprotect_remap(const struct gl_request *request, const struct gl_remapping *change)
+{
     gl_lock(&barrier.lock);
-    for (int i = 0; i < 2; i++, first = second) {
-        if (i && first.start >= first.end)
-            break;
-        gl_cards_open(first);
-        /* Whole spans, since the heap later changes their protection without looking at cards. */
-        struct gl_range rest = first;
-        for (struct gl_span *span; (span = gl_heap_next_span(barrier.heap, &rest));) {
-            span->flags |= GL_SPAN_GUARDED;
-            gl_cards_open(gl_span_range(span));
-        }
-        if (barrier.change_count < MOST_CHANGES)
-            barrier.changes[barrier.change_count] = first;
-        barrier.change_count++;
+    note_change(change->ranges[0], change->span_flags);
+    if (change->ranges[1].end)
+        note_change(change->ranges[1], change->span_flags);
+    long result = make_call(request);
+    /* The armed stretches may have used up the mappings that the program had left. */
+    if (result == -ENOMEM && gl_cards_any_armed()) {
+        gl_cards_open(GL_EVERYWHERE);
+        result = make_call(request);
     }
-    long result = gl_sys(request->number, args[0], args[1], args[2], args[3], args[4], args[5]);
     gl_unlock(&barrier.lock);
     return result;
 }

@@ -5,6 +5,7 @@
 #ifndef GL_MPROTECT_H
 #define GL_MPROTECT_H
 
+#include "scan/barrier/remapping.h"
 #include "scan/world/threads.h"
 
 /* Opens every page and ends dispatch. The collector has to begin again. */
@@ -16,9 +17,8 @@ void gl_mprotect_exempt(struct gl_range stack);
 /* Opens the ranges, and keeps them open for as long as the thread is in the gate. */
 void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, size_t count);
 
-/* Makes a call that changes the mappings or the protection of up to two ranges. */
-long gl_mprotect_remap(const struct gl_request *request, struct gl_range first,
-                       struct gl_range second);
+/* Makes a call that changes the mappings or their protection. */
+long gl_mprotect_remap(const struct gl_request *request, const struct gl_remapping *change);
 
 /* Emulates or redirects the system call that `context` has just trapped in. */
 void gl_dispatch(struct gl_thread *thread, ucontext_t *context);

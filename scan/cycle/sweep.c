@@ -2,8 +2,6 @@
 
 #include "scan/cycle/audit.h"
 
-#include <sys/mman.h>
-
 /* Eight slots, as sets of bytes (bytes.h). */
 struct verdicts {
     uint64_t states;
@@ -40,8 +38,8 @@ static void prepare(struct gl_sweep *sweep, struct gl_slot slot, uint8_t state, 
         sweep->observer->noted(slot, slot.span->notes[slot.index], taken);
     struct gl_range block = gl_slot_range(slot);
     block = (struct gl_range){gl_align_up(block.start, GL_PAGE), gl_align_down(block.end, GL_PAGE)};
-    if (taken && slot.span->flags & GL_SPAN_GUARDED && block.start < block.end)
-        gl_sys(SYS_mprotect, block.start, block.end - block.start, PROT_READ | PROT_WRITE);
+    if (taken && block.start < block.end)
+        gl_chunks_restore(&sweep->heap->chunks, block, slot.span->flags);
 }
 
 /* Runs with `byte` as the place of each member. */

@@ -76,6 +76,13 @@ static bool cover(struct gl_chunks *chunks, size_t extent)
            gl_area_cover(&chunks->groups, extent / GROUP_BYTES * sizeof(struct gl_chunk_group));
 }
 
+/* Huge pages are placed one by one. */
+static void keep_sparse(const struct gl_chunks *chunks, uintptr_t start, size_t bytes)
+{
+    if (!chunks->huge.forbidden)
+        gl_sys(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+}
+
 static bool grow(struct gl_chunks *chunks, size_t bytes)
 {
     bytes = gl_align_up(bytes, GROUP_BYTES);
@@ -90,9 +97,7 @@ static bool grow(struct gl_chunks *chunks, size_t bytes)
             start = gl_area_extend(&chunks->space, bytes);
         if (!start)
             return false;
-        /* Sparse blocks must stay sparse: huge pages are placed one by one. */
-        if (!chunks->huge.forbidden)
-            gl_sys(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+        keep_sparse(chunks, start, bytes);
     }
     if (!cover(chunks, chunks->space.size))
         return false;
@@ -179,6 +184,20 @@ void gl_zero_pages(struct gl_range pages)
 {
     if (!drop_pages(pages.start, pages.end - pages.start))
         memset((void *)pages.start, 0, pages.end - pages.start);
+}
+
+bool gl_chunks_restore(const struct gl_chunks *chunks, struct gl_range pages, uint8_t span_flags)
+{
+    const int protection = PROT_READ | PROT_WRITE;
+    size_t bytes = pages.end - pages.start;
+    if (!(span_flags & GL_SPAN_REMAPPED))
+        return !(span_flags & GL_SPAN_GUARDED) ||
+               gl_sys(SYS_mprotect, pages.start, bytes, protection) == 0;
+    if (gl_sys(SYS_mmap, pages.start, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+               -1, 0) < 0)
+        return false;
+    keep_sparse(chunks, pages.start, bytes);
+    return true;
 }
 
 /* Releases up to `count` chunks, from the top. The lock is held for one group at a time, and

@@ -58,6 +58,9 @@ size_t gl_chunks_spare(const struct gl_chunks *chunks);
 /* Zeroes whole pages, without touching them if the kernel allows. */
 void gl_zero_pages(struct gl_range pages);
 
+/* Undoes what a span's flags say the program did to these pages. Their contents may be lost. */
+bool gl_chunks_restore(const struct gl_chunks *chunks, struct gl_range pages, uint8_t span_flags);
+
 /* For an address in no span. */
 bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address);
 

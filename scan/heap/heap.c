@@ -3,7 +3,6 @@
 #include "scan/os/own.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 #define LARGEST_REQUEST (GL_AREA_MAX / 2)
 
@@ -132,13 +131,8 @@ static void give_chunks(struct gl_heap *heap, struct gl_span *span, struct gl_ra
         for (uintptr_t at = range.start; at < range.end; at += GL_CHUNK)
             gl_heap_doubt(heap, at);
     publish(heap, range, NULL);
-    if (span->flags & GL_SPAN_GUARDED) {
-        gl_sys(SYS_madvise, range.start, range.end - range.start, MADV_DOFORK);
-        gl_sys(SYS_madvise, range.start, range.end - range.start, MADV_KEEPONFORK);
-    }
-    /* Chunks whose protection cannot be undone are lost rather than handed out. */
-    if (!(span->flags & GL_SPAN_GUARDED) ||
-        gl_sys(SYS_mprotect, range.start, range.end - range.start, PROT_READ | PROT_WRITE) == 0)
+    /* Chunks that cannot be restored are lost rather than handed out. */
+    if (gl_chunks_restore(&heap->chunks, range, span->flags))
         gl_chunks_give(&heap->chunks, range, reclaimed);
 }
 

@@ -170,6 +170,20 @@ long gl_pages_each_written_quickly(struct gl_range pages, gl_range_visitor *visi
     return result;
 }
 
+uintptr_t gl_pages_end_of_file(struct gl_range range)
+{
+    struct gl_range unsure = gl_range_pages(range);
+    /* The last page first, since most files fill their mappings. */
+    for (uintptr_t page = unsure.end - GL_PAGE; unsure.start < unsure.end;
+         page = gl_align_down(unsure.start / 2 + unsure.end / 2, GL_PAGE)) {
+        if (gl_copy_in(&(char){0}, page, 1) == -EFAULT)
+            unsure.end = page;
+        else
+            unsure.start = page + GL_PAGE;
+    }
+    return gl_max(range.start, gl_min(unsure.end, range.end));
+}
+
 enum gl_page_read gl_page_read_forcibly(struct gl_range part, void *copy)
 {
     long size = (long)(part.end - part.start);

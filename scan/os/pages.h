@@ -25,6 +25,9 @@ long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor
  * Linux 6.10 it may miss a written page that is being swapped or migrated. */
 long gl_pages_each_written_quickly(struct gl_range pages, gl_range_visitor *visit, void *context);
 
+/* Where a readable mapping of a file starts to lie beyond the file's end, or else range.end. */
+uintptr_t gl_pages_end_of_file(struct gl_range range);
+
 bool gl_system_has_swap(void);
 
 enum gl_page_read { GL_PAGE_READ, GL_PAGE_EMPTY, GL_PAGE_UNREADABLE };

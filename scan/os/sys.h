@@ -87,6 +87,12 @@ static inline uintptr_t gl_align_up(uintptr_t value, size_t power_of_two)
     return gl_align_down(value + power_of_two - 1, power_of_two);
 }
 
+/* Cut off at the end of the address space. */
+static inline struct gl_range gl_range_at(uintptr_t start, size_t bytes)
+{
+    return (struct gl_range){start, start + gl_min(bytes, UINTPTR_MAX - start)};
+}
+
 static inline bool gl_range_has(struct gl_range range, uintptr_t address)
 {
     return address >= range.start && address < range.end;

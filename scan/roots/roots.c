@@ -20,6 +20,7 @@ struct walk {
     const struct gl_mapping *mapping;
     struct gl_root root;
     struct gl_range reach; /* the part being visited, and the neighbours that continue it */
+    uintptr_t emitted_until;
     size_t next_stack;
 };
 
@@ -47,17 +48,23 @@ const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *bar
 void gl_roots_flag_guarded_spans(const struct gl_roots *roots)
 {
     const struct gl_mapping *all = roots->mappings.items;
-    for (size_t i = 0; i < roots->mappings.count; i++)
-        if (!all[i].readable || !all[i].writable || all[i].executable ||
-            all[i].backing != GL_BACKING_ANONYMOUS)
+    for (size_t i = 0; i < roots->mappings.count; i++) {
+        if (all[i].backing != GL_BACKING_ANONYMOUS)
+            gl_heap_flag(roots->heap, all[i].range, GL_SPAN_GUARDED | GL_SPAN_REMAPPED);
+        else if (!all[i].readable || !all[i].writable || all[i].executable)
             gl_heap_flag(roots->heap, all[i].range, GL_SPAN_GUARDED);
+    }
 }
 
 static void emit(void *context, struct gl_range range)
 {
     struct walk *walk = context;
-    if (range.start < range.end)
-        walk->pass->range(walk->pass->context, &walk->root, range);
+    if (range.start >= range.end)
+        return;
+    /* A pointer may lie across the border of two mappings, such as a module's data and bss. */
+    range.start -= range.start == walk->emitted_until ? 8 : 0;
+    walk->emitted_until = range.end;
+    walk->pass->range(walk->pass->context, &walk->root, range);
 }
 
 /* A pointer may lie across the border between a dirty page and a clean one. */
@@ -107,13 +114,22 @@ static void visit_shared(struct walk *walk, struct gl_range part)
 {
     enum gl_backing backing = walk->mapping->backing;
     bool small = part.end - part.start <= LARGEST_READ_WHOLE;
-    if (backing == GL_BACKING_FILE && !walk->mapping->writable)
-        gl_pages_each(part, GL_PAGES_MAPPED, emit, walk);
-    else if (backing == GL_BACKING_RING || (small && backing == GL_BACKING_FILE) ||
-             (small && gl_system_has_swap()))
+    /* Asking the page cache takes time for every page, and reading what it has sets off readahead.
+     * Only the pass that is followed by the verdict needs to. */
+    enum gl_pages which = walk->pass->stopped ? GL_PAGES_CACHED : GL_PAGES_MAPPED;
+    if (backing == GL_BACKING_RING) {
         emit(walk, part);
-    else
-        gl_pages_each(part, GL_PAGES_CACHED, emit, walk);
+        return;
+    }
+    if (backing == GL_BACKING_FILE && !walk->mapping->writable) {
+        which = GL_PAGES_MAPPED;
+    } else if (small && (backing == GL_BACKING_FILE || gl_system_has_swap())) {
+        uintptr_t end = walk->mapping->readable ? gl_pages_end_of_file(part) : part.end;
+        emit(walk, (struct gl_range){part.start, end});
+        part.start = end;
+    }
+    if (part.start < part.end)
+        gl_pages_each(part, which, emit, walk);
 }
 
 static void visit_plain(struct walk *walk, struct gl_range part)

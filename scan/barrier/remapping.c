@@ -1,0 +1,48 @@
+#include "scan/barrier/remapping.h"
+
+#include "scan/heap/span.h"
+
+#include <sys/mman.h>
+
+enum { ADVISE_GUARD = 102 }; /* of Linux 6.13 */
+
+bool gl_advice_changes_inheritance(int advice)
+{
+    return advice == MADV_DONTFORK || advice == MADV_WIPEONFORK;
+}
+
+/* Advice that would harm the next block in the same place. */
+static bool outlives_block(int advice)
+{
+    return gl_advice_changes_inheritance(advice) || advice == MADV_DONTDUMP ||
+           advice == ADVISE_GUARD;
+}
+
+struct gl_remapping gl_remapping_of(const struct gl_request *request)
+{
+    const uintptr_t *args = request->args;
+    struct gl_remapping change = {{gl_range_at(args[0], args[1])},
+                                  GL_SPAN_GUARDED | GL_SPAN_REMAPPED};
+    switch (request->number) {
+    case SYS_mprotect:
+        change.span_flags = GL_SPAN_GUARDED;
+        return change;
+    case SYS_mmap:
+        if (!(args[3] & MAP_FIXED))
+            change.ranges[0] = (struct gl_range){0};
+        return change;
+    case SYS_mremap:
+        if (args[3] & MREMAP_FIXED)
+            change.ranges[1] = gl_range_at(args[4], args[2]);
+        return change;
+    case SYS_madvise:
+        return outlives_block((int)args[2]) ? change : (struct gl_remapping){0};
+    case SYS_munmap:
+    case SYS_pkey_mprotect:
+    case SYS_mlock:
+    case SYS_mlock2:
+        return change;
+    default:
+        return (struct gl_remapping){0};
+    }
+}

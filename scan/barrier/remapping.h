@@ -1,0 +1,16 @@
+/* remapping.h - the system calls that change mappings, and what they leave behind in a block. */
+#ifndef GL_REMAPPING_H
+#define GL_REMAPPING_H
+
+#include "scan/world/calls.h"
+
+struct gl_remapping {
+    struct gl_range ranges[2]; /* may be empty, as for a new mapping that replaces nothing */
+    uint8_t span_flags;        /* for the spans in them; 0 if the call changes no mapping */
+};
+
+struct gl_remapping gl_remapping_of(const struct gl_request *request);
+
+bool gl_advice_changes_inheritance(int advice);
+
+#endif
