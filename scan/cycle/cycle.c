@@ -309,11 +309,11 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
 
     cycle->failures = record->abandoned ? cycle->failures + 1 : 0;
-    record->goal_bytes = cycle->pacer.goal;
     record->end_ns = gl_now_ns();
     if (trigger < GL_TRIGGER_PERIOD)
         gl_pacer_weigh(&cycle->pacer, record->heap_start_bytes, record->reclaimed_bytes,
                        record->start_ns, record->end_ns);
+    record->goal_bytes = cycle->pacer.goal;
     record->cpu_ns +=
         cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;
     if (!record->abandoned || !cycle->interrupted) /* giving way is no failure */

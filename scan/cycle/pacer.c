@@ -1,8 +1,8 @@
 #include "scan/cycle/pacer.h"
 
 #define LEAST_HEADROOM (256 * GL_KIB)
-/* Cycles that reclaim less than this part of the heap were in vain, and are followed by a rest of
- * so many times their length. */
+/* The cycle after a fall was in vain if it reclaims less than this part of the heap, and is then
+ * followed by a rest of so many times its length. */
 enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 
 static size_t percent_of(size_t bytes, uint64_t percent)
@@ -85,11 +85,10 @@ void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample
 
 void gl_pacer_shrink(struct gl_pacer *pacer, size_t used_bytes)
 {
+    pacer->before_fall = gl_max(pacer->before_fall, pacer->live);
     pacer->kept = used_bytes;
     pacer->live = gl_min(pacer->live, used_bytes);
     pacer->major_kept = gl_min(pacer->major_kept, used_bytes);
-    pacer->has_shrunk = true;
-    pacer->reclaimed_since_shrinking = 0;
     plan(pacer);
 }
 
@@ -108,15 +107,21 @@ struct gl_slope gl_pacer_slope(const struct gl_pacer *pacer, size_t used_bytes, 
                              trigger_after_shrinking(*pacer, 0)};
 }
 
-/* Only a cycle tells a leak from a program that fills its heap again. One that keeps doing the
- * latter must not pay for the cycles of growing each time. */
+/* Only a cycle tells a leak from a program that fills its heap again. The latter gets its former
+ * goal back, and so does not pay for the cycles of growing each time. */
 void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed_bytes,
                     uint64_t start_ns, uint64_t end_ns)
 {
-    pacer->reclaimed_since_shrinking += reclaimed_bytes;
-    bool in_vain =
-        pacer->has_shrunk && pacer->reclaimed_since_shrinking < start_bytes / WORTHWHILE_PART;
+    size_t unreclaimed = gl_excess(start_bytes, reclaimed_bytes);
+    size_t former = gl_min(gl_max(pacer->before_fall, unreclaimed), pacer->limit / 4 * 3);
+    bool in_vain = pacer->before_fall && reclaimed_bytes < start_bytes / WORTHWHILE_PART;
+    bool fell_meanwhile = pacer->kept < unreclaimed / 2;
+    pacer->before_fall = fell_meanwhile && !in_vain ? unreclaimed : 0;
     pacer->rigid_until_ns = in_vain ? end_ns + REST_FACTOR * (end_ns - start_ns) : 0;
+    if (in_vain && former > pacer->kept) {
+        pacer->kept = pacer->live = pacer->major_kept = former;
+        plan(pacer);
+    }
 }
 
 void gl_pacer_back_off(struct gl_pacer *pacer, size_t used_bytes)

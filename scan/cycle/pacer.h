@@ -19,8 +19,7 @@ struct gl_pacer {
     size_t major_kept;
     size_t runway; /* what the program would allocate during a cycle if it never had to wait */
 
-    bool has_shrunk;
-    size_t reclaimed_since_shrinking;
+    size_t before_fall;      /* the live size then, until a cycle has weighed the fall; or 0 */
     uint64_t rigid_until_ns; /* until then, the trigger does not follow a falling heap */
 };
 
@@ -49,7 +48,7 @@ struct gl_slope gl_pacer_slope(const struct gl_pacer *pacer, size_t used_bytes, 
 /* The program has freed all but `used_bytes`, so no more than that can be alive. */
 void gl_pacer_shrink(struct gl_pacer *pacer, size_t used_bytes);
 
-/* After a cycle that the heap's size started, abandoned or not: was shrinking worth it? */
+/* Last after a cycle that the heap's size started, abandoned or not: was shrinking worth it? */
 void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed_bytes,
                     uint64_t start_ns, uint64_t end_ns);
 

@@ -18,11 +18,12 @@ static void wake_waiters(void)
 
 void gl_throttle_watch(struct gl_slope slope)
 {
-    gl_throttle.floor = gl_throttle.trough = 0;
+    gl_throttle.floor = 0;
     gl_throttle.threshold_at_floor = slope.trigger_at_floor;
     gl_throttle.threshold_at_zero = slope.trigger_at_zero;
-    gl_throttle.floor = slope.floor;
-    gl_throttle.trough = slope.floor; /* last: threads look at the rest once they are below it */
+    gl_throttle.trough = slope.floor;
+    gl_throttle.floor = slope.floor;  /* last, since a trough below it counts as a fall */
+    gl_throttle_fall_to(slope.floor); /* for a thread that lowered the trough in between */
 }
 
 static size_t threshold_after_fall(void)

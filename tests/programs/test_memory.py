@@ -37,6 +37,11 @@ class Pacing(PreloadedTest):
         self.succeed([program("bench/allocator.c"), "large", "2"], recording.settings)
         self.assertLessEqual(recording.total("cycles"), 8)
 
+    def test_a_heap_that_is_filled_and_emptied_over_and_over_seldom_cycles(self):
+        recording = self.recorded()
+        self.succeed([program("programs/refill.c"), "200"], recording.settings)
+        self.assertLess(recording.total("cycles"), 100)
+
     def test_the_goal_follows_a_heap_that_the_program_empties(self):
         for options, block_kib, way in (
             ("", 128 << 10, "free"),

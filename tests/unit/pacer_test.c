@@ -180,35 +180,63 @@ START_TEST(promoted_garbage_brings_a_major_cycle_before_the_goal)
 }
 END_TEST
 
-/* A program that fills its heap ten times a second and empties it again, for a minute. Returns the
- * share of the time that cycles took, and counts the falls that the trigger did not follow. */
-static double fill_and_empty(bool leaking, int *ignored_falls)
+/* A cycle that takes a nanosecond a byte, and ends with `kept` bytes in the heap. */
+static void cycle_at_trigger(uint64_t *now_ns, size_t reclaimed, size_t kept)
 {
-    uint64_t now_ns = 0, cycling_ns = 0;
+    size_t begin = pacer.trigger;
+    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = kept});
+    gl_pacer_weigh(&pacer, begin, reclaimed, *now_ns, *now_ns + begin);
+    *now_ns += begin;
+}
+
+enum habit { LEAKS, FREES_BETWEEN_CYCLES, FREES_IN_THE_LAST_CYCLE };
+
+/* A program that fills its heap a hundred times a second and empties it again, for two minutes.
+ * Returns the share of the time that cycles took, and counts the falls that were ignored. */
+static double fill_and_empty(enum habit habit, int *ignored_falls)
+{
+    uint64_t now_ns = 0, working_ns = 0;
     start(100, GL_OFF);
-    for (; now_ns < 60 * GL_SECOND; now_ns += 100 * GL_MS) {
-        while (pacer.trigger < LIVE) {
-            size_t begin = pacer.trigger; /* marking takes a nanosecond a byte */
-            gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = begin});
-            gl_pacer_weigh(&pacer, begin, leaking ? begin / 4 : 0, now_ns, now_ns + begin);
-            cycling_ns += pacer.has_shrunk ? begin : 0;
-            now_ns += begin;
+    for (; now_ns < 120 * GL_SECOND; now_ns += 10 * GL_MS, working_ns += 10 * GL_MS) {
+        for (bool full = false; !full && pacer.trigger < LIVE;) {
+            size_t leaked = habit == LEAKS ? pacer.trigger / 4 : 0;
+            full = habit == FREES_IN_THE_LAST_CYCLE && pacer.trigger > LIVE / 2;
+            cycle_at_trigger(&now_ns, leaked, full ? 0 : pacer.trigger - leaked);
         }
         if (gl_pacer_slope(&pacer, pacer.kept, now_ns).floor)
             gl_pacer_shrink(&pacer, 0);
         else
             ++*ignored_falls;
     }
-    return (double)cycling_ns / (double)now_ns;
+    return 1 - (double)working_ns / (double)now_ns;
 }
 
-START_TEST(the_trigger_follows_every_fall_only_if_that_reclaims_something)
+START_TEST(the_trigger_follows_every_fall_if_that_reclaims_something)
 {
     int ignored_falls = 0;
-    fill_and_empty(true, &ignored_falls);
+    fill_and_empty(LEAKS, &ignored_falls);
     ck_assert_int_eq(ignored_falls, 0);
-    double share = fill_and_empty(false, &ignored_falls);
+}
+END_TEST
+
+START_TEST(a_program_that_only_fills_its_heap_again_is_spared_the_cycles)
+{
+    int ignored_falls = 0;
+    double share = fill_and_empty((enum habit)_i, &ignored_falls);
     ck_assert(share > 0 && share < 0.05 && ignored_falls > 0);
+}
+END_TEST
+
+START_TEST(an_early_fall_is_forgotten_once_the_heap_has_outgrown_it)
+{
+    uint64_t now_ns = 0;
+    start(100, GL_OFF);
+    while (pacer.kept < LIVE / 10)
+        cycle_at_trigger(&now_ns, 0, pacer.trigger);
+    gl_pacer_shrink(&pacer, 0);
+    while (pacer.kept < LIVE)
+        cycle_at_trigger(&now_ns, 0, pacer.trigger);
+    ck_assert(gl_pacer_slope(&pacer, pacer.kept, now_ns).floor);
 }
 END_TEST
 
@@ -256,7 +284,10 @@ int main(void)
     tcase_add_loop_test(cases, the_limit_holds_while_live_data_fits, 0, 4);
     tcase_add_loop_test(cases, no_death_spiral_at_or_beyond_the_limit, 0, 6);
     tcase_add_test(cases, promoted_garbage_brings_a_major_cycle_before_the_goal);
-    tcase_add_test(cases, the_trigger_follows_every_fall_only_if_that_reclaims_something);
+    tcase_add_test(cases, the_trigger_follows_every_fall_if_that_reclaims_something);
+    tcase_add_loop_test(cases, a_program_that_only_fills_its_heap_again_is_spared_the_cycles,
+                        FREES_BETWEEN_CYCLES, FREES_IN_THE_LAST_CYCLE + 1);
+    tcase_add_test(cases, an_early_fall_is_forgotten_once_the_heap_has_outgrown_it);
     tcase_add_loop_test(cases, abandoned_cycles_get_rarer, 0, 2);
     tcase_add_test(cases, any_figures_leave_room_to_allocate);
     return run_cases("pacer", cases);
