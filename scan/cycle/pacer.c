@@ -1,8 +1,9 @@
 #include "scan/cycle/pacer.h"
 
 #define LEAST_HEADROOM (256 * GL_KIB)
-/* The cycle after a fall was in vain if it reclaims less than this part of the heap, and is then
- * followed by a rest of so many times its length. */
+#define FREE_TRIAL_NS (50 * GL_MS)
+/* A cycle after a fall was in vain if it reclaims less than this part of the heap. Beyond the free
+ * trial, such a cycle is paid for with a rest of so many times its length. */
 enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 
 static size_t percent_of(size_t bytes, uint64_t percent)
@@ -115,10 +116,15 @@ void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed
     size_t unreclaimed = gl_excess(start_bytes, reclaimed_bytes);
     size_t former = gl_min(gl_max(pacer->before_fall, unreclaimed), pacer->limit / 4 * 3);
     bool in_vain = pacer->before_fall && reclaimed_bytes < start_bytes / WORTHWHILE_PART;
-    bool fell_meanwhile = pacer->kept < unreclaimed / 2;
-    pacer->before_fall = fell_meanwhile && !in_vain ? unreclaimed : 0;
-    pacer->rigid_until_ns = in_vain ? end_ns + REST_FACTOR * (end_ns - start_ns) : 0;
-    if (in_vain && former > pacer->kept) {
+    if (in_vain)
+        pacer->repaid_ns = gl_max(pacer->repaid_ns, end_ns) + REST_FACTOR * (end_ns - start_ns);
+    pacer->rigid_until_ns = in_vain ? gl_excess(pacer->repaid_ns, REST_FACTOR * FREE_TRIAL_NS) : 0;
+    bool rests = pacer->rigid_until_ns > end_ns;
+    if (rests || !in_vain || pacer->kept >= pacer->before_fall)
+        pacer->before_fall = 0;
+    if (!rests && pacer->kept < unreclaimed / 2) /* it fell during the cycle */
+        pacer->before_fall = gl_max(pacer->before_fall, unreclaimed);
+    if (rests && former > pacer->kept) {
         pacer->kept = pacer->live = pacer->major_kept = former;
         plan(pacer);
     }

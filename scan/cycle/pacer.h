@@ -19,7 +19,8 @@ struct gl_pacer {
     size_t major_kept;
     size_t runway; /* what the program would allocate during a cycle if it never had to wait */
 
-    size_t before_fall;      /* the live size then, until a cycle has weighed the fall; or 0 */
+    size_t before_fall;      /* the live size then, until cycles have weighed the fall; or 0 */
+    uint64_t repaid_ns;      /* when the cycles that were in vain will have been made up for */
     uint64_t rigid_until_ns; /* until then, the trigger does not follow a falling heap */
 };
 

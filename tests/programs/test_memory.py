@@ -40,7 +40,7 @@ class Pacing(PreloadedTest):
     def test_a_heap_that_is_filled_and_emptied_over_and_over_seldom_cycles(self):
         recording = self.recorded()
         self.succeed([program("programs/refill.c"), "200"], recording.settings)
-        self.assertLess(recording.total("cycles"), 100)
+        self.assertLess(recording.total("cycles"), 50)
 
     def test_the_goal_follows_a_heap_that_the_program_empties(self):
         for options, block_kib, way in (
