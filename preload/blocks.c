@@ -2,6 +2,7 @@
 
 #include "preload/hunt/hunt.h"
 #include "preload/threads.h"
+#include "scan/cycle/addresses.h"
 #include "scan/cycle/audit.h"
 #include "scan/cycle/collector.h"
 #include "scan/os/log.h"
@@ -65,6 +66,8 @@ void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
     struct gl_cached slot = take(class, request, alignment, &outermost);
     /* No collection makes room for a request that is absurd. */
     if (!slot.block && outermost && request < GL_AREA_MAX && gl_collector_make_room())
+        slot = take(class, request, alignment, &outermost);
+    if (!slot.block && outermost && request < GL_AREA_MAX && gl_return_addresses())
         slot = take(class, request, alignment, &outermost);
     if (!slot.block) {
         errno = ENOMEM;

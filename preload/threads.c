@@ -1,6 +1,7 @@
 #include "preload/threads.h"
 
 #include "preload/host.h"
+#include "scan/cycle/addresses.h"
 #include "scan/os/safepoint.h"
 #include "scan/world/handler.h"
 
@@ -165,9 +166,12 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
         (uintptr_t)stack + size)
         gl_new_stack((struct gl_range){(uintptr_t)stack, (uintptr_t)stack + size});
 
-    self->creating = true;
-    int error = gl_next(pthread_create)(handle, attributes, enter_thread, carrier);
-    self->creating = false;
+    int error;
+    do {
+        self->creating = true;
+        error = gl_next(pthread_create)(handle, attributes, enter_thread, carrier);
+        self->creating = false;
+    } while (error == EAGAIN && gl_return_addresses()); /* there may be no room for its stack */
     if (error)
         gl_thread_release(carrier);
     static _Atomic bool adopted; /* glibc's first call installs a handler for the stop signal */

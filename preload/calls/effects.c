@@ -5,6 +5,7 @@
 #include "preload/symbols.h"
 #include "preload/threads.h"
 #include "scan/barrier/remapping.h"
+#include "scan/cycle/addresses.h"
 #include "scan/cycle/choice.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/collector.h"
@@ -139,9 +140,11 @@ void gl_effect_before(struct gl_effect *effect)
     }
 }
 
-/* While the uffd barrier has one of two neighbouring mappings registered, they do not merge. */
 bool gl_effect_retry(struct gl_effect *effect, int error)
 {
+    if ((effect->number == SYS_mmap || effect->number == SYS_mremap) && error == ENOMEM)
+        return !effect->begun && gl_return_addresses();
+    /* While the uffd barrier has one of two neighbouring mappings registered, they do not merge. */
     if (effect->number != SYS_mremap || error != EFAULT || effect->begun || !gl_service_count())
         return false;
     step_aside(effect);

@@ -19,7 +19,7 @@ struct gl_effect {
 void gl_effect_before(struct gl_effect *effect);
 void gl_effect_after(struct gl_effect *effect, long result);
 
-/* After a failure: whether the collector was in the way, and has now stepped aside for a retry. */
+/* After a failure: whether the collector was in the way, and has now made way for a retry. */
 bool gl_effect_retry(struct gl_effect *effect, int error);
 
 /* rt_sigaction and sigaltstack as the program should see them. Return 0 or -errno. */

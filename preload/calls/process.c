@@ -69,9 +69,14 @@ GL_NEXT(mmap);
 
 GL_EXPORT void *mmap(void *start, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    gl_effect_before(&(struct gl_effect){.number = SYS_mmap,
-                                         .args = {(long)start, (long)size, protection, flags}});
-    return gl_next(mmap)(start, size, protection, flags, fd, offset);
+    struct gl_effect effect = {.number = SYS_mmap,
+                               .args = {(long)start, (long)size, protection, flags}};
+    gl_effect_before(&effect);
+    void *result;
+    do
+        result = gl_next(mmap)(start, size, protection, flags, fd, offset);
+    while (result == MAP_FAILED && gl_effect_retry(&effect, errno));
+    return result;
 }
 GL_ALIAS(mmap64, mmap);
 

@@ -1,5 +1,6 @@
 #include "scan/heap/chunks.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -12,7 +13,8 @@
 #define SPARE_CHUNKS (2 * GL_MIB / GL_CHUNK)
 #define NOT_FOUND SIZE_MAX
 
-enum { WANT_RESIDENT = 1, AVOID_STRAYS = 2 };
+enum { WANT_RESIDENT = 1, AVOID_STRAYS = 2, WANT_MAPPED = 4 };
+enum { SHORTEST_UNMAPPED_RUN = 8 };
 
 static struct gl_chunk_group *groups(const struct gl_chunks *chunks)
 {
@@ -39,6 +41,17 @@ static uint64_t group_bits(size_t first, size_t end)
 {
     size_t count = gl_min(end - first, 64 - first % 64);
     return (count == 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1) << first % 64;
+}
+
+static uint64_t lowest_run(uint64_t bits)
+{
+    return bits & ~(bits + (bits & -bits));
+}
+
+static struct gl_range range_of_run(const struct gl_chunks *chunks, size_t group, uint64_t run)
+{
+    return gl_range_at(address_of(chunks, group * 64 + (size_t)__builtin_ctzl(run)),
+                       (size_t)__builtin_popcountl(run) << GL_CHUNK_SHIFT);
 }
 
 #define FOR_GROUPS(at, first, count) \
@@ -124,6 +137,8 @@ static size_t find(struct gl_chunks *chunks, size_t count, size_t alignment, uns
             ++*lowest;
         if (wishes & AVOID_STRAYS)
             bits &= ~all[group].stray;
+        if (wishes & WANT_MAPPED)
+            bits &= ~all[group].unmapped;
         while (bits) {
             uint64_t carried = bits + (bits & -bits);
             size_t first = group * 64 + (size_t)__builtin_ctzl(bits);
@@ -162,14 +177,15 @@ static size_t claim(struct gl_chunks *chunks, size_t first, size_t count, bool *
     return resident;
 }
 
-static bool all_free(const struct gl_chunks *chunks, size_t first, size_t count, bool absent_too)
+static bool all_free(const struct gl_chunks *chunks, size_t first, size_t count, bool fresh)
 {
     if (first + count > group_count(chunks) * 64)
         return false;
     FOR_GROUPS(at, first, count)
     {
         const struct gl_chunk_group *group = &groups(chunks)[at / 64];
-        if (group_bits(at, first + count) & (~group->free | (absent_too ? group->resident : 0)))
+        uint64_t unfit = ~group->free | (fresh ? group->resident | group->unmapped : 0);
+        if (group_bits(at, first + count) & unfit)
             return false;
     }
     return true;
@@ -211,11 +227,10 @@ static size_t release(struct gl_chunks *chunks, size_t count, bool only_idle)
             continue;
         gl_lock(&chunks->lock);
         for (uint64_t bits = only_idle ? group->idle : group->resident; bits && released < count;) {
-            uint64_t run = bits & ~(bits + (bits & -bits));
+            uint64_t run = lowest_run(bits);
             size_t length = (size_t)__builtin_popcountl(run);
-            size_t first = index * 64 + (size_t)__builtin_ctzl(run);
             bits &= ~run;
-            if (!drop_pages(address_of(chunks, first), length << GL_CHUNK_SHIFT))
+            if (!drop_pages(range_of_run(chunks, index, run).start, length << GL_CHUNK_SHIFT))
                 break;
             group->resident &= ~run;
             group->soiled &= ~run;
@@ -240,6 +255,47 @@ size_t gl_chunks_age(struct gl_chunks *chunks)
     return release(chunks, chunks->resident_free_count ? SIZE_MAX : 0, true);
 }
 
+size_t gl_chunks_unmap(struct gl_chunks *chunks)
+{
+    size_t bytes = 0;
+    for (size_t index = 0; index < group_count(chunks); index++) {
+        struct gl_chunk_group *group = &groups(chunks)[index];
+        for (uint64_t bits = group->free & ~group->unmapped, run; (run = lowest_run(bits));
+             bits &= ~run) {
+            struct gl_range range = range_of_run(chunks, index, run);
+            if (__builtin_popcountl(run) < SHORTEST_UNMAPPED_RUN ||
+                gl_sys(SYS_munmap, range.start, range.end - range.start) < 0)
+                continue;
+            chunks->resident_free_count -= (size_t)__builtin_popcountl(group->resident & run);
+            group->unmapped |= run;
+            group->resident &= ~run;
+            group->soiled &= ~run;
+            group->idle &= ~run;
+            bytes += range.end - range.start;
+        }
+    }
+    return bytes;
+}
+
+static bool map_again(struct gl_chunks *chunks, size_t first, size_t count)
+{
+    FOR_GROUPS(at, first, count)
+    {
+        struct gl_chunk_group *group = &groups(chunks)[at / 64];
+        for (uint64_t run; (run = lowest_run(group->unmapped & group_bits(at, first + count)));) {
+            struct gl_range range = range_of_run(chunks, at / 64, run);
+            long result = gl_area_map(range.start, range.end - range.start);
+            if (result == -EEXIST) /* the program has taken them for good */
+                group->free &= ~run;
+            if (result < 0)
+                return false;
+            keep_sparse(chunks, range.start, range.end - range.start);
+            group->unmapped &= ~run;
+        }
+    }
+    return true;
+}
+
 static size_t find_or_grow(struct gl_chunks *chunks, size_t count, size_t alignment,
                            unsigned wishes)
 {
@@ -250,7 +306,15 @@ static size_t find_or_grow(struct gl_chunks *chunks, size_t count, size_t alignm
         first = find(chunks, count, alignment, wishes);
     while (first == NOT_FOUND && grow(chunks, (count + alignment) << GL_CHUNK_SHIFT))
         first = find(chunks, count, alignment, wishes);
-    return first == NOT_FOUND ? find(chunks, count, alignment, 0) : first;
+    return first == NOT_FOUND ? find(chunks, count, alignment, wishes & WANT_MAPPED) : first;
+}
+
+static size_t find_mapped(struct gl_chunks *chunks, size_t count, size_t alignment, unsigned wishes)
+{
+    size_t first = find_or_grow(chunks, count, alignment, wishes);
+    if (first == NOT_FOUND || map_again(chunks, first, count))
+        return first;
+    return find_or_grow(chunks, count, alignment, wishes | WANT_MAPPED);
 }
 
 size_t gl_chunks_spare(const struct gl_chunks *chunks)
@@ -273,8 +337,8 @@ struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_
 {
     struct gl_chunk_run run = {0};
     gl_lock(&chunks->lock);
-    size_t first = find_or_grow(chunks, count, gl_max(alignment >> GL_CHUNK_SHIFT, 1),
-                                use == GL_RUN_BLOCK ? AVOID_STRAYS : 0);
+    size_t first = find_mapped(chunks, count, gl_max(alignment >> GL_CHUNK_SHIFT, 1),
+                               use == GL_RUN_BLOCK ? AVOID_STRAYS : 0);
     if (first == NOT_FOUND) {
         gl_unlock(&chunks->lock);
         return run;
@@ -304,7 +368,7 @@ struct gl_chunk_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start,
     size_t mapped = group_count(chunks) * 64;
     if (first + count > mapped && all_free(chunks, first, mapped - first, false))
         grow(chunks, (first + count - mapped) << GL_CHUNK_SHIFT);
-    if (all_free(chunks, first, count, false)) {
+    if (all_free(chunks, first, count, false) && map_again(chunks, first, count)) {
         absent = count - claim(chunks, first, count, &run.zeroed);
         run.start = start;
     }

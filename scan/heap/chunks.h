@@ -12,6 +12,7 @@
 struct gl_chunk_group {
     uint64_t free;
     uint64_t resident;  /* free, and may occupy memory */
+    uint64_t unmapped;  /* free, and its addresses were given back */
     uint64_t soiled;    /* free, and may hold old contents */
     uint64_t idle;      /* resident and free since the last gl_chunks_age */
     uint64_t reclaimed; /* free, and last held a block that the collector took */
@@ -51,6 +52,10 @@ void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclai
  * call of gl_chunks_age. Both return the bytes released. */
 size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes);
 size_t gl_chunks_age(struct gl_chunks *chunks);
+
+/* Under the lock, between cycles: gives back the addresses of free runs, but for short ones, which
+ * would each cost a mapping. They are mapped again when taken. Returns their bytes. */
+size_t gl_chunks_unmap(struct gl_chunks *chunks);
 
 /* How many free chunks may stay resident while the heap grows into new pages. */
 size_t gl_chunks_spare(const struct gl_chunks *chunks);

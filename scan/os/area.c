@@ -18,7 +18,7 @@ uintptr_t gl_area_random_base(unsigned tag)
     return (uintptr_t)tag << GL_TAG_SHIFT | (1 + (mixed >> 32) % 510) * BASE_ALIGNMENT;
 }
 
-static long map_at(uintptr_t start, size_t bytes)
+long gl_area_map(uintptr_t start, size_t bytes)
 {
     long result = gl_sys(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
@@ -35,7 +35,7 @@ uintptr_t gl_area_extend(struct gl_area *area, size_t bytes)
     for (size_t skip = 0; bytes <= gl_excess(GL_AREA_MAX, size + skip);
          skip = gl_max(2 * skip, SHORTEST_SKIP)) {
         uintptr_t start = area->base + size + skip;
-        long result = map_at(start, bytes);
+        long result = gl_area_map(start, bytes);
         if (result == -EEXIST && holes < GL_AREA_HOLES)
             continue;
         if (result < 0)
@@ -56,7 +56,7 @@ bool gl_area_cover(struct gl_area *area, size_t size)
     if (size <= mapped)
         return true;
     size = gl_align_up(size, 64 * GL_KIB);
-    if (map_at(area->base + mapped, size - mapped) < 0)
+    if (gl_area_map(area->base + mapped, size - mapped) < 0)
         return false;
     atomic_store(&area->size, size);
     return true;

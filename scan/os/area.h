@@ -1,4 +1,4 @@
-/* area.h - address ranges that are mapped on demand, never reserved and never unmapped.
+/* area.h - address ranges that are mapped on demand, never reserved, and never shrink.
  *
  * Reserving would count against RLIMIT_AS. The price is that the program may map something in the
  * way; an area that may have holes then grows round it.
@@ -23,6 +23,9 @@ struct gl_area {
 
 /* A random, GiB-aligned base whose next GL_AREA_MAX bytes all carry `tag`. */
 uintptr_t gl_area_random_base(unsigned tag);
+
+/* Maps at exactly `start`. Returns that, or -errno: -EEXIST if something is in the way. */
+long gl_area_map(uintptr_t start, size_t bytes);
 
 /* Maps `bytes` more, beyond a new hole if need be. Returns their start, or 0. */
 uintptr_t gl_area_extend(struct gl_area *area, size_t bytes);

@@ -1,0 +1,11 @@
+/* addresses.h - giving the free parts of the heap back to a process that is short of addresses. */
+#ifndef GL_ADDRESSES_H
+#define GL_ADDRESSES_H
+
+#include <stdbool.h>
+
+/* For a program thread whose request for memory was refused. It may wait for a cycle to end.
+ * Returns whether the request is worth repeating, and leaves errno alone. */
+bool gl_return_addresses(void);
+
+#endif
