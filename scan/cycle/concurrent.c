@@ -27,6 +27,23 @@ static const char *start_pause(struct gl_cycle *cycle)
     return NULL;
 }
 
+/* Outside the heap, only private anonymous memory is ever taken for clean. */
+static void queue_pinned(void *context, struct gl_range pages)
+{
+    struct gl_cycle *cycle = context;
+    if (gl_range_has(gl_chunks_range(&cycle->heap->chunks), pages.start)) {
+        gl_marker_dirty(cycle->marking.leader, pages);
+        return;
+    }
+    for (const struct gl_mapping *mapping;
+         pages.start < pages.end && (mapping = gl_maps_from(&cycle->roots.mappings, pages.start));
+         pages.start = mapping->range.end) {
+        struct gl_range reach = {pages.start - 8, pages.end + 8}; /* for a pointer on the border */
+        if (mapping->backing == GL_BACKING_ANONYMOUS && !mapping->shared && mapping->readable)
+            gl_marker_root(cycle->marking.leader, gl_range_clip(reach, mapping->range));
+    }
+}
+
 static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
 {
     const char *failure = gl_cycle_survey(cycle, false);
@@ -37,6 +54,7 @@ static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
     bool any_marked = cycle->passed || cycle->record.minor;
     cycle->barrier->harvest_heap(!stopped, any_marked ? gl_marker_dirty : ignore,
                                  cycle->marking.leader);
+    gl_held_harvest_pinned(any_marked ? queue_pinned : ignore, cycle);
     return gl_cycle_queue_roots(
         cycle, (struct gl_root_pass){.barrier = cycle->barrier, .stopped = stopped});
 }

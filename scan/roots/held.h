@@ -20,6 +20,10 @@ const char *gl_held_refresh(void);
  * may move a word from the file to a page at any time. */
 void gl_held_peek(bool stopped);
 
+/* Visits the pages that the kernel may have written past the barrier since the last call. They are
+ * dirty, may lie anywhere, and may be unmapped by now. */
+void gl_held_harvest_pinned(gl_range_visitor *visit, void *context);
+
 /* Visits every held word: with the program running, and again, `stopped`, in the final pause,
  * where `only_new` limits it to what the kernel was given since the last running visit. Returns
  * NULL, or a static string that says why the words are incomplete. */

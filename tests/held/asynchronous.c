@@ -1,7 +1,6 @@
 // Requests of native AIO and of io_uring.
-#include "channels.h"
+#include "ring.h"
 #include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <poll.h>
 #include <sys/uio.h>
 
@@ -51,46 +50,6 @@ static void destroy_context(void)
 
 // ---- io_uring ----
 
-static struct io_uring_params layout;
-static int ring;
-static char *queues;
-static struct io_uring_sqe *entries;
-
-static void map_ring(long fd)
-{
-    if (fd < 0 || !(layout.features & IORING_FEAT_SINGLE_MMAP))
-        skip("no io_uring");
-    ring = (int)fd;
-    queues = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
-    entries = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
-    CHECK(queues != MAP_FAILED && entries != MAP_FAILED);
-    open_pipe();
-}
-
-static void open_ring(void)
-{
-    map_ring(syscall(SYS_io_uring_setup, BLOCKS, &layout));
-}
-
-static void close_ring(void)
-{
-    CHECK(munmap(queues, PAGE) == 0 && munmap(entries, PAGE) == 0 && close(ring) == 0);
-}
-
-static unsigned *field(unsigned offset)
-{
-    return (unsigned *)(queues + offset);
-}
-
-static void submit(struct io_uring_sqe entry, bool unseen)
-{
-    entries[0] = entry;
-    increment((int *)field(layout.sq_off.tail));
-    CHECK((unseen ? inline_syscall(SYS_io_uring_enter, ring, 1, 0, 0)
-                  : syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0L)) == 1);
-    memset(entries, 0, sizeof *entries);
-}
-
 static struct io_uring_sqe poll_for(void *block)
 {
     return (struct io_uring_sqe){.opcode = IORING_OP_POLL_ADD,
@@ -117,13 +76,7 @@ static void as_read_buffer(void *block, int index)
 static void *reap(void)
 {
     complete_all();
-    CHECK(syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0L) == 0);
-    struct io_uring_cqe *done = (struct io_uring_cqe *)field(layout.cq_off.cqes);
-    done += *field(layout.cq_off.head) & (layout.cq_entries - 1);
-    void *block = (void *)done->user_data;
-    done->user_data = 0;
-    increment((int *)field(layout.cq_off.head));
-    return block;
+    return (void *)next_completion().user_data;
 }
 
 static void finish_reads(void)

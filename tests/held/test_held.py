@@ -40,6 +40,9 @@ class Held(PreloadedTest):
         # The kernel then writes outside any system call, which mprotect cannot allow for.
         self.try_each("asynchronous.c", barrier_applies=self.barrier != "mprotect")
 
+    def test_pinned_buffers(self):
+        self.try_each("pinned.c", barrier_applies=self.barrier != "mprotect")
+
     def test_busy_and_inherited_channels(self):
         self.try_each("lifetimes.c")
 

@@ -1,6 +1,6 @@
 #include "scan/roots/held/aio.h"
 
-#include "scan/roots/held/peek.h"
+#include "scan/roots/held/pins.h"
 
 #include <linux/aio_abi.h>
 
@@ -88,6 +88,19 @@ static bool read_request(uintptr_t requests, size_t index, uintptr_t *address, s
            gl_try_read(iocb, *address, sizeof *iocb);
 }
 
+static void record_buffers(struct gl_ledger *ledger, struct gl_channel *request,
+                           const struct iocb *iocb)
+{
+    unsigned opcode = iocb->aio_lio_opcode;
+    int fd = (int)iocb->aio_fildes;
+    struct gl_buffers buffers = {iocb->aio_buf, iocb->aio_nbytes,
+                                 opcode == IOCB_CMD_PREADV || opcode == IOCB_CMD_PWRITEV};
+    if (buffers.is_vector)
+        gl_hold_buffers(ledger, request, buffers);
+    if ((opcode == IOCB_CMD_PREAD || opcode == IOCB_CMD_PREADV) && gl_reads_directly(fd))
+        gl_pins_add(ledger, request, buffers);
+}
+
 size_t gl_aio_submit(struct gl_ledger *ledger, uintptr_t context, uintptr_t requests, size_t count)
 {
     struct context *known = find_context(context);
@@ -108,8 +121,7 @@ size_t gl_aio_submit(struct gl_ledger *ledger, uintptr_t context, uintptr_t requ
         gl_ledger_hold(ledger, request, address);
         gl_ledger_hold(ledger, request, iocb.aio_data);
         gl_ledger_hold(ledger, request, iocb.aio_buf);
-        if (iocb.aio_lio_opcode == IOCB_CMD_PREADV || iocb.aio_lio_opcode == IOCB_CMD_PWRITEV)
-            gl_hold_iovecs(ledger, request, iocb.aio_buf, iocb.aio_nbytes);
+        record_buffers(ledger, request, &iocb);
     }
     return done;
 }

@@ -5,6 +5,7 @@
 #include "scan/os/service.h"
 #include "scan/roots/held/aio.h"
 #include "scan/roots/held/findings.h"
+#include "scan/roots/held/pins.h"
 #include "scan/roots/held/rings.h"
 
 #include <fcntl.h>
@@ -160,6 +161,14 @@ void gl_held_peek(bool stopped)
     struct round round = {.survey.thorough = gl_findings_has_new_stream(), .in_pause = stopped};
     if (round.survey.thorough || (stopped && gl_findings_suspects(&round.survey.census)))
         run_survey(&round);
+}
+
+void gl_held_harvest_pinned(gl_range_visitor *visit, void *context)
+{
+    if (!gl_asynchronous_io)
+        return;
+    gl_pins_harvest(gl_held_acquire(), visit, context);
+    gl_held_release();
 }
 
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new)

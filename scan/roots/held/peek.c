@@ -25,16 +25,38 @@ bool gl_try_read(void *to, uintptr_t from, size_t size)
     return true;
 }
 
-void gl_hold_iovecs(struct gl_ledger *ledger, struct gl_channel *channel, uintptr_t array,
-                    size_t count)
+void gl_buffers_each(struct gl_buffers buffers, gl_range_visitor *visit, void *context)
 {
     enum { BATCH = 16, MOST_BUFFERS = 1 << 14 }; /* io_uring accepts no more */
-    struct iovec batch[BATCH];
-    for (size_t done = 0; done < count && count <= MOST_BUFFERS; done += BATCH) {
-        size_t length = gl_min(count - done, BATCH);
-        if (!gl_try_read(batch, array + done * sizeof *batch, length * sizeof *batch))
-            return;
-        for (size_t i = 0; i < length; i++)
-            gl_ledger_hold(ledger, channel, (uintptr_t)batch[i].iov_base);
+    if (!buffers.is_vector) {
+        visit(context, (struct gl_range){buffers.address, buffers.address + buffers.length});
+        return;
     }
+    struct iovec batch[BATCH];
+    for (size_t done = 0; done < buffers.length && buffers.length <= MOST_BUFFERS; done += BATCH) {
+        size_t length = gl_min(buffers.length - done, BATCH);
+        if (!gl_try_read(batch, buffers.address + done * sizeof *batch, length * sizeof *batch))
+            return;
+        for (size_t i = 0; i < length; i++) {
+            uintptr_t start = (uintptr_t)batch[i].iov_base;
+            visit(context, (struct gl_range){start, start + batch[i].iov_len});
+        }
+    }
+}
+
+struct holding {
+    struct gl_ledger *ledger;
+    struct gl_channel *channel;
+};
+
+static void hold_buffer(void *context, struct gl_range buffer)
+{
+    const struct holding *holding = context;
+    gl_ledger_hold(holding->ledger, holding->channel, buffer.start);
+}
+
+void gl_hold_buffers(struct gl_ledger *ledger, struct gl_channel *channel,
+                     struct gl_buffers buffers)
+{
+    gl_buffers_each(buffers, hold_buffer, &(struct holding){ledger, channel});
 }

@@ -10,8 +10,18 @@ bool gl_is_readable(uintptr_t start, size_t size);
 /* Returns false, where the kernel would fail with EFAULT. For up to a page. */
 bool gl_try_read(void *to, uintptr_t from, size_t size);
 
-/* Holds the buffers that an array of iovecs names: the kernel copies the array. */
-void gl_hold_iovecs(struct gl_ledger *ledger, struct gl_channel *channel, uintptr_t array,
-                    size_t count);
+/* The buffers that a request names: one of `length` bytes, or an array of `length` iovecs. */
+struct gl_buffers {
+    uintptr_t address;
+    size_t length;
+    bool is_vector;
+};
+
+/* Visits as many as can be read. */
+void gl_buffers_each(struct gl_buffers buffers, gl_range_visitor *visit, void *context);
+
+/* Holds the buffers themselves: the kernel copies an array of iovecs. */
+void gl_hold_buffers(struct gl_ledger *ledger, struct gl_channel *channel,
+                     struct gl_buffers buffers);
 
 #endif

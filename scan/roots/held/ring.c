@@ -1,6 +1,6 @@
 #include "scan/roots/held/ring.h"
 
-#include "scan/roots/held/peek.h"
+#include "scan/roots/held/pins.h"
 
 #include <sys/socket.h>
 
@@ -13,6 +13,7 @@ enum {
     SETUP_NO_SQARRAY = 1 << 16,
     SETUP_KNOWN = (1 << 18) - 1,
     SQE_SKIPS_COMPLETION = 1 << 6,
+    RECEIVES_INTO_FIXED_BUFFER = 1 << 2,
     CQE_MORE = 1 << 1,
     OP_MSG_RING = 40,
     OP_SENDMSG_ZC = 48,
@@ -73,31 +74,50 @@ static struct gl_channel *open_part(struct gl_ledger *ledger, const struct gl_ri
 
 /* ---- Submissions ---- */
 
-static void hold_arguments(struct gl_ledger *ledger, struct gl_channel *channel,
-                           const struct io_uring_sqe *entry)
+/* Returns the buffers, if the request has any. */
+static struct gl_buffers hold_arguments(struct gl_ledger *ledger, struct gl_channel *channel,
+                                        const struct io_uring_sqe *entry)
 {
     gl_ledger_hold(ledger, channel, entry->addr);
     gl_ledger_hold(ledger, channel, entry->off);
     gl_ledger_hold(ledger, channel, gl_load_word((uintptr_t)entry + SQE_ADDR3_WORD * 8));
+    struct gl_buffers buffers = {entry->addr, entry->len, true};
     struct msghdr header;
     switch (entry->opcode) {
     case IORING_OP_READV:
     case IORING_OP_WRITEV:
     case OP_READV_FIXED:
     case OP_WRITEV_FIXED:
-        gl_hold_iovecs(ledger, channel, entry->addr, entry->len);
         break;
     case IORING_OP_SENDMSG:
     case IORING_OP_RECVMSG:
     case OP_SENDMSG_ZC:
         if (!gl_try_read(&header, entry->addr, sizeof header))
-            break;
+            return (struct gl_buffers){0};
         gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_name);
         gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_control);
-        gl_hold_iovecs(ledger, channel, (uintptr_t)header.msg_iov, header.msg_iovlen);
+        buffers = (struct gl_buffers){(uintptr_t)header.msg_iov, header.msg_iovlen, true};
         break;
     default:
-        break;
+        return (struct gl_buffers){entry->addr, entry->len, false};
+    }
+    gl_hold_buffers(ledger, channel, buffers);
+    return buffers;
+}
+
+static bool fills_pinned_pages(const struct io_uring_sqe *entry)
+{
+    switch (entry->opcode) {
+    case IORING_OP_READ_FIXED:
+    case OP_READV_FIXED:
+        return true;
+    case IORING_OP_RECV:
+        return entry->ioprio & RECEIVES_INTO_FIXED_BUFFER;
+    case IORING_OP_READ:
+    case IORING_OP_READV: /* a registered file cannot be asked */
+        return entry->flags & IOSQE_FIXED_FILE || gl_reads_directly(entry->fd);
+    default:
+        return false;
     }
 }
 
@@ -119,7 +139,9 @@ static void record_entry(struct gl_ledger *ledger, const struct gl_ring *ring,
     gl_ledger_hold(ledger, channel, entry->user_data);
     if (outlives_completion(entry))
         channel = open_part(ledger, ring, GL_HELD_RING_RESOURCE);
-    hold_arguments(ledger, channel, entry);
+    struct gl_buffers buffers = hold_arguments(ledger, channel, entry);
+    if (fills_pinned_pages(entry))
+        gl_pins_add(ledger, channel, buffers);
 }
 
 bool gl_ring_was_bypassed(const struct gl_ring *ring, uintptr_t submissions)
@@ -199,7 +221,7 @@ static void hold_tagged_buffers(struct gl_ledger *ledger, struct gl_channel *buf
     const uint64_t *words = (const uint64_t *)argument;
     uint32_t count = (uint32_t)words[update ? 3 : 0];
     const uint64_t *tags = (const uint64_t *)words[update ? 2 : 3];
-    gl_hold_iovecs(ledger, buffers, words[update ? 1 : 2], count);
+    gl_hold_buffers(ledger, buffers, (struct gl_buffers){words[update ? 1 : 2], count, true});
     uint64_t tag;
     for (size_t i = 0; i < count && gl_try_read(&tag, (uintptr_t)tags + i * sizeof tag, sizeof tag);
          i++)
@@ -211,7 +233,8 @@ void gl_ring_register(struct gl_ledger *ledger, struct gl_ring *ring, unsigned o
 {
     switch (opcode) {
     case IORING_REGISTER_BUFFERS:
-        gl_hold_iovecs(ledger, open_part(ledger, ring, GL_HELD_RING_BUFFERS), argument, count);
+        gl_hold_buffers(ledger, open_part(ledger, ring, GL_HELD_RING_BUFFERS),
+                        (struct gl_buffers){argument, count, true});
         break;
     case IORING_UNREGISTER_BUFFERS:
         gl_ledger_close(ledger, gl_ring_source(ring, GL_HELD_RING_BUFFERS));
