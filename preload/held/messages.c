@@ -23,8 +23,12 @@ struct search {
     size_t bytes;
     const void *address; /* of the receiver */
     size_t address_size;
-    bool identified;
+    struct gl_seam seam;
+    bool identified, has_seam;
 };
+
+/* The last bytes written, by descriptor. Inverted, so that they keep no block. */
+static _Atomic uint64_t seams[4096];
 
 /* Leaves the note's words alone: this runs for every write. */
 static void begin(struct search *search, const struct gl_held_call *call, enum gl_held_kind kind,
@@ -38,7 +42,7 @@ static void begin(struct search *search, const struct gl_held_call *call, enum g
     search->bytes = bytes;
     search->address = NULL;
     search->address_size = 0;
-    search->identified = false;
+    search->identified = search->has_seam = false;
 }
 
 static uint64_t hash_address(const struct search *search)
@@ -174,30 +178,20 @@ static bool may_read(const void *buffer, size_t size)
 static void search_buffer(struct search *search, const void *buffer, size_t size, size_t sent)
 {
     size = gl_min(size, sent + PARTIAL_WORD);
-    if (sent > 0 && size >= sizeof(uint64_t) && is_worth_searching(search) &&
-        may_read(buffer, size))
-        gl_message_words(buffer, size, consider, search);
-}
-
-/* The last bytes before a part of a vector, with room for its first ones. */
-struct seam {
-    char bytes[2 * PARTIAL_WORD];
-    size_t size;
-};
-
-static void search_seam(struct search *search, struct seam *seam, const char *part, size_t size)
-{
-    size_t edge = gl_min(size, PARTIAL_WORD), joined = seam->size + edge;
-    memcpy(seam->bytes + seam->size, part, edge);
-    gl_message_words(seam->bytes, joined, consider, search);
-    seam->size = gl_min(joined, PARTIAL_WORD);
-    memmove(seam->bytes, size > edge ? part + size - edge : seam->bytes + joined - seam->size,
-            seam->size);
+    if (sent == 0 || !is_worth_searching(search) || !may_read(buffer, size))
+        return;
+    /* A buffered writer may flush in the middle of a pointer, as a vector may split one. */
+    _Atomic uint64_t *kept = &seams[(unsigned)search->note.message.label % GL_COUNT(seams)];
+    if (!search->has_seam)
+        search->seam.bytes = ~gl_peek(kept);
+    search->has_seam = true;
+    gl_seam_words(&search->seam, buffer, sent, consider, search);
+    gl_poke(kept, ~search->seam.bytes);
+    gl_message_words(buffer, size, consider, search);
 }
 
 static void search_vector(struct search *search, const struct iovec *parts, size_t count)
 {
-    struct seam seam = {.size = 0};
     size_t left = is_worth_searching(search) ? search->bytes : 0;
     for (size_t i = 0;
          i < gl_min(count, UIO_MAXIOV) && left > 0 && may_read(&parts[i], sizeof *parts); i++) {
@@ -206,8 +200,6 @@ static void search_vector(struct search *search, const struct iovec *parts, size
         size_t size = given->iov_len, sent = gl_min(size, left);
         if (search->kind == GL_HELD_SPLICED && sent)
             consider(search, 0, (uintptr_t)part);
-        if (count > 1 && sent && may_read(part, sent))
-            search_seam(search, &seam, part, sent);
         search_buffer(search, part, size, sent);
         left -= sent;
     }

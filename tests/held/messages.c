@@ -64,6 +64,13 @@ static void in_three_parts(void *block, int index)
     CHECK(writev(ends[WRITER], parts, 3) == sizeof block);
 }
 
+static void in_two_calls(void *block, int index)
+{
+    size_t first = 2 + (size_t)index, rest = sizeof block - first;
+    CHECK(write(ends[WRITER], &block, first) == first);
+    CHECK(send(ends[WRITER], (char *)&block + first, rest, 0) == rest);
+}
+
 static void by_pwritev2(void *block, int index)
 {
     CHECK(pwritev2(ends[WRITER], &(struct iovec){&block, sizeof block}, 1, -1, 0) == sizeof block);
@@ -296,6 +303,7 @@ static const struct holder holders[] = {
     {"stream_inline", open_stream_pair, by_inline_call, read_pointer, NULL},
     {"stream_closed", open_stream_pair, by_write, NULL, close_ends},
     {"stream_not_accepted", open_listener, then_close, accept_and_read, NULL},
+    {"stream_in_two_calls", open_listener, in_two_calls, accept_and_read, NULL},
     {"datagram_pwritev2", open_datagram_pair, by_pwritev2, read_pointer, NULL},
     {"datagram_sendto", open_datagram_pair, by_sendto, read_pointer, NULL},
     {"datagram_sendmmsg", open_datagram_pair, by_sendmmsg, read_pointer, NULL},

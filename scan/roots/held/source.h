@@ -78,4 +78,13 @@ static inline bool gl_may_point_to_heap(uint64_t word)
 /* Visits, without their top 16 bits, the possible heap addresses at every offset of a message. */
 void gl_message_words(const void *bytes, size_t size, gl_word_visitor *visit, void *context);
 
+/* The last bytes of a stream, the latest in the top byte. Starts as zero. */
+struct gl_seam {
+    uint64_t bytes;
+};
+
+/* Visits the words that begin before `part` and end in it, and moves the seam to its end. */
+void gl_seam_words(struct gl_seam *seam, const void *part, size_t size, gl_word_visitor *visit,
+                   void *context);
+
 #endif
