@@ -1,8 +1,9 @@
 /* Functions after which glibc gives the kernel a pointer by calls of its own, which no wrapper
- * sees: stdio's writes, and the signal that announces the end of an asynchronous request. */
+ * sees: stdio's writes, asynchronous writes, and the signal that announces the end of a request. */
 #include "preload/held/observers.h"
 #include "preload/host.h"
 #include "scan/roots/held/findings.h"
+#include "scan/roots/held/payload.h"
 
 #include <aio.h>
 #include <netdb.h>
@@ -41,6 +42,19 @@ static void expect_signal(const struct sigevent *event, const int *status)
     gl_held_post(&(struct gl_held_note){message, GL_NOTE_SEND, 1, {value}});
 }
 
+/* Likewise for the pointers in what will be written. */
+static void expect_write(const struct aiocb *request)
+{
+    struct gl_ledger *ledger = gl_held_may_record() ? gl_held_enter() : NULL;
+    if (!ledger)
+        return;
+    gl_source source = gl_source_of(GL_HELD_LIBC_REQUEST, (uintptr_t)&request->__error_code << 8);
+    gl_hold_payload(ledger, gl_ledger_open(ledger, source, request->aio_fildes),
+                    request->aio_fildes,
+                    (struct gl_buffers){(uintptr_t)request->aio_buf, request->aio_nbytes, false});
+    gl_held_leave();
+}
+
 /* Until the call has marked a request as in progress, it would pass for one that is over. */
 static int submitted(int result)
 {
@@ -63,6 +77,7 @@ GL_EXPORT int aio_read(struct aiocb *request)
 GL_EXPORT int aio_write(struct aiocb *request)
 {
     submitting(request);
+    expect_write(request);
     return submitted(gl_next(aio_write)(request));
 }
 
@@ -81,6 +96,8 @@ GL_EXPORT int lio_listio(int mode, struct aiocb *const requests[restrict], int c
             continue;
         expect_signal(&requests[i]->aio_sigevent, &requests[i]->__error_code);
         expect_signal(mode == LIO_NOWAIT ? event : NULL, &requests[i]->__error_code);
+        if (requests[i]->aio_lio_opcode == LIO_WRITE)
+            expect_write(requests[i]);
     }
     return submitted(gl_next(lio_listio)(mode, requests, count, event));
 }

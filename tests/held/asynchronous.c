@@ -100,6 +100,46 @@ static void unregister_buffers(void)
     CHECK(syscall(SYS_io_uring_register, ring, IORING_UNREGISTER_BUFFERS, NULL, 0) == 0);
 }
 
+// ---- Writes to a datagram socket, into which no survey can look ----
+
+static void open_context_and_pair(void)
+{
+    open_context();
+    open_datagram_pair();
+}
+
+static void open_ring_and_pair(void)
+{
+    open_ring();
+    open_datagram_pair();
+}
+
+static void by_aio_write(void *block, int index)
+{
+    struct iovec part = {&block, sizeof block};
+    struct iocb request = {.aio_lio_opcode = index % 2 ? IOCB_CMD_PWRITE : IOCB_CMD_PWRITEV,
+                           .aio_fildes = (uint32_t)ends[WRITER],
+                           .aio_buf = index % 2 ? (uintptr_t)&block : (uintptr_t)&part,
+                           .aio_nbytes = index % 2 ? sizeof block : 1};
+    struct io_event event;
+    CHECK(syscall(SYS_io_submit, context, 1, (struct iocb *[]){&request}) == 1);
+    CHECK(syscall(SYS_io_getevents, context, 1, 1, &event, NULL) == 1 && event.res == sizeof block);
+}
+
+static void by_ring_write(void *block, int index)
+{
+    struct iovec parts[] = {{&block, 3}, {(char *)&block + 3, 5}};
+    struct msghdr header = {.msg_iov = parts, .msg_iovlen = 2};
+    struct io_uring_sqe ways[BLOCKS] = {
+        {.opcode = IORING_OP_SEND, .addr = (uintptr_t)&block, .len = sizeof block},
+        {.opcode = IORING_OP_WRITE, .addr = (uintptr_t)&block, .len = sizeof block},
+        {.opcode = IORING_OP_WRITEV, .addr = (uintptr_t)parts, .len = 2},
+        {.opcode = IORING_OP_SENDMSG, .addr = (uintptr_t)&header, .len = 1}};
+    ways[index].fd = ends[WRITER];
+    submit(ways[index], false);
+    CHECK(next_completion().res == sizeof block);
+}
+
 // ---- What cannot be seen stops the reclaiming, until it is gone ----
 
 static void open_context_inline(void)
@@ -137,6 +177,8 @@ static const struct holder holders[] = {
     {"ring_closed", open_ring, by_user_data, NULL, close_ring},
     {"ring_read_buffer", open_ring, as_read_buffer, NULL, finish_reads},
     {"ring_registered_buffer", open_ring, as_registered_buffer, NULL, unregister_buffers},
+    {"aio_write", open_context_and_pair, by_aio_write, read_pointer, NULL},
+    {"ring_write", open_ring_and_pair, by_ring_write, read_pointer, NULL},
     {"unseen_aio", open_context_inline, by_aio_poll, NULL, destroy_context},
     {"unseen_ring", open_ring_inline, by_inline_enter, NULL, close_ring},
     {"unseen_submission", open_ring, by_inline_enter, NULL, close_ring},

@@ -1,6 +1,7 @@
 // Requests that glibc hands to the kernel by calls of its own. Its helper threads leave stale
 // pointers on their stacks, so here some blocks may stay.
 // flags: -lrt -lanl
+#include "channels.h"
 #include "signals.h"
 #include <aio.h>
 #include <netdb.h>
@@ -44,6 +45,17 @@ static void by_lio_listio(void *block, int index)
     finish_request();
 }
 
+static void as_message(void *block, int index)
+{
+    prepare_request();
+    request.aio_fildes = ends[WRITER];
+    request.aio_buf = &block;
+    request.aio_nbytes = sizeof block;
+    CHECK((index % 2 ? aio_write(&request)
+                     : lio_listio(LIO_NOWAIT, (struct aiocb *[]){&request}, 1, NULL)) == 0);
+    finish_request();
+}
+
 static void by_getaddrinfo_a(void *block, int index)
 {
     static const struct addrinfo numeric = {.ai_flags = AI_NUMERICHOST};
@@ -84,6 +96,7 @@ static void call_one_and_withdraw_the_rest(void)
 static const struct holder holders[] = {
     {"aio_write", NULL, by_aio_write, by_sigwait, NULL},
     {"lio_listio", NULL, by_lio_listio, by_sigwait, NULL},
+    {"aio_message", open_datagram_pair, as_message, read_pointer, NULL},
     {"getaddrinfo_a", NULL, by_getaddrinfo_a, by_sigwait, NULL},
     {"mq_notify_thread", NULL, by_mq_thread, NULL, call_one_and_withdraw_the_rest},
 };

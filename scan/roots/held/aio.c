@@ -1,5 +1,6 @@
 #include "scan/roots/held/aio.h"
 
+#include "scan/roots/held/payload.h"
 #include "scan/roots/held/pins.h"
 
 #include <linux/aio_abi.h>
@@ -99,6 +100,8 @@ static void record_buffers(struct gl_ledger *ledger, struct gl_channel *request,
         gl_hold_buffers(ledger, request, buffers);
     if ((opcode == IOCB_CMD_PREAD || opcode == IOCB_CMD_PREADV) && gl_reads_directly(fd))
         gl_pins_add(ledger, request, buffers);
+    if (opcode == IOCB_CMD_PWRITE || opcode == IOCB_CMD_PWRITEV)
+        gl_hold_payload(ledger, request, fd, buffers);
 }
 
 size_t gl_aio_submit(struct gl_ledger *ledger, uintptr_t context, uintptr_t requests, size_t count)

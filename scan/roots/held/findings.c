@@ -27,6 +27,11 @@ void gl_held_set_filter(bool (*filter)(uintptr_t word))
     is_worth_holding = filter;
 }
 
+bool gl_held_is_worth_holding(uintptr_t word)
+{
+    return !is_worth_holding || is_worth_holding(word);
+}
+
 static void add_file(struct gl_table *files, const struct gl_census_entry *file)
 {
     struct gl_census_entry *added = gl_table_add(files, file->key);
@@ -59,7 +64,7 @@ void gl_findings_adopt(struct gl_survey *survey, const struct gl_census_entry *f
     if (!gl_may_point_to_heap(word))
         return;
     word &= GL_ADDRESS_MASK;
-    if (is_worth_holding && !is_worth_holding(word))
+    if (!gl_held_is_worth_holding(word))
         return;
     bool unknown = gl_ledger_adopt(gl_held_acquire(), message, word);
     gl_held_release();

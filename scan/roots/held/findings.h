@@ -11,6 +11,9 @@
 
 #include "scan/roots/held/survey.h"
 
+/* By the filter of notes.h. */
+bool gl_held_is_worth_holding(uintptr_t word);
+
 /* Holds a word that the kernel listed. `file` is NULL for a timer. */
 void gl_findings_adopt(struct gl_survey *survey, const struct gl_census_entry *file,
                        const struct gl_message *message, uint64_t word);

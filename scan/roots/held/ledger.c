@@ -14,7 +14,7 @@ static const char *const phrases[GL_HELD_KINDS] = {
     [GL_HELD_SYSV_QUEUE] = "message in a System V queue",
     [GL_HELD_SIGNAL] = "queued signal",
     [GL_HELD_TIMER] = "timer",
-    [GL_HELD_LIBC_REQUEST] = "notification of an asynchronous request",
+    [GL_HELD_LIBC_REQUEST] = "asynchronous request of libc",
     [GL_HELD_THREAD] = "address registered for a thread",
     [GL_HELD_UNTRACKED] = "message in a queue",
     [GL_HELD_EPOLL] = "epoll registration",
@@ -119,7 +119,18 @@ struct gl_channel *gl_ledger_send(struct gl_ledger *ledger, const struct gl_mess
     return channel;
 }
 
-void gl_ledger_hold(struct gl_ledger *ledger, struct gl_channel *channel, uint64_t word)
+/* A queue that stands for both: all of their kind, or one that is never empty. */
+static gl_source either(gl_source one, gl_source other)
+{
+    if (!one || !other || one == other)
+        return one | other;
+    bool was_merged = gl_source_kind(one) == GL_HELD_UNTRACKED;
+    uint64_t kind = was_merged ? gl_source_id(one) : gl_source_kind(one);
+    return gl_source_of(GL_HELD_UNTRACKED, kind == gl_source_kind(other) ? kind : GL_HELD_NOTHING);
+}
+
+void gl_ledger_hold_for(struct gl_ledger *ledger, struct gl_channel *channel, uint64_t word,
+                        gl_source destination)
 {
     if (!channel || !gl_may_point_to_heap(word))
         return;
@@ -128,8 +139,14 @@ void gl_ledger_hold(struct gl_ledger *ledger, struct gl_channel *channel, uint64
     if (!record)
         return;
     record->added.position = channel->total;
+    record->destination = either(record->destination, destination);
     record->reported = true;
     channel->last_serial = record->added.serial;
+}
+
+void gl_ledger_hold(struct gl_ledger *ledger, struct gl_channel *channel, uint64_t word)
+{
+    gl_ledger_hold_for(ledger, channel, word, 0);
 }
 
 static bool is_set(gl_source source)
@@ -289,10 +306,11 @@ static bool keep_record(void *item, void *context)
         return true; /* memory ran out */
     bool keep = record->added.position > channel->released.position ||
                 record->added.serial > channel->released.serial;
-    if (!keep && channel->successor) {
+    gl_source successor = record->destination ? record->destination : channel->successor;
+    if (!keep && successor) {
         struct gl_key *handed = gl_vector_push(&sweep->handed_on, sizeof *handed);
         if (handed)
-            *handed = (struct gl_key){record->key.first, channel->successor};
+            *handed = (struct gl_key){record->key.first, successor};
         keep = !handed;
     }
     channel->occupied |= keep;
@@ -325,11 +343,11 @@ void gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed)
     const struct gl_key *handed = sweep.handed_on.items;
     size_t count = sweep.handed_on.count;
     for (size_t i = 0; i < count; i++) {
-        struct gl_message signal = {
+        struct gl_message message = {
             .source = handed[i].second, .since = UINT64_MAX, .weight = 1, .label = -1};
-        struct gl_channel *channel = gl_ledger_send(ledger, &signal);
+        struct gl_channel *channel = gl_ledger_send(ledger, &message);
         if (channel)
-            channel->unordered = true; /* the signal may never have been sent */
+            channel->unordered = true; /* it may have been sent at any time, or never */
         gl_ledger_hold(ledger, channel, handed[i].first);
     }
     gl_vector_free(&sweep.handed_on, sizeof *handed);

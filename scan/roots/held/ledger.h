@@ -42,6 +42,7 @@ struct gl_channel {
 struct gl_record {
     struct gl_key key;      /* the word and the source */
     struct gl_moment added; /* in a set, the position counts the word's registrations */
+    gl_source destination;  /* takes it over, in place of the channel's successor */
     int label;
     bool reported; /* by a wrapper, and not only found in the kernel */
 };
@@ -89,6 +90,10 @@ struct gl_channel *gl_ledger_request(struct gl_ledger *ledger, gl_source source,
 
 /* Holds `word`, if it may be a heap address, until what the channel has counted is released. */
 void gl_ledger_hold(struct gl_ledger *ledger, struct gl_channel *channel, uint64_t word);
+
+/* The same, and from then on as a message in the queue `destination`. */
+void gl_ledger_hold_for(struct gl_ledger *ledger, struct gl_channel *channel, uint64_t word,
+                        gl_source destination);
 
 /* Adds a registration of `word` to a set. Returns false unless it may be a heap address. */
 bool gl_ledger_count_in(struct gl_ledger *ledger, gl_source set, int label, uint64_t word);

@@ -1,5 +1,6 @@
 #include "scan/roots/held/ring.h"
 
+#include "scan/roots/held/payload.h"
 #include "scan/roots/held/pins.h"
 
 #include <sys/socket.h>
@@ -121,6 +122,22 @@ static bool fills_pinned_pages(const struct io_uring_sqe *entry)
     }
 }
 
+/* Local sockets refuse the zero-copy kinds. */
+static bool sends(const struct io_uring_sqe *entry)
+{
+    switch (entry->opcode) {
+    case IORING_OP_WRITE:
+    case IORING_OP_WRITEV:
+    case IORING_OP_WRITE_FIXED:
+    case OP_WRITEV_FIXED:
+    case IORING_OP_SEND:
+    case IORING_OP_SENDMSG:
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* Whether the kernel keeps an argument after the request's own completion. */
 static bool outlives_completion(const struct io_uring_sqe *entry)
 {
@@ -142,6 +159,8 @@ static void record_entry(struct gl_ledger *ledger, const struct gl_ring *ring,
     struct gl_buffers buffers = hold_arguments(ledger, channel, entry);
     if (fills_pinned_pages(entry))
         gl_pins_add(ledger, channel, buffers);
+    else if (sends(entry) && !(entry->flags & IOSQE_FIXED_FILE))
+        gl_hold_payload(ledger, channel, entry->fd, buffers);
 }
 
 bool gl_ring_was_bypassed(const struct gl_ring *ring, uintptr_t submissions)
