@@ -10,6 +10,8 @@ enum observed {
     X(writev, NULL, gl_saw_writev)                                       \
     X(pwritev2, NULL, gl_saw_writev)                                     \
     X(vmsplice, NULL, gl_saw_vmsplice)                                   \
+    X(splice, gl_before_splice, NULL)                                    \
+    X(tee, gl_before_tee, NULL)                                          \
     X(sendto, NULL, gl_saw_sendto)                                       \
     X(sendmsg, NULL, gl_saw_sendmsg)                                     \
     X(sendmmsg, NULL, gl_saw_sendmmsg)                                   \
@@ -71,6 +73,6 @@ void gl_held_before(long number, const long args[6], struct gl_held_ticket *tick
 void gl_held_after(long number, const long args[6], long result, struct gl_held_ticket *ticket)
 {
     enum observed index = index_of[number];
-    if (observers[index].before ? gl_held_may_record() : result >= 0)
+    if (observers[index].after && (observers[index].before ? gl_held_may_record() : result >= 0))
         observers[index].after(&(struct gl_held_call){args, result, ticket});
 }

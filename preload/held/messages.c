@@ -3,7 +3,7 @@
 #include "preload/host.h"
 #include "scan/cycle/inspect.h"
 #include "scan/roots/held/census.h"
-#include "scan/roots/held/peek.h"
+#include "scan/roots/held/payload.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -235,6 +235,16 @@ void gl_saw_vmsplice(const struct gl_held_call *call)
     struct search search;
     begin(&search, call, GL_HELD_SPLICED, (size_t)call->result);
     search_vector(&search, (const struct iovec *)call->args[1], (size_t)call->args[2]);
+}
+
+void gl_before_splice(const struct gl_held_call *call)
+{
+    gl_expect_splice(&gl_held_ledger, (int)call->args[2]);
+}
+
+void gl_before_tee(const struct gl_held_call *call)
+{
+    gl_expect_splice(&gl_held_ledger, (int)call->args[1]);
 }
 
 void gl_saw_sendto(const struct gl_held_call *call)

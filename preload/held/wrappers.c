@@ -22,6 +22,8 @@ GL_NEXT(write);
 GL_NEXT(writev);
 GL_NEXT(pwritev2);
 GL_NEXT(vmsplice);
+GL_NEXT(splice);
+GL_NEXT(tee);
 GL_NEXT(send);
 GL_NEXT(sendto);
 GL_NEXT(sendmsg);
@@ -39,7 +41,7 @@ GL_NEXT(timer_delete);
 
 #define ALIAS_OF(function) __attribute__((alias(#function)))
 
-/* None of these calls has anything to record beforehand, or after a failure. */
+/* For calls that have nothing to record beforehand, or after a failure. */
 GL_INLINE struct gl_held_ticket begin(void)
 {
     return (struct gl_held_ticket){.since = gl_held_clock()};
@@ -105,6 +107,19 @@ GL_EXPORT ssize_t vmsplice(int fd, const struct iovec *parts, size_t count, unsi
     struct gl_held_ticket ticket = begin();
     ssize_t result = gl_next(vmsplice)(fd, parts, count, flags);
     return end(SYS_vmsplice, (long[6]){fd, (long)parts, (long)count}, result, &ticket);
+}
+
+GL_EXPORT ssize_t splice(int from, loff_t *from_offset, int to, loff_t *to_offset, size_t size,
+                         unsigned flags)
+{
+    gl_held_before(SYS_splice, (long[6]){from, 0, to}, &(struct gl_held_ticket){0});
+    return gl_next(splice)(from, from_offset, to, to_offset, size, flags);
+}
+
+GL_EXPORT ssize_t tee(int from, int to, size_t size, unsigned flags)
+{
+    gl_held_before(SYS_tee, (long[6]){from, to}, &(struct gl_held_ticket){0});
+    return gl_next(tee)(from, to, size, flags);
 }
 
 GL_EXPORT ssize_t send(int fd, const void *buffer, size_t size, int flags)

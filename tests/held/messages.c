@@ -123,6 +123,15 @@ static void by_vmsplice(void *block, int index)
     CHECK(vmsplice(ends[WRITER], &(struct iovec){block, 64}, 1, 0) == 64);
 }
 
+// Then the socket does, though the pipe is gone.
+static void as_spliced_pages(void *block, int index)
+{
+    int first[2];
+    CHECK(pipe(first) == 0 && vmsplice(first[WRITER], &(struct iovec){block, 64}, 1, 0) == 64);
+    CHECK(splice(first[READER], NULL, ends[WRITER], NULL, 64, 0) == 64);
+    CHECK(close(first[READER]) == 0 && close(first[WRITER]) == 0);
+}
+
 // ---- Other messages ----
 
 struct __attribute__((packed)) command {
@@ -315,12 +324,19 @@ static const struct holder holders[] = {
     {"datagram_from_handler", open_datagram_pair, from_handler, read_pointer, NULL},
     {"datagram_from_heap_stack", open_datagram_pair, from_heap_stack, read_pointer, NULL},
     {"packet_sendmsg", open_packet_pair, by_sendmsg, read_pointer, NULL},
+    {"packet_splice", open_packet_pair, by_splice, read_pointer, NULL},
+    {"stream_pages_kept", open_stream_pair, as_spliced_pages, NULL, NULL},
     {"eventfd", NULL, by_eventfd, read_eventfd, NULL},
     {"posix_queue", open_posix_queue, by_mq_send, by_mq_receive, NULL},
     {"sysv_queue", open_sysv_queue, by_msgsnd, by_msgrcv, remove_sysv_queue},
 };
 
+static void run(const struct holder *holder)
+{
+    (holder->take || holder->release ? hold_and_release : hold)(holder);
+}
+
 int main(int argc, char **argv)
 {
-    return run_named(argv, holders, COUNT(holders), hold_and_release);
+    return run_named(argv, holders, COUNT(holders), run);
 }

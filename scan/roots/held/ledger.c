@@ -289,6 +289,19 @@ struct sweep {
     struct gl_vector handed_on; /* of gl_key: word and successor */
 };
 
+static gl_source successor_of(const struct gl_ledger *ledger, const struct gl_record *record,
+                              const struct gl_channel *channel)
+{
+    enum gl_held_kind kind = gl_source_kind(channel->key.first);
+    /* Nothing tells when a network socket or its receiver is done with the pages. */
+    if (kind == GL_HELD_SPLICED && ledger->splices)
+        return gl_source_of(GL_HELD_UNTRACKED, GL_HELD_NOTHING);
+    if (ledger->splices_to_socket &&
+        (kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_INBOX))
+        return gl_source_of(GL_HELD_UNTRACKED, GL_HELD_SOCKET);
+    return record->destination ? record->destination : channel->successor;
+}
+
 static bool keep_record(void *item, void *context)
 {
     const struct gl_record *record = item;
@@ -306,8 +319,8 @@ static bool keep_record(void *item, void *context)
         return true; /* memory ran out */
     bool keep = record->added.position > channel->released.position ||
                 record->added.serial > channel->released.serial;
-    gl_source successor = record->destination ? record->destination : channel->successor;
-    if (!keep && successor) {
+    gl_source successor = keep ? 0 : successor_of(sweep->ledger, record, channel);
+    if (successor) {
         struct gl_key *handed = gl_vector_push(&sweep->handed_on, sizeof *handed);
         if (handed)
             *handed = (struct gl_key){record->key.first, successor};

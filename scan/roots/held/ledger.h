@@ -51,6 +51,8 @@ struct gl_ledger {
     struct gl_lock lock;
     _Atomic uint64_t clock; /* read without the lock */
     _Atomic bool lost;      /* some word could not be recorded; set without the lock */
+    /* Set for good, without the lock, before a splice or tee: what has left a pipe may live on. */
+    _Atomic bool splices, splices_to_socket;
     struct gl_table records, channels;
     struct gl_table epoll_slots;
     size_t size_after_sweep;

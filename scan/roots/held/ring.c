@@ -161,6 +161,8 @@ static void record_entry(struct gl_ledger *ledger, const struct gl_ring *ring,
         gl_pins_add(ledger, channel, buffers);
     else if (sends(entry) && !(entry->flags & IOSQE_FIXED_FILE))
         gl_hold_payload(ledger, channel, entry->fd, buffers);
+    else if (entry->opcode == IORING_OP_SPLICE || entry->opcode == IORING_OP_TEE)
+        gl_expect_splice(ledger, entry->flags & IOSQE_FIXED_FILE ? -1 : entry->fd);
 }
 
 bool gl_ring_was_bypassed(const struct gl_ring *ring, uintptr_t submissions)
