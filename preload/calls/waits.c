@@ -99,5 +99,4 @@ ON_SOCKET(int, recvmmsg, (int fd, struct mmsghdr *messages, unsigned count, int 
 ON_SOCKET(int, accept, (int fd, __SOCKADDR_ARG peer, socklen_t *length), (fd, peer, length))
 ON_SOCKET(int, accept4, (int fd, __SOCKADDR_ARG peer, socklen_t *length, int flags),
           (fd, peer, length, flags))
-ON_SOCKET(int, connect, (int fd, __CONST_SOCKADDR_ARG peer, socklen_t length), (fd, peer, length))
 /* clang-format on */

@@ -15,6 +15,7 @@ enum observed {
     X(sendto, NULL, gl_saw_sendto)                                       \
     X(sendmsg, NULL, gl_saw_sendmsg)                                     \
     X(sendmmsg, NULL, gl_saw_sendmmsg)                                   \
+    X(connect, NULL, gl_saw_connect)                                     \
     X(mq_timedsend, NULL, gl_saw_mq_timedsend)                           \
     X(msgsnd, NULL, gl_saw_msgsnd)                                       \
     X(epoll_ctl, NULL, gl_saw_epoll_ctl)                                 \

@@ -279,6 +279,17 @@ void gl_saw_sendmmsg(const struct gl_held_call *call)
         search_header(call, &messages[i].msg_hdr, messages[i].msg_len);
 }
 
+/* A datagram socket can be connected again, while the last peer has yet to read. */
+void gl_saw_connect(const struct gl_held_call *call)
+{
+    const struct sockaddr *peer = (const struct sockaddr *)call->args[1];
+    if (!gl_held_clock() || (socklen_t)call->args[2] < sizeof peer->sa_family ||
+        peer->sa_family != AF_UNIX || !gl_held_may_note())
+        return;
+    gl_source socket = gl_source_of(GL_HELD_SOCKET, gl_file_identify((int)call->args[0]).id);
+    gl_held_post(&(struct gl_held_note){{.source = socket}, .verb = GL_NOTE_REROUTE});
+}
+
 void gl_saw_mq_timedsend(const struct gl_held_call *call)
 {
     struct search search;

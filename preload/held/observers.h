@@ -25,7 +25,8 @@ bool gl_held_may_note(void);
 
 /* messages.c */
 gl_held_observer gl_saw_write, gl_saw_writev, gl_saw_vmsplice, gl_saw_sendto, gl_saw_sendmsg,
-    gl_saw_sendmmsg, gl_saw_mq_timedsend, gl_saw_msgsnd, gl_before_splice, gl_before_tee;
+    gl_saw_sendmmsg, gl_saw_mq_timedsend, gl_saw_msgsnd, gl_saw_connect, gl_before_splice,
+    gl_before_tee;
 
 /* registrations.c */
 gl_held_observer gl_saw_epoll_ctl, gl_saw_timer_create, gl_saw_timer_delete, gl_saw_sigqueueinfo,

@@ -28,6 +28,7 @@ GL_NEXT(send);
 GL_NEXT(sendto);
 GL_NEXT(sendmsg);
 GL_NEXT(sendmmsg);
+GL_NEXT(connect);
 GL_NEXT(msgsnd);
 GL_NEXT(epoll_ctl);
 GL_NEXT(sigqueue);
@@ -150,6 +151,14 @@ GL_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int fla
     struct gl_held_ticket ticket = begin_sending(fd);
     int result = gl_next(sendmmsg)(fd, messages, count, flags);
     return (int)end_sending(SYS_sendmmsg, (long[6]){fd, (long)messages}, result, &ticket);
+}
+
+GL_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG peer, socklen_t size)
+{
+    struct gl_held_ticket ticket = begin_sending(fd);
+    int result = gl_next(connect)(fd, peer, size);
+    long args[6] = {fd, (long)peer.__sockaddr__, size};
+    return (int)end_sending(SYS_connect, args, result, &ticket);
 }
 
 static int observed_mq_send(mqd_t queue, const char *message, size_t size, unsigned priority,

@@ -46,6 +46,24 @@ static void *accept_and_read(void)
     return read_pointer();
 }
 
+// Returns a new datagram socket, to which the writer now sends.
+static int connect_anew(void)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    socklen_t size = sizeof address;
+    int reader = socket(AF_UNIX, SOCK_DGRAM, 0);
+    CHECK(bind(reader, (void *)&address, sizeof address.sun_family) == 0);
+    CHECK(getsockname(reader, (void *)&address, &size) == 0);
+    CHECK(connect(ends[WRITER], (void *)&address, size) == 0);
+    return reader;
+}
+
+static void open_named_datagrams(void)
+{
+    ends[WRITER] = socket(AF_UNIX, SOCK_DGRAM, 0);
+    ends[READER] = connect_anew();
+}
+
 // ---- Other calls ----
 
 static void by_writev(void *block, int index)
@@ -203,6 +221,20 @@ static void then_renumber(void *block, int index)
     }
 }
 
+// A quicker reader takes many later messages.
+static void then_reconnect(void *block, int index)
+{
+    by_write(block, index);
+    if (index < BLOCKS - 1)
+        return;
+    int reader = connect_anew();
+    void *other = allocate(1);
+    for (int i = 0; i < 16 * BLOCKS; i++) {
+        by_write(other, 0);
+        CHECK(read(reader, &other, sizeof other) == sizeof other);
+    }
+}
+
 static void *volatile parcel;
 
 static void send_parcel(int unused)
@@ -321,6 +353,7 @@ static const struct holder holders[] = {
     {"datagram_packed", open_datagram_pair, packed_and_tagged, read_command, NULL},
     {"datagram_writer_closed", open_datagram_pair, then_close, read_pointer, NULL},
     {"datagram_renumbered", open_datagram_pair, then_renumber, read_pointer, NULL},
+    {"datagram_reconnected", open_named_datagrams, then_reconnect, read_pointer, NULL},
     {"datagram_from_handler", open_datagram_pair, from_handler, read_pointer, NULL},
     {"datagram_from_heap_stack", open_datagram_pair, from_heap_stack, read_pointer, NULL},
     {"packet_sendmsg", open_packet_pair, by_sendmsg, read_pointer, NULL},

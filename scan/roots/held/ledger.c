@@ -149,6 +149,13 @@ void gl_ledger_hold(struct gl_ledger *ledger, struct gl_channel *channel, uint64
     gl_ledger_hold_for(ledger, channel, word, 0);
 }
 
+void gl_ledger_reroute(struct gl_ledger *ledger, gl_source source)
+{
+    struct gl_channel *channel = gl_ledger_find(ledger, source);
+    if (channel)
+        channel->unordered = true;
+}
+
 static bool is_set(gl_source source)
 {
     return gl_source_kind(source) == GL_HELD_EPOLL || gl_source_kind(source) == GL_HELD_EVENTFD;

@@ -108,6 +108,9 @@ bool gl_ledger_was_reported(const struct gl_ledger *ledger, gl_source source, ui
 
 struct gl_moment gl_ledger_now(const struct gl_ledger *ledger, const struct gl_channel *channel);
 
+/* What `source` holds may leave later than what it is given from now on. */
+void gl_ledger_reroute(struct gl_ledger *ledger, gl_source source);
+
 /* One request of `source` is over. */
 void gl_ledger_complete(struct gl_ledger *ledger, gl_source source);
 

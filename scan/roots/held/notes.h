@@ -11,6 +11,7 @@ extern struct gl_ledger gl_held_ledger;
 enum gl_note_verb {
     GL_NOTE_SEND,          /* the words went into the message's source */
     GL_NOTE_CLOSE,         /* the source is gone */
+    GL_NOTE_REROUTE,       /* its next messages go elsewhere */
     GL_NOTE_EPOLL_ADD,     /* route: the instance; label: the watched descriptor */
     GL_NOTE_EPOLL_REPLACE, /* likewise; without a word, a deletion */
 };
