@@ -100,6 +100,40 @@ static void unregister_buffers(void)
     CHECK(syscall(SYS_io_uring_register, ring, IORING_UNREGISTER_BUFFERS, NULL, 0) == 0);
 }
 
+static void as_file_tag(void *block, int index)
+{
+    int files[BLOCKS] = {ends[READER], -1, -1, -1};
+    void *tags[BLOCKS] = {block};
+    struct io_uring_rsrc_register all = {
+        .nr = BLOCKS, .data = (uintptr_t)files, .tags = (uintptr_t)tags};
+    struct io_uring_rsrc_update2 one = {
+        .offset = (unsigned)index, .nr = 1, .data = (uintptr_t)files, .tags = (uintptr_t)tags};
+    if (index)
+        CHECK(syscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES_UPDATE2, &one,
+                      sizeof one) == 1);
+    else if (syscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES2, &all, sizeof all) < 0)
+        skip("no tags");
+}
+
+static void *unregister_and_reap(void)
+{
+    syscall(SYS_io_uring_register, ring, IORING_UNREGISTER_FILES, NULL, 0);
+    return reap();
+}
+
+static void as_updated_buffer(void *block, int index)
+{
+    struct iovec parts[BLOCKS] = {{block, PAGE}};
+    struct io_uring_rsrc_register all = {.nr = BLOCKS, .data = (uintptr_t)parts};
+    struct io_uring_rsrc_update2 one = {
+        .offset = (unsigned)index, .nr = 1, .data = (uintptr_t)parts};
+    if (index)
+        CHECK(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS_UPDATE, &one,
+                      sizeof one) == 1);
+    else if (syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS2, &all, sizeof all) < 0)
+        skip("no tags");
+}
+
 // ---- Writes to a datagram socket, into which no survey can look ----
 
 static void open_context_and_pair(void)
@@ -177,6 +211,8 @@ static const struct holder holders[] = {
     {"ring_closed", open_ring, by_user_data, NULL, close_ring},
     {"ring_read_buffer", open_ring, as_read_buffer, NULL, finish_reads},
     {"ring_registered_buffer", open_ring, as_registered_buffer, NULL, unregister_buffers},
+    {"ring_updated_buffer", open_ring, as_updated_buffer, NULL, unregister_buffers},
+    {"ring_file_tag", open_ring, as_file_tag, unregister_and_reap, NULL},
     {"aio_write", open_context_and_pair, by_aio_write, read_pointer, NULL},
     {"ring_write", open_ring_and_pair, by_ring_write, read_pointer, NULL},
     {"unseen_aio", open_context_inline, by_aio_poll, NULL, destroy_context},

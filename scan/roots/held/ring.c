@@ -20,6 +20,8 @@ enum {
     OP_SENDMSG_ZC = 48,
     OP_READV_FIXED = 60,
     OP_WRITEV_FIXED = 61,
+    REGISTER_FILES2 = 13,
+    REGISTER_FILES_UPDATE2 = 14,
     REGISTER_BUFFERS2 = 15,
     REGISTER_BUFFERS_UPDATE = 16,
     REGISTER_PBUF_RING = 22,
@@ -71,6 +73,13 @@ static struct gl_channel *open_part(struct gl_ledger *ledger, const struct gl_ri
                                     enum gl_held_kind kind)
 {
     return gl_ledger_open(ledger, gl_ring_source(ring, kind), ring->fd);
+}
+
+static struct gl_channel *begin_request(struct gl_ledger *ledger, const struct gl_ring *ring,
+                                        uint64_t user_data)
+{
+    return gl_ledger_request(ledger, request_of(ring, user_data),
+                             gl_ring_source(ring, GL_HELD_RING_RESULT), ring->fd);
 }
 
 /* ---- Submissions ---- */
@@ -148,11 +157,9 @@ static bool outlives_completion(const struct io_uring_sqe *entry)
 static void record_entry(struct gl_ledger *ledger, const struct gl_ring *ring,
                          const struct io_uring_sqe *entry)
 {
-    struct gl_channel *channel =
-        entry->flags & SQE_SKIPS_COMPLETION
-            ? open_part(ledger, ring, GL_HELD_RING_RESOURCE)
-            : gl_ledger_request(ledger, request_of(ring, entry->user_data),
-                                gl_ring_source(ring, GL_HELD_RING_RESULT), ring->fd);
+    struct gl_channel *channel = entry->flags & SQE_SKIPS_COMPLETION
+                                     ? open_part(ledger, ring, GL_HELD_RING_RESOURCE)
+                                     : begin_request(ledger, ring, entry->user_data);
     gl_ledger_hold(ledger, channel, entry->user_data);
     if (outlives_completion(entry))
         channel = open_part(ledger, ring, GL_HELD_RING_RESOURCE);
@@ -235,35 +242,57 @@ void gl_ring_renew_results(struct gl_ledger *ledger, struct gl_ring *ring, uintp
 
 /* ---- Resources ---- */
 
-/* io_uring_rsrc_register has the count first; io_uring_rsrc_update2 has it after the tags. */
-static void hold_tagged_buffers(struct gl_ledger *ledger, struct gl_channel *buffers,
-                                uintptr_t argument, bool update)
+/* What io_uring_rsrc_register and io_uring_rsrc_update2 both have, in different orders. */
+struct resources {
+    uintptr_t items, tags;
+    uint32_t count;
+};
+
+static struct resources read_resources(uintptr_t argument, bool update)
 {
     const uint64_t *words = (const uint64_t *)argument;
-    uint32_t count = (uint32_t)words[update ? 3 : 0];
-    const uint64_t *tags = (const uint64_t *)words[update ? 2 : 3];
-    gl_hold_buffers(ledger, buffers, (struct gl_buffers){words[update ? 1 : 2], count, true});
+    return update ? (struct resources){words[1], words[2], (uint32_t)words[3]}
+                  : (struct resources){words[2], words[3], (uint32_t)words[0]};
+}
+
+/* A tag comes back as a completion's user_data, once its file or buffer is unregistered. */
+static void hold_tags(struct gl_ledger *ledger, const struct gl_ring *ring,
+                      struct resources resources)
+{
     uint64_t tag;
-    for (size_t i = 0; i < count && gl_try_read(&tag, (uintptr_t)tags + i * sizeof tag, sizeof tag);
-         i++)
-        gl_ledger_hold(ledger, buffers, tag);
+    for (size_t i = 0;
+         i < resources.count && gl_try_read(&tag, resources.tags + i * sizeof tag, sizeof tag); i++)
+        if (tag)
+            gl_ledger_hold(ledger, begin_request(ledger, ring, tag), tag);
+}
+
+static void hold_registered(struct gl_ledger *ledger, const struct gl_ring *ring, uintptr_t iovecs,
+                            size_t count)
+{
+    gl_hold_buffers(ledger, open_part(ledger, ring, GL_HELD_RING_BUFFERS),
+                    (struct gl_buffers){iovecs, count, true});
 }
 
 void gl_ring_register(struct gl_ledger *ledger, struct gl_ring *ring, unsigned opcode,
                       uintptr_t argument, unsigned count)
 {
+    struct resources resources;
     switch (opcode) {
     case IORING_REGISTER_BUFFERS:
-        gl_hold_buffers(ledger, open_part(ledger, ring, GL_HELD_RING_BUFFERS),
-                        (struct gl_buffers){argument, count, true});
+        hold_registered(ledger, ring, argument, count);
         break;
     case IORING_UNREGISTER_BUFFERS:
         gl_ledger_close(ledger, gl_ring_source(ring, GL_HELD_RING_BUFFERS));
         break;
     case REGISTER_BUFFERS2:
-    case REGISTER_BUFFERS_UPDATE: /* a tag comes back after its buffer is unregistered */
-        hold_tagged_buffers(ledger, open_part(ledger, ring, GL_HELD_RING_RESOURCE), argument,
-                            opcode == REGISTER_BUFFERS_UPDATE);
+    case REGISTER_BUFFERS_UPDATE:
+        resources = read_resources(argument, opcode == REGISTER_BUFFERS_UPDATE);
+        hold_registered(ledger, ring, resources.items, resources.count);
+        hold_tags(ledger, ring, resources);
+        break;
+    case REGISTER_FILES2:
+    case REGISTER_FILES_UPDATE2:
+        hold_tags(ledger, ring, read_resources(argument, opcode == REGISTER_FILES_UPDATE2));
         break;
     case REGISTER_PBUF_RING:
         gl_ledger_hold(ledger, open_part(ledger, ring, GL_HELD_RING_RESOURCE),
