@@ -220,7 +220,7 @@ static bool is_doomed(void *heap, uintptr_t word)
 
 static const char *mark(struct gl_cycle *cycle, bool complete)
 {
-    const char *failure = gl_held_refresh();
+    const char *failure = gl_held_refresh(cycle->record.heap_start_bytes);
     if (failure)
         return failure;
     failure = mark_with(cycle, 0, complete);

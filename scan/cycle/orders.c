@@ -69,7 +69,7 @@ static void run_inspection(void *argument)
     struct gl_cycle *cycle = &gl_duty.cycle;
     if (cycle->self || !cycle->marking.leader)
         order->failure = "the collector's thread cannot be started";
-    else if (!(order->failure = gl_held_refresh()))
+    else if (!(order->failure = gl_held_refresh(gl_heap_used_bytes(cycle->heap))))
         order->failure = gl_inspect_in_clone(cycle, order->inspector, order->context);
     cycle->failures += order->failure != NULL;
 }

@@ -12,8 +12,8 @@ typedef void gl_held_visitor(void *context, uintptr_t word, const char *what, in
 
 /* Before marking starts, with the program running, on the thread that runs the cycle: forgets what
  * the kernel has let go of, and looks for channels that no wrapper saw. Returns NULL, or a static
- * string that says why reclaiming is unsafe. */
-const char *gl_held_refresh(void);
+ * string that says why reclaiming is unsafe. `heap_bytes` is how much of the heap is in use. */
+const char *gl_held_refresh(size_t heap_bytes);
 
 /* Looks into the files that are written behind the wrappers' backs. gl_held_visit does so itself,
  * unless `only_new`: then it must be done before dirty pages are listed, since a sleeping reader

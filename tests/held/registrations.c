@@ -97,6 +97,25 @@ static void close_instance(void)
     CHECK(close(instance) == 0);
 }
 
+// So many descriptors make surveys rest, but not while the heap fills up.
+static void leak_among_many(const struct holder *holder)
+{
+    enum { IDLE = 900, ROUNDS = 3, LEAKED = 128 };
+    holder->open();
+    for (int i = 0; i < IDLE; i++)
+        CHECK(eventfd(0, 0) >= 0);
+    CHECK(collect() == 0);
+    for (size_t round = 1; round <= ROUNDS; round++) {
+        for (int i = 0; i < LEAKED; i++) {
+            give_blocks(holder, 0, 1);
+            control(EPOLL_CTL_DEL, 0, NULL);
+        }
+        scrub();
+        CHECK(collect() + BLOCKS >= round * LEAKED);
+        collect();
+    }
+}
+
 // ---- Signals and timers ----
 
 static timer_t timers[BLOCKS];
@@ -193,6 +212,7 @@ static const struct holder holders[] = {
     {"epoll_renumbered", open_epoll, then_renumber, by_waiting, close_watched},
     {"epoll_inline", open_epoll, by_adding_inline, by_waiting, delete_all},
     {"epoll_in_jail", open_epoll_in_jail, by_modifying, by_waiting, delete_all},
+    {"epoll_among_many", open_epoll, by_adding, NULL, NULL},
     {"sigqueue", block_signal, by_sigqueue, by_sigwait, NULL},
     {"pthread_sigqueue", block_signal, by_pthread_sigqueue, by_sigwait, NULL},
     {"pidfd_send_signal", block_signal, by_pidfd, by_sigwait, NULL},
@@ -205,7 +225,10 @@ static const struct holder holders[] = {
 
 static void run(const struct holder *holder)
 {
-    (holder->open ? hold_and_release : keep_replacing)(holder);
+    if (holder->take || holder->release)
+        hold_and_release(holder);
+    else
+        (holder->open ? leak_among_many : keep_replacing)(holder);
 }
 
 int main(int argc, char **argv)

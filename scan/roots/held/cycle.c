@@ -15,13 +15,18 @@
 enum { FREE_COST = 1024 };
 #define REST_PER_COST (20 * GL_US)
 
+/* What the kernel lets go of during a rest looks live. So a rest also ends when the heap has grown
+ * by half, and by enough to be worth the survey. */
+enum { GROWTH_PER_COST = 512 };
+
 /* A receiver takes a signal or a queued message first and copies it out afterwards, and may be
  * preempted in between. The last this many of a queue wait for another refresh. */
 enum { IN_TRANSIT = 8 };
 
 static struct {
     uint64_t rest_until_ns;
-    bool thorough; /* this cycle's surveys */
+    size_t cost, least_heap_bytes; /* of the last thorough survey, and since it */
+    bool thorough;                 /* this cycle's surveys */
 } surveys;
 
 static const char lost[] = "a pointer that the kernel holds could not be recorded";
@@ -144,12 +149,22 @@ static const char *objection(void)
 
 /* ---- A cycle ---- */
 
-const char *gl_held_refresh(void)
+static bool is_rested(size_t heap_bytes)
+{
+    size_t growth = gl_max(surveys.least_heap_bytes / 2, surveys.cost * GROWTH_PER_COST);
+    return gl_now_ns() >= surveys.rest_until_ns || heap_bytes > surveys.least_heap_bytes + growth;
+}
+
+const char *gl_held_refresh(size_t heap_bytes)
 {
     gl_findings_convict();
-    surveys.thorough = gl_now_ns() >= surveys.rest_until_ns || gl_findings_has_new_stream();
+    surveys.thorough = is_rested(heap_bytes) || gl_findings_has_new_stream();
     struct round round = {.survey = {.releases = true, .thorough = surveys.thorough}};
     size_t cost = run_survey(&round);
+    if (surveys.thorough)
+        surveys.cost = cost;
+    if (surveys.thorough || heap_bytes < surveys.least_heap_bytes)
+        surveys.least_heap_bytes = heap_bytes;
     if (cost > FREE_COST)
         surveys.rest_until_ns = gl_now_ns() + cost * REST_PER_COST;
     return objection();
