@@ -20,6 +20,13 @@ static void open_packet_pair(void)
     open_pair(SOCK_SEQPACKET);
 }
 
+static void open_pair_beside_unread_one(void)
+{
+    open_stream_pair();
+    CHECK(write(ends[WRITER], "x", 1) == 1);
+    open_stream_pair();
+}
+
 static void open_wide_pipe(void)
 {
     open_pipe();
@@ -343,6 +350,7 @@ static const struct holder holders[] = {
     {"stream_stdio", open_stream_pair, by_stdio, read_pointer, NULL},
     {"stream_inline", open_stream_pair, by_inline_call, read_pointer, NULL},
     {"stream_closed", open_stream_pair, by_write, NULL, close_ends},
+    {"stream_beside_unread", open_pair_beside_unread_one, then_close, read_pointer, NULL},
     {"stream_not_accepted", open_listener, then_close, accept_and_read, NULL},
     {"stream_in_two_calls", open_listener, in_two_calls, accept_and_read, NULL},
     {"datagram_pwritev2", open_datagram_pair, by_pwritev2, read_pointer, NULL},

@@ -74,7 +74,7 @@ static bool socket_has_input(int fd)
         return false;
     uint64_t queued = by_ioctl(fd, FIONREAD);
     if (queued != GL_BACKLOG_UNKNOWN && gl_socket_option(fd, SO_TYPE, 0) != SOCK_DGRAM)
-        return queued > 0;
+        return queued > 0 && !gl_socket_holds_no_pointer(fd);
     /* A connection that waits to be accepted may carry messages, and a datagram may be empty. */
     struct pollfd input = {fd, POLLIN, 0};
     return gl_sys(SYS_ppoll, &input, 1, &(struct timespec){0}, NULL) < 0 || input.revents & POLLIN;

@@ -83,6 +83,17 @@ static bool may_peek(int fd)
     return gl_socket_is_stream_pair(fd) && gl_socket_option(fd, SO_PEEK_OFF, 0) < 0;
 }
 
+bool gl_socket_holds_no_pointer(int fd)
+{
+    if (!may_peek(fd) || !peek_buffer())
+        return false;
+    int queued = 0;
+    gl_sys(SYS_ioctl, fd, FIONREAD, &queued);
+    long size =
+        queued ? gl_sys(SYS_recvfrom, fd, peek_buffer(), PEEK_BYTES, MSG_PEEK | MSG_DONTWAIT) : -1;
+    return size >= queued && !memchr(peek_buffer(), GL_HEAP_TAG, (size_t)size);
+}
+
 static void read_socket(struct gl_survey *survey, const struct gl_census_entry *socket)
 {
     int fd = socket->fd;

@@ -49,6 +49,9 @@ void gl_survey_read_listings(struct gl_survey *survey);
 bool gl_survey_read_sockets(struct gl_survey *survey);
 void gl_survey_read_pipes(struct gl_survey *survey);
 
+/* Whether a peek shows that a socket has no pointer to be read, nor the rest of one. */
+bool gl_socket_holds_no_pointer(int fd);
+
 /* Names one of the program's descriptors in the "fd" or "fdinfo" directory. */
 enum { GL_SURVEY_PATH = 80 };
 void gl_survey_path(const struct gl_survey *survey, const char *directory, int fd,
