@@ -6,6 +6,7 @@
 #include "scan/roots/held/payload.h"
 
 #include <fcntl.h>
+#include <mqueue.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -296,6 +297,18 @@ void gl_saw_mq_timedsend(const struct gl_held_call *call)
     begin(&search, call, GL_HELD_POSIX_QUEUE, (size_t)call->args[2]);
     search.note.message.route = (unsigned)call->args[3];
     search_call(&search, call);
+}
+
+/* The last chance to ask: a closed queue may keep its messages, and be opened again. */
+void gl_before_mq_close(int queue)
+{
+    uint64_t since = gl_held_clock();
+    struct mq_attr state = {0};
+    if (!since || !gl_held_may_note() || gl_sys(SYS_mq_getsetattr, queue, NULL, &state) < 0 ||
+        state.mq_curmsgs)
+        return;
+    gl_source source = gl_source_of(GL_HELD_POSIX_QUEUE, gl_file_identify(queue).id);
+    gl_held_post(&(struct gl_held_note){{source, .since = since}, .verb = GL_NOTE_EMPTY});
 }
 
 /* The type comes first, and may be a pointer as well. */

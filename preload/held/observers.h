@@ -28,6 +28,8 @@ gl_held_observer gl_saw_write, gl_saw_writev, gl_saw_vmsplice, gl_saw_sendto, gl
     gl_saw_sendmmsg, gl_saw_mq_timedsend, gl_saw_msgsnd, gl_saw_connect, gl_before_splice,
     gl_before_tee;
 
+void gl_before_mq_close(int queue);
+
 /* registrations.c */
 gl_held_observer gl_saw_epoll_ctl, gl_saw_timer_create, gl_saw_timer_delete, gl_saw_sigqueueinfo,
     gl_saw_tgsigqueueinfo, gl_saw_pidfd_send_signal, gl_saw_mq_notify, gl_saw_set_robust_list,

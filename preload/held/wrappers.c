@@ -36,6 +36,7 @@ GL_NEXT(pthread_sigqueue);
 
 /* Before glibc 2.34 they are in librt, which may be loaded later. */
 GL_NEXT(mq_timedsend);
+GL_NEXT(mq_close);
 GL_NEXT(mq_notify);
 GL_NEXT(timer_create);
 GL_NEXT(timer_delete);
@@ -182,6 +183,12 @@ GL_EXPORT int mq_timedsend(mqd_t queue, const char *message, size_t size, unsign
 GL_EXPORT int mq_send(mqd_t queue, const char *message, size_t size, unsigned priority)
 {
     return observed_mq_send(queue, message, size, priority, NULL);
+}
+
+GL_EXPORT int mq_close(mqd_t queue)
+{
+    gl_before_mq_close(queue);
+    return gl_next(mq_close)(queue);
 }
 
 GL_EXPORT int msgsnd(int queue, const void *message, size_t size, int flags)

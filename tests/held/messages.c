@@ -306,6 +306,11 @@ static void *by_mq_receive(void)
     return block;
 }
 
+static void close_posix_queue(void)
+{
+    CHECK(mq_close(queue) == 0);
+}
+
 struct typed {
     long type;
     void *block;
@@ -369,6 +374,7 @@ static const struct holder holders[] = {
     {"stream_pages_kept", open_stream_pair, as_spliced_pages, NULL, NULL},
     {"eventfd", NULL, by_eventfd, read_eventfd, NULL},
     {"posix_queue", open_posix_queue, by_mq_send, by_mq_receive, NULL},
+    {"posix_queue_closed", open_posix_queue, by_mq_send, by_mq_receive, close_posix_queue},
     {"sysv_queue", open_sysv_queue, by_msgsnd, by_msgrcv, remove_sysv_queue},
 };
 

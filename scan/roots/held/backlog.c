@@ -201,7 +201,8 @@ void gl_survey_ask(struct gl_survey *survey)
         }
     }
     for (size_t i = 0; i < survey->questions.count; i++)
-        questions[i].backlog = answer(survey, &questions[i], in_any_socket);
+        if (questions[i].backlog)
+            questions[i].backlog = answer(survey, &questions[i], in_any_socket);
 }
 
 struct signal_status {

@@ -47,9 +47,10 @@ static void put_questions(struct gl_survey *survey, const struct gl_ledger *ledg
         struct gl_question *question = gl_source_is_queue(channel->key.first)
                                            ? gl_vector_push(&survey->questions, sizeof *question)
                                            : NULL;
+        bool empty = channel->seen_empty && channel->seen_empty >= channel->last_serial;
         if (question)
             *question = (struct gl_question){channel->key.first, gl_ledger_now(ledger, channel),
-                                             channel->label, GL_BACKLOG_UNKNOWN, false};
+                                             channel->label, empty ? 0 : GL_BACKLOG_UNKNOWN, false};
     }
     cursor = 0;
     for (const struct gl_record *record; (record = gl_table_next(&ledger->records, &cursor));)

@@ -156,6 +156,13 @@ void gl_ledger_reroute(struct gl_ledger *ledger, gl_source source)
         channel->unordered = true;
 }
 
+void gl_ledger_saw_empty(struct gl_ledger *ledger, gl_source source, uint64_t since)
+{
+    struct gl_channel *channel = gl_ledger_find(ledger, source);
+    if (channel)
+        channel->seen_empty = gl_max(channel->seen_empty, since);
+}
+
 static bool is_set(gl_source source)
 {
     return gl_source_kind(source) == GL_HELD_EPOLL || gl_source_kind(source) == GL_HELD_EVENTFD;

@@ -30,6 +30,7 @@ struct gl_channel {
     uint64_t total, last_serial;
     struct gl_moment released; /* records up to here may go */
     struct gl_moment emptied;  /* had left the queue at the last refresh */
+    uint64_t seen_empty;       /* the ledger's clock before a wrapper last found it so */
     uint64_t route;            /* address, priority or type of its messages */
     gl_source successor;       /* takes over the released words: a signal that may be pending */
     gl_source owner;           /* of a request: its ring's or context's results */
@@ -110,6 +111,9 @@ struct gl_moment gl_ledger_now(const struct gl_ledger *ledger, const struct gl_c
 
 /* What `source` holds may leave later than what it is given from now on. */
 void gl_ledger_reroute(struct gl_ledger *ledger, gl_source source);
+
+/* The queue was empty at some time after `since`. The next survey takes that for its answer. */
+void gl_ledger_saw_empty(struct gl_ledger *ledger, gl_source source, uint64_t since);
 
 /* One request of `source` is over. */
 void gl_ledger_complete(struct gl_ledger *ledger, gl_source source);

@@ -21,6 +21,8 @@ static void apply(struct gl_ledger *ledger, const struct gl_held_note *note)
         gl_ledger_close(ledger, message->source);
     } else if (note->verb == GL_NOTE_REROUTE) {
         gl_ledger_reroute(ledger, message->source);
+    } else if (note->verb == GL_NOTE_EMPTY) {
+        gl_ledger_saw_empty(ledger, message->source, message->since);
     } else if (note->verb != GL_NOTE_SEND) {
         gl_ledger_epoll(ledger, (int)message->route, message->label,
                         note->count ? note->words[0] : 0, note->verb == GL_NOTE_EPOLL_REPLACE,

@@ -12,6 +12,7 @@ enum gl_note_verb {
     GL_NOTE_SEND,          /* the words went into the message's source */
     GL_NOTE_CLOSE,         /* the source is gone */
     GL_NOTE_REROUTE,       /* its next messages go elsewhere */
+    GL_NOTE_EMPTY,         /* it was found empty */
     GL_NOTE_EPOLL_ADD,     /* route: the instance; label: the watched descriptor */
     GL_NOTE_EPOLL_REPLACE, /* likewise; without a word, a deletion */
 };
