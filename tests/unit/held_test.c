@@ -1,5 +1,5 @@
 /* The ledger of what the kernel holds, against a model of a queue. */
-#include "scan/roots/held/ledger.h"
+#include "scan/roots/held/pins.h"
 #include "tests/unit/support/harness.h"
 
 enum { WORDS = 6000 }; /* more than the journal takes */
@@ -131,6 +131,52 @@ START_TEST(a_word_without_room_marks_the_ledger_as_incomplete)
 }
 END_TEST
 
+static struct gl_channel *begin_request(void)
+{
+    return gl_ledger_request(&ledger, gl_source_of(GL_HELD_RING_REQUEST, 1), 0, -1);
+}
+
+static void complete_request(void)
+{
+    gl_ledger_complete(&ledger, gl_source_of(GL_HELD_RING_REQUEST, 1));
+    gl_ledger_sweep(&ledger, (struct gl_listed){0});
+}
+
+START_TEST(a_word_that_is_written_to_two_pipes_outlasts_either)
+{
+    gl_ledger_hold_for(&ledger, begin_request(), word_of(0), pipe_of(_i ? 1 : 2));
+    gl_ledger_hold_for(&ledger, begin_request(), word_of(0), pipe_of(_i ? 2 : 1));
+    complete_request();
+    complete_request();
+    send_in_order(1);
+    answer(ask(), 0);
+    ck_assert(visit(false) == 1 && visited[0]);
+}
+END_TEST
+
+static void add_bytes(void *bytes, struct gl_range pages)
+{
+    *(size_t *)bytes += pages.end - pages.start;
+}
+
+static size_t pinned_pages(void)
+{
+    size_t bytes = 0;
+    gl_pins_harvest(&ledger, add_bytes, &bytes);
+    return bytes / GL_PAGE;
+}
+
+START_TEST(a_pinned_buffer_is_dirty_until_a_harvest_after_its_completion)
+{
+    gl_pins_add(&ledger, begin_request(), (struct gl_buffers){2 * GL_PAGE - 1, 2, false});
+    ck_assert_uint_eq(pinned_pages(), 2);
+    ck_assert_uint_eq(pinned_pages(), 2);
+    complete_request();
+    ck_assert_uint_eq(pinned_pages(), 2);
+    ck_assert_uint_eq(pinned_pages(), 0);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("held");
@@ -141,5 +187,7 @@ int main(void)
     tcase_add_test(cases, a_full_journal_loses_nothing);
     tcase_add_test(cases, the_tables_stop_growing_without_cycles);
     tcase_add_test(cases, a_word_without_room_marks_the_ledger_as_incomplete);
+    tcase_add_loop_test(cases, a_word_that_is_written_to_two_pipes_outlasts_either, 0, 2);
+    tcase_add_test(cases, a_pinned_buffer_is_dirty_until_a_harvest_after_its_completion);
     return run_cases("held", cases);
 }
