@@ -10,6 +10,13 @@ enum {
     HOPELESS_TARGETS = 4, /* rounds that stay this much too long leave few attempts */
 };
 
+/* Each round and each pause spends a microsecond or more on every mapping. With thousands of them,
+ * a round that only shortens the scanning further costs more than it saves. */
+static uint64_t pause_target_ns(const struct gl_cycle *cycle)
+{
+    return gl_max(cycle->options->pause_ns, cycle->roots.mappings.count * GL_US / 2);
+}
+
 static void ignore(void *context, struct gl_range range)
 {
     (void)context;
@@ -76,11 +83,10 @@ static const char *run_round(struct gl_cycle *cycle, uint64_t *scan_ns)
 /* Rescans until the next round would fit into a pause, or rounds stop getting shorter. */
 static const char *preclean(struct gl_cycle *cycle, uint64_t *scan_ns)
 {
-    uint64_t short_ns = cycle->options->pause_ns / 4;
-    for (int rounds = 0, setbacks = 0;
-         rounds < MOST_ROUNDS && setbacks<MOST_SETBACKS && * scan_ns> short_ns &&
-         !cycle->barrier->lapsed();
-         rounds++) {
+    uint64_t short_ns = pause_target_ns(cycle) / 4;
+    for (int rounds = 0, setbacks = 0; rounds < MOST_ROUNDS && setbacks < MOST_SETBACKS; rounds++) {
+        if (*scan_ns <= short_ns || cycle->barrier->lapsed())
+            break;
         uint64_t previous_ns = *scan_ns;
         const char *failure = run_round(cycle, scan_ns);
         if (failure)
@@ -107,7 +113,7 @@ static const char *final_pause(struct gl_cycle *cycle, bool last, bool *done)
         return failure;
     failure = queue_changes(cycle, true);
     /* Stopping and listing the roots would cost the same again, so some scanning is always due. */
-    uint64_t queued_ns = gl_now_ns(), target_ns = cycle->options->pause_ns;
+    uint64_t queued_ns = gl_now_ns(), target_ns = pause_target_ns(cycle);
     uint64_t deadline_ns = gl_max(cycle->stop.start_ns + target_ns, queued_ns + target_ns / 2);
     bool drained = !failure && gl_marking_drain(&cycle->marking, cycle->markers_stopped, is_before,
                                                 &deadline_ns);
@@ -140,7 +146,7 @@ const char *gl_mark_concurrently(struct gl_cycle *cycle)
     bool done = false;
     for (int attempts = 1, lapses = 0; !failure && !done; scan_ns = UINT64_MAX) {
         failure = preclean(cycle, &scan_ns);
-        if (scan_ns > HOPELESS_TARGETS * cycle->options->pause_ns && !barrier->lapsed())
+        if (scan_ns > HOPELESS_TARGETS * pause_target_ns(cycle) && !barrier->lapsed())
             attempts += MOST_ATTEMPTS / 2;
         /* After a lapse everything is dirty, which is sound but makes for a long pause. */
         if (!failure && barrier->lapsed() && lapses++ < MOST_LAPSES && !barrier->begin(cycle->heap))
