@@ -206,6 +206,7 @@ START_TEST(what_is_unknown_may_write_anywhere_and_output_calls_nowhere)
     const struct gl_request unknown[] = {{.number = -1},
                                          {.number = 100000},
                                          REQUEST(io_uring_enter, 0),
+                                         REQUEST(exit_group, 0), /* marks robust mutexes */
                                          REQUEST(ioctl, 0, _IOWR('d', 1, long), B(0)),
                                          REQUEST(readv, 0, 8, 1),
                                          REQUEST(recvmsg, 0, 8)};

@@ -187,6 +187,24 @@ START_TEST(blocks_avoid_strays_unless_memory_is_short)
 }
 END_TEST
 
+START_TEST(unmapped_chunks_come_back_unless_the_program_has_taken_them)
+{
+    struct gl_range before = take_block(3), run = take_block(100), after = take_block(3);
+    give(run);
+    ck_assert_uint_ge(gl_chunks_unmap(&chunks), run.end - run.start);
+    ck_assert_uint_eq(gl_chunks_unmap(&chunks) + chunks.resident_free_count, 0);
+    ck_assert_uint_eq(take_block(100).start, run.start);
+
+    give(run);
+    gl_chunks_unmap(&chunks);
+    ck_assert_int_gt(gl_area_map(run.start, GL_PAGE), 0);
+    for (int i = 0; i < 200; i++)
+        ck_assert(take_block(1).start != run.start);
+    give(before);
+    give(after);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("chunks");
@@ -200,5 +218,6 @@ int main(void)
     tcase_add_test(cases, a_run_extends_only_into_free_chunks);
     tcase_add_test(cases, the_heap_grows_round_a_mapping_of_the_programs);
     tcase_add_test(cases, blocks_avoid_strays_unless_memory_is_short);
+    tcase_add_test(cases, unmapped_chunks_come_back_unless_the_program_has_taken_them);
     return run_cases("chunks", cases);
 }
