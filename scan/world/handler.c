@@ -332,6 +332,8 @@ static bool is_barrier_fault(const siginfo_t *info, ucontext_t *context)
 void gl_on_signal(int number, siginfo_t *info, void *raw_context)
 {
     ucontext_t *context = raw_context;
+    /* system() puts our action back with glibc's restorer, whose sigreturn would be dispatched. */
+    gl_frame_of(context)->return_address = (const void *)(uintptr_t)gl_sigreturn;
     if (is_barrier_fault(info, context))
         return;
     if (GL_SIGNAL_BIT(number) & GL_FAULT_SIGNALS && is_fault(info) && gl_guard_catch(context))
