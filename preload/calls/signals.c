@@ -4,6 +4,8 @@
 #include "preload/threads.h"
 #include "scan/world/handler.h"
 
+#include <setjmp.h>
+
 static _Atomic uint64_t interrupting; /* by siginterrupt */
 
 long gl_change_action(int number, const struct gl_action *action, struct gl_action *previous)
@@ -122,4 +124,18 @@ GL_EXPORT int siginterrupt(int number, int interrupts)
 GL_EXPORT int sigaltstack(const stack_t *stack, stack_t *previous)
 {
     return (int)gl_as_libc(gl_change_altstack(stack, previous));
+}
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's name */
+void __longjmp_chk(sigjmp_buf target, int value);
+
+GL_NEXT(__longjmp_chk);
+GL_NEXT(siglongjmp);
+
+/* glibc allows a jump to a lower address only from what the kernel calls the alternate stack. */
+GL_EXPORT void __longjmp_chk(sigjmp_buf target, int value)
+{
+    if (gl_handler_on_hidden_altstack())
+        gl_next(siglongjmp)(target, value);
+    gl_next(__longjmp_chk)(target, value);
 }

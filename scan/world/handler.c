@@ -111,6 +111,13 @@ long gl_handler_altstack(const stack_t *stack, stack_t *previous)
     return result;
 }
 
+bool gl_handler_on_hidden_altstack(void)
+{
+    const struct gl_thread *thread = gl_local.thread;
+    return thread && thread->has_altstack &&
+           on_program_altstack(thread, (uintptr_t)__builtin_frame_address(0));
+}
+
 /* ---- Dispatch ---- */
 
 uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_mask)
