@@ -83,10 +83,13 @@ static long number_in_register(ucontext_t *context, const uint8_t *at, const uin
         rex & REX_B || source == RAX || source == RCX || source == R11 ||
         !leads_straight_to(at + 2, call, source))
         return -1;
-    /* What looks like a prefix may be the end of the instruction before. */
-    if (source != low && sleeping_call_in(context, low) >= 0)
+    /* What looks like a prefix may be the end of the instruction before. The register that the
+     * copy would then have read must be intact, and hold no such number. */
+    if (source != low && (low == RAX || low == RCX || !leads_straight_to(at + 2, call, low) ||
+                          sleeping_call_in(context, low) >= 0))
         return -1;
-    return sleeping_call_in(context, source);
+    long number = sleeping_call_in(context, source);
+    return source != low && number <= SYS_write ? -1 : number; /* any register may hold 0 or 1 */
 }
 
 long gl_call_number_at(ucontext_t *context)

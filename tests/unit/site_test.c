@@ -14,7 +14,7 @@
 #define DIVIDE "\xf2\x0f\x5e\x05\x3d\x17\0\0"
 #define CONVERT "\xf2\x48\x0f\x2a\x44\x24\x28"
 
-/* rbp holds poll's number, r12 ppoll's and rbx getpid's. */
+/* rbp holds poll's number, r12 and r15 ppoll's, and rbx and rsi getpid's. */
 static const struct {
     long number, result;
     const char *code;
@@ -35,6 +35,8 @@ static const struct {
     SITE(-1, -EINTR, "\x48\x89\xc8"),                      /* the call overwrites rcx */
     SITE(-1, -EINTR, "\x48\x89\xd8"),                      /* getpid is never interrupted */
     SITE(-1, -EINTR, "\x8d\x77\x44\x89\xe8"),              /* ebp, or r13d if 0x44 is a prefix */
+    SITE(-1, -EINTR, "\x8b\x52\x4c\x89\xf8\x48\x89\xf7"),  /* r15, or an edi that is gone */
+    SITE(-1, -EINTR, "\x8b\x52\x4c\x89\xf0"),              /* a zero in r14, or esi */
     SITE(-1, 1, RBP_TO_RAX),
 };
 
@@ -46,8 +48,8 @@ START_TEST(only_a_certain_number_is_read)
     *gl_context_pc(&context) = *gl_context_sp(&context) = (uintptr_t)end;
     *gl_context_result(&context) = (uintptr_t)sites[_i].result;
     *gl_context_register(&context, REG_RBP) = *gl_context_register(&context, REG_RCX) = SYS_poll;
-    *gl_context_register(&context, REG_R12) = SYS_ppoll;
-    *gl_context_register(&context, REG_RBX) = SYS_getpid;
+    *gl_context_register(&context, REG_R12) = *gl_context_register(&context, REG_R15) = SYS_ppoll;
+    *gl_context_register(&context, REG_RBX) = *gl_context_register(&context, REG_RSI) = SYS_getpid;
     ck_assert_int_eq(gl_call_number_at(&context), sites[_i].number);
 }
 END_TEST
