@@ -12,12 +12,12 @@
 #include <sys/resource.h>
 
 /* For what cannot be done from the gate: the program makes the call itself, with no barrier. */
-static void step_aside(struct gl_thread *thread, ucontext_t *context, long number)
+static void step_aside(struct gl_thread *thread, ucontext_t *context)
 {
     gl_mprotect_suspend();
     uint64_t *mask = gl_context_mask(context);
     *mask = gl_handler_follow_barrier(thread, *mask | thread->hidden_mask);
-    gl_context_rewind_call(context, number);
+    *gl_context_pc(context) -= GL_SYSCALL_BYTES;
 }
 
 /* Every signal is blocked here, so blocking more only has the kernel check the pointers. */
@@ -127,6 +127,10 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
 {
     long number = (long)*gl_context_result(context), result = 0;
     uintptr_t sp = *gl_context_sp(context);
+    if (gl_context_call_is_foreign(context)) { /* before rcx, one of its arguments, is cleared */
+        step_aside(thread, context);
+        return;
+    }
     if (!thread->enlisted) { /* the barrier has ended */
         gl_context_rewind_call(context, number);
         return;
@@ -146,7 +150,7 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
              start_thread(thread, request, context))
         return;
     else if (needs_own_context(request))
-        step_aside(thread, context, number);
+        step_aside(thread, context);
     else
         gl_gate_resume(thread, call, context);
 }

@@ -5,6 +5,7 @@
 #include "scan/os/cpu.h"
 #include "scan/os/signal.h"
 
+#include <linux/audit.h>
 #include <string.h>
 #include <ucontext.h>
 
@@ -114,6 +115,12 @@ GL_INLINE struct gl_range gl_frame_place(const ucontext_t *context, uintptr_t to
 GL_INLINE struct gl_signal_frame *gl_frame_of(ucontext_t *context)
 {
     return (struct gl_signal_frame *)((char *)context - offsetof(struct gl_signal_frame, context));
+}
+
+/* In a SIGSYS handler: whether the call was a 32-bit one, with other numbers and registers. */
+GL_INLINE bool gl_context_call_is_foreign(ucontext_t *context)
+{
+    return gl_frame_of(context)->info.si_arch != AUDIT_ARCH_X86_64;
 }
 
 GL_INLINE struct gl_signal_frame *gl_frame_copy(ucontext_t *context, struct gl_range place)
