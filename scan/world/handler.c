@@ -205,6 +205,9 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
 {
     ucontext_t *context = (ucontext_t *)frame->context;
     bool has_tls = thread && thread->local;
+    unsigned outer_deferrals = has_tls ? thread->local->interrupted_deferrals : 0;
+    if (has_tls)
+        thread->local->interrupted_deferrals = thread->local->deferrals;
     gl_signal_mask(SIG_SETMASK, thread ? gl_handler_follow_barrier(thread, mask) : mask);
     handler(number, &frame->info, context);
     if (gl_threads.sealed)
@@ -212,6 +215,8 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
     gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     if (has_tls) /* swapcontext may have brought the frame to another thread */
         thread = gl_thread_self();
+    if (has_tls && thread)
+        thread->local->interrupted_deferrals = outer_deferrals;
     if (thread)
         gl_handler_reclaim_frame(thread, context);
 }
@@ -250,11 +255,14 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
 }
 
 /* A handler that ran inside the allocator could deadlock on its locks or longjmp out of them. The
- * order of real-time signals forbids queueing those again. */
+ * order of real-time signals forbids queueing those again, and once such a handler runs there, it
+ * may be waiting for this signal. */
 static bool postpone(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
 {
-    if (!gl_thread_defers_stops(thread) || info->si_signo >= GL_FIRST_QUEUED_SIGNAL ||
-        is_fault(info) || GL_SIGNAL_BIT(info->si_signo) & GL_DISPATCH_SIGNALS)
+    if (!gl_thread_defers_stops(thread) ||
+        thread->local->deferrals == thread->local->interrupted_deferrals ||
+        info->si_signo >= GL_FIRST_QUEUED_SIGNAL || is_fault(info) ||
+        GL_SIGNAL_BIT(info->si_signo) & GL_DISPATCH_SIGNALS)
         return false;
     thread->local->postponed |= GL_SIGNAL_BIT(info->si_signo);
     *gl_context_mask(context) |= GL_SIGNAL_BIT(info->si_signo);

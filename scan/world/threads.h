@@ -26,7 +26,8 @@ struct gl_local {
     struct gl_cache *cache; /* never NULL */
     struct gl_thread *thread;
     volatile unsigned deferrals;
-    volatile uint64_t postponed; /* signals that wait for gl_allow_stops */
+    unsigned interrupted_deferrals; /* of code that one of the program's handlers is running over */
+    volatile uint64_t postponed;    /* signals that wait for gl_allow_stops */
 };
 
 extern __thread struct gl_local gl_local;
