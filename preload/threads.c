@@ -160,6 +160,8 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
      * only for our handler. */
     if (!gl_actions_taken_over())
         gl_actions_take_over(0, 0);
+    gl_keep_stack_writable();
+    gl_handler_expect_threads(self);
     void *stack = NULL;
     size_t size = 0;
     if (attributes && pthread_attr_getstack(attributes, &stack, &size) == 0 &&

@@ -131,7 +131,10 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
         step_aside(thread, context);
         return;
     }
-    if (!thread->enlisted) { /* the barrier has ended */
+    /* The barrier may have ended. And a signal that was kept for this thread comes before a call
+     * that could block it. */
+    bool sets_mask = number == SYS_rt_sigprocmask || number == SYS_rt_sigreturn;
+    if (!thread->enlisted || (sets_mask && gl_handler_signal_waits(context))) {
         gl_context_rewind_call(context, number);
         return;
     }

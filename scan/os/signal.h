@@ -13,6 +13,9 @@ enum { GL_STOP_SIGNAL = 33, GL_SIGNAL_MAX = 64 };
 #define GL_SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define GL_ALL_SIGNALS UINT64_MAX
 #define GL_FAULT_SIGNALS (GL_SIGNAL_BIT(SIGSEGV) | GL_SIGNAL_BIT(SIGBUS))
+#define GL_SYNCHRONOUS_SIGNALS                                                                  \
+    (GL_FAULT_SIGNALS | GL_SIGNAL_BIT(SIGSYS) | GL_SIGNAL_BIT(SIGILL) | GL_SIGNAL_BIT(SIGFPE) | \
+     GL_SIGNAL_BIT(SIGTRAP))
 #define GL_UNCATCHABLE_SIGNALS (GL_SIGNAL_BIT(SIGKILL) | GL_SIGNAL_BIT(SIGSTOP))
 enum { GL_FIRST_QUEUED_SIGNAL = 32 }; /* of the lower ones, only the oldest is kept */
 

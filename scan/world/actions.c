@@ -9,6 +9,7 @@ static struct {
     _Atomic bool taken_over;
     bool given_back;
     uint64_t always, when_fatal;
+    _Atomic uint64_t open;
     struct gl_action program[GL_SIGNAL_MAX + 1]; /* valid while the kernel has gl_on_signal */
 } actions;
 
@@ -43,7 +44,7 @@ static bool needs_taking(int number, const struct gl_action *action)
             (actions.when_fatal & bit && action->handler == (uintptr_t)SIG_DFL));
 }
 
-/* Our handler runs on our alternate stack with every signal blocked, so it never nests. */
+/* Our handler runs on our alternate stack, with every signal blocked but the open ones. */
 static long install(int number, const struct gl_action *action, struct gl_action *previous)
 {
     if (!needs_taking(number, action))
@@ -51,9 +52,9 @@ static long install(int number, const struct gl_action *action, struct gl_action
     uint64_t flags = action->flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT);
     if (number == GL_STOP_SIGNAL || !gl_action_has_handler(action))
         flags |= SA_RESTART;
+    uint64_t open = GL_SIGNAL_BIT(number) & GL_WORKING_SIGNALS ? actions.open : 0;
     struct gl_action ours = {(uintptr_t)gl_on_signal,
-                             flags | SA_SIGINFO | SA_ONSTACK | GL_SA_RESTORER, gl_sigreturn,
-                             GL_ALL_SIGNALS};
+                             flags | SA_SIGINFO | SA_ONSTACK | GL_SA_RESTORER, gl_sigreturn, ~open};
     long result = exchange(number, &ours, previous);
     if (result == 0 && previous && is_ours(previous))
         *previous = actions.program[number];
@@ -102,6 +103,24 @@ void gl_actions_take_over(uint64_t always, uint64_t when_fatal)
 bool gl_actions_taken_over(void)
 {
     return actions.taken_over;
+}
+
+void gl_actions_open(void)
+{
+    uint64_t mask = enter();
+    actions.open = (GL_SIGNAL_BIT(GL_FIRST_QUEUED_SIGNAL) - 1) & ~GL_SYNCHRONOUS_SIGNALS;
+    for (uint64_t rest = GL_WORKING_SIGNALS; rest && actions.taken_over; rest &= rest - 1) {
+        int number = __builtin_ctzl(rest) + 1;
+        struct gl_action seen = {0};
+        if (exchange(number, NULL, &seen) == 0 && is_ours(&seen))
+            install(number, &actions.program[number], NULL);
+    }
+    leave(mask);
+}
+
+uint64_t gl_actions_open_signals(void)
+{
+    return actions.open;
 }
 
 void gl_actions_give_back(void)

@@ -29,6 +29,16 @@ GL_INLINE bool gl_action_has_handler(const struct gl_action *action)
 void gl_actions_take_over(uint64_t always, uint64_t when_fatal);
 bool gl_actions_taken_over(void);
 
+/* The signals by which gleaner does its own work. */
+#define GL_WORKING_SIGNALS \
+    (GL_SIGNAL_BIT(GL_STOP_SIGNAL) | GL_SIGNAL_BIT(SIGSEGV) | GL_SIGNAL_BIT(SIGSYS))
+
+/* From now on, the handling of GL_WORKING_SIGNALS leaves the standard asynchronous signals open, as
+ * far as the program does. The kernel would give a blocked one to another thread, or wake that
+ * thread with EINTR for one that is ignored. */
+void gl_actions_open(void);
+uint64_t gl_actions_open_signals(void); /* 0 until then */
+
 /* Takes over handlers that were installed behind our back. Returns whether there were any. */
 bool gl_actions_adopt(uint64_t signals);
 

@@ -71,6 +71,7 @@ static void follow_altstack(struct gl_thread *thread, ucontext_t *context)
         return;
     }
     if (!thread->has_altstack) {
+        gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS); /* for interrupts_handler */
         remember_altstack(thread, context->uc_stack);
         install_altstack(thread);
     }
@@ -147,6 +148,24 @@ void gl_handler_prepare_thread(struct gl_thread *thread)
     gl_signal_mask(SIG_SETMASK, gl_handler_follow_barrier(thread, mask | thread->hidden_mask));
 }
 
+void gl_handler_expect_threads(struct gl_thread *thread)
+{
+    if (gl_actions_open_signals())
+        return;
+    gl_handler_prepare_thread(thread); /* its own alternate stack may not hold two frames */
+    gl_actions_open();
+}
+
+bool gl_handler_signal_waits(ucontext_t *context)
+{
+    uint64_t open = gl_actions_open_signals() & ~*gl_context_mask(context), pending = 0;
+    if (open) {
+        gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+        gl_sys(SYS_rt_sigpending, &pending, sizeof pending);
+    }
+    return pending & open;
+}
+
 static void follow_barrier(struct gl_thread *thread, ucontext_t *context)
 {
     uint64_t *mask = gl_context_mask(context);
@@ -169,14 +188,19 @@ void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context)
 
 static bool is_fault(const siginfo_t *info)
 {
-    const uint64_t synchronous = GL_FAULT_SIGNALS | GL_SIGNAL_BIT(SIGSYS) | GL_SIGNAL_BIT(SIGILL) |
-                                 GL_SIGNAL_BIT(SIGFPE) | GL_SIGNAL_BIT(SIGTRAP);
-    return synchronous & GL_SIGNAL_BIT(info->si_signo) && info->si_code > 0;
+    return GL_SYNCHRONOUS_SIGNALS & GL_SIGNAL_BIT(info->si_signo) && info->si_code > 0;
 }
 
 static void raise_again(const siginfo_t *info)
 {
     gl_signal_thread((int)gl_sys(SYS_getpid), (int)gl_sys(SYS_gettid), info);
+}
+
+/* Keeps the signal for this thread, until it is unblocked. */
+static void hold_back(const siginfo_t *info, ucontext_t *context)
+{
+    *gl_context_mask(context) |= GL_SIGNAL_BIT(info->si_signo);
+    raise_again(info);
 }
 
 /* The signal arrives again at sigreturn, so a core shows the program's own context. */
@@ -225,6 +249,8 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
                                     int number, uint64_t mask, ucontext_t *context)
 {
     struct gl_signal_frame *frame = gl_frame_of(context);
+    if (GL_SIGNAL_BIT(number) & GL_WORKING_SIGNALS)
+        gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS); /* for interrupts_handler */
     mask |= action->mask | (action->flags & SA_NODEFER ? 0 : GL_SIGNAL_BIT(number));
     mask &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL) | *gl_context_mask(context);
     if (thread) {
@@ -265,8 +291,7 @@ static bool postpone(struct gl_thread *thread, const siginfo_t *info, ucontext_t
         GL_SIGNAL_BIT(info->si_signo) & GL_DISPATCH_SIGNALS)
         return false;
     thread->local->postponed |= GL_SIGNAL_BIT(info->si_signo);
-    *gl_context_mask(context) |= GL_SIGNAL_BIT(info->si_signo);
-    raise_again(info);
+    hold_back(info, context);
     return true;
 }
 
@@ -344,11 +369,27 @@ static bool is_barrier_fault(const siginfo_t *info, ucontext_t *context)
     return hooks->write_fault((uintptr_t)info->si_addr);
 }
 
+/* Known by the handler's mask, which libc will not set. An inline system call can, so the thread
+ * must also be where the handler runs: on our alternate stack if it has that, or entering the gate.
+ */
+static bool interrupts_handler(int number, ucontext_t *context)
+{
+    uint64_t open = gl_actions_open_signals(), mask = *gl_context_mask(context);
+    return GL_SIGNAL_BIT(number) & open & ~mask && (mask | open) == GL_ALL_SIGNALS &&
+           (context->uc_stack.ss_size != GL_ALTSTACK_BYTES ||
+            gl_range_has(range_of(&context->uc_stack), *gl_context_sp(context)) ||
+            gl_range_has(gl_cpu_exempt_code(), *gl_context_pc(context)));
+}
+
 void gl_on_signal(int number, siginfo_t *info, void *raw_context)
 {
     ucontext_t *context = raw_context;
     /* system() puts our action back with glibc's restorer, whose sigreturn would be dispatched. */
     gl_frame_of(context)->return_address = (const void *)(uintptr_t)gl_sigreturn;
+    if (interrupts_handler(number, context)) {
+        hold_back(info, context);
+        return;
+    }
     if (is_barrier_fault(info, context))
         return;
     if (GL_SIGNAL_BIT(number) & GL_FAULT_SIGNALS && is_fault(info) && gl_guard_catch(context))

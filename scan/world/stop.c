@@ -166,8 +166,12 @@ static const char *stop_all_threads(struct gl_stop *stop)
         bool any_asleep = false;
         if (!stop_known_threads(stop, &any_asleep))
             return "a thread did not stop in time";
-        /* A handler that we did not wrap may be running over a thread that looks asleep. */
-        if (any_asleep && gl_actions_adopt(GL_ALL_SIGNALS)) {
+        /* A handler that we did not wrap may be running over a thread that looks asleep, or, if its
+         * signal is open, over one that is parked. */
+        uint64_t open = gl_actions_open_signals();
+        if (open && gl_actions_adopt(open))
+            return "a signal handler was installed during a stop";
+        if (any_asleep && gl_actions_adopt(~open)) {
             unsettle_sleepers(stop);
             continue;
         }
