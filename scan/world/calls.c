@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
 #include <linux/futex.h>
+#include <linux/io_uring.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -28,6 +30,9 @@ enum transfer {
     MESSAGES, /* (fd, mmsghdrs, count) */
     RANDOM,   /* (buffer, length) */
     FILE_TO_SOCKET,
+    FILE_TO_FILE,
+    EVENTS,      /* (context, least, most, events, timeout) */
+    SUBMISSIONS, /* (ring, count, completions to wait for, flags, mask or timeout) */
 };
 
 static const struct kind {
@@ -50,6 +55,7 @@ static const struct kind {
     [SYS_sendmmsg] = {SENDS, 3, MESSAGES},
     [SYS_sendfile] = {SENDS, 0, FILE_TO_SOCKET},
     [SYS_connect] = {SENDS},
+    [SYS_copy_file_range] = {REISSUE, 0, FILE_TO_FILE},
     [SYS_getrandom] = {REISSUE, 0, RANDOM},
     [SYS_nanosleep] = {RESTART_BLOCK},
     [SYS_clock_nanosleep] = {RESTART_BLOCK},
@@ -60,8 +66,8 @@ static const struct kind {
     [SYS_epoll_pwait2] = {TIMESPEC, 3},
     [SYS_rt_sigtimedwait] = {TIMESPEC, 2},
     [SYS_semtimedop] = {TIMESPEC, 3},
-    [SYS_io_getevents] = {TIMESPEC, 4},
-    [SYS_io_pgetevents] = {TIMESPEC, 4},
+    [SYS_io_getevents] = {TIMESPEC, 4, EVENTS},
+    [SYS_io_pgetevents] = {TIMESPEC, 4, EVENTS},
     [SYS_select] = {REISSUE},
     [SYS_pselect6] = {REISSUE},
     [SYS_ppoll] = {REISSUE},
@@ -80,7 +86,7 @@ static const struct kind {
     [SYS_openat] = {REISSUE},
     [SYS_splice] = {REISSUE},
     [SYS_tee] = {REISSUE},
-    [SYS_io_uring_enter] = {REISSUE},
+    [SYS_io_uring_enter] = {REISSUE, 0, SUBMISSIONS},
     [SYSCALL_FUTEX_WAITV] = {REISSUE},
 };
 
@@ -169,6 +175,18 @@ static bool rest_of_transfer(struct gl_call *call, struct gl_request *step)
         return (args[1] -= call->moved) != 0;
     case FILE_TO_SOCKET:
         return (args[3] -= call->moved) != 0;
+    case FILE_TO_FILE:
+        return (args[4] -= call->moved) != 0;
+    case EVENTS:
+        args[2] -= call->moved;
+        args[3] += call->moved * sizeof(struct io_event);
+        return (args[1] = gl_excess(args[1], call->moved)) != 0;
+    case SUBMISSIONS: /* the wait is left; one for several completions may have ended by a timeout
+                       */
+        args[1] = 0;
+        return call->moved == (unsigned)call->request.args[1] && (unsigned)args[2] == 1 &&
+               (args[3] & (IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG)) ==
+                   IORING_ENTER_GETEVENTS;
     case MESSAGES:
         args[1] += call->moved * sizeof(struct mmsghdr);
         return (args[2] = (unsigned)args[2] - call->moved) != 0;
@@ -199,20 +217,43 @@ static int socket_option(const struct gl_call *call, int option)
     return value;
 }
 
+static bool last_message_is_whole(const struct gl_call *call)
+{
+    const struct mmsghdr *last = (const struct mmsghdr *)call->request.args[1] + call->moved - 1;
+    size_t bytes = 0;
+    for (size_t i = 0; i < last->msg_hdr.msg_iovlen; i++)
+        bytes += last->msg_hdr.msg_iov[i].iov_len;
+    return last->msg_len == bytes;
+}
+
+/* Descriptors end a receive early. And the rest would lose those that it meets, since the kernel
+ * has overwritten the size of their buffer. */
+static bool may_receive_descriptors(const struct gl_call *call)
+{
+    return call->request.number == SYS_recvmsg &&
+           ((const struct msghdr *)call->request.args[1])->msg_control &&
+           socket_option(call, SO_DOMAIN) == AF_UNIX;
+}
+
 /* Whether the call would have moved everything, but for the signal. */
 static bool promises_everything(const struct gl_call *call)
 {
     struct kind kind = kind_of(&call->request);
     uintptr_t fd = call->request.args[0], flags = kind.at ? call->request.args[kind.at] : 0;
     struct stat file = {0};
-    if (kind.transfer == RANDOM)
+    if (kind.transfer == RANDOM || kind.transfer == FILE_TO_FILE)
         return true;
+    if (kind.transfer == EVENTS || kind.transfer == SUBMISSIONS)
+        return !call->request.args[4];
     if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_WAITFORONE) || gl_sys(SYS_fstat, fd, &file) < 0)
         return false;
     if (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICE_MAJOR)
         return minor(file.st_rdev) <= LAST_ENDLESS_MINOR; /* zero to urandom, but not kmsg */
-    if (gl_sys(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK)
+    long status = gl_sys(SYS_fcntl, fd, F_GETFL);         /* a filter may deny it */
+    if (status >= 0 && status & O_NONBLOCK)
         return false;
+    if (call->request.number == SYS_sendmmsg && !last_message_is_whole(call))
+        return false; /* the next one would leave a hole in the stream */
     if (kind.waiting == SENDS)
         return kind.transfer == FILE_TO_SOCKET ? !S_ISFIFO(file.st_mode) : !S_ISREG(file.st_mode);
     if (kind.transfer == MESSAGES) {
@@ -220,7 +261,8 @@ static bool promises_everything(const struct gl_call *call)
                       SO_ERROR); /* where recvmmsg leaves the interruption for the next call */
         return !call->request.args[4];
     }
-    return flags & MSG_WAITALL && socket_option(call, SO_TYPE) == SOCK_STREAM;
+    return flags & MSG_WAITALL && socket_option(call, SO_TYPE) == SOCK_STREAM &&
+           !may_receive_descriptors(call);
 }
 
 /* ---- Steps ---- */
@@ -250,6 +292,8 @@ void gl_call_absorb(struct gl_call *call, long result, bool signalled)
         call->interrupted = false;
         if (!rest_of_transfer(call, &rest) || !promises_everything(call))
             finish(call, 0);
+        else if (kind_of(&rest).waiting == SENDS && socket_option(call, SO_DOMAIN) == AF_UNIX)
+            call->start_ns = 0; /* there, a timeout starts anew with each piece */
     } else {
         finish(call, result);
     }
