@@ -256,7 +256,9 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
     if (thread) {
         uintptr_t sp = *gl_context_sp(context), top = sp - GL_RED_ZONE;
         struct gl_range alternate = range_of(&thread->program_altstack);
-        if (action->flags & SA_ONSTACK && alternate.end && !on_program_altstack(thread, sp))
+        bool switches =
+            action->flags & SA_ONSTACK && alternate.end && !on_program_altstack(thread, sp);
+        if (switches)
             top = alternate.end;
         /* Go's runtime asks the kernel directly and takes our stack for its own. It is known by
          * having one handler for everything, its preemption signal included. */
@@ -268,6 +270,8 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
         if (thread->program_altstack.ss_flags & AUTODISARM)
             remember_altstack(thread, (stack_t){0});
         struct gl_range place = gl_frame_place(context, top);
+        if ((switches || on_program_altstack(thread, sp)) && place.start <= alternate.start)
+            gl_actions_die_by(SIGSEGV); /* as when the kernel finds no room for the frame */
         struct gl_range here = {(uintptr_t)&place - GL_PAGE,
                                 gl_context_vector_registers(context).end};
         if (!stays &&
