@@ -415,6 +415,8 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     bool registers_on_record =
         call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
     bool dispatched = number == SIGSYS && info->si_code == DISPATCHED && thread->enlisted;
+    if (call && number == SIGSYS && is_fault(info)) /* a filter trapped the call in the gate */
+        info->si_call_addr = (void *)*gl_context_pc(context);
     if (!call && !dispatched && !is_fault(info))
         call = gl_gate_adopt(thread, context);
     if (!registers_on_record && (is_stop || dispatched || call))
