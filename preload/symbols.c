@@ -147,16 +147,17 @@ void gl_redirect_libc(bool wrappers)
         "malloc", "free", "calloc", "realloc", "reallocarray", "memalign", "aligned_alloc",
         "posix_memalign", "valloc", "pvalloc", "malloc_usable_size", "malloc_trim", "mallopt",
         "mallinfo", "mallinfo2", "malloc_info", "malloc_stats",
-        /* The wrappers that call no next definition. */
-        "sigaction", "signal", "sysv_signal", "sigset", "sigignore", "siginterrupt", "sigaltstack",
-        "syscall", "mq_send", "eventfd_write", "pidfd_send_signal",
+        /* libc's would return our handler, for the caller to chain to. */
+        "sigaction", "signal", "sysv_signal", "sigset",
+        /* The other wrappers that call no next definition. */
+        "sigignore", "siginterrupt", "sigaltstack", "syscall", "mq_send", "eventfd_write", "pidfd_send_signal",
     };
     /* clang-format on */
-    enum { ALLOCATOR_COUNT = 17 };
+    enum { ALWAYS_COUNT = 21 };
     extern struct gl_next first[] __asm__("__start_gl_next") __attribute__((visibility("hidden")));
     extern struct gl_next end[] __asm__("__stop_gl_next") __attribute__((visibility("hidden")));
     static _Atomic size_t redirected;
-    size_t wanted = wrappers ? GL_COUNT(names) : ALLOCATOR_COUNT;
+    size_t wanted = wrappers ? GL_COUNT(names) : ALWAYS_COUNT;
     const struct link_map *libc = redirected < wanted ? next_with("gnu_get_libc_version") : NULL;
     if (!libc)
         return;

@@ -4,8 +4,9 @@
 
 #include <stdbool.h>
 
-/* Makes libc's own symbol table lead to our allocator, for dlsym on libc's handle; with `wrappers`,
- * to everything that we interpose, for a library that binds to libc first (RTLD_DEEPBIND). */
+/* Makes libc's own symbol table lead to our allocator and sigaction, for dlsym on libc's handle;
+ * with `wrappers`, to everything that we interpose, for a library that binds to libc first
+ * (RTLD_DEEPBIND). */
 void gl_redirect_libc(bool wrappers);
 
 #endif
