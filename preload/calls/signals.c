@@ -2,7 +2,7 @@
  * program reads back its own. */
 #include "preload/calls/effects.h"
 #include "preload/threads.h"
-#include "scan/world/handler.h"
+#include "scan/world/altstack.h"
 
 #include <setjmp.h>
 
@@ -29,7 +29,7 @@ long gl_change_altstack(const stack_t *stack, stack_t *previous)
     if (wanted.ss_flags & ~(SS_DISABLE | SS_ONSTACK)) /* SS_AUTODISARM hides it while in use */
         gl_new_stack(
             (struct gl_range){(uintptr_t)wanted.ss_sp, (uintptr_t)wanted.ss_sp + wanted.ss_size});
-    long result = gl_handler_altstack(stack ? &wanted : NULL, &old);
+    long result = gl_altstack_exchange(stack ? &wanted : NULL, &old);
     if (result == 0 && previous)
         *previous = old;
     return result;
@@ -135,7 +135,7 @@ GL_NEXT(siglongjmp);
 /* glibc allows a jump to a lower address only from what the kernel calls the alternate stack. */
 GL_EXPORT void __longjmp_chk(sigjmp_buf target, int value)
 {
-    if (gl_handler_on_hidden_altstack())
+    if (gl_altstack_is_hidden())
         gl_next(siglongjmp)(target, value);
     gl_next(__longjmp_chk)(target, value);
 }

@@ -2,122 +2,15 @@
 
 #include "scan/os/guard.h"
 #include "scan/os/service.h"
+#include "scan/world/altstack.h"
 #include "scan/world/stop.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
 
-#define AUTODISARM ((int)(1U << 31))
-enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */, SMALLEST_ALTSTACK = 2048 };
+enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */ };
 
 static void (*farewell)(int);
-
-static struct gl_range range_of(const stack_t *stack)
-{
-    return (struct gl_range){(uintptr_t)stack->ss_sp, (uintptr_t)stack->ss_sp + stack->ss_size};
-}
-
-static stack_t own_altstack(const struct gl_thread *thread)
-{
-    return (stack_t){.ss_sp = (void *)gl_thread_altstack(thread).start,
-                     .ss_size = GL_ALTSTACK_BYTES};
-}
-
-static void uses_as_stack(struct gl_range range)
-{
-    if (gl_threads.hooks)
-        gl_threads.hooks->uses_as_stack(range);
-}
-
-/* ---- Alternate stacks ---- */
-
-static bool on_program_altstack(const struct gl_thread *thread, uintptr_t sp)
-{
-    return !(thread->program_altstack.ss_flags & AUTODISARM) &&
-           gl_range_has(range_of(&thread->program_altstack), sp - 1);
-}
-
-static stack_t program_view(const struct gl_thread *thread, uintptr_t sp)
-{
-    stack_t view = thread->program_altstack;
-    view.ss_flags |= on_program_altstack(thread, sp) ? SS_ONSTACK : 0;
-    return view;
-}
-
-static void remember_altstack(struct gl_thread *thread, stack_t stack)
-{
-    if (stack.ss_flags & SS_DISABLE || !stack.ss_size)
-        stack = (stack_t){.ss_flags = SS_DISABLE};
-    stack.ss_flags &= ~SS_ONSTACK;
-    thread->program_altstack = stack;
-}
-
-/* Fails while the thread runs on the program's alternate stack; the kernel then keeps that one. */
-static void install_altstack(struct gl_thread *thread)
-{
-    stack_t ours = own_altstack(thread), previous = {0};
-    thread->has_altstack = gl_sys(SYS_sigaltstack, &ours, &previous) == 0;
-    if (thread->has_altstack && previous.ss_sp != ours.ss_sp)
-        remember_altstack(thread, previous);
-}
-
-/* Once sealed, the program's handlers go straight to the kernel, and need their own stack. */
-static void follow_altstack(struct gl_thread *thread, ucontext_t *context)
-{
-    if (gl_threads.sealed) {
-        if (thread->has_altstack)
-            context->uc_stack = thread->program_altstack;
-        thread->has_altstack = false;
-        return;
-    }
-    if (!thread->has_altstack) {
-        gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS); /* for interrupts_handler */
-        remember_altstack(thread, context->uc_stack);
-        install_altstack(thread);
-    }
-    if (thread->has_altstack)
-        context->uc_stack = own_altstack(thread);
-    else
-        uses_as_stack(range_of(&context->uc_stack));
-}
-
-static long change_altstack(struct gl_thread *thread, const stack_t *stack, uintptr_t sp)
-{
-    int mode = stack->ss_flags & ~AUTODISARM;
-    if (on_program_altstack(thread, sp))
-        return -EPERM;
-    if (mode != 0 && mode != SS_DISABLE && mode != SS_ONSTACK)
-        return -EINVAL;
-    if (mode != SS_DISABLE && stack->ss_size < SMALLEST_ALTSTACK)
-        return -ENOMEM;
-    remember_altstack(thread, *stack);
-    return 0;
-}
-
-long gl_handler_altstack(const stack_t *stack, stack_t *previous)
-{
-    struct gl_thread *thread = gl_thread_self();
-    if (!thread || gl_threads.sealed)
-        return gl_sys(SYS_sigaltstack, stack, previous);
-    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
-    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    long result = 0;
-    if (thread->has_altstack) {
-        *previous = program_view(thread, sp);
-        result = stack ? change_altstack(thread, stack, sp) : 0;
-    } else if ((result = gl_sys(SYS_sigaltstack, stack, previous)) == 0 && stack) {
-        remember_altstack(thread, *stack); /* the record is what keeps a malloc'ed one alive */
-    }
-    gl_signal_mask(SIG_SETMASK, mask);
-    return result;
-}
-
-bool gl_handler_on_hidden_altstack(void)
-{
-    const struct gl_thread *thread = gl_local.thread;
-    return thread && thread->has_altstack &&
-           on_program_altstack(thread, (uintptr_t)__builtin_frame_address(0));
-}
 
 /* ---- Dispatch ---- */
 
@@ -144,7 +37,7 @@ void gl_handler_prepare_thread(struct gl_thread *thread)
 {
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     if (!thread->has_altstack)
-        install_altstack(thread);
+        gl_altstack_install(thread);
     gl_signal_mask(SIG_SETMASK, gl_handler_follow_barrier(thread, mask | thread->hidden_mask));
 }
 
@@ -176,12 +69,7 @@ void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context)
 {
     uint64_t *mask = gl_context_mask(context);
     *mask = gl_handler_follow_barrier(thread, *mask);
-    if (!thread->has_altstack)
-        return;
-    stack_t ours = own_altstack(thread);
-    if (context->uc_stack.ss_sp != ours.ss_sp)
-        remember_altstack(thread, context->uc_stack);
-    context->uc_stack = ours;
+    gl_altstack_reclaim(thread, context);
 }
 
 /* ---- The program's signals ---- */
@@ -255,9 +143,8 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
     mask &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL) | *gl_context_mask(context);
     if (thread) {
         uintptr_t sp = *gl_context_sp(context), top = sp - GL_RED_ZONE;
-        struct gl_range alternate = range_of(&thread->program_altstack);
-        bool switches =
-            action->flags & SA_ONSTACK && alternate.end && !on_program_altstack(thread, sp);
+        struct gl_range alternate = gl_stack_range(&thread->program_altstack);
+        bool switches = action->flags & SA_ONSTACK && alternate.end && !gl_altstack_has(thread, sp);
         if (switches)
             top = alternate.end;
         /* Go's runtime asks the kernel directly and takes our stack for its own. It is known by
@@ -267,16 +154,16 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
         *gl_context_mask(context) |= thread->hidden_mask;
         if (thread->has_altstack)
             context->uc_stack = thread->program_altstack;
-        if (thread->program_altstack.ss_flags & AUTODISARM)
-            remember_altstack(thread, (stack_t){0});
+        if (thread->program_altstack.ss_flags & GL_AUTODISARM)
+            gl_altstack_remember(thread, (stack_t){0});
         struct gl_range place = gl_frame_place(context, top);
-        if ((switches || on_program_altstack(thread, sp)) && place.start <= alternate.start)
+        if ((switches || gl_altstack_has(thread, sp)) && place.start <= alternate.start)
             gl_actions_die_by(SIGSEGV); /* as when the kernel finds no room for the frame */
         struct gl_range here = {(uintptr_t)&place - GL_PAGE,
                                 gl_context_vector_registers(context).end};
         if (!stays &&
             !gl_range_overlaps(place, here)) { /* else the kernel chose that stack itself */
-            uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
+            gl_uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
             frame = gl_frame_copy(context, place);
         }
     }
@@ -381,7 +268,7 @@ static bool interrupts_handler(int number, ucontext_t *context)
     uint64_t open = gl_actions_open_signals(), mask = *gl_context_mask(context);
     return GL_SIGNAL_BIT(number) & open & ~mask && (mask | open) == GL_ALL_SIGNALS &&
            (context->uc_stack.ss_size != GL_ALTSTACK_BYTES ||
-            gl_range_has(range_of(&context->uc_stack), *gl_context_sp(context)) ||
+            gl_range_has(gl_stack_range(&context->uc_stack), *gl_context_sp(context)) ||
             gl_range_has(gl_cpu_exempt_code(), *gl_context_pc(context)));
 }
 
@@ -421,7 +308,7 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
         call = gl_gate_adopt(thread, context);
     if (!registers_on_record && (is_stop || dispatched || call))
         gl_thread_capture(thread, context);
-    follow_altstack(thread, context);
+    gl_altstack_follow(thread, context);
 
     if (is_stop)
         on_stop(thread, context);

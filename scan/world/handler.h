@@ -27,12 +27,6 @@ uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_ma
 /* Makes a frame that the program has seen fit for sigreturn. */
 void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context);
 
-/* sigaltstack as the program should see it. Returns 0 or -errno. */
-long gl_handler_altstack(const stack_t *stack, stack_t *previous);
-
-/* Whether the caller runs on an alternate stack of the program's that the kernel does not know. */
-bool gl_handler_on_hidden_altstack(void);
-
 /* Has `farewell` run before SIGTERM or SIGINT end the process by their default action. */
 void gl_handler_before_death(void (*farewell)(int signal));
 
