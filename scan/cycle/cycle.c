@@ -310,12 +310,12 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
 
     cycle->failures = record->abandoned ? cycle->failures + 1 : 0;
     record->end_ns = gl_now_ns();
-    if (trigger < GL_TRIGGER_PERIOD)
-        gl_pacer_weigh(&cycle->pacer, record->heap_start_bytes, record->reclaimed_bytes,
-                       record->start_ns, record->end_ns);
-    record->goal_bytes = cycle->pacer.goal;
     record->cpu_ns +=
         cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;
+    if (trigger < GL_TRIGGER_PERIOD)
+        gl_pacer_weigh(&cycle->pacer, record->heap_start_bytes, record->reclaimed_bytes,
+                       record->cpu_ns, record->end_ns);
+    record->goal_bytes = cycle->pacer.goal;
     if (!record->abandoned || !cycle->interrupted) /* giving way is no failure */
         gl_stats_cycle(record);
     return record->abandoned;

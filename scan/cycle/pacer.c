@@ -2,8 +2,8 @@
 
 #define LEAST_HEADROOM (256 * GL_KIB)
 #define FREE_TRIAL_NS (50 * GL_MS)
-/* A cycle after a fall was in vain if it reclaims less than this part of the heap. Beyond the free
- * trial, such a cycle is paid for with a rest of so many times its length. */
+/* A cycle after a fall was in vain if it reclaims less than this part of what it keeps. Beyond the
+ * free trial, such a cycle is paid for with a rest of so many times its CPU time. */
 enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 
 static size_t percent_of(size_t bytes, uint64_t percent)
@@ -111,13 +111,14 @@ struct gl_slope gl_pacer_slope(const struct gl_pacer *pacer, size_t used_bytes, 
 /* Only a cycle tells a leak from a program that fills its heap again. The latter gets its former
  * goal back, and so does not pay for the cycles of growing each time. */
 void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed_bytes,
-                    uint64_t start_ns, uint64_t end_ns)
+                    uint64_t cpu_ns, uint64_t end_ns)
 {
     size_t unreclaimed = gl_excess(start_bytes, reclaimed_bytes);
     size_t former = gl_min(gl_max(pacer->before_fall, unreclaimed), pacer->limit / 4 * 3);
-    bool in_vain = pacer->before_fall && reclaimed_bytes < start_bytes / WORTHWHILE_PART;
+    size_t worthwhile = gl_max(pacer->kept, pacer->min_heap) / WORTHWHILE_PART;
+    bool in_vain = pacer->before_fall && reclaimed_bytes < worthwhile;
     if (in_vain)
-        pacer->repaid_ns = gl_max(pacer->repaid_ns, end_ns) + REST_FACTOR * (end_ns - start_ns);
+        pacer->repaid_ns = gl_max(pacer->repaid_ns, end_ns) + REST_FACTOR * cpu_ns;
     pacer->rigid_until_ns = in_vain ? gl_excess(pacer->repaid_ns, REST_FACTOR * FREE_TRIAL_NS) : 0;
     bool rests = pacer->rigid_until_ns > end_ns;
     if (rests || !in_vain || pacer->kept >= pacer->before_fall)

@@ -51,7 +51,7 @@ void gl_pacer_shrink(struct gl_pacer *pacer, size_t used_bytes);
 
 /* Last after a cycle that the heap's size started, abandoned or not: was shrinking worth it? */
 void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed_bytes,
-                    uint64_t start_ns, uint64_t end_ns);
+                    uint64_t cpu_ns, uint64_t end_ns);
 
 /* After an abandoned cycle: the heap has to grow before the next attempt. */
 void gl_pacer_back_off(struct gl_pacer *pacer, size_t used_bytes);

@@ -185,7 +185,7 @@ static void cycle_at_trigger(uint64_t *now_ns, size_t reclaimed, size_t kept)
 {
     size_t begin = pacer.trigger;
     gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = kept});
-    gl_pacer_weigh(&pacer, begin, reclaimed, *now_ns, *now_ns + begin);
+    gl_pacer_weigh(&pacer, begin, reclaimed, begin, *now_ns + begin);
     *now_ns += begin;
 }
 
@@ -224,6 +224,17 @@ START_TEST(a_program_that_only_fills_its_heap_again_is_spared_the_cycles)
     int ignored_falls = 0;
     double share = fill_and_empty((enum habit)_i, &ignored_falls);
     ck_assert(share > 0 && share < 0.05 && ignored_falls > 0);
+}
+END_TEST
+
+START_TEST(a_cycle_that_began_before_a_fall_is_weighed_by_what_it_keeps)
+{
+    start(100, GL_OFF);
+    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = LIVE});
+    gl_pacer_shrink(&pacer, 0);
+    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = MIN_HEAP});
+    gl_pacer_weigh(&pacer, LIVE, MIN_HEAP, GL_SECOND, GL_SECOND);
+    ck_assert_uint_le(pacer.goal, 3 * MIN_HEAP);
 }
 END_TEST
 
@@ -287,6 +298,7 @@ int main(void)
     tcase_add_test(cases, the_trigger_follows_every_fall_if_that_reclaims_something);
     tcase_add_loop_test(cases, a_program_that_only_fills_its_heap_again_is_spared_the_cycles,
                         FREES_BETWEEN_CYCLES, FREES_IN_THE_LAST_CYCLE + 1);
+    tcase_add_test(cases, a_cycle_that_began_before_a_fall_is_weighed_by_what_it_keeps);
     tcase_add_test(cases, an_early_fall_is_forgotten_once_the_heap_has_outgrown_it);
     tcase_add_loop_test(cases, abandoned_cycles_get_rarer, 0, 2);
     tcase_add_test(cases, any_figures_leave_room_to_allocate);
