@@ -1,4 +1,5 @@
 // A benchmark, not a test: what the observed calls cost. Run it with and without gleaner.
+#include "../../preload/hunt/gleaner.h"
 #include "channels.h"
 #include <sys/epoll.h>
 
@@ -63,6 +64,7 @@ static void measure(const char *name, void (*step)(void))
 int main(void)
 {
     block = allocate(64);
+    gleaner_collect(); // with generational=1, this leaves the barrier armed
     CHECK((sink = open("/dev/null", O_WRONLY)) >= 0 && (instance = epoll_create1(0)) >= 0);
     measure("write 100 bytes to /dev/null", write_text);
     open_pipe();
