@@ -16,6 +16,7 @@
 #include "scan/world/timed.h"
 
 #include <dlfcn.h>
+#include <linux/close_range.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
@@ -25,6 +26,33 @@ static void step_aside(struct gl_effect *effect)
 {
     effect->begun = GL_EFFECT_ASIDE;
     effect->token = gl_collector_step_aside();
+}
+
+static bool has_other_threads(void)
+{
+    long self = gl_sys(SYS_gettid);
+    GL_FOR_THREADS(thread)
+    {
+        int tid = thread->tid;
+        if (tid && tid != self && !thread->exiting && (tid < 0 || gl_is_own_thread(tid)))
+            return true;
+    }
+    return false;
+}
+
+static bool unshares_descriptors(const struct gl_effect *effect)
+{
+    return (effect->number == SYS_unshare && effect->args[0] & CLONE_FILES) ||
+           (effect->number == SYS_close_range && effect->args[2] & CLOSE_RANGE_UNSHARE);
+}
+
+/* The clerk can share only one table, and what it does not find there counts as released. */
+static void after_unsharing_descriptors(void)
+{
+    if (!has_other_threads())
+        return;
+    gl_collector_halt("the program's threads have different descriptor tables");
+    gl_services_do_without_clerk();
 }
 
 /* The collector's threads come back under the new filter, where the barriers are probed again. */
@@ -97,6 +125,10 @@ void gl_effect_before(struct gl_effect *effect)
         if (!gl_in_vfork_child())
             step_aside(effect);
         break;
+    case SYS_close_range:
+        if (unshares_descriptors(effect) && !gl_in_vfork_child())
+            step_aside(effect);
+        break;
     case SYS_prctl:
         if ((int)args[0] == PR_SET_SECCOMP)
             before_filter(effect, args[1] == SECCOMP_MODE_STRICT);
@@ -153,6 +185,8 @@ bool gl_effect_retry(struct gl_effect *effect, int error)
 
 void gl_effect_after(struct gl_effect *effect, long result)
 {
+    if (effect->begun && result >= 0 && unshares_descriptors(effect) && !gl_collector_retired())
+        after_unsharing_descriptors();
     if (effect->begun == GL_EFFECT_ASIDE)
         gl_collector_come_back(effect->token);
     if (effect->begun == GL_EFFECT_FORK)

@@ -32,8 +32,10 @@ WRAP(setresgid, setgid, (gid_t real, gid_t effective, gid_t saved), (real, effec
 WRAP(setgroups, setgroups, (size_t count, const gid_t *groups), (count, groups), 0)
 WRAP(initgroups, setgroups, (const char *user, gid_t group), (user, group), 0)
 WRAP(chroot, chroot, (const char *path), (path), 0)
-WRAP(unshare, unshare, (int flags), (flags), 0)
-WRAP(setns, setns, (int fd, int kind), (fd, kind), 0)
+WRAP(unshare, unshare, (int flags), (flags), flags)
+WRAP(setns, setns, (int fd, int kind), (fd, kind), fd, kind)
+WRAP(close_range, close_range, (unsigned first, unsigned last, int flags), (first, last, flags),
+     first, last, flags)
 WRAP(mprotect, mprotect, (void *start, size_t size, int protection), (start, size, protection),
      (long)start, (long)size)
 WRAP(pkey_mprotect, pkey_mprotect, (void *start, size_t size, int protection, int key),

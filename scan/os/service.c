@@ -43,7 +43,7 @@ static struct {
     struct gl_service slots[SLOTS];
     _Atomic unsigned slots_used;
     _Atomic uint64_t ended_cpu_ns;
-    _Atomic bool forbidden;
+    _Atomic bool forbidden, without_clerk;
 
     struct gl_service *clerk, *first;
     struct errand first_body;
@@ -181,8 +181,10 @@ bool gl_services_begin(void (*body)(void *), void *argument)
     services.first_body = (struct errand){.run = body, .argument = argument};
     services.started = 0;
     services.clerk_dismissed = false;
-    services.clerk = gl_service_start("gleaner-clerk", clerk_main, NULL);
-    services.first = services.clerk ? gl_service_start("gleaner", first_main, NULL) : NULL;
+    if (!services.without_clerk)
+        services.clerk = gl_service_start("gleaner-clerk", clerk_main, NULL);
+    if (services.clerk || services.without_clerk)
+        services.first = gl_service_start("gleaner", first_main, NULL);
     while (services.first && !services.started)
         gl_spin_then_wait(&services.started, 0, GL_FOREVER);
     if (services.started == 1)
@@ -227,13 +229,15 @@ bool gl_on_service_thread(void)
     return current_service() != NULL;
 }
 
-void gl_with_program_descriptors(void (*errand)(void *), void *argument)
+bool gl_with_program_descriptors(void (*errand)(void *), void *argument)
 {
     struct gl_service *self = current_service();
-    if (!self || self == services.clerk || !services.clerk) {
+    if (!self || self == services.clerk) {
         errand(argument);
-        return;
+        return true;
     }
+    if (!services.clerk)
+        return false;
     struct errand request = {.run = errand, .argument = argument};
     gl_lock(&services.errand_lock);
     services.errand = &request;
@@ -241,6 +245,7 @@ void gl_with_program_descriptors(void (*errand)(void *), void *argument)
     while (!request.done)
         gl_futex_wait(&request.done, 0, GL_FOREVER);
     gl_unlock(&services.errand_lock);
+    return true;
 }
 
 static void detached_errand_main(void *argument)
@@ -265,6 +270,11 @@ void gl_with_private_descriptors(void (*errand)(void *), void *argument)
 void gl_services_forbid(void)
 {
     services.forbidden = true;
+}
+
+void gl_services_do_without_clerk(void)
+{
+    services.without_clerk = true;
 }
 
 bool gl_is_service(int tid)

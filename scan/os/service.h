@@ -24,8 +24,8 @@ struct gl_service *gl_service_start(const char *name, void (*body)(void *), void
 void gl_service_join(struct gl_service *service);
 
 /* Runs `errand` where the program's descriptors are visible, and waits for it: on the clerk when
- * called from a service thread, else directly. */
-void gl_with_program_descriptors(void (*errand)(void *), void *argument);
+ * called from a service thread, else directly. Returns false if there is no clerk. */
+bool gl_with_program_descriptors(void (*errand)(void *), void *argument);
 
 /* The reverse, for a program thread: runs `errand` on a short-lived thread with an empty
  * descriptor table. Runs it directly where no thread can or may be started. */
@@ -33,6 +33,9 @@ void gl_with_private_descriptors(void (*errand)(void *), void *argument);
 
 /* From now on no thread is started: a seccomp filter may kill for it. */
 void gl_services_forbid(void);
+
+/* From now on no clerk is started: it would keep open what one of several tables has closed. */
+void gl_services_do_without_clerk(void);
 
 bool gl_on_service_thread(void);
 bool gl_is_service_stack(uintptr_t address);

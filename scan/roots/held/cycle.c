@@ -27,6 +27,7 @@ static struct {
     uint64_t rest_until_ns;
     size_t cost, least_heap_bytes; /* of the last thorough survey, and since it */
     bool thorough;                 /* this cycle's surveys */
+    bool failed;                   /* one of them */
 } surveys;
 
 static const char lost[] = "a pointer that the kernel holds could not be recorded";
@@ -35,7 +36,6 @@ static const char lost[] = "a pointer that the kernel holds could not be recorde
 
 struct round {
     struct gl_survey survey;
-    long caller; /* its tid, if it lacks the program's descriptors */
     bool in_pause;
     bool needs_proc, has_closed_rings;
 };
@@ -62,8 +62,6 @@ static void first_half(void *argument)
 {
     struct round *round = argument;
     struct gl_survey *survey = &round->survey;
-    if (round->caller && round->caller == gl_sys(SYS_gettid))
-        return; /* there is no clerk, and an empty table would release everything */
     if (survey->thorough) {
         gl_findings_before_census();
         gl_census_take(&survey->census, survey->has_records);
@@ -116,7 +114,6 @@ static void take_answers(const struct gl_survey *survey)
 static size_t run_survey(struct round *round)
 {
     struct gl_survey *survey = &round->survey;
-    round->caller = gl_on_service_thread() ? gl_sys(SYS_gettid) : 0;
     struct gl_ledger *ledger = gl_held_acquire();
     if (survey->releases) {
         gl_ledger_sweep(ledger, (struct gl_listed){0}); /* deleted timers become signals */
@@ -125,11 +122,11 @@ static size_t run_survey(struct round *round)
     survey->began = ledger->clock;
     gl_held_release();
 
-    gl_with_program_descriptors(first_half, round);
-    if (round->needs_proc || round->has_closed_rings)
+    surveys.failed = surveys.failed || !gl_with_program_descriptors(first_half, round);
+    if (!surveys.failed && (round->needs_proc || round->has_closed_rings))
         gl_with_private_descriptors(second_half, round);
     gl_findings_review(&survey->census);
-    if (survey->releases)
+    if (survey->releases && !surveys.failed)
         take_answers(survey);
 
     gl_vector_free(&survey->questions, sizeof(struct gl_question));
@@ -145,7 +142,7 @@ static const char *objection(void)
     if (gl_rings_exist())
         gl_asynchronous_io = true;
     gl_held_release();
-    return reason;
+    return surveys.failed ? "the program's descriptors cannot be examined" : reason;
 }
 
 /* ---- A cycle ---- */
@@ -158,6 +155,7 @@ static bool is_rested(size_t heap_bytes)
 
 const char *gl_held_refresh(size_t heap_bytes)
 {
+    surveys.failed = false;
     gl_findings_convict();
     surveys.thorough = is_rested(heap_bytes) || gl_findings_has_new_stream();
     struct round round = {.survey = {.releases = true, .thorough = surveys.thorough}};
