@@ -138,10 +138,16 @@ static void prepare_caller(void)
         gl_handler_prepare_thread(self);
 }
 
+/* A child of vfork shares this memory, but the threads that it starts end with its exec. */
+static bool may_work_here(void)
+{
+    return !gl_duty.retired && gl_sys(SYS_getpid) == gl_threads.pid;
+}
+
 /* Under the lock. Returns once /proc is open, since the program may be about to lose it. */
 static bool start(void)
 {
-    if (collector.running || gl_duty.retired)
+    if (collector.running || !may_work_here())
         return collector.running;
     prepare_caller();
     collector.leaving = false;
@@ -165,7 +171,7 @@ GL_NOINLINE static void run_on_own_stack(struct gl_thread *self, void (*errand)(
 GL_NOINLINE static bool run_inline(void (*errand)(void *), void *argument)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
-    struct gl_thread *self = gl_duty.retired ? NULL : gl_thread_self();
+    struct gl_thread *self = may_work_here() ? gl_thread_self() : NULL;
     if (self && !collector.inline_stack)
         collector.inline_stack = gl_own_alloc(INLINE_STACK_BYTES);
     if (!self || !collector.inline_stack)
