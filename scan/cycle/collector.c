@@ -109,6 +109,7 @@ static void arrive(void *unused)
 {
     (void)unused;
     gl_proc_open();
+    gl_throttle_report_fall(&gl_duty.cycle.pacer);
     gl_duty_follow_limit();
     gl_duty_wait_for_trigger();
     if (gl_duty.setup.arrived)
@@ -214,15 +215,21 @@ void gl_collector_close_audit(void)
 
 /* ---- For the allocator ---- */
 
+static void start_or_stand_in(void)
+{
+    gl_throttle_report_fall(&gl_duty.cycle.pacer);
+    bool due = gl_heap_used_bytes(gl_duty.cycle.heap) > gl_duty_threshold();
+    gl_throttle.threshold = gl_duty.retired ? GL_OFF : gl_duty_threshold();
+    if (!start() && due)
+        run_inline(gl_duty_run_due_cycle, NULL);
+}
+
 void gl_collector_heap_grew(size_t bytes)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
     if (!collector.running && try_lock()) {
-        gl_throttle_report_fall(&cycle->pacer);
-        bool due = gl_heap_used_bytes(cycle->heap) > gl_duty_threshold();
-        gl_throttle.threshold = gl_duty.retired ? GL_OFF : gl_duty_threshold();
-        if (!start() && due)
-            run_inline(gl_duty_run_due_cycle, NULL);
+        if (!collector.running) /* else the pacer is the thread's by now */
+            start_or_stand_in();
         unlock();
     }
     if (!collector.running || gl_heap_used_bytes(cycle->heap) <= gl_throttle.threshold)
