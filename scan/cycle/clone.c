@@ -226,7 +226,8 @@ static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
         if (!finished)
             gl_sys(SYS_kill, pid, SIGKILL);
         reap(cycle, pid);
-        failure = finished ? NULL : "the clone did not finish";
+        bool made_way = gl_now_ns() < clones.allowed_from_ns;
+        failure = finished ? NULL : made_way ? gl_cycle_interrupted : "the clone did not finish";
     }
     gl_close(&inspection.pipe[0]);
     gl_clone_unreserve();

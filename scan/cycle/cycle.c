@@ -316,7 +316,8 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
         gl_pacer_weigh(&cycle->pacer, record->heap_start_bytes, record->reclaimed_bytes,
                        record->cpu_ns, record->end_ns);
     record->goal_bytes = cycle->pacer.goal;
-    if (!record->abandoned || !cycle->interrupted) /* giving way is no failure */
+    /* Giving way is no failure. */
+    if (!record->abandoned || !(cycle->interrupted || record->abandoned == gl_cycle_interrupted))
         gl_stats_cycle(record);
     return record->abandoned;
 }
