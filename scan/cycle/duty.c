@@ -119,8 +119,10 @@ static bool only_the_leader_is_left(void)
 static void exit_if_alone(void)
 {
     char line[1024];
-    if (!only_the_leader_is_left() || gl_read_file("/proc/self/stat", line, sizeof line) <= 0 ||
-        *gl_proc_stat_field(line, GL_STAT_STATE) != 'Z' || !only_the_leader_is_left())
+    if (!only_the_leader_is_left())
+        return;
+    gl_proc_read(GL_PROC_LEADER_STAT, line, sizeof line);
+    if (*gl_proc_stat_field(line, GL_STAT_STATE) != 'Z' || !only_the_leader_is_left())
         return;
     const char *field = gl_proc_stat_field(line, GL_STAT_EXIT_STATUS);
     int status = (int)gl_read_number(&field, 10);

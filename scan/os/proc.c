@@ -10,7 +10,7 @@
 /* Not /proc/self, whose memory files go empty when the main thread exits. */
 static const char *const paths[GL_PROC_FILES] = {
     "/proc/thread-self/stat",    "/proc/thread-self/maps", "/proc/thread-self/smaps",
-    "/proc/thread-self/pagemap", "/proc/thread-self/mem",
+    "/proc/thread-self/pagemap", "/proc/thread-self/mem",  "/proc/self/stat",
 };
 
 static int descriptors_plus_one[GL_PROC_FILES];
@@ -54,11 +54,16 @@ size_t gl_proc_thread_count(void)
     return gl_proc_stat_number(GL_STAT_THREADS);
 }
 
+void gl_proc_read(enum gl_proc_file file, char *text, size_t size)
+{
+    long length = gl_sys(SYS_pread64, gl_proc_fd(file), text, size - 1, 0);
+    text[length > 0 ? length : 0] = '\0';
+}
+
 uint64_t gl_proc_stat_number(enum gl_stat_field number)
 {
     char line[512];
-    long length = gl_sys(SYS_pread64, gl_proc_fd(GL_PROC_STAT), line, sizeof line - 1, 0);
-    line[length > 0 ? length : 0] = '\0';
+    gl_proc_read(GL_PROC_STAT, line, sizeof line);
     const char *field = gl_proc_stat_field(line, number);
     return gl_read_number(&field, 10);
 }

@@ -13,6 +13,7 @@ enum gl_proc_file {
     GL_PROC_SMAPS,
     GL_PROC_PAGEMAP,
     GL_PROC_MEM,
+    GL_PROC_LEADER_STAT,
     GL_PROC_FILES
 };
 
@@ -25,6 +26,9 @@ void gl_proc_forget(void);
 
 /* -1 if the file is not to be had. */
 int gl_proc_fd(enum gl_proc_file file);
+
+/* The start of the file, terminated; empty if it is not to be had. */
+void gl_proc_read(enum gl_proc_file file, char *text, size_t size);
 
 /* Field `number` of a `stat` line, counting from 1 as proc(5) does; from 3 on. */
 const char *gl_proc_stat_field(const char *line, unsigned number);
