@@ -11,6 +11,7 @@
 #include "scan/cycle/collector.h"
 #include "scan/os/filter.h"
 #include "scan/os/habits.h"
+#include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/world/timed.h"
@@ -95,6 +96,25 @@ static bool changes_credentials(long number)
     return number == SYS_setuid || number == SYS_setreuid || number == SYS_setresuid ||
            number == SYS_setgid || number == SYS_setregid || number == SYS_setresgid ||
            number == SYS_setgroups;
+}
+
+static bool limits_privileges(const struct gl_effect *effect)
+{
+    int option = effect->number == SYS_prctl ? (int)effect->args[0] : 0;
+    return option == PR_SET_NO_NEW_PRIVS || option == PR_CAPBSET_DROP ||
+           option == PR_SET_SECUREBITS;
+}
+
+/* Threads that cannot follow are replaced by new ones, which inherit the caller's privileges. */
+static void follow_privileges(const struct gl_effect *effect)
+{
+    bool copies = changes_credentials(effect->number) || effect->number == SYS_capset;
+    if (!(copies || limits_privileges(effect)) || !gl_service_count() || gl_in_vfork_child())
+        return;
+    bool followed = copies ? gl_privileges_copy(effect->number)
+                           : gl_privileges_repeat(effect->number, effect->args);
+    if (!followed && gl_collector_can_wait())
+        gl_collector_come_back(gl_collector_step_aside());
 }
 
 static bool is_socket_timeout(const long *args)
@@ -193,8 +213,8 @@ void gl_effect_after(struct gl_effect *effect, long result)
         gl_after_fork(effect->token, result == 0);
     if (effect->number == SYS_mprotect || effect->number == SYS_pkey_mprotect)
         gl_protection_changes++;
-    if (changes_credentials(effect->number) && result >= 0 && !gl_in_vfork_child())
-        gl_services_copy_credentials();
+    if (result >= 0)
+        follow_privileges(effect);
 }
 
 /* ---- For jumps_x86_64.S, with the arguments of the function that they precede ---- */

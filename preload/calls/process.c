@@ -9,6 +9,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* glibc exports these without declaring them. */
+int capset(void *header, const void *data);
+
 #define WRAP(name, call, parameters, arguments, ...)                             \
     GL_NEXT(name);                                                               \
     GL_EXPORT int name parameters                                                \
@@ -31,6 +34,7 @@ WRAP(setregid, setgid, (gid_t real, gid_t effective), (real, effective), 0)
 WRAP(setresgid, setgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved), 0)
 WRAP(setgroups, setgroups, (size_t count, const gid_t *groups), (count, groups), 0)
 WRAP(initgroups, setgroups, (const char *user, gid_t group), (user, group), 0)
+WRAP(capset, capset, (void *header, const void *data), (header, data), 0)
 WRAP(chroot, chroot, (const char *path), (path), 0)
 WRAP(unshare, unshare, (int flags), (flags), flags)
 WRAP(setns, setns, (int fd, int kind), (fd, kind), fd, kind)

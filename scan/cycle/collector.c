@@ -5,6 +5,7 @@
 #include "scan/cycle/clone.h"
 #include "scan/cycle/duty.h"
 #include "scan/os/log.h"
+#include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
@@ -347,6 +348,7 @@ void gl_collector_after_fork(void)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
     gl_services_forget();
+    gl_privileges_after_fork();
     gl_proc_forget();
     gl_forget_probes();
     gl_clone_after_fork();

@@ -24,10 +24,10 @@ enum {
 
 struct gl_service {
     _Atomic bool taken;
-    _Atomic int tid;          /* from creation until the kernel has forgotten the thread */
-    _Atomic uint32_t running; /* the tid too, but cleared by the kernel at exit */
-    _Atomic uint32_t credentials_seen;
-    char *stack; /* kept for the slot's next thread */
+    _Atomic int tid;            /* from creation until the kernel has forgotten the thread */
+    _Atomic uint32_t running;   /* the tid too, but cleared by the kernel at exit */
+    _Atomic uint32_t task_done; /* the serial of the last */
+    char *stack;                /* kept for the slot's next thread */
     const char *name;
     void (*body)(void *);
     void *argument;
@@ -54,12 +54,25 @@ static struct {
     _Atomic uint32_t clerk_bell;
     _Atomic bool clerk_dismissed;
 
-    struct gl_lock credentials_lock;
-    _Atomic uint32_t credentials_version;
-    uid_t uids[3];
-    gid_t gids[3], *groups;
-    long group_count;
+    bool (*_Atomic task)(void);
+    _Atomic uint32_t task_serial;
+    _Atomic bool task_failed;
 } services;
+
+static struct gl_service *service_with_stack(uintptr_t address)
+{
+    if (!gl_range_has(gl_area_range(gl_own_area()), address))
+        return NULL;
+    for (unsigned i = 0; i < services.slots_used; i++)
+        if (address - (uintptr_t)services.slots[i].stack < STACK_BYTES)
+            return &services.slots[i];
+    return NULL;
+}
+
+static struct gl_service *current_service(void)
+{
+    return service_with_stack(gl_cpu_thread_pointer());
+}
 
 static void service_main(void *argument)
 {
@@ -97,10 +110,11 @@ struct gl_service *gl_service_start(const char *name, void (*body)(void *), void
         service->name = name;
         service->body = body;
         service->argument = argument;
-        service->credentials_seen = services.credentials_version;
         uintptr_t *block = (uintptr_t *)(service->stack + STACK_BYTES - CONTROL_BLOCK_BYTES);
         gl_cpu_fake_control_block(block);
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+        const struct gl_service *creator = current_service(); /* it inherits what tasks did */
+        service->task_done = creator ? creator->task_done : services.task_serial;
         tid = gl_cpu_clone(THREAD_FLAGS, block, &service->running, block, service_main, service);
         gl_signal_mask(SIG_SETMASK, mask);
     }
@@ -204,21 +218,6 @@ void gl_services_end(void)
     services.first = services.clerk = NULL;
 }
 
-static struct gl_service *service_with_stack(uintptr_t address)
-{
-    if (!gl_range_has(gl_area_range(gl_own_area()), address))
-        return NULL;
-    for (unsigned i = 0; i < services.slots_used; i++)
-        if (address - (uintptr_t)services.slots[i].stack < STACK_BYTES)
-            return &services.slots[i];
-    return NULL;
-}
-
-static struct gl_service *current_service(void)
-{
-    return service_with_stack(gl_cpu_thread_pointer());
-}
-
 bool gl_is_service_stack(uintptr_t address)
 {
     return service_with_stack(address) != NULL;
@@ -308,43 +307,32 @@ uint64_t gl_services_cpu_ns(void)
 void gl_service_on_signal(void)
 {
     struct gl_service *self = current_service();
-    uint32_t version = services.credentials_version;
-    if (!self || self->credentials_seen == version)
+    uint32_t serial = services.task_serial;
+    if (!self || self->task_done == serial)
         return;
-    /* The user ids go first too, since regaining root is what permits the rest. */
-    const uid_t *uids = services.uids;
-    gl_sys(SYS_setresuid, -1, 0, -1);
-    if (services.group_count >= 0)
-        gl_sys(SYS_setgroups, services.group_count, services.groups);
-    gl_sys(SYS_setresgid, services.gids[0], services.gids[1], services.gids[2]);
-    gl_sys(SYS_setresuid, uids[0], uids[1], uids[2]);
-    self->credentials_seen = version;
-    gl_futex_wake_all(&self->credentials_seen);
+    if (!services.task())
+        services.task_failed = true;
+    self->task_done = serial;
+    gl_futex_wake_all(&self->task_done);
 }
 
-void gl_services_copy_credentials(void)
+bool gl_services_each(bool (*task)(void))
 {
-    if (gl_service_count() == 0)
-        return;
-    gl_lock(&services.credentials_lock);
-    if (!services.groups)
-        services.groups = gl_own_alloc(NGROUPS_MAX * sizeof *services.groups);
-    services.group_count = gl_sys(SYS_getgroups, NGROUPS_MAX, services.groups);
-    gl_sys(SYS_getresuid, &services.uids[0], &services.uids[1], &services.uids[2]);
-    gl_sys(SYS_getresgid, &services.gids[0], &services.gids[1], &services.gids[2]);
-    uint32_t version = ++services.credentials_version;
+    services.task = task;
+    services.task_failed = false;
+    uint32_t serial = ++services.task_serial;
     siginfo_t info = {.si_signo = GL_STOP_SIGNAL, .si_code = SI_TIMER};
     for (unsigned i = 0; i < services.slots_used; i++) {
         struct gl_service *service = &services.slots[i];
-        for (uint32_t seen; service->running && (seen = service->credentials_seen) != version;) {
+        for (uint32_t done; service->running && (done = service->task_done) != serial;) {
             int tid = (int)service->running;
             /* With the queue of signals full, kill still gets through, to this thread first. */
             if (gl_signal_thread((int)gl_sys(SYS_getpid), tid, &info) == -EAGAIN)
                 gl_sys(SYS_kill, tid, GL_STOP_SIGNAL);
-            gl_futex_wait(&service->credentials_seen, seen, GL_MS);
+            gl_futex_wait(&service->task_done, done, GL_MS);
         }
     }
-    gl_unlock(&services.credentials_lock);
+    return !services.task_failed;
 }
 
 void gl_services_forget(void)
@@ -353,6 +341,6 @@ void gl_services_forget(void)
         services.slots[i] = (struct gl_service){.stack = services.slots[i].stack};
     services.clerk = services.first = NULL;
     services.errand = NULL;
-    services.errand_lock = services.credentials_lock = (struct gl_lock){0};
+    services.errand_lock = (struct gl_lock){0};
     services.ended_cpu_ns = 0;
 }

@@ -43,8 +43,9 @@ bool gl_is_service(int tid);
 unsigned gl_service_count(void);
 uint64_t gl_services_cpu_ns(void);
 
-/* Gives every service thread the caller's user and group ids. */
-void gl_services_copy_credentials(void);
+/* From one program thread at a time: runs `task` in a signal handler on every service thread.
+ * Returns whether it returned true on all of them. */
+bool gl_services_each(bool (*task)(void));
 
 /* The part of the stop signal's handler that runs on a service thread. */
 void gl_service_on_signal(void);

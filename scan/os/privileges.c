@@ -1,0 +1,108 @@
+#include "scan/os/privileges.h"
+
+#include "scan/os/own.h"
+#include "scan/os/service.h"
+
+#include <limits.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/types.h>
+
+struct capabilities {
+    struct __user_cap_data_struct words[_LINUX_CAPABILITY_U32S_3];
+};
+
+/* What the service threads are to follow. */
+static struct {
+    struct gl_lock lock;
+    long number, args[5];
+    uid_t uids[3];
+    gid_t gids[3], *groups;
+    long group_count;
+    struct capabilities capabilities;
+} model;
+
+static bool read_capabilities(struct capabilities *own)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    return gl_sys(SYS_capget, &header, own) == 0;
+}
+
+/* As many of `wanted` as the thread may have; with NULL, all that it may have take effect. */
+static bool take_capabilities(const struct capabilities *wanted)
+{
+    struct capabilities own = {0};
+    if (!read_capabilities(&own))
+        return false;
+    struct capabilities next = wanted ? *wanted : own;
+    for (size_t i = 0; i < GL_COUNT(next.words); i++) {
+        next.words[i].permitted &= own.words[i].permitted;
+        next.words[i].effective =
+            next.words[i].permitted & (wanted ? next.words[i].effective : UINT32_MAX);
+        next.words[i].inheritable &= own.words[i].inheritable;
+    }
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    return !memcmp(&next, &own, sizeof own) || gl_sys(SYS_capset, &header, &next) == 0;
+}
+
+static bool take_ids(void)
+{
+    const struct __user_cap_data_struct *kept = model.capabilities.words;
+    /* Regaining root, or the capabilities that outlived it, is what permits the rest. */
+    gl_sys(SYS_setresuid, -1, 0, -1);
+    take_capabilities(NULL);
+    gl_sys(SYS_prctl, PR_SET_KEEPCAPS, kept[0].permitted || kept[1].permitted);
+    /* Unlike the other two, this call needs a privilege even to change nothing. */
+    bool took = gl_sys(SYS_setgroups, model.group_count, model.groups) == 0 ||
+                model.number != SYS_setgroups;
+    took &= gl_sys(SYS_setresgid, model.gids[0], model.gids[1], model.gids[2]) == 0;
+    took &= gl_sys(SYS_setresuid, model.uids[0], model.uids[1], model.uids[2]) == 0;
+    return took;
+}
+
+static bool take_credentials(void)
+{
+    bool took = model.number == SYS_capset || take_ids();
+    return take_capabilities(&model.capabilities) && took;
+}
+
+static bool read_ids(void)
+{
+    if (!model.groups)
+        model.groups = gl_own_alloc(NGROUPS_MAX * sizeof *model.groups);
+    model.group_count = gl_sys(SYS_getgroups, NGROUPS_MAX, model.groups);
+    return gl_sys(SYS_getresuid, &model.uids[0], &model.uids[1], &model.uids[2]) == 0 &&
+           gl_sys(SYS_getresgid, &model.gids[0], &model.gids[1], &model.gids[2]) == 0;
+}
+
+bool gl_privileges_copy(long number)
+{
+    gl_lock(&model.lock);
+    model.number = number;
+    bool copied = read_capabilities(&model.capabilities) && (number == SYS_capset || read_ids()) &&
+                  gl_services_each(take_credentials);
+    gl_unlock(&model.lock);
+    return copied;
+}
+
+static bool make_call(void)
+{
+    const long *args = model.args;
+    return gl_sys(model.number, args[0], args[1], args[2], args[3], args[4]) == 0;
+}
+
+bool gl_privileges_repeat(long number, const long args[static 5])
+{
+    gl_lock(&model.lock);
+    model.number = number;
+    memcpy(model.args, args, sizeof model.args);
+    bool repeated = gl_services_each(make_call);
+    gl_unlock(&model.lock);
+    return repeated;
+}
+
+void gl_privileges_after_fork(void)
+{
+    model.lock = (struct gl_lock){0};
+}

@@ -1,0 +1,18 @@
+/* privileges.h - the collector's threads give up what the program gives up.
+ *
+ * The kernel keeps privileges for each thread. These are for a program thread whose own call has
+ * just succeeded, and return false if some service thread could not follow. */
+#ifndef GL_PRIVILEGES_H
+#define GL_PRIVILEGES_H
+
+#include "scan/os/sys.h"
+
+/* Copies the caller's capabilities and, unless its call was capset, its user and group ids. */
+bool gl_privileges_copy(long number);
+
+/* Has every service thread make the same call. */
+bool gl_privileges_repeat(long number, const long args[static 5]);
+
+void gl_privileges_after_fork(void);
+
+#endif
