@@ -1,4 +1,4 @@
-/* process.c - libc's functions for the system calls in effects.c. */
+/* process.c - libc's functions for the system calls in effects.c and confinement.c. */
 #include "preload/calls/effects.h"
 
 #include <grp.h>
@@ -6,11 +6,13 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 /* glibc exports these without declaring them. */
 int capset(void *header, const void *data);
+int pivot_root(const char *root, const char *old_root);
 
 #define WRAP(name, call, parameters, arguments, ...)                             \
     GL_NEXT(name);                                                               \
@@ -36,6 +38,14 @@ WRAP(setgroups, setgroups, (size_t count, const gid_t *groups), (count, groups),
 WRAP(initgroups, setgroups, (const char *user, gid_t group), (user, group), 0)
 WRAP(capset, capset, (void *header, const void *data), (header, data), 0)
 WRAP(chroot, chroot, (const char *path), (path), 0)
+WRAP(pivot_root, pivot_root, (const char *root, const char *old_root), (root, old_root), 0)
+WRAP(setrlimit, setrlimit, (__rlimit_resource_t resource, const struct rlimit *limit),
+     (resource, limit), resource, (long)limit)
+GL_ALIAS(setrlimit64, setrlimit);
+WRAP(prlimit, prlimit64,
+     (pid_t pid, enum __rlimit_resource resource, const struct rlimit *limit, struct rlimit *old),
+     (pid, resource, limit, old), pid, resource, (long)limit)
+GL_ALIAS(prlimit64, prlimit);
 WRAP(unshare, unshare, (int flags), (flags), flags)
 WRAP(setns, setns, (int fd, int kind), (fd, kind), fd, kind)
 WRAP(close_range, close_range, (unsigned first, unsigned last, int flags), (first, last, flags),

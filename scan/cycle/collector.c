@@ -24,10 +24,12 @@ struct request {
 
 #define CLOSED ((struct request *)1)
 
+enum posture { GONE, WORKING, STANDING_BY };
+
 static struct {
     struct gl_lock lock;
     _Atomic bool running, leaving;
-    _Atomic uint32_t bell;
+    _Atomic uint32_t bell, posture;
     struct request *_Atomic requests; /* CLOSED while nobody would serve them */
     char *inline_stack;
 } collector;
@@ -65,6 +67,18 @@ static void ring(void)
     gl_futex_wake_all(&collector.bell);
 }
 
+static void set_posture(enum posture posture)
+{
+    collector.posture = posture;
+    gl_futex_wake_all(&collector.posture);
+}
+
+static void wait_while(enum posture posture)
+{
+    while (collector.posture == posture)
+        gl_futex_wait(&collector.posture, posture, GL_FOREVER);
+}
+
 /* ---- The thread ---- */
 
 static bool serve_requests(struct request *replacement)
@@ -80,10 +94,9 @@ static bool serve_requests(struct request *replacement)
     return any;
 }
 
-static void collector_main(void *unused)
+static void work(void)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
-    (void)unused;
     gl_duty.runner = gl_cpu_thread_pointer();
     gl_signal_mask(SIG_UNBLOCK, GL_FAULT_SIGNALS);
     gl_duty_count_markers(cycle);
@@ -104,6 +117,17 @@ static void collector_main(void *unused)
         gl_duty.setup.leaving();
     gl_cycle_leave(cycle);
     gl_duty.runner = 0;
+}
+
+static void collector_main(void *unused)
+{
+    (void)unused;
+    while (collector.posture == WORKING) {
+        work();
+        set_posture(STANDING_BY);
+        wait_while(STANDING_BY);
+    }
+    gl_proc_close();
 }
 
 static void arrive(void *unused)
@@ -154,11 +178,15 @@ static bool start(void)
     prepare_caller();
     collector.leaving = false;
     collector.requests = NULL;
-    collector.running = gl_services_begin(collector_main, NULL);
-    if (collector.running)
+    bool exists = collector.posture == STANDING_BY;
+    set_posture(WORKING);
+    collector.running = exists || gl_services_begin(collector_main, NULL);
+    if (collector.running) {
         submit(arrive, NULL);
-    else
+    } else {
         collector.requests = CLOSED;
+        collector.posture = GONE;
+    }
     return collector.running;
 }
 
@@ -287,19 +315,34 @@ void gl_collector_start_if_wanted(void)
         gl_collector_start();
 }
 
-bool gl_collector_step_aside(void)
+bool gl_collector_stand_by(void)
 {
     lock();
     if (!collector.running)
         return false;
     collector.leaving = gl_duty.cycle.interrupted = true;
     ring();
-    gl_services_end();
+    wait_while(WORKING);
     gl_duty.cycle.interrupted = false;
     collector.running = false;
     gl_duty.cycle_wanted = false;
     wait_for_growth();
     return true;
+}
+
+void gl_collector_end_threads(void)
+{
+    if (collector.posture != STANDING_BY)
+        return;
+    set_posture(GONE);
+    gl_services_end();
+}
+
+bool gl_collector_step_aside(void)
+{
+    bool was_running = gl_collector_stand_by();
+    gl_collector_end_threads();
+    return was_running;
 }
 
 void gl_collector_come_back(bool was_running)
@@ -341,7 +384,7 @@ void gl_collector_retire(const char *reason, void (*last_words)(void))
 void gl_collector_give_up(enum gl_barrier_kind kind)
 {
     if (gl_bar_barrier(kind))
-        gl_collector_come_back(gl_collector_step_aside());
+        gl_collector_come_back(gl_collector_stand_by());
 }
 
 void gl_collector_after_fork(void)
@@ -366,6 +409,7 @@ void gl_collector_after_fork(void)
     cycle->heap->chunks.huge.stop_is_near = false;
     collector.lock = (struct gl_lock){0};
     collector.running = gl_duty.cycle_wanted = false;
+    collector.posture = GONE;
     gl_duty.runner = 0;
     gl_false_verdicts = gl_suspects = gl_bad_frees = 0;
     gl_throttle.waiters = 0;

@@ -49,8 +49,12 @@ bool gl_collector_make_room(void);
 /* For mode=audit: a last look at the condemned blocks. */
 void gl_collector_close_audit(void);
 
-/* Between these two, none of the collector's threads exists. */
+/* From either of the first two until coming back, no cycle runs and no barrier is up. Stepping
+ * aside ends the collector's threads. Standing by keeps the clerk and the thread that has /proc
+ * open, unless they are ended later. */
 bool gl_collector_step_aside(void);
+bool gl_collector_stand_by(void);
+void gl_collector_end_threads(void);
 void gl_collector_come_back(bool was_running);
 
 /* Before the program forbids itself calls that cycles need: leaves a plain allocator behind. */

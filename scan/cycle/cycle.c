@@ -326,5 +326,4 @@ void gl_cycle_leave(struct gl_cycle *cycle)
 {
     drop_barrier(cycle);
     gl_marking_dismiss(&cycle->marking);
-    gl_proc_close();
 }

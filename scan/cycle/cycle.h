@@ -41,7 +41,7 @@ struct gl_cycle {
 /* With `complete`, the cycle is a major one. */
 const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool complete);
 
-/* Disarms, and lets go of threads and descriptors. */
+/* Disarms, and lets go of the markers and the barrier's descriptors. */
 void gl_cycle_leave(struct gl_cycle *cycle);
 
 /* ---- For the ways of marking ---- */

@@ -86,10 +86,26 @@ bool gl_privileges_copy(long number)
     return copied;
 }
 
+/* A filter may kill for these calls: systemd's count them as a debugger's. */
+static int borrow_descriptor(long fd)
+{
+    if (gl_sys(SYS_prctl, PR_GET_SECCOMP) != 0)
+        return -1;
+    int process = (int)gl_sys(SYS_pidfd_open, gl_sys(SYS_getpid), 0);
+    int copy = (int)gl_sys(SYS_pidfd_getfd, process, fd, 0);
+    gl_close(&process);
+    return copy;
+}
+
 static bool make_call(void)
 {
     const long *args = model.args;
-    return gl_sys(model.number, args[0], args[1], args[2], args[3], args[4]) == 0;
+    bool borrows =
+        (model.number == SYS_setns || model.number == SYS_landlock_restrict_self) && !gl_on_clerk();
+    int fd = borrows ? borrow_descriptor(args[0]) : -1;
+    long result = gl_sys(model.number, borrows ? fd : args[0], args[1], args[2], args[3], args[4]);
+    gl_close(&fd);
+    return result == 0;
 }
 
 bool gl_privileges_repeat(long number, const long args[static 5])

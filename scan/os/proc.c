@@ -1,5 +1,6 @@
 #include "scan/os/proc.h"
 
+#include "scan/os/service.h"
 #include "scan/os/text.h"
 
 #include <errno.h>
@@ -39,6 +40,20 @@ void gl_proc_close(void)
 void gl_proc_forget(void)
 {
     memset(descriptors_plus_one, 0, sizeof descriptors_plus_one);
+}
+
+static void try_opening(void *opened)
+{
+    int fd = gl_on_service_thread() ? gl_open(paths[GL_PROC_MAPS], O_RDONLY) : -1;
+    *(bool *)opened = fd >= 0;
+    gl_close(&fd);
+}
+
+bool gl_proc_is_in_reach(void)
+{
+    bool opened = false;
+    gl_with_private_descriptors(try_opening, &opened);
+    return opened;
 }
 
 const char *gl_proc_stat_field(const char *line, unsigned number)

@@ -24,6 +24,9 @@ void gl_proc_close(void);
 /* Where the descriptors do not exist: after fork, or once their table is gone. */
 void gl_proc_forget(void);
 
+/* From a program thread: whether a service thread that it started now could open them. */
+bool gl_proc_is_in_reach(void);
+
 /* -1 if the file is not to be had. */
 int gl_proc_fd(enum gl_proc_file file);
 

@@ -228,6 +228,11 @@ bool gl_on_service_thread(void)
     return current_service() != NULL;
 }
 
+bool gl_on_clerk(void)
+{
+    return services.clerk && current_service() == services.clerk;
+}
+
 bool gl_with_program_descriptors(void (*errand)(void *), void *argument)
 {
     struct gl_service *self = current_service();

@@ -38,6 +38,7 @@ void gl_services_forbid(void);
 void gl_services_do_without_clerk(void);
 
 bool gl_on_service_thread(void);
+bool gl_on_clerk(void);
 bool gl_is_service_stack(uintptr_t address);
 bool gl_is_service(int tid);
 unsigned gl_service_count(void);

@@ -15,8 +15,8 @@ MALLOC_FAMILY = {
 # Its own interface, LeakSanitizer's, and the libraries whose asynchronous I/O it must observe.
 BEYOND_LIBC = re.compile(r"gleaner_|__lsan_|io_")
 SYSTEM_CALL = re.compile(r"gl_sys\(\s*SYS_(\w+)")
-# Made before main, made only for the program, and tried in a throwaway child.
-NOT_JUDGED = {"getcwd", "pidfd_send_signal", "userfaultfd"}
+# Made before main, only for the program, in a throwaway child first, or only without a filter.
+NOT_JUDGED = {"getcwd", "pidfd_send_signal", "userfaultfd", "pidfd_open", "pidfd_getfd"}
 
 
 def output(*command):
