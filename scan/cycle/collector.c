@@ -320,7 +320,9 @@ bool gl_collector_stand_by(void)
     lock();
     if (!collector.running)
         return false;
-    collector.leaving = gl_duty.cycle.interrupted = true;
+    /* Every other cycle may finish, or a program that does this often would never be collected. */
+    gl_duty.cycle.interrupted = !gl_duty.gave_way;
+    collector.leaving = true;
     ring();
     wait_while(WORKING);
     gl_duty.cycle.interrupted = false;

@@ -76,6 +76,7 @@ const char *gl_duty_run_cycle(enum gl_trigger trigger)
             gl_marking_hire(&cycle->marking, cycle->markers_stopped);
         failure = gl_cycle_run(cycle, trigger, trigger >= GL_TRIGGER_PERIOD);
     }
+    gl_duty.gave_way = failure && cycle->interrupted;
     if (!failure)
         gl_duty_follow_limit();
     else if (cycle->failures == FAILURES_WORTH_A_WORD && cycle->options->log[0])

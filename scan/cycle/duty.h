@@ -10,6 +10,7 @@ extern struct gl_duty {
     struct gl_cycle cycle;
     _Atomic uintptr_t runner; /* the thread pointer of whoever does the work */
     _Atomic bool cycle_wanted;
+    _Atomic bool gave_way; /* the last cycle was interrupted */
     const char *_Atomic retired;
     uint64_t limit; /* of the whole process */
     bool told_of_limit;
