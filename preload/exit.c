@@ -89,7 +89,7 @@ void gl_before_exit(int signal)
     if (!gl_options.stats[0] && !gl_options.events[0])
         return;
     /* So that the figures do not change while they are written, or after. */
-    gl_collector_step_aside();
+    gl_collector_stand_by();
     gl_write_stats();
     gl_throttle_switch_off();
     gl_collector_come_back(false);

@@ -10,12 +10,15 @@
 #include <linux/close_range.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
 #define STACK_BYTES (256 * GL_KIB)
 #define CONTROL_BLOCK_BYTES ((size_t)1024)
+#define CLERK_PATIENCE (100 * GL_MS)
+#define GIVEN_UP UINT64_MAX
 enum { SLOTS = GL_MARKERS_MAX + 8 };
 enum {
     THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
@@ -53,6 +56,8 @@ static struct {
     struct errand *_Atomic errand;
     _Atomic uint32_t clerk_bell;
     _Atomic bool clerk_dismissed;
+    _Atomic uint64_t asking_since_ns; /* 0 unless the clerk is in gl_unread_bytes; or GIVEN_UP */
+    void *clerk_loop[5];              /* for __builtin_setjmp */
 
     bool (*_Atomic task)(void);
     _Atomic uint32_t task_serial;
@@ -169,6 +174,7 @@ static void first_main(void *unused)
 static void clerk_main(void *unused)
 {
     (void)unused;
+    (void)__builtin_setjmp(services.clerk_loop);
     for (;;) {
         uint32_t bell = services.clerk_bell;
         struct errand *errand = atomic_exchange(&services.errand, NULL);
@@ -233,23 +239,41 @@ bool gl_on_clerk(void)
     return services.clerk && current_service() == services.clerk;
 }
 
+long gl_unread_bytes(int fd)
+{
+    int bytes = 0;
+    bool on_clerk = gl_on_clerk();
+    if (on_clerk)
+        services.asking_since_ns = gl_now_ns();
+    long result = gl_sys(SYS_ioctl, fd, FIONREAD, &bytes);
+    if (on_clerk && atomic_exchange(&services.asking_since_ns, 0) == GIVEN_UP)
+        __builtin_longjmp(services.clerk_loop, 1); /* the errand's memory is gone */
+    return result < 0 ? result : (unsigned)bytes;
+}
+
+static bool give_up_on_clerk(void)
+{
+    uint64_t since_ns = services.asking_since_ns;
+    return since_ns && gl_now_ns() - since_ns > CLERK_PATIENCE &&
+           atomic_compare_exchange_strong(&services.asking_since_ns, &since_ns, GIVEN_UP);
+}
+
 bool gl_with_program_descriptors(void (*errand)(void *), void *argument)
 {
-    struct gl_service *self = current_service();
-    if (!self || self == services.clerk) {
+    if (!gl_on_service_thread() || gl_on_clerk()) {
         errand(argument);
         return true;
     }
-    if (!services.clerk)
-        return false;
     struct errand request = {.run = errand, .argument = argument};
     gl_lock(&services.errand_lock);
-    services.errand = &request;
-    ring_clerk();
-    while (!request.done)
-        gl_futex_wait(&request.done, 0, GL_FOREVER);
+    if (services.clerk && services.asking_since_ns != GIVEN_UP) {
+        services.errand = &request;
+        ring_clerk();
+        while (!request.done && !give_up_on_clerk())
+            gl_futex_wait(&request.done, 0, CLERK_PATIENCE / 4);
+    }
     gl_unlock(&services.errand_lock);
-    return true;
+    return request.done;
 }
 
 static void detached_errand_main(void *argument)
@@ -346,6 +370,7 @@ void gl_services_forget(void)
         services.slots[i] = (struct gl_service){.stack = services.slots[i].stack};
     services.clerk = services.first = NULL;
     services.errand = NULL;
+    services.asking_since_ns = 0;
     services.errand_lock = (struct gl_lock){0};
     services.ended_cpu_ns = 0;
 }

@@ -24,8 +24,13 @@ struct gl_service *gl_service_start(const char *name, void (*body)(void *), void
 void gl_service_join(struct gl_service *service);
 
 /* Runs `errand` where the program's descriptors are visible, and waits for it: on the clerk when
- * called from a service thread, else directly. Returns false if there is no clerk. */
+ * called from a service thread, else directly. Returns false if there is no clerk, or if it is
+ * stuck in gl_unread_bytes. */
 bool gl_with_program_descriptors(void (*errand)(void *), void *argument);
+
+/* FIONREAD, or -errno. That waits, deaf to signals, for as long as a splice on the pipe is blocked.
+ * An errand on the clerk is then given up and never returns from here, so it must hold no lock. */
+long gl_unread_bytes(int fd);
 
 /* The reverse, for a program thread: runs `errand` on a short-lived thread with an empty
  * descriptor table. Runs it directly where no thread can or may be started. */

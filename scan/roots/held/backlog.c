@@ -1,5 +1,6 @@
 /* How much is still in each queue. Every answer is an upper bound, or GL_BACKLOG_UNKNOWN. */
 #include "scan/os/proc.h"
+#include "scan/os/service.h"
 #include "scan/os/signal.h"
 #include "scan/os/text.h"
 #include "scan/roots/held/lines.h"
@@ -26,7 +27,8 @@ static uint64_t by_ioctl(int fd, unsigned long request)
 
 static uint64_t unread_bytes(int fd)
 {
-    return by_ioctl(fd, FIONREAD);
+    long bytes = gl_unread_bytes(fd);
+    return bytes < 0 ? GL_BACKLOG_UNKNOWN : (uint64_t)bytes;
 }
 
 /* The kernel charges the sender until the receiver has copied the message. */

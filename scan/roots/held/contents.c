@@ -1,10 +1,12 @@
 /* Reading what waits in the process's own pipes and stream socket pairs, without consuming it. This
  * finds the messages that no wrapper saw, such as those of stdio. */
+#include "scan/os/service.h"
 #include "scan/os/text.h"
 #include "scan/roots/held/findings.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -21,8 +23,7 @@ static char *peek_buffer(void)
 /* Returns 0 for too little to hold a pointer, and for bulk data. */
 static size_t bytes_worth_reading(int fd)
 {
-    int queued = 0;
-    gl_sys(SYS_ioctl, fd, FIONREAD, &queued);
+    long queued = gl_unread_bytes(fd);
     return queued >= (int)sizeof(uint64_t) && (size_t)queued < PEEK_BYTES ? (size_t)queued : 0;
 }
 
@@ -142,7 +143,11 @@ static long peek_pipe(const struct gl_survey *survey, const struct gl_census_ent
 
 static void plan_pipe(struct gl_survey *survey, const struct gl_census_entry *pipe)
 {
-    if (!pipe->readable || !pipe->writable || !bytes_worth_reading(pipe->fd))
+    /* Unlike FIONREAD, polling does not wait for a splice that waits for something to move in. */
+    struct pollfd input = {pipe->fd, POLLIN, 0};
+    if (!pipe->readable || !pipe->writable ||
+        gl_sys(SYS_ppoll, &input, 1, &(struct timespec){0}, NULL) == 0 ||
+        !bytes_worth_reading(pipe->fd))
         return;
     struct gl_census_entry *own = gl_vector_push(&survey->own_pipes, sizeof *own);
     if (own)
