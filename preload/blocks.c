@@ -65,7 +65,7 @@ void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
     bool outermost;
     struct gl_cached slot = take(class, request, alignment, &outermost);
     /* No collection makes room for a request that is absurd. */
-    if (!slot.block && outermost && request < GL_AREA_MAX && gl_collector_make_room())
+    if (!slot.block && outermost && request < GL_AREA_MAX && gl_collector_make_room(request))
         slot = take(class, request, alignment, &outermost);
     if (!slot.block && outermost && request < GL_AREA_MAX && gl_return_addresses())
         slot = take(class, request, alignment, &outermost);

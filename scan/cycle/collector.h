@@ -43,8 +43,9 @@ GL_INLINE void gl_collector_pace(const struct gl_heap *heap, size_t bytes)
         gl_collector_heap_grew(bytes);
 }
 
-/* Runs a full cycle and returns free pages. Returns false if there is no point in trying again. */
-bool gl_collector_make_room(void);
+/* After a request for `bytes` has failed: runs a full cycle and returns free pages. Returns false
+ * if there is no point in trying again. */
+bool gl_collector_make_room(size_t bytes);
 
 /* For mode=audit: a last look at the condemned blocks. */
 void gl_collector_close_audit(void);

@@ -8,7 +8,9 @@
 #include "scan/os/service.h"
 #include "scan/roots/held.h"
 
-enum { MOST_FUTILE_CYCLES = 8 };
+/* A program that keeps asking in vain gets a second for cycles, and then a tenth of the time. */
+enum { MOST_FUTILE_CYCLES = 8, REST_PER_CYCLE = 10 };
+#define MOST_REST_OWED (REST_PER_CYCLE * GL_SECOND)
 
 _Atomic uint64_t gl_bad_frees;
 
@@ -35,21 +37,25 @@ const char *gl_collect_now(void)
     return collect(GL_TRIGGER_REQUEST);
 }
 
-bool gl_collector_make_room(void)
+bool gl_collector_make_room(size_t bytes)
 {
     static _Atomic unsigned futile_cycles; /* in a row */
+    static _Atomic size_t least_bytes;     /* that those were run for */
     static _Atomic uint64_t rest_until_ns;
     struct gl_cycle *cycle = &gl_duty.cycle;
     if (gl_duty.retired || gl_duty.runner == gl_cpu_thread_pointer())
         return false;
     uint64_t start_ns = gl_now_ns();
-    if (futile_cycles >= MOST_FUTILE_CYCLES && start_ns < rest_until_ns)
+    if (futile_cycles >= MOST_FUTILE_CYCLES && start_ns + MOST_REST_OWED < rest_until_ns &&
+        bytes >= least_bytes / 2)
         return false;
     bool collected = !collect(GL_TRIGGER_NO_MEMORY);
-    /* A program that keeps asking in vain gets a tenth of the time for cycles. */
     bool futile = !collected || cycle->record.reclaimed_bytes < cycle->record.live_bytes / 16 + 1;
+    least_bytes = futile_cycles ? gl_min(least_bytes, bytes) : bytes;
     futile_cycles = futile ? futile_cycles + 1 : 0;
-    rest_until_ns = start_ns + 10 * (gl_now_ns() - start_ns);
+    uint64_t cost_ns = REST_PER_CYCLE * (gl_now_ns() - start_ns);
+    rest_until_ns =
+        futile ? gl_min(gl_max(rest_until_ns, start_ns), start_ns + MOST_REST_OWED) + cost_ns : 0;
     gl_defer_stops();
     gl_heap_trim(cycle->heap);
     gl_allow_stops();
