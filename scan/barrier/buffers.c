@@ -42,7 +42,7 @@ static const struct output {
     NOTHING(fchmodat), NOTHING(chown), NOTHING(fchown), NOTHING(lchown), NOTHING(fchownat),
     NOTHING(umask), NOTHING(mknod), NOTHING(mknodat), NOTHING(utime), NOTHING(utimes),
     NOTHING(utimensat), NOTHING(setxattr), NOTHING(lsetxattr), NOTHING(fsetxattr), NOTHING(tee),
-    NOTHING(msync), NOTHING(munlock), NOTHING(membarrier), NOTHING(memfd_create),
+    NOTHING(msync), NOTHING(munlock), NOTHING(membarrier), NOTHING(memfd_create), NOTHING(setns),
     NOTHING(socket), NOTHING(connect), NOTHING(bind), NOTHING(listen), NOTHING(shutdown),
     NOTHING(sendto), NOTHING(sendmsg), NOTHING(setsockopt), NOTHING(epoll_create),
     NOTHING(epoll_create1), NOTHING(epoll_ctl), NOTHING(eventfd), NOTHING(eventfd2),
