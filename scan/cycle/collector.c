@@ -362,8 +362,10 @@ static void dismiss_threads(void *reason)
     gl_duty.retired = reason;
     gl_threads.sealed = true;
     cycle->stop = (struct gl_stop){.wake_sleepers = true};
-    if (!gl_cycle_stop(cycle, GL_PAUSE_RETRY))
-        gl_cycle_release(cycle);
+    if (gl_cycle_stop(cycle, GL_PAUSE_RETRY))
+        return;
+    gl_cycle_release(cycle);
+    gl_world_await_resumption(GL_SECOND); /* the filter may be theirs too, and forbid sigreturn */
 }
 
 void gl_collector_retire(const char *reason, void (*last_words)(void))
