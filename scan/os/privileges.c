@@ -2,6 +2,7 @@
 
 #include "scan/os/own.h"
 #include "scan/os/service.h"
+#include "scan/os/signal.h"
 
 #include <limits.h>
 #include <linux/capability.h>
@@ -22,6 +23,21 @@ static struct {
     long group_count;
     struct capabilities capabilities;
 } model;
+
+/* A handler may make such a call too. The signals that the collector needs stay as they are. */
+static uint64_t lock_model(void)
+{
+    uint64_t held = ~(GL_SYNCHRONOUS_SIGNALS | GL_SIGNAL_BIT(GL_STOP_SIGNAL));
+    held &= ~gl_signal_mask(SIG_BLOCK, held);
+    gl_lock(&model.lock);
+    return held;
+}
+
+static void unlock_model(uint64_t held)
+{
+    gl_unlock(&model.lock);
+    gl_signal_mask(SIG_UNBLOCK, held);
+}
 
 static bool read_capabilities(struct capabilities *own)
 {
@@ -78,11 +94,11 @@ static bool read_ids(void)
 
 bool gl_privileges_copy(long number)
 {
-    gl_lock(&model.lock);
+    uint64_t held = lock_model();
     model.number = number;
     bool copied = read_capabilities(&model.capabilities) && (number == SYS_capset || read_ids()) &&
                   gl_services_each(take_credentials);
-    gl_unlock(&model.lock);
+    unlock_model(held);
     return copied;
 }
 
@@ -110,11 +126,11 @@ static bool make_call(void)
 
 bool gl_privileges_repeat(long number, const long args[static 5])
 {
-    gl_lock(&model.lock);
+    uint64_t held = lock_model();
     model.number = number;
     memcpy(model.args, args, sizeof model.args);
     bool repeated = gl_services_each(make_call);
-    gl_unlock(&model.lock);
+    unlock_model(held);
     return repeated;
 }
 
