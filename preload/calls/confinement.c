@@ -77,13 +77,23 @@ static bool limits_privileges(const struct gl_effect *effect)
            option == PR_SET_SECUREBITS;
 }
 
+static int living_leader(void)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid == gl_threads.pid && !thread->exiting && !thread->silent)
+            return gl_threads.pid;
+    }
+    return 0;
+}
+
 /* Threads that cannot follow are replaced by new ones, which inherit the caller's privileges. */
 static void follow_privileges(const struct gl_effect *effect)
 {
     bool copies = changes_credentials(effect->number) || effect->number == SYS_capset;
     if (!(copies || limits_privileges(effect)) || !gl_service_count() || gl_in_vfork_child())
         return;
-    bool followed = copies ? gl_privileges_copy(effect->number)
+    bool followed = copies ? gl_privileges_copy(effect->number, living_leader())
                            : gl_privileges_repeat(effect->number, effect->args);
     if (!followed && gl_collector_can_wait())
         gl_collector_come_back(gl_collector_step_aside());

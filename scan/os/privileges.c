@@ -39,17 +39,17 @@ static void unlock_model(uint64_t held)
     gl_signal_mask(SIG_UNBLOCK, held);
 }
 
-static bool read_capabilities(struct capabilities *own)
+static bool read_capabilities(int tid, struct capabilities *found)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    return gl_sys(SYS_capget, &header, own) == 0;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, tid};
+    return gl_sys(SYS_capget, &header, found) == 0;
 }
 
 /* As many of `wanted` as the thread may have; with NULL, all that it may have take effect. */
 static bool take_capabilities(const struct capabilities *wanted)
 {
     struct capabilities own = {0};
-    if (!read_capabilities(&own))
+    if (!read_capabilities(0, &own))
         return false;
     struct capabilities next = wanted ? *wanted : own;
     for (size_t i = 0; i < GL_COUNT(next.words); i++) {
@@ -92,11 +92,22 @@ static bool read_ids(void)
            gl_sys(SYS_getresgid, &model.gids[0], &model.gids[1], &model.gids[2]) == 0;
 }
 
-bool gl_privileges_copy(long number)
+static bool read_model_capabilities(int leader)
+{
+    struct capabilities kept = {0};
+    if (!read_capabilities(0, &model.capabilities))
+        return false;
+    if (model.number == SYS_capset && leader && read_capabilities(leader, &kept))
+        for (size_t i = 0; i < GL_COUNT(kept.words); i++)
+            model.capabilities.words[i].permitted |= kept.words[i].permitted;
+    return true;
+}
+
+bool gl_privileges_copy(long number, int leader)
 {
     uint64_t held = lock_model();
     model.number = number;
-    bool copied = read_capabilities(&model.capabilities) && (number == SYS_capset || read_ids()) &&
+    bool copied = read_model_capabilities(leader) && (number == SYS_capset || read_ids()) &&
                   gl_services_each(take_credentials);
     unlock_model(held);
     return copied;
