@@ -107,8 +107,11 @@ bool gl_privileges_copy(long number, int leader)
 {
     uint64_t held = lock_model();
     model.number = number;
-    bool copied = read_model_capabilities(leader) && (number == SYS_capset || read_ids()) &&
-                  gl_services_each(take_credentials);
+    bool known = read_model_capabilities(leader); /* a filter may deny capget */
+    if (!known)
+        model.capabilities = (struct capabilities){0};
+    bool copied = (number == SYS_capset ? known : read_ids()) &&
+                  gl_services_each(known ? take_credentials : take_ids);
     unlock_model(held);
     return copied;
 }
