@@ -18,7 +18,7 @@
 
 /* A thread changes these by itself, and surveys do not depend on them. */
 enum { LIGHT_NAMESPACES = CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWCGROUP };
-enum { FEW_DESCRIPTORS = 16 };
+enum { FEW_DESCRIPTORS = 16, LANDLOCK_ALL_THREADS = 1 << 3 /* LANDLOCK_RESTRICT_SELF_TSYNC */ };
 
 static void step_aside(struct gl_effect *effect)
 {
@@ -103,6 +103,8 @@ static void follow_privileges(const struct gl_effect *effect)
 
 static bool filters_all_threads(const struct gl_effect *effect)
 {
+    if (effect->number == SYS_landlock_restrict_self)
+        return effect->args[1] & LANDLOCK_ALL_THREADS;
     return effect->number == SYS_seccomp && (unsigned)effect->args[1] & SECCOMP_FILTER_FLAG_TSYNC;
 }
 
