@@ -125,6 +125,8 @@ static size_t run_survey(struct round *round)
     surveys.failed = surveys.failed || !gl_with_program_descriptors(first_half, round);
     if (!surveys.failed && (round->needs_proc || round->has_closed_rings))
         gl_with_private_descriptors(second_half, round);
+    /* Outside a pause the descriptor may just have been closed. */
+    surveys.failed |= survey->missed_suspect && round->in_pause;
     gl_findings_review(&survey->census);
     if (survey->releases && !surveys.failed)
         take_answers(survey);

@@ -197,6 +197,14 @@ void gl_findings_review(const struct gl_census *census)
     gl_held_release();
 }
 
+bool gl_findings_is_suspect(const struct gl_census_entry *file)
+{
+    gl_held_acquire();
+    bool found = gl_table_find(&suspects, file->key) != NULL;
+    gl_held_release();
+    return found;
+}
+
 bool gl_findings_suspects(struct gl_census *census)
 {
     *census = (struct gl_census){.entries = {.item_size = sizeof(struct gl_census_entry)}};

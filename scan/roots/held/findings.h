@@ -36,6 +36,8 @@ void gl_findings_forget(void);
 /* After a survey. Forgets the suspects that a complete census lacks. */
 void gl_findings_review(const struct gl_census *census);
 
+bool gl_findings_is_suspect(const struct gl_census_entry *file);
+
 /* Adds the files that a final pause must read to an empty census. Returns whether there are any. */
 bool gl_findings_suspects(struct gl_census *census);
 

@@ -35,6 +35,7 @@ struct gl_survey {
     gl_held_doomed *doomed; /* may be NULL */
     void *doomed_context;
     bool found_doomed;
+    bool missed_suspect; /* a pipe that is fed past the wrappers could not be read */
 };
 
 /* backlog.c: the first half, and the second. */
