@@ -77,7 +77,7 @@ void gl_before_exit(int signal)
         atomic_exchange(&done_in_pid, gl_threads.pid) == gl_threads.pid)
         return;
     gl_clone_allow();
-    if (!gl_collector_can_wait()) {
+    if (!gl_collector_can_wait() || !gl_services_await_pipe()) {
         gl_services_forbid(); /* starting one takes locks */
         gl_write_stats();
         return;

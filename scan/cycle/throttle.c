@@ -1,5 +1,6 @@
 #include "scan/cycle/throttle.h"
 
+#include "scan/os/service.h"
 #include "scan/stats/stats.h"
 
 /* A thread waits one slice for this much, so that large blocks cannot outrun the collector. */
@@ -103,7 +104,7 @@ void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_n
     for (slices = gl_min(slices, MOST_SLICES); slices; slices--) {
         uint32_t changes = gl_throttle.changes;
         size_t allowed = gl_throttle.cycling ? gl_throttle.threshold : gl_throttle.ceiling;
-        if (gl_excess(gl_heap_used_bytes(heap), bytes) <= allowed)
+        if (gl_excess(gl_heap_used_bytes(heap), bytes) <= allowed || gl_services_are_stuck())
             return;
         uint64_t start_ns = gl_now_ns();
         if (gl_throttle.lenient && 2 * gl_throttle.waited_ns > start_ns - gl_throttle.since_ns)

@@ -56,8 +56,9 @@ static struct {
     struct errand *_Atomic errand;
     _Atomic uint32_t clerk_bell;
     _Atomic bool clerk_dismissed;
-    _Atomic uint64_t asking_since_ns; /* 0 unless the clerk is in gl_unread_bytes; or GIVEN_UP */
-    void *clerk_loop[5];              /* for __builtin_setjmp */
+    _Atomic uint64_t asking_since_ns;  /* 0 unless the clerk is in gl_unread_bytes; or GIVEN_UP */
+    _Atomic uint64_t at_pipe_since_ns; /* or 0 */
+    void *clerk_loop[5];               /* for __builtin_setjmp */
 
     bool (*_Atomic task)(void);
     _Atomic uint32_t task_serial;
@@ -251,6 +252,24 @@ long gl_unread_bytes(int fd)
     return result < 0 ? result : (unsigned)bytes;
 }
 
+void gl_services_risk_pipe(bool begins)
+{
+    services.at_pipe_since_ns = begins ? gl_now_ns() : 0;
+}
+
+bool gl_services_are_stuck(void)
+{
+    uint64_t since_ns = services.at_pipe_since_ns;
+    return since_ns && gl_now_ns() - since_ns > CLERK_PATIENCE;
+}
+
+bool gl_services_await_pipe(void)
+{
+    while (services.at_pipe_since_ns && !gl_services_are_stuck())
+        gl_sleep_ns(GL_MS);
+    return !gl_services_are_stuck();
+}
+
 static bool give_up_on_clerk(void)
 {
     uint64_t since_ns = services.asking_since_ns;
@@ -370,7 +389,7 @@ void gl_services_forget(void)
         services.slots[i] = (struct gl_service){.stack = services.slots[i].stack};
     services.clerk = services.first = NULL;
     services.errand = NULL;
-    services.asking_since_ns = 0;
+    services.asking_since_ns = services.at_pipe_since_ns = 0;
     services.errand_lock = (struct gl_lock){0};
     services.ended_cpu_ns = 0;
 }

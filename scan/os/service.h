@@ -32,6 +32,14 @@ bool gl_with_program_descriptors(void (*errand)(void *), void *argument);
  * An errand on the clerk is then given up and never returns from here, so it must hold no lock. */
 long gl_unread_bytes(int fd);
 
+/* Round other calls on a pipe, which a splice that begins just then holds up in the same way. They
+ * cannot be given up, so the program must not wait for the collector while it is stuck there. */
+void gl_services_risk_pipe(bool begins);
+bool gl_services_are_stuck(void);
+
+/* Waits until those calls are over, and returns true, or until they count as stuck. */
+bool gl_services_await_pipe(void);
+
 /* The reverse, for a program thread: runs `errand` on a short-lived thread with an empty
  * descriptor table. Runs it directly where no thread can or may be started. */
 void gl_with_private_descriptors(void (*errand)(void *), void *argument);

@@ -171,7 +171,9 @@ void gl_survey_read_pipes(struct gl_survey *survey)
 {
     const struct gl_census_entry *pipes = survey->own_pipes.items;
     for (size_t i = 0; i < survey->own_pipes.count && peek_buffer(); i++) {
+        gl_services_risk_pipe(true);
         long size = peek_pipe(survey, &pipes[i], peek_buffer());
+        gl_services_risk_pipe(false);
         survey->missed_suspect |= size < 0 && size != -EAGAIN && gl_findings_is_suspect(&pipes[i]);
         search(survey, &pipes[i], GL_HELD_PIPE, size, size < (long)PEEK_BYTES);
     }
