@@ -268,6 +268,7 @@ size_t gl_chunks_unmap(struct gl_chunks *chunks)
                 continue;
             chunks->resident_free_count -= (size_t)__builtin_popcountl(group->resident & run);
             group->unmapped |= run;
+            chunks->has_unmapped = true;
             group->resident &= ~run;
             group->soiled &= ~run;
             group->idle &= ~run;
@@ -275,6 +276,27 @@ size_t gl_chunks_unmap(struct gl_chunks *chunks)
         }
     }
     return bytes;
+}
+
+static bool is_unmapped(const struct gl_chunks *chunks, uintptr_t address)
+{
+    size_t index = index_of(chunks, address);
+    return index / 64 < group_count(chunks) &&
+           __atomic_load_n(&groups(chunks)[index / 64].unmapped, __ATOMIC_RELAXED) >> index % 64 &
+               1;
+}
+
+struct gl_range gl_chunks_first_part(const struct gl_chunks *chunks, struct gl_range within)
+{
+    struct gl_range part;
+    while (part = gl_area_first_part(&chunks->space, within),
+           part.start < part.end && is_unmapped(chunks, part.start))
+        within.start = gl_align_up(part.start + 1, GL_CHUNK);
+    for (uintptr_t at = gl_align_up(part.start + 1, GL_CHUNK);
+         chunks->has_unmapped && at < part.end; at += GL_CHUNK)
+        if (is_unmapped(chunks, at))
+            part.end = at;
+    return part;
 }
 
 static bool map_again(struct gl_chunks *chunks, size_t first, size_t count)

@@ -31,6 +31,7 @@ struct gl_chunks {
     _Atomic size_t taken_count, resident_free_count;
     _Atomic size_t peak_count; /* taken, since free memory was last aged or released */
     struct gl_huge huge;
+    bool has_unmapped; /* ever */
 };
 
 struct gl_chunk_run {
@@ -56,6 +57,10 @@ size_t gl_chunks_age(struct gl_chunks *chunks);
 /* Under the lock, between cycles: gives back the addresses of free runs, but for short ones, which
  * would each cost a mapping. They are mapped again when taken. Returns their bytes. */
 size_t gl_chunks_unmap(struct gl_chunks *chunks);
+
+/* During a cycle: the lowest stretch of `within` that is the heap's. Addresses that were given back
+ * are not, since the program may have mapped them. */
+struct gl_range gl_chunks_first_part(const struct gl_chunks *chunks, struct gl_range within);
 
 /* How many free chunks may stay resident while the heap grows into new pages. */
 size_t gl_chunks_spare(const struct gl_chunks *chunks);

@@ -94,6 +94,9 @@ static const struct gl_mapping *neighbour(const struct walk *walk, int step)
 static bool visit_tracked(struct walk *walk, struct gl_range part)
 {
     const struct gl_mapping *mapping = walk->mapping;
+    /* There, harvesting the heap takes the dirty pages. */
+    if (gl_area_has(&walk->roots->heap->chunks.space, part.start))
+        return false;
     const struct gl_mapping *below = neighbour(walk, -1), *above = neighbour(walk, 1);
     /* Stacks are written in signal handlers. The collector's areas may have grown just now. */
     bool is_stack =
@@ -184,12 +187,12 @@ static void visit_around_stacks(struct walk *walk, struct gl_range rest)
 static struct gl_range first_own_part(const struct walk *walk, struct gl_range within)
 {
     const struct gl_chunks *chunks = &walk->roots->heap->chunks;
-    const struct gl_area *areas[] = {gl_own_area(), &chunks->table, &chunks->groups,
-                                     &chunks->space};
+    const struct gl_area *areas[] = {gl_own_area(), &chunks->table, &chunks->groups};
     bool is_heap = is_private_memory(walk->mapping) && !walk->mapping->lost_in_fork;
     struct gl_range first = gl_range_clip(walk->roots->own_data, within);
-    for (size_t i = 0; i < GL_COUNT(areas) - !is_heap; i++) {
-        struct gl_range part = gl_area_first_part(areas[i], within);
+    for (size_t i = 0; i < GL_COUNT(areas) + is_heap; i++) {
+        struct gl_range part = i < GL_COUNT(areas) ? gl_area_first_part(areas[i], within)
+                                                   : gl_chunks_first_part(chunks, within);
         if (part.start < part.end && (first.start >= first.end || part.start < first.start))
             first = part;
     }
