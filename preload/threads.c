@@ -168,12 +168,12 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
         (uintptr_t)stack + size)
         gl_new_stack((struct gl_range){(uintptr_t)stack, (uintptr_t)stack + size});
 
-    int error;
+    int error, retries = 1; /* there may be no room for its stack */
     do {
         self->creating = true;
         error = gl_next(pthread_create)(handle, attributes, enter_thread, carrier);
         self->creating = false;
-    } while (error == EAGAIN && gl_return_addresses()); /* there may be no room for its stack */
+    } while (error == EAGAIN && retries-- && gl_return_addresses_if_limited());
     if (error)
         gl_thread_release(carrier);
     static _Atomic bool adopted; /* glibc's first call installs a handler for the stop signal */

@@ -90,8 +90,13 @@ void gl_effect_before(struct gl_effect *effect)
 
 bool gl_effect_retry(struct gl_effect *effect, int error)
 {
-    if ((effect->number == SYS_mmap || effect->number == SYS_mremap) && error == ENOMEM)
-        return !effect->begun && gl_return_addresses();
+    /* Growing in place fails as a matter of course. One retry only, since threads go on freeing. */
+    bool may_move = effect->number == SYS_mremap && effect->args[3] & MREMAP_MAYMOVE;
+    if ((effect->number == SYS_mmap || may_move) && error == ENOMEM &&
+        !effect->short_of_addresses) {
+        effect->short_of_addresses = true;
+        return !effect->begun && gl_return_addresses_if_limited();
+    }
     /* While the uffd barrier has one of two neighbouring mappings registered, they do not merge. */
     if (effect->number != SYS_mremap || error != EFAULT || effect->begun || !gl_service_count())
         return false;

@@ -12,7 +12,7 @@ struct gl_effect {
     long number;
     long args[6];
     enum { GL_EFFECT_NONE, GL_EFFECT_ASIDE, GL_EFFECT_SANDBOX, GL_EFFECT_FORK } begun;
-    bool token;
+    bool token, short_of_addresses;
 };
 
 /* Both leave errno alone. `result` is negative on failure. */

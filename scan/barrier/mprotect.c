@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <sys/mman.h>
 
 /* The most that changes protection at once, since a faulting thread waits for it. */
 #define PIECE (2 * GL_MIB)
@@ -141,7 +142,8 @@ long gl_mprotect_remap(const struct gl_request *request, const struct gl_remappi
         note_change(change->ranges[1], change->span_flags);
     long result = make_call(request);
     /* The armed stretches may have used up the mappings that the program had left. */
-    if (result == -ENOMEM && gl_cards_any_armed()) {
+    bool in_place = request->number == SYS_mremap && !(request->args[3] & MREMAP_MAYMOVE);
+    if (result == -ENOMEM && !in_place && gl_cards_any_armed()) {
         gl_cards_open(GL_EVERYWHERE);
         result = make_call(request);
     }

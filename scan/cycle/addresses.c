@@ -5,6 +5,8 @@
 #include "scan/cycle/duty.h"
 #include "scan/os/safepoint.h"
 
+#include <sys/resource.h>
+
 struct attempt {
     bool made;
     size_t returned_bytes;
@@ -40,4 +42,17 @@ bool gl_return_addresses(void)
     if (!attempt.made)
         gl_between_cycles(unmap_free_chunks, &attempt);
     return attempt.returned_bytes != 0;
+}
+
+static bool is_limited(int resource)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    gl_sys(SYS_getrlimit, resource, &limit);
+    return limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool gl_return_addresses_if_limited(void)
+{
+    return !gl_duty.retired && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) &&
+           gl_return_addresses();
 }

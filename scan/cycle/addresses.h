@@ -8,4 +8,7 @@
  * Returns whether the request is worth repeating, and leaves errno alone. */
 bool gl_return_addresses(void);
 
+/* The same, for a call that also fails for other reasons: does nothing without a resource limit. */
+bool gl_return_addresses_if_limited(void);
+
 #endif
