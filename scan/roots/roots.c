@@ -118,8 +118,9 @@ static void visit_shared(struct walk *walk, struct gl_range part)
     enum gl_backing backing = walk->mapping->backing;
     bool small = part.end - part.start <= LARGEST_READ_WHOLE;
     /* Asking the page cache takes time for every page, and reading what it has sets off readahead.
-     * Only the pass that is followed by the verdict needs to. */
-    enum gl_pages which = walk->pass->stopped ? GL_PAGES_CACHED : GL_PAGES_MAPPED;
+     * Only the pass that is followed by the verdict needs to, if the page map can tell instead. */
+    bool asks_cache = walk->pass->stopped || gl_proc_fd(GL_PROC_PAGEMAP) < 0;
+    enum gl_pages which = asks_cache ? GL_PAGES_CACHED : GL_PAGES_MAPPED;
     if (backing == GL_BACKING_RING) {
         emit(walk, part);
         return;
