@@ -59,7 +59,7 @@ static const struct output {
     NOTHING(alarm), NOTHING(timer_delete), NOTHING(timer_getoverrun), NOTHING(semop),
     NOTHING(semtimedop), NOTHING(semget), NOTHING(msgget), NOTHING(msgsnd), NOTHING(shmget),
     NOTHING(mq_open), NOTHING(mq_timedsend), NOTHING(mq_notify), NOTHING(set_robust_list),
-    NOTHING(pidfd_open), NOTHING(pidfd_send_signal),
+    NOTHING(pidfd_open), NOTHING(pidfd_send_signal), NOTHING(mlock), NOTHING(mlock2),
 
     FILLS(stat, A(1)), FILLS(fstat, A(1)), FILLS(lstat, A(1)), FILLS(newfstatat, A(2)),
     FILLS(statx, A(4)), FILLS(statfs, A(1)), FILLS(fstatfs, A(1)), FILLS(pipe, A(0)),

@@ -82,7 +82,7 @@ static bool remap(const struct gl_request *request, long *result)
     if (request->number == SYS_brk)
         change.ranges[0] =
             (struct gl_range){new_break, new_break ? (uintptr_t)gl_sys(SYS_brk, 0) : 0};
-    else if (!change.span_flags)
+    else if (!(change.span_flags & GL_SPAN_GUARDED))
         return false;
     *result = gl_mprotect_remap(request, &change);
     gl_protection_changes += request->number == SYS_mprotect;

@@ -128,6 +128,17 @@ static void note_change(struct gl_range range, uint8_t span_flags)
     barrier.change_count++;
 }
 
+static void before_remapping(struct gl_range pages)
+{
+    if (barrier.state == OFF)
+        return;
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    gl_lock(&barrier.lock);
+    gl_cards_open(pages);
+    gl_unlock(&barrier.lock);
+    gl_signal_mask(SIG_SETMASK, mask);
+}
+
 static long make_call(const struct gl_request *request)
 {
     const uintptr_t *args = request->args;
@@ -207,7 +218,7 @@ static struct gl_range first_obstacle(struct gl_range within, bool heap)
     for (uintptr_t at = gl_align_down(within.start, GL_CHUNK); heap && at < lowest.start;
          at += GL_CHUNK) {
         const struct gl_span *span = gl_entry_span(gl_chunks_entry(&barrier.heap->chunks, at));
-        if (!span || span->flags)
+        if (!span || span->flags & (GL_SPAN_GUARDED | GL_SPAN_STACK))
             consider(&lowest, within, (struct gl_range){at, at + GL_CHUNK});
     }
     if (lowest.start == within.start)
@@ -308,6 +319,7 @@ static const char *begin(struct gl_heap *heap)
     if (objection)
         return objection;
     barrier.heap = heap;
+    heap->before_remapping = before_remapping;
     if (!gl_threads.hooks)
         gl_actions_take_over(GL_SIGNAL_BIT(SIGSYS), 0);
     gl_threads.hooks = &hooks;

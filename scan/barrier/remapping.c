@@ -11,11 +11,12 @@ bool gl_advice_changes_inheritance(int advice)
     return advice == MADV_DONTFORK || advice == MADV_WIPEONFORK;
 }
 
-/* Advice that would harm the next block in the same place. */
-static bool outlives_block(int advice)
+/* For advice that would harm the next block in the same place. */
+static uint8_t span_flags_of(int advice)
 {
-    return gl_advice_changes_inheritance(advice) || advice == MADV_DONTDUMP ||
-           advice == ADVISE_GUARD;
+    if (gl_advice_changes_inheritance(advice) || advice == ADVISE_GUARD)
+        return GL_SPAN_GUARDED | GL_SPAN_REMAPPED;
+    return advice == MADV_DONTDUMP ? GL_SPAN_REMAPPED : 0;
 }
 
 struct gl_remapping gl_remapping_of(const struct gl_request *request)
@@ -36,11 +37,14 @@ struct gl_remapping gl_remapping_of(const struct gl_request *request)
             change.ranges[1] = gl_range_at(args[4], args[2]);
         return change;
     case SYS_madvise:
-        return outlives_block((int)args[2]) ? change : (struct gl_remapping){0};
-    case SYS_munmap:
-    case SYS_pkey_mprotect:
+        change.span_flags = span_flags_of((int)args[2]);
+        return change;
     case SYS_mlock:
     case SYS_mlock2:
+        change.span_flags = GL_SPAN_REMAPPED;
+        return change;
+    case SYS_munmap:
+    case SYS_pkey_mprotect:
         return change;
     default:
         return (struct gl_remapping){0};

@@ -38,7 +38,7 @@ static void prepare(struct gl_sweep *sweep, struct gl_slot slot, uint8_t state, 
         sweep->observer->noted(slot, slot.span->notes[slot.index], taken);
     struct gl_range block = gl_slot_range(slot);
     block = (struct gl_range){gl_align_up(block.start, GL_PAGE), gl_align_down(block.end, GL_PAGE)};
-    if (taken && block.start < block.end)
+    if (taken && slot.span->flags & GL_SPAN_GUARDED && block.start < block.end)
         gl_chunks_restore(&sweep->heap->chunks, block, slot.span->flags);
 }
 

@@ -131,6 +131,11 @@ static void give_chunks(struct gl_heap *heap, struct gl_span *span, struct gl_ra
         for (uintptr_t at = range.start; at < range.end; at += GL_CHUNK)
             gl_heap_doubt(heap, at);
     publish(heap, range, NULL);
+    if (span->flags & GL_SPAN_REMAPPED) {
+        atomic_thread_fence(memory_order_seq_cst); /* a barrier that begins now sees no span */
+        if (heap->before_remapping)
+            heap->before_remapping(range);
+    }
     /* Chunks that cannot be restored are lost rather than handed out. */
     if (gl_chunks_restore(&heap->chunks, range, span->flags))
         gl_chunks_give(&heap->chunks, range, reclaimed);

@@ -28,6 +28,8 @@ struct gl_heap {
     size_t clear_limit;          /* malloc erases old contents from slots up to this size */
     bool keeps_notes;            /* nearly every block gets one, so their tables stay */
     _Atomic uint8_t *doubtful;   /* see gl_heap_doubt; NULL unless verifying */
+    /* Lets a barrier forget pages that are in no span any more, and are about to be replaced. */
+    void (*_Atomic before_remapping)(struct gl_range pages);
     struct gl_chunks chunks;
     struct gl_class classes[GL_CLASS_COUNT];
     _Atomic unsigned shards_used;

@@ -40,11 +40,11 @@ struct gl_note {
     uint32_t site, detail;
 };
 
-/* Span flags. Each keeps the mprotect barrier off the span, until it is retired. */
+/* Span flags. The first two keep the mprotect barrier off the span, until it is retired. */
 enum {
     GL_SPAN_GUARDED = 1,  /* the program changed the protection of some page */
     GL_SPAN_STACK = 2,    /* holds a stack, which the kernel writes to at any time */
-    GL_SPAN_REMAPPED = 4, /* guarded in a way that only new pages undo */
+    GL_SPAN_REMAPPED = 4, /* changed in a way that only new pages undo */
 };
 
 struct gl_span {
