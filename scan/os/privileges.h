@@ -8,7 +8,8 @@
 #include "scan/os/sys.h"
 
 /* Copies the caller's capabilities and, unless its call was capset, its user and group ids. After
- * capset, what the thread `leader` has stays permitted, for following its later calls; 0 is none. */
+ * capset, what the thread `leader` has stays permitted, for following its later calls; 0 is none.
+ */
 bool gl_privileges_copy(long number, int leader);
 
 /* Has every service thread make the same call. */
