@@ -3,6 +3,7 @@
 #include "preload/host.h"
 #include "scan/cycle/addresses.h"
 #include "scan/os/safepoint.h"
+#include "scan/world/altstack.h"
 #include "scan/world/handler.h"
 
 #include <errno.h>
@@ -73,16 +74,6 @@ static void exempt_from_barrier(struct gl_range stack)
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     gl_threads.hooks->uses_as_stack(stack);
     gl_signal_mask(SIG_SETMASK, mask);
-}
-
-void gl_keep_stack_writable(void)
-{
-    /* The writes fault now, if ever, and the handler sees where the stack is. */
-    volatile char below[2 * GL_KIB];
-    if (!(gl_attention & GL_ATTEND_DISPATCH))
-        return;
-    below[0] = below[sizeof below - 1] = 0;
-    exempt_from_barrier((struct gl_range){(uintptr_t)below, (uintptr_t)below + sizeof below});
 }
 
 static bool is_inside_a_stack(uintptr_t address)

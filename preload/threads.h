@@ -10,7 +10,4 @@ struct gl_cache *gl_thread_cache(void);
 /* Before the program runs on memory of its own choosing. */
 void gl_new_stack(struct gl_range stack);
 
-/* Before code that blocks every signal: the caller may be on a coroutine's stack. */
-void gl_keep_stack_writable(void);
-
 #endif

@@ -8,6 +8,7 @@
 #include "scan/os/pages.h"
 #include "scan/stats/stats.h"
 #include "scan/world/actions.h"
+#include "scan/world/altstack.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -132,6 +133,7 @@ static void before_remapping(struct gl_range pages)
 {
     if (barrier.state == OFF)
         return;
+    gl_keep_stack_writable();
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     gl_lock(&barrier.lock);
     gl_cards_open(pages);

@@ -4,6 +4,7 @@
 #include "scan/barrier/mprotect.h"
 #include "scan/cycle/duty.h"
 #include "scan/os/safepoint.h"
+#include "scan/world/altstack.h"
 
 #include <sys/resource.h>
 
@@ -22,6 +23,7 @@ static void unmap_free_chunks(void *argument)
     gl_heap_lock_all(heap);
     attempt->made = heap->phase == GL_HEAP_IDLE;
     if (attempt->made && gl_cards_any_armed()) { /* a card must not outlive its page */
+        gl_keep_stack_writable();
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
         gl_mprotect_suspend();
         gl_signal_mask(SIG_SETMASK, mask);

@@ -7,6 +7,7 @@
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
 #include "scan/roots/held.h"
+#include "scan/world/altstack.h"
 
 /* A program that keeps asking in vain gets a second for cycles, and then a tenth of the time. */
 enum { MOST_FUTILE_CYCLES = 8, REST_PER_CYCLE = 10 };
@@ -106,6 +107,7 @@ bool gl_collector_halted(void)
 void gl_collector_asynchronous_io_begins(void)
 {
     gl_asynchronous_io = true;
+    gl_keep_stack_writable();
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     gl_mprotect_suspend();
     gl_signal_mask(SIG_SETMASK, mask);
