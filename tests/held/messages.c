@@ -11,7 +11,7 @@
 #define BULK_BYTES (160 * KIB)
 
 static char bulk[BULK_BYTES];
-static int queue, counters[BLOCKS];
+static int queue, counters[BLOCKS], inlet[2];
 
 // ---- Other channels ----
 
@@ -32,6 +32,21 @@ static void open_wide_pipe(void)
     open_pipe();
     if (fcntl(ends[WRITER], F_SETPIPE_SZ, MIB) < 0)
         skip("pipes cannot be enlarged");
+}
+
+// With this many descriptors, the surveys rest after a cycle.
+static void open_pipes_in_crowd(void)
+{
+    open_pipe();
+    CHECK(pipe(inlet) == 0);
+    for (int i = 0; i < 600; i++)
+        CHECK(eventfd(0, 0) >= 0);
+    collect();
+}
+
+static void outlast_rest(void)
+{
+    usleep(300000);
 }
 
 // The kernel picks an abstract name, and the messages wait for a connection that is not accepted.
@@ -140,6 +155,12 @@ static void by_splice(void *block, int index)
     CHECK(pipe(first) == 0 && write(first[WRITER], &block, sizeof block) == sizeof block);
     CHECK(splice(first[READER], NULL, ends[WRITER], NULL, sizeof block, 0) == sizeof block);
     CHECK(close(first[READER]) == 0 && close(first[WRITER]) == 0);
+}
+
+static void through_inlet(void *block, int index)
+{
+    CHECK(write(inlet[WRITER], &block, sizeof block) == sizeof block);
+    CHECK(splice(inlet[READER], NULL, ends[WRITER], NULL, sizeof block, 0) == sizeof block);
 }
 
 // The pipe refers to the block's own page.
@@ -345,6 +366,7 @@ static const struct holder holders[] = {
     {"pipe_stdio", open_pipe, by_stdio, read_pointer, NULL},
     {"pipe_inline", open_pipe, by_inline_call, read_pointer, NULL},
     {"pipe_splice", open_pipe, by_splice, read_pointer, NULL},
+    {"pipe_splice_in_crowd", open_pipes_in_crowd, through_inlet, read_pointer, outlast_rest},
     {"pipe_vmsplice", open_pipe, by_vmsplice, NULL, close_ends},
     {"pipe_bulk", open_wide_pipe, in_bulk, read_bulk, NULL},
     {"pipe_half_read", open_pipe, by_write, read_in_two_steps, NULL},

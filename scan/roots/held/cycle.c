@@ -98,13 +98,22 @@ static uint64_t in_transit(gl_source source)
     return copies_late ? IN_TRANSIT : 0;
 }
 
+/* A splice may have moved its messages into a pipe, which only a thorough survey looks into. */
+static bool may_have_moved(const struct gl_ledger *ledger, gl_source source)
+{
+    enum gl_held_kind kind = gl_source_kind(source);
+    return ledger->splices &&
+           (kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_INBOX);
+}
+
 static void take_answers(const struct gl_survey *survey)
 {
     struct gl_ledger *ledger = gl_held_acquire();
     const struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++)
-        gl_ledger_settle(ledger, questions[i].source, questions[i].asked, questions[i].backlog,
-                         in_transit(questions[i].source));
+        if (survey->thorough || !may_have_moved(ledger, questions[i].source))
+            gl_ledger_settle(ledger, questions[i].source, questions[i].asked, questions[i].backlog,
+                             in_transit(questions[i].source));
     gl_aio_refresh(ledger);
     gl_ledger_sweep(ledger, survey->listed);
     gl_held_release();
