@@ -17,9 +17,16 @@ endfunction()
 add_compat_test(default)
 add_compat_test(hidden --hide)
 add_compat_test(mprotect --options barrier=mprotect:verify=1)
-add_compat_test(uffd --options barrier=uffd:verify=1)
 add_compat_test(none --options barrier=none)
-add_compat_test(snapshot --options barrier=snapshot)
+
+# Every case under these two as well would not fit CI on a slow machine, so it runs those that race
+# the marker or make processes. Where the kernel offers uffd, compat.default uses it throughout.
+set(barrier_cases move_* scattered_page_writes *fork* *child*)
+add_compat_test(uffd --options barrier=uffd:verify=1 ${barrier_cases})
+add_compat_test(snapshot --options barrier=snapshot ${barrier_cases})
+add_compat_test(uffd.all --options barrier=uffd:verify=1 CONFIGURATIONS full)
+add_compat_test(snapshot.all --options barrier=snapshot CONFIGURATIONS full)
+
 add_compat_test(stacks --options stacks=all CONFIGURATIONS full)
 add_compat_test(generational.mprotect --options barrier=mprotect:generational=1:verify=1
                 CONFIGURATIONS full)
