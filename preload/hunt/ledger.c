@@ -11,36 +11,37 @@ static struct ledger {
     bool used;
 } ledger;
 
-static void count(unsigned class, struct gl_amount amount, bool has_stack, bool reclaimed)
+static void count(unsigned class, struct gl_amount amount, bool has_stack, enum gl_fate fate)
 {
-    struct gl_headcount *census = reclaimed ? &ledger.reclaimed_census : &ledger.kept_census;
+    struct gl_headcount *census =
+        fate != GL_FATE_KEPT ? &ledger.reclaimed_census : &ledger.kept_census;
     if (class != GL_CLASS_LARGE)
         (has_stack ? census->with_stack : census->without_stack)[class] += amount.blocks;
     gl_amount_add(&ledger.sweep.unreachable, amount);
-    if (reclaimed)
+    if (fate != GL_FATE_KEPT)
         gl_amount_add(&ledger.sweep.reclaimed, amount);
     ledger.reclaimed.sampled = gl_options.stacks == GL_STACKS_SAMPLED;
     ledger.used = true;
 }
 
-static void on_noted(struct gl_slot slot, struct gl_note note, bool reclaimed)
+static void on_noted(struct gl_slot slot, struct gl_note note, enum gl_fate fate)
 {
     struct gl_sample sample = gl_sample_of(note);
     count(slot.span->class, (struct gl_amount){gl_sample_request(slot, sample), 1},
-          sample.stack != GL_NO_STACK, reclaimed);
-    if (reclaimed)
+          sample.stack != GL_NO_STACK, fate);
+    if (fate == GL_FATE_RECLAIMED)
         gl_groups_count(&ledger.reclaimed, slot, &note, GL_LEAK_RECLAIMED, GL_NO_STACK);
 }
 
-static void on_unnoted(unsigned class, size_t slot_size, size_t blocks, bool reclaimed)
+static void on_unnoted(unsigned class, size_t slot_size, size_t blocks, enum gl_fate fate)
 {
     struct gl_group group = {
         .key = {.slot_size = class == GL_CLASS_LARGE ? 0 : slot_size, .kind = GL_LEAK_RECLAIMED},
         .amount = {slot_size * blocks, blocks},
         .flags = GL_FIGURE_ROUNDED,
     };
-    count(class, group.amount, false, reclaimed);
-    if (reclaimed)
+    count(class, group.amount, false, fate);
+    if (fate == GL_FATE_RECLAIMED)
         gl_groups_add(&ledger.reclaimed, &group);
 }
 

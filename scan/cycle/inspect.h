@@ -41,12 +41,15 @@ bool gl_collector_retired(void);
  * barrier for good. */
 void gl_collector_asynchronous_io_begins(void);
 
+/* What a sweep does with an unreachable block. Only of a kept one does each cycle tell again. */
+enum gl_fate { GL_FATE_KEPT, GL_FATE_RECLAIMED, GL_FATE_PARKED };
+
 /* Told by the sweeper, on its thread, about blocks that the program had not freed. */
 struct gl_sweep_observer {
-    /* One unreachable block that has a note. Unless `reclaimed`, each cycle tells of it again. */
-    void (*noted)(struct gl_slot slot, struct gl_note note, bool reclaimed);
+    /* One unreachable block that has a note. */
+    void (*noted)(struct gl_slot slot, struct gl_note note, enum gl_fate fate);
     /* `count` unreachable blocks of one span that have none. */
-    void (*unnoted)(unsigned class, size_t slot_size, size_t count, bool reclaimed);
+    void (*unnoted)(unsigned class, size_t slot_size, size_t count, enum gl_fate fate);
     void (*finished)(void);
 };
 

@@ -35,7 +35,8 @@ GL_INLINE uint64_t judge(struct verdicts *verdicts, uint64_t marks, uint8_t epoc
 static void prepare(struct gl_sweep *sweep, struct gl_slot slot, uint8_t state, bool taken)
 {
     if (state & GL_SLOT_NOTED && !(state & GL_SLOT_QUARANTINED) && sweep->observer)
-        sweep->observer->noted(slot, slot.span->notes[slot.index], taken);
+        sweep->observer->noted(slot, slot.span->notes[slot.index],
+                               taken ? GL_FATE_RECLAIMED : GL_FATE_KEPT);
     struct gl_range block = gl_slot_range(slot);
     block = (struct gl_range){gl_align_up(block.start, GL_PAGE), gl_align_down(block.end, GL_PAGE)};
     if (taken && slot.span->flags & GL_SPAN_GUARDED && block.start < block.end)
@@ -112,7 +113,8 @@ static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
     sweep->reclaimed_bytes += counts.taken * size;
     sweep->reclaimed_blocks += counts.taken;
     if (counts.unnoted && sweep->observer)
-        sweep->observer->unnoted(span->class, size, counts.unnoted, reclaims);
+        sweep->observer->unnoted(span->class, size, counts.unnoted,
+                                 reclaims ? GL_FATE_RECLAIMED : GL_FATE_KEPT);
     if (span->class == GL_CLASS_LARGE && counts.taken)
         gl_heap_give_large(heap, span);
     else if (span->class != GL_CLASS_LARGE && (counts.taken || counts.born + counts.reached == 0))

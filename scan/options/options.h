@@ -10,7 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum gl_mode { GL_MODE_COLLECT, GL_MODE_REPORT, GL_MODE_AUDIT };
+/* Saved reports hold these values. */
+enum gl_mode { GL_MODE_COLLECT, GL_MODE_REPORT, GL_MODE_AUDIT, GL_MODE_PARK };
 enum gl_free_mode { GL_FREE_NOW, GL_FREE_QUARANTINE, GL_FREE_IGNORE };
 enum gl_stacks_mode { GL_STACKS_OFF, GL_STACKS_SAMPLED, GL_STACKS_ALL };
 
@@ -26,6 +27,7 @@ enum gl_barrier_kind {
 #define GL_OFF UINT64_MAX
 #define GL_LIMIT_CGROUP (UINT64_MAX - 1)
 #define GL_DEFAULT_PERIOD_NS UINT64_C(120000000000)
+#define GL_DEFAULT_STORE "/var/tmp"
 
 struct gl_options {
     enum gl_mode mode;
@@ -37,7 +39,9 @@ struct gl_options {
     uint64_t limit_bytes; /* or GL_OFF, GL_LIMIT_CGROUP */
     uint64_t period_ns;   /* or GL_OFF */
     uint64_t pause_ns;
-    uint64_t markers; /* 0 is auto */
+    uint64_t markers;           /* 0 is auto */
+    uint64_t store_limit_bytes; /* or GL_OFF */
+    char store[GL_PATH_MAX];    /* a directory; empty for GL_DEFAULT_STORE */
     bool generational, control, trace, verify;
     /* File name patterns, empty when unset. */
     char log[GL_PATH_MAX];    /* messages */

@@ -16,11 +16,33 @@ const struct gl_option gl_option_table[] = {
         .kind = GL_OPTION_CHOICE,
         .offset = FIELD(mode),
         .preset = "collect",
-        .words = {{"collect", GL_MODE_COLLECT},
+        .words = {{"park", GL_MODE_PARK},
+                  {"collect", GL_MODE_COLLECT},
                   {"report", GL_MODE_REPORT},
                   {"audit", GL_MODE_AUDIT}},
-        .help = "What becomes of unreachable blocks: collect reclaims them, report only finds "
-                "them, and audit keeps them and counts those that the program still uses.",
+        .help = "What becomes of unreachable blocks: park keeps their addresses and contents and "
+                "moves them to disk, collect reuses them, report only finds them, and audit "
+                "watches for those that the program still uses.",
+    },
+    {
+        .key = "store",
+        .kind = GL_OPTION_PATH,
+        .offset = FIELD(store),
+        .preset = GL_DEFAULT_STORE,
+        .words = {{GL_DEFAULT_STORE, 0}},
+        .accepted = "a directory name of up to 1023 bytes",
+        .help = "The directory, on a disk, for the unnamed file that holds parked blocks.",
+    },
+    {
+        .key = "store_limit",
+        .kind = GL_OPTION_SIZE,
+        .offset = FIELD(store_limit_bytes),
+        .preset = "off",
+        .words = {{"off", GL_OFF}},
+        .most = ADDRESS_SPACE,
+        .accepted = "a size up to 128T, such as 20G",
+        .help = "The most that one process puts into the store. Whatever this is, a tenth of the "
+                "file system or 4 GiB, whichever is less, stays free.",
     },
     {
         .key = "free",

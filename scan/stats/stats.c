@@ -11,7 +11,8 @@ enum { KEPT_CYCLES = 4096, KEPT_PAUSES = 16384, KEPT_DELAYS = 16384 };
 /* Ordinary faults come by the million and would push all else out of the record. */
 #define SHORTEST_KEPT_FAULT_NS (100 * GL_US)
 
-const char *const gl_pause_kind_names[GL_PAUSE_KINDS] = {"start", "retry", "final", "report"};
+const char *const gl_pause_kind_names[GL_PAUSE_KINDS] = {"start", "retry", "final", "report",
+                                                         "park"};
 const char *const gl_pause_part_names[GL_PAUSE_PARTS] = {"stop", "roots", "rescan"};
 const char *const gl_trigger_names[GL_TRIGGERS] = {"growth", "limit", "period", "request",
                                                    "no_memory"};
@@ -98,6 +99,7 @@ static void charge_pause_to_cycle(const struct gl_pause_record *pause)
         cycle->final_pause_ns += pause->total_ns;
         break;
     case GL_PAUSE_REPORT:
+    case GL_PAUSE_PARK:
         return;
     }
     cycle->pauses++;

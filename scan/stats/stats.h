@@ -13,6 +13,7 @@ enum gl_pause_kind {
     GL_PAUSE_RETRY,  /* a final pause that ran out of time, or a stop that failed */
     GL_PAUSE_FINAL,  /* ended the marking */
     GL_PAUSE_REPORT, /* took the snapshot for a report */
+    GL_PAUSE_PARK,   /* moved pages to or from the store */
 };
 
 struct gl_pause_record {
@@ -60,7 +61,12 @@ struct gl_gauges {
     uint64_t heap_bytes, mapped_bytes, goal_bytes, limit_bytes; /* the last two may be GL_OFF */
     uint64_t collector_cpu_ns;
     uint64_t false_verdicts, suspects, bad_frees;
-    const char *halted; /* a static string that says why nothing more is reclaimed, or NULL */
+    uint64_t parked_bytes;   /* of the blocks that are parked now, in memory or in the store */
+    uint64_t evicted_bytes;  /* the part of that whose memory was given back */
+    uint64_t store_bytes;    /* what the store occupies on disk */
+    uint64_t parked_uses;    /* frees and reallocs of parked blocks, and touched parked pages */
+    const char *store_fault; /* why parked blocks stay in memory, or NULL */
+    const char *halted;      /* a static string that says why nothing more is reclaimed, or NULL */
 };
 
 /* At start-up, and again in a forked child, which counts from zero. `options` outlives the stats.

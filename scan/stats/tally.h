@@ -12,7 +12,7 @@
 enum gl_pause_part { GL_PART_STOP, GL_PART_ROOTS, GL_PART_RESCAN, GL_PAUSE_PARTS };
 
 enum {
-    GL_PAUSE_KINDS = GL_PAUSE_REPORT + 1,
+    GL_PAUSE_KINDS = GL_PAUSE_PARK + 1,
     GL_TRIGGERS = GL_TRIGGER_NO_MEMORY + 1,
     GL_PAUSE_BANDS = 20,
     GL_REASONS = 16, /* the last stands for all further ones */

@@ -10,19 +10,19 @@ static struct {
     size_t noted, sites, unnoted, reclaimed, finished;
 } told;
 
-static void on_noted(struct gl_slot slot, struct gl_note note, bool reclaimed)
+static void on_noted(struct gl_slot slot, struct gl_note note, enum gl_fate fate)
 {
     require(gl_slot_state(slot) & GL_SLOT_ALLOCATED);
     told.noted++;
     told.sites += note.site;
-    told.reclaimed += reclaimed;
+    told.reclaimed += fate == GL_FATE_RECLAIMED;
 }
 
-static void on_unnoted(unsigned class, size_t slot_size, size_t count, bool reclaimed)
+static void on_unnoted(unsigned class, size_t slot_size, size_t count, enum gl_fate fate)
 {
     require(class == gl_class_of(slot_size - 1));
     told.unnoted += count;
-    told.reclaimed += reclaimed ? count : 0;
+    told.reclaimed += fate == GL_FATE_RECLAIMED ? count : 0;
 }
 
 static void on_finished(void)
