@@ -156,6 +156,7 @@ void gl_free_slowly(void *block)
     } else if (atomic_exchange(slot.span->states, GL_SLOT_FREED) & GL_SLOT_ALLOCATED) {
         gl_heap_give_large(&gl_heap, slot.span);
     }
+    gl_keep_reachable(block);
     gl_allow_stops();
 }
 

@@ -139,7 +139,10 @@ GL_EXPORT void *pvalloc(size_t size)
 GL_EXPORT size_t malloc_usable_size(void *block)
 {
     struct gl_slot slot;
-    return gl_find_live(block, &slot) ? gl_max(gl_slot_usable_size(slot), GL_MIN_ALIGNMENT) : 0;
+    size_t usable =
+        gl_find_live(block, &slot) ? gl_max(gl_slot_usable_size(slot), GL_MIN_ALIGNMENT) : 0;
+    gl_keep_reachable(block);
+    return usable;
 }
 
 /* The names under which a program's own malloc reaches glibc's. */

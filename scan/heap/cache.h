@@ -113,6 +113,7 @@ GL_INLINE bool gl_cache_try_free(const struct gl_heap *heap, struct gl_cache *ca
                     !gl_state_is_plain(gl_peek(state))))
         return false;
     gl_poke(state, GL_SLOT_CACHED | GL_SLOT_FREED);
+    gl_keep_reachable(block);
     top->block = block;
     top->state = state;
     bin->top = top + 1;

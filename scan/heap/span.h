@@ -5,7 +5,9 @@
  *   span.stable   During a cycle no descriptor is reused, and heap memory is never unmapped, so a
  *                 stale lookup is harmless. New blocks get new descriptors, with clear marks.
  *   span.state    Whoever owns a slot writes its state with a plain store. The sweeper changes
- *                 only allocated states, by compare-and-swap. */
+ *                 only allocated states, by compare-and-swap.
+ *   span.held     A gl_slot does not keep its block. Whoever works on one keeps the block's address
+ *                 visible until done, or defers stops from before the lookup. */
 #ifndef GL_SPAN_H
 #define GL_SPAN_H
 
@@ -85,6 +87,12 @@ GL_INLINE struct gl_span *gl_entry_span(gl_chunk_entry entry)
 GL_INLINE size_t gl_entry_offset(gl_chunk_entry entry, uintptr_t address)
 {
     return (entry & 0xff00) << (GL_CHUNK_SHIFT - 8) | (address & (GL_CHUNK - 1));
+}
+
+/* Keeps the address in a register or on the stack up to this point (span.held). */
+GL_INLINE void gl_keep_reachable(const void *block)
+{
+    __asm__ volatile("" : : "r"(block) : "memory");
 }
 
 GL_INLINE uint8_t gl_slot_state(struct gl_slot slot)
