@@ -62,5 +62,6 @@ bool gl_options_expand_path(const char *pattern, int pid, const char *program, b
                             char *path, size_t path_size);
 
 const char *gl_barrier_name(enum gl_barrier_kind kind);
+const char *gl_mode_name(enum gl_mode mode);
 
 #endif

@@ -222,13 +222,23 @@ void gl_option_describe_values(const struct gl_option *option, char *text, size_
     gl_builder_add(&builder, option->accepted);
 }
 
-const char *gl_barrier_name(enum gl_barrier_kind kind)
+static const char *word_for(size_t field, uint64_t value)
 {
     const struct gl_option *option = gl_option_table;
-    while (option->offset != FIELD(barrier))
+    while (option->offset != field)
         option++;
     for (const struct gl_option_word *word = option->words; word->text != NULL; word++)
-        if (word->value == kind)
+        if (word->value == value)
             return word->text;
     return "unknown";
+}
+
+const char *gl_barrier_name(enum gl_barrier_kind kind)
+{
+    return word_for(FIELD(barrier), kind);
+}
+
+const char *gl_mode_name(enum gl_mode mode)
+{
+    return word_for(FIELD(mode), mode);
 }

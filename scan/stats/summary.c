@@ -95,6 +95,15 @@ static void write_memory(struct gl_json *json, const struct gl_gauges *gauges)
     gl_json_close(json, '}');
 }
 
+static void write_parking(struct gl_json *json, const struct gl_gauges *gauges)
+{
+    gl_json_number(json, "parked_bytes", gauges->parked_bytes);
+    gl_json_number(json, "evicted_bytes", gauges->evicted_bytes);
+    gl_json_number(json, "store_bytes", gauges->store_bytes);
+    gl_json_number(json, "parked_uses", gauges->parked_uses);
+    gl_json_string(json, "store_fault", gauges->store_fault);
+}
+
 static void write_pauses(struct gl_json *json)
 {
     write_distribution(json, "pause_us", &gl_tally.pauses);
@@ -153,6 +162,7 @@ void gl_write_summary(struct gl_json *json, const char *key, const struct gl_gau
     gl_json_string(json, "kind", "stats");
     gl_json_string(json, "program", program);
     gl_json_number(json, "pid", (uint64_t)gl_sys(SYS_getpid));
+    gl_json_string(json, "mode", gl_mode_name(gl_run.options->mode));
     write_us(json, "elapsed_us", elapsed_ns);
     write_us(json, "cpu_us", gl_run_cpu_ns(gauges->collector_cpu_ns));
     write_us(json, "collector_cpu_us", gauges->collector_cpu_ns);
@@ -160,6 +170,7 @@ void gl_write_summary(struct gl_json *json, const char *key, const struct gl_gau
     write_us(json, "sweep_us", gl_peek(&gl_tally.sweep_ns));
     write_cycles(json);
     write_memory(json, gauges);
+    write_parking(json, gauges);
     gl_json_number(json, "false_verdicts", gauges->false_verdicts);
     gl_json_number(json, "suspects", gauges->suspects);
     gl_json_number(json, "bad_frees", gauges->bad_frees);

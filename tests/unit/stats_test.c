@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static struct gl_options options = {.events = "events"};
-static const struct gl_gauges gauges = {.heap_bytes = 7, .goal_bytes = 9, .limit_bytes = GL_OFF};
+static struct gl_gauges gauges = {.heap_bytes = 7, .goal_bytes = 9, .limit_bytes = GL_OFF};
 
 static void start(void)
 {
@@ -192,6 +192,22 @@ START_TEST(abandoned_cycles_are_counted_apart)
 }
 END_TEST
 
+START_TEST(the_summary_tells_what_is_parked)
+{
+    assert_contains(summary_of("program"), "\"store_fault\": null");
+    options.mode = GL_MODE_PARK;
+    gauges = (struct gl_gauges){.parked_bytes = 4,
+                                .evicted_bytes = 3,
+                                .store_bytes = 2,
+                                .parked_uses = 1,
+                                .store_fault = "the disk is full"};
+    const char *summary = summary_of("program");
+    assert_contains(summary, "\"mode\": \"park\"");
+    assert_contains(summary, "\"parked_bytes\": 4, \"evicted_bytes\": 3, \"store_bytes\": 2, "
+                             "\"parked_uses\": 1, \"store_fault\": \"the disk is full\"");
+}
+END_TEST
+
 START_TEST(the_largest_summary_fits)
 {
     static char texts[2 * GL_REASONS][1000];
@@ -200,6 +216,7 @@ START_TEST(the_largest_summary_fits)
         memset(texts[i], '"', sizeof texts[i] - 1 - i);
         gl_stats_cycle(&(struct gl_cycle_record){.abandoned = texts[i]});
     }
+    gauges.halted = gauges.store_fault = texts[0];
     const char *summary = summary_of(texts[0]);
     assert_contains(summary, "\"other reasons\": 17}");
     /* Leaves room for a hundred more figures to grow to their full length. */
@@ -318,6 +335,7 @@ int main(void)
     tcase_add_test(cases, a_short_run_is_judged_as_a_whole);
     tcase_add_test(cases, figures_outlast_the_record);
     tcase_add_test(cases, abandoned_cycles_are_counted_apart);
+    tcase_add_test(cases, the_summary_tells_what_is_parked);
     tcase_add_test(cases, the_largest_summary_fits);
     tcase_add_test(cases, any_program_name_is_valid_json);
     tcase_add_test(cases, delays_from_many_threads_all_count);
