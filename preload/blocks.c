@@ -122,8 +122,11 @@ static void announce(struct gl_slot slot, const char *deed)
     if (gl_slot_state(slot) & GL_SLOT_CONDEMNED)
         gl_audit_acquit(slot, deed);
     const struct gl_note *note = gl_slot_note(slot);
-    if (note)
+    if (!note)
+        return;
+    if (gl_defer_stops())
         gl_hunt_on_free(slot, *note);
+    gl_allow_stops();
 }
 
 static void drop_note(struct gl_slot slot)

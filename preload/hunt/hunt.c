@@ -7,6 +7,7 @@
 #include "preload/hunt/server.h"
 #include "preload/hunt/state.h"
 #include "preload/hunt/tls.h"
+#include "preload/hunt/uses.h"
 #include "scan/os/log.h"
 
 #define STACK_TABLE_BYTES (64 * GL_MIB)
@@ -52,6 +53,7 @@ void gl_hunt_unlock(bool in_child)
         gl_hunt.start_ns = gl_now_ns();
         gl_sampler_after_fork();
         gl_ledger_after_fork();
+        gl_uses_after_fork();
         gl_reports_after_fork();
         gl_server_after_fork();
     }

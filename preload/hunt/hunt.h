@@ -16,8 +16,14 @@ void gl_hunt_start(void);
 uint32_t gl_hunt_on_allocate(struct gl_slot slot, size_t request, uint32_t previous_countdown);
 
 /* When the program frees or resizes a noted block, whatever the `free` option says. This is also
- * how an unloaded library is noticed: the loader frees its link map. */
+ * how an unloaded library is noticed: the loader frees its link map. The caller defers stops, and
+ * is the outermost to do so. */
 void gl_hunt_on_free(struct gl_slot slot, struct gl_note note);
+
+/* Once for each parked block that is seen in use, while its slot is allocated. From the collector's
+ * thread, or a program thread that is the outermost to defer stops; neither may hold a lock.
+ * Unless `named`, the evidence may be a neighbour's, and the block's stack is not blamed. */
+void gl_hunt_on_use(struct gl_slot slot, bool named);
 
 /* Takes no lock, so it needs one sweeper at a time. */
 extern const struct gl_sweep_observer gl_hunt_observer;

@@ -160,17 +160,14 @@ GL_NOINLINE static void on_watched_free(struct gl_slot slot)
 void gl_hunt_on_free(struct gl_slot slot, struct gl_note note)
 {
     struct gl_sample sample = gl_sample_of(note);
-    if (gl_defer_stops()) {
-        struct gl_sampler *sampler = sample.stack != GL_NO_STACK ? own_sampler() : NULL;
-        if (sampler)
-            sampler->last_freed = sample;
-        if (sampler && gl_profile_is_young(sample))
-            gl_amount_add(&gl_tally_for(&sampler->tallies, sample.stack)->young,
-                          gl_sample_weight(sample, gl_sample_request(slot, sample)));
-        if (GL_UNLIKELY(sample.watched))
-            on_watched_free(slot);
-    }
-    gl_allow_stops();
+    struct gl_sampler *sampler = sample.stack != GL_NO_STACK ? own_sampler() : NULL;
+    if (sampler)
+        sampler->last_freed = sample;
+    if (sampler && gl_profile_is_young(sample))
+        gl_amount_add(&gl_tally_for(&sampler->tallies, sample.stack)->young,
+                      gl_sample_weight(sample, gl_sample_request(slot, sample)));
+    if (GL_UNLIKELY(sample.watched))
+        on_watched_free(slot);
 }
 
 void gl_sampler_after_fork(void)
