@@ -69,9 +69,15 @@ class Bench:
     runs: int
     quick: bool
     only: list[str]  # workloads
+    leak_mib: int  # by the server
+    rate: int  # of requests to the server, each second; 0 for a closed loop
 
     def gleaner(self, options=""):
         return Contender(f"gleaner `{options}`" if options else "gleaner", self.library, options)
+
+    def collecting(self, options=""):
+        """For loads that never free, which parking would turn into gigabytes of writes."""
+        return self.gleaner(collector.join_options("mode=collect", options))
 
     def size(self, mib):
         return mib // 16 if self.quick else mib

@@ -51,7 +51,7 @@ def hiccup(bench):
             ("glibc, with `free`", hiccup_job(mib, order, "free", seconds / 3), GLIBC),
             ("Boehm GC", reporting(boehm, *leaking), Contender("Boehm GC")),
         ]
-        for each in bench.gleaner(), bench.gleaner("barrier=mprotect"):
+        for each in bench.collecting(), bench.collecting("barrier=mprotect"):
             trials.append((each.label, hiccup_job(*leaking), each))
         print_trials(bench, f"`hiccup {mib} {order} leak {seconds:g}`.", columns | PEAK, trials)
 
@@ -86,7 +86,7 @@ def scaling(bench):
     }
     for barrier in offered(PAGE_BARRIERS):
         # Large roots space out the cycles that growth starts, so some are forced.
-        contender = bench.gleaner(f"barrier={barrier}:period={seconds / 8}s")
+        contender = bench.collecting(f"barrier={barrier}:period={seconds / 8}s")
         trials = [(label, with_final_pauses(job), contender) for label, job in jobs.items()]
         print_trials(bench, f"`{contender.options}`.", columns, trials)
 
@@ -104,11 +104,11 @@ def pauses(bench):
 
     jobs = {"redis-server": redis, "python3": workload("python"), "lua": workload("lua")}
     trials = [
-        (f"{name}, `{barrier}`", job, bench.gleaner(f"free=ignore:barrier={barrier}"))
+        (f"{name}, `{barrier}`", job, bench.collecting(f"free=ignore:barrier={barrier}"))
         for name, job in jobs.items()
         for barrier in offered(collector.BARRIERS)
     ]
-    caption = "With `free=ignore`; redis-server is under redis-benchmark."
+    caption = "With `mode=collect:free=ignore`; redis-server is under redis-benchmark."
     print_trials(bench, caption, PAUSES | COLLECTOR_CPU, trials)
 
 
@@ -117,7 +117,7 @@ def generational(bench):
     mib, seconds = bench.size(1024), bench.seconds(30)
     job = reporting(program("old_and_young.c"), mib, seconds)
     contenders = [
-        bench.gleaner(f"barrier={barrier}:growth=20:generational={on}")
+        bench.collecting(f"barrier={barrier}:growth=20:generational={on}")
         for barrier in offered(PAGE_BARRIERS)
         for on in (0, 1)
     ]
@@ -137,6 +137,6 @@ def limit(bench):
     mib, seconds = bench.size(512), bench.seconds(10)
     job = hiccup_job(mib, "ring", "leak", seconds)
     limits = ["off", f"{mib * 3 // 2}M", f"{mib // 2}M"]
-    trials = [(f"`limit={each}`", job, bench.gleaner(f"limit={each}")) for each in limits]
+    trials = [(f"`limit={each}`", job, bench.collecting(f"limit={each}")) for each in limits]
     columns = {"operations per second": "ops_per_s", "cycles": "cycles"} | COLLECTOR_CPU | PEAK
-    print_trials(bench, f"`hiccup {mib} ring leak {seconds:g}`.", columns, trials)
+    print_trials(bench, f"`hiccup {mib} ring leak {seconds:g}`, `mode=collect`.", columns, trials)

@@ -59,13 +59,13 @@ def mean(ratios):
 
 def speed(bench):
     """Nine Debian programs"""
-    gleaners = [bench.gleaner(), bench.gleaner("barrier=mprotect")]
+    gleaners = [bench.gleaner(), bench.collecting(), bench.gleaner("barrier=mprotect")]
     compare_workloads(bench, [MIMALLOC, JEMALLOC, *gleaners])
 
 
 def free(bench):
     """Quarantining and ignoring free"""
-    compare_workloads(bench, [bench.gleaner(f"free={mode}") for mode in ("quarantine", "ignore")])
+    compare_workloads(bench, [bench.gleaner("free=quarantine"), bench.collecting("free=ignore")])
 
 
 def stacks(bench):
@@ -123,11 +123,12 @@ def mark(bench):
         "bytes": "64 KiB blocks of text",
     }
     columns = dict.fromkeys(["plain read", "one marker", "`markers=auto`"])
-    with Table(f"GB/s over {mib} MiB of live blocks, under `barrier=none`.", "", columns) as table:
+    caption = f"GB/s over {mib} MiB of live blocks, under `mode=collect:barrier=none`."
+    with Table(caption, "", columns) as table:
         for shape, label in shapes.items():
             options = "barrier=none:growth=off:markers="
             job = reporting(program("mark.c"), shape, mib)
-            results = bench.measure([(job, bench.gleaner(options + n)) for n in ("1", "auto")])
+            results = bench.measure([(job, bench.collecting(options + n)) for n in ("1", "auto")])
             pauses_us = [pick(result, "pause_us.p50") for result in results]
             rates = [us if isinstance(us, str) else mib * 2**20 / us / 1e3 for us in pauses_us]
             table.line(label, pick(results[0], "read_gb_per_s"), *rates)

@@ -23,8 +23,8 @@ class Stall(NamedTuple):
 def observe(flags, *arguments):
     """Returns hiccup's stalls, and the pauses and delays recorded meanwhile, on one clock."""
     with tempfile.NamedTemporaryFile("r") as report:
-        command = [BUILD / "gleaner", "pauses", *flags, "--format=json", "-o", report.name, "--",
-                   BUILD / "tests/measure/measure_witness", *arguments]
+        command = [BUILD / "gleaner", "pauses", "--mode=collect", *flags, "--format=json",
+                   "-o", report.name, "--", BUILD / "tests/measure/measure_witness", *arguments]
         log = subprocess.run(command, capture_output=True, check=True, timeout=100).stderr
         (events,) = json.loads(Path(report.name).read_text())["processes"]
     stalls = [Stall(*map(int, line.split())) for line in log.splitlines()]
