@@ -70,7 +70,8 @@ static void put_values_function(FILE *out)
         fputs(" ;;\n", out);
     }
     for (const struct gl_option *option = gl_option_table; option->key != NULL; option++) {
-        if (option->kind == GL_OPTION_PATH || option->words[0].text == NULL)
+        bool is_name = option->kind == GL_OPTION_PATH || option->kind == GL_OPTION_DIRECTORY;
+        if (is_name || option->words[0].text == NULL)
             continue;
         fprintf(out, "    *--%s) echo", option->key);
         for (const struct gl_option_word *word = option->words; word->text != NULL; word++)

@@ -83,11 +83,18 @@ void help_visit_flags(FILE *out, const struct command *command, help_visitor *vi
 static char *option_spelling(const struct gl_option *option)
 {
     static const char *const placeholders[] = {
-        [GL_OPTION_NUMBER] = "N",  [GL_OPTION_PERCENT] = "PERCENT", [GL_OPTION_SIZE] = "SIZE",
-        [GL_OPTION_TIME] = "TIME", [GL_OPTION_SECONDS] = "TIME",    [GL_OPTION_PATH] = "FILE",
+        [GL_OPTION_NUMBER] = "N",
+        [GL_OPTION_PERCENT] = "PERCENT",
+        [GL_OPTION_SIZE] = "SIZE",
+        [GL_OPTION_TIME] = "TIME",
+        [GL_OPTION_SECONDS] = "TIME",
+        [GL_OPTION_PATH] = "FILE",
+        [GL_OPTION_DIRECTORY] = "DIRECTORY",
     };
     const char *placeholder = placeholders[option->kind];
     char *spelling = text_of("--%s=%s", option->key, placeholder != NULL ? placeholder : "");
+    if (option->kind == GL_OPTION_DIRECTORY) /* Its one word is only the default. */
+        return spelling;
     for (const struct gl_option_word *word = option->words; word->text != NULL; word++) {
         bool first = placeholder == NULL && word == option->words;
         char *longer = text_of("%s%s%s", spelling, first ? "" : "|", word->text);

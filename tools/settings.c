@@ -65,19 +65,21 @@ void settings_anchor_files(char **settings)
     struct gl_options options;
     settings_parse(*settings, NULL, &options);
     char *here = getcwd(NULL, 0);
-    char *prefix = here != NULL ? escaped(here, "%", '%') : NULL;
     for (const struct gl_option *option = gl_option_table; option->key != NULL; option++) {
-        const char *pattern = (const char *)&options + option->offset;
-        if (option->kind != GL_OPTION_PATH || *pattern == '\0')
+        const char *name = (const char *)&options + option->offset;
+        bool is_pattern = option->kind == GL_OPTION_PATH;
+        if ((!is_pattern && option->kind != GL_OPTION_DIRECTORY) || *name == '\0')
             continue;
-        check_directory(option->key, pattern);
-        if (*pattern == '/' || prefix == NULL)
+        if (is_pattern) /* A program runs without its store, and the library says why. */
+            check_directory(option->key, name);
+        if (*name == '/' || here == NULL)
             continue;
-        char *absolute = text_of("%s/%s", prefix, pattern);
+        char *prefix = escaped(here, is_pattern ? "%" : "", '%');
+        char *absolute = text_of("%s/%s", prefix, name);
         settings_append_value(settings, option->key, absolute);
         free(absolute);
+        free(prefix);
     }
-    free(prefix);
     free(here);
     settings_parse(*settings, NULL, &options);
 }

@@ -11,8 +11,8 @@ void settings_append_value(char **settings, const char *key, const char *value);
 /* Parses `settings` over the defaults. Exits with EXIT_USAGE on a fault, naming `origin`. */
 void settings_parse(const char *settings, const char *origin, struct gl_options *options);
 
-/* Makes relative file names absolute, for descendants that start in another directory, and
- * exits if the directory of one is missing. */
+/* Makes relative names absolute, for descendants that start in another directory, and exits if
+ * the directory of a file is missing. */
 void settings_anchor_files(char **settings);
 
 #endif

@@ -54,6 +54,7 @@ static bool assign(struct gl_options *options, const struct gl_option *option, c
     bool is_word = find_word(option->words, text, &value);
     switch (option->kind) {
     case GL_OPTION_PATH:
+    case GL_OPTION_DIRECTORY:
         memset(field, 0, GL_PATH_MAX);
         memcpy(field, text, is_word ? 0 : strlen(text));
         return true;

@@ -26,7 +26,7 @@ const struct gl_option gl_option_table[] = {
     },
     {
         .key = "store",
-        .kind = GL_OPTION_PATH,
+        .kind = GL_OPTION_DIRECTORY,
         .offset = FIELD(store),
         .preset = GL_DEFAULT_STORE,
         .words = {{GL_DEFAULT_STORE, 0}},

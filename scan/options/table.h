@@ -11,8 +11,9 @@ enum gl_option_kind {
     GL_OPTION_PERCENT,
     GL_OPTION_SIZE,
     GL_OPTION_TIME,
-    GL_OPTION_SECONDS, /* a time in which a bare number means seconds */
-    GL_OPTION_PATH,    /* char[GL_PATH_MAX]; a word leaves it empty */
+    GL_OPTION_SECONDS,   /* a time in which a bare number means seconds */
+    GL_OPTION_PATH,      /* char[GL_PATH_MAX]; a word leaves it empty */
+    GL_OPTION_DIRECTORY, /* the same, but a plain name and not a pattern */
 };
 
 struct gl_option_word {

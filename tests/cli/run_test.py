@@ -46,6 +46,12 @@ class Launching(Case):
         self.assertEqual(json.loads(own.read_text())["program"], "bash")
         self.assertEqual(child.name, f"a:b.json.{json.loads(child.read_text())['pid']}")
 
+    def test_the_store_is_a_plain_name_that_children_share_and_that_may_be_missing(self):
+        self.folder /= "100%p"
+        self.folder.mkdir()
+        options = self.variable("GLEANER_OPTIONS", "--store=absent/50%")
+        self.assertEqual(options.split(":")[-1], f"store={self.folder}/absent/50%")
+
     def test_a_file_that_the_command_reads_itself_is_refused(self):
         for command, flag in ("leaks", "--dump"), ("allocs", "--dump"), ("pauses", "--events"):
             done = self.gleaner(command, f"{flag}=file", "--", "true", status=2)
@@ -64,7 +70,7 @@ class Launching(Case):
 class BadUsage(Case):
     def test_each_fault_is_named_and_nothing_runs(self):
         for arguments, message in [
-            (["run", "--mode=fast"], "for mode: expected collect, report or audit"),
+            (["run", "--mode=fast"], "for mode: expected park, collect, report or audit"),
             (["run", "--min_heap=lots"], "for min_heap: expected a size"),
             (["run", "--growth=5:mode=report"], "for growth"),
             (["run", "--growth"], "--growth needs a value"),
@@ -89,7 +95,7 @@ class BadUsage(Case):
     def test_the_bare_library_warns_once_and_runs_the_program(self):
         done = self.call("echo", "ran", LD_PRELOAD=str(LIBRARY), GLEANER_OPTIONS="mode=x:free=y")
         self.assertEqual(done.stdout, "ran\n")
-        self.assertRegex(done.stderr, r"\Agleaner: .*for mode: expected collect.*\n\Z")
+        self.assertRegex(done.stderr, r"\Agleaner: .*for mode: expected park.*\n\Z")
 
     def test_a_command_is_required(self):
         self.assertIn("no command", self.gleaner("run", "--", status=2).stderr)

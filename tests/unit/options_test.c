@@ -35,6 +35,7 @@ START_TEST(defaults_are_the_documented_ones)
     ck_assert_uint_eq(options.markers, 0);
     ck_assert(!options.generational && !options.control && !options.trace && !options.verify);
     ck_assert(!*options.log && !*options.stats && !*options.dump && !*options.events);
+    ck_assert(!*options.store && options.store_limit_bytes == GL_OFF);
 }
 END_TEST
 
@@ -42,7 +43,7 @@ START_TEST(every_key_sets_its_own_field)
 {
     ck_assert(parse("mode=audit:free=quarantine:barrier=uffd:growth=25%:min_heap=3M:limit=cgroup:"
                     "period=off:pause=2ms:generational=1:markers=3:stacks=all:control=on:"
-                    "trace=no:verify:log=a:stats=b:dump=c:events=d"));
+                    "trace=no:verify:log=a:stats=b:dump=c:events=d:store=e:store_limit=2G"));
     ck_assert(options.mode == GL_MODE_AUDIT && options.free == GL_FREE_QUARANTINE);
     ck_assert(options.barrier == GL_BARRIER_UFFD && options.stacks == GL_STACKS_ALL);
     ck_assert_uint_eq(options.growth_percent, 25);
@@ -56,6 +57,8 @@ START_TEST(every_key_sets_its_own_field)
     ck_assert_str_eq(options.stats, "b");
     ck_assert_str_eq(options.dump, "c");
     ck_assert_str_eq(options.events, "d");
+    ck_assert_str_eq(options.store, "e");
+    ck_assert_uint_eq(options.store_limit_bytes, 2048 * GL_MIB);
 }
 END_TEST
 
@@ -241,7 +244,7 @@ static void make_garbage(unsigned *seed, char *text, size_t size)
 static bool is_in_range(const struct gl_option *option)
 {
     const void *field = (const char *)&options + option->offset;
-    if (option->kind == GL_OPTION_PATH)
+    if (option->kind == GL_OPTION_PATH || option->kind == GL_OPTION_DIRECTORY)
         return memchr(field, '\0', GL_PATH_MAX) != NULL;
     uint64_t value = option->kind == GL_OPTION_CHOICE   ? *(const unsigned *)field
                      : option->kind == GL_OPTION_SWITCH ? *(const unsigned char *)field
