@@ -62,6 +62,10 @@ static void write_cycle(struct gl_json *json, const union entry *entry)
     gl_json_number(json, "root_bytes", cycle->root_bytes);
     gl_json_number(json, "unreachable_bytes", cycle->unreachable_bytes);
     gl_json_number(json, "reclaimed_bytes", cycle->reclaimed_bytes);
+    if (gl_run_parks() && !cycle->abandoned) {
+        gl_json_number(json, "parked_bytes", cycle->parked_bytes);
+        gl_json_number(json, "evicted_bytes", cycle->evicted_bytes);
+    }
     gl_json_number(json, "born_bytes", cycle->born_bytes);
     gl_json_number(json, "dirtied_bytes", cycle->dirtied_bytes);
     gl_json_number(json, "dirty_pages", cycle->dirty_pages);

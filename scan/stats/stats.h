@@ -42,8 +42,9 @@ struct gl_cycle_record {
     uint64_t heap_start_bytes, heap_peak_bytes, live_bytes, goal_bytes, root_bytes;
     uint64_t unreachable_bytes, unreachable_blocks; /* reclaimed or not */
     uint64_t reclaimed_bytes, reclaimed_blocks;
-    uint64_t born_bytes;    /* not judged, since they were born after marking ended */
-    uint64_t dirtied_bytes; /* first reached by rescanning dirty pages or roots */
+    uint64_t parked_bytes, evicted_bytes; /* the gauges, at the end of the cycle */
+    uint64_t born_bytes;                  /* not judged, since they were born after marking ended */
+    uint64_t dirtied_bytes;               /* first reached by rescanning dirty pages or roots */
     uint64_t dirty_pages;
     unsigned rounds, markers, threads;
 };

@@ -56,12 +56,16 @@ void gl_log_trace_line(const struct gl_cycle_entry *cycle)
         gl_log("%s, %s (%s) abandoned: %s", times, barrier, trigger, record->abandoned);
         return;
     }
+    char parking[80] = "";
+    if (gl_run_parks())
+        gl_format(parking, sizeof parking, ", %s MB parked, %s MB evicted",
+                  mib(record->parked_bytes).text, mib(record->evicted_bytes).text);
     gl_log("%s, %s->%s->%s MB, %s MB goal, %s MB roots, %s MB garbage, %s+%s MB floating, "
-           "%lu pauses, %u rounds, %u/%u threads, %s (%s%s%s)",
+           "%lu pauses, %u rounds, %u/%u threads, %s (%s%s%s)%s",
            times, mib(record->heap_start_bytes).text, mib(record->heap_peak_bytes).text,
            mib(record->live_bytes).text, mib(record->goal_bytes).text, mib(record->root_bytes).text,
            mib(record->unreachable_bytes).text, mib(record->born_bytes).text,
            mib(record->dirtied_bytes).text, cycle->pauses, record->rounds, record->threads,
            record->markers, barrier, trigger, record->minor ? ", minor" : "",
-           record->overrun ? ", overrun" : "");
+           record->overrun ? ", overrun" : "", parking);
 }

@@ -23,6 +23,14 @@ def fixture(name):
     return json.loads((FIXTURES / f"{name}-v1.json").read_text())
 
 
+def parking(document):
+    """Returns a stats or pauses fixture with the keys that it would have under mode=park."""
+    keys = {"mode": "park", "parked_bytes": 30 << 20, "evicted_bytes": 28 << 20,
+            "store_bytes": 29 << 20, "parked_uses": 3, "store_fault": None}
+    kinds = document["pauses_by_kind"] | {"park": 1}
+    return document | keys | {"pauses_by_kind": kinds}
+
+
 class Case(unittest.TestCase):
     def setUp(self):
         self.resources = contextlib.ExitStack()

@@ -44,6 +44,7 @@ class Page(Case):
     def test_everything_is_drawn_and_can_be_explored(self):
         report = fixture("pauses")
         seen = self.look(report, """
+            seen.parking = /park|evict|store|mode/.test(texts("main"));
             seen.heap = count("#heap polyline");
             seen.marks = count("#phases .mark");
             seen.pauses = count("#stalls circle.pause");
@@ -70,12 +71,13 @@ class Page(Case):
         self.assertEqual(seen, {
             "heap": 3, "marks": len(busiest["cycles"]), "curve": len(report["mmu"]),
             "pauses": len(busiest["pauses"]), "restored": len(busiest["pauses"]),
-            "other": len(other["pauses"]),
+            "other": len(other["pauses"]), "parking": False,
         })
 
     def test_text_from_the_program_stays_text(self):
         name = f"</script>{HOSTILE_NAME}"
         report = fixture("pauses") | {"program": name, "options": name, "halted": name}
+        report |= {"mode": name, "store_fault": name}
         report["abandoned_by_reason"] = {name: 1}
         report["processes"][1]["stats"]["program"] = name
         report["processes"][1]["cycles"][0]["abandoned"] = name
@@ -85,7 +87,7 @@ class Page(Case):
                           texts(".abandoned title")[0]];
         """)
         self.assertEqual(seen["elements"], [0, 3])  # the data, the page's script and the probe
-        self.assertEqual([name in text for text in seen["texts"]], [True] * 5)
+        self.assertEqual([name in text for text in seen["texts"]], [True] * 6)
 
     def test_a_run_without_cycles_gives_advice(self):
         self.gleaner("pauses", "--format=json", "-o", "idle.json", "true")

@@ -5,7 +5,7 @@ import random
 import unittest
 from collections import defaultdict
 
-from common import FIXTURES, GLEANER, HOSTILE_NAME, Case, fixture
+from common import FIXTURES, GLEANER, HOSTILE_NAME, Case, fixture, parking
 from support import process
 
 FORMATS = {
@@ -22,6 +22,10 @@ def places_in(value):
         for key in list(value) if isinstance(value, dict) else range(min(len(value), 2)):
             yield value, key
             yield from places_in(value[key])
+
+
+def listing(stats):
+    return {"version": 1, "kind": "processes", "processes": [stats]}
 
 
 class Saved(Case):
@@ -63,6 +67,41 @@ class Saved(Case):
         self.assertEqual(samples[f"gleaner_live_bytes{{{labels}}}"], stats["live_bytes"])
         self.assertNotIn(f"gleaner_limit_bytes{{{labels}}}", samples)
 
+    def test_nothing_is_said_of_parking_that_was_not_saved(self):
+        for kind, form in ("stats", "text"), ("pauses", "text"), ("pauses", "trace"):
+            self.assertNotRegex(self.render(fixture(kind), form), "(?i)park|store|evict|mode")
+        samples = self.metrics(self.render(fixture("stats"), "prometheus"))
+        self.assertNotRegex("".join(samples), "park|store|evict|mode")
+        row = self.render(listing(fixture("stats")), "text").splitlines()[1]
+        self.assertEqual(row.split()[-4:-1], ["-", "-", "-"])
+
+    def test_parking_in_text(self):
+        stats = parking(fixture("stats"))
+        self.assertRegex(self.render(stats, "text"),
+                         "\nMode +park\n(?s:.*)\nParked +30 MiB, 28 MiB of it evicted, 3 uses seen\n"
+                         "Store +29 MiB on disk, 1 of the pauses\nCollector")
+        self.assertRegex(self.render(listing(stats), "text"), r" 30 MiB +29 MiB +park  \S+\n")
+        stats["store_fault"] = "the disk is full"
+        comparison = fixture("comparison")
+        comparison["runs"][1]["stats"] = stats
+        for document in stats, listing(stats), comparison:
+            self.assertRegex(self.render(document, "text"), "n RAM:? +the disk is full")
+
+    def test_parking_in_metrics(self):
+        for fault in None, HOSTILE_NAME:
+            stats = parking(fixture("stats")) | {"pid": 1, "program": "a", "store_fault": fault}
+            samples = self.metrics(self.render(stats, "prometheus"))
+            for name, label, value in [
+                ("parked_bytes", "", 30 << 20),
+                ("evicted_bytes", "", 28 << 20),
+                ("store_bytes", "", 29 << 20),
+                ("parked_uses_total", "", 3),
+                ("store_fault", "", fault is not None),
+                ("mode_info", ',mode="park"', 1),
+                ("pauses_total", ',kind="park"', 1),
+            ]:
+                self.assertEqual(samples[f'gleaner_{name}{{pid="1",program="a"{label}}}'], value)
+
     def test_trace_slices_nest_on_every_track(self):
         report = fixture("pauses")
         overlapping = [{"kind": "assist", "start_ns": n, "total_ns": 5000} for n in (0, 1000, 2000)]
@@ -81,8 +120,9 @@ class Saved(Case):
             ends.append(start + length)
 
     def test_text_from_the_program_cannot_drive_the_terminal(self):
-        stats = fixture("stats") | {"program": HOSTILE_NAME, "halted": HOSTILE_NAME}
-        for document in stats, {"version": 1, "kind": "processes", "processes": [stats]}:
+        keys = ["program", "halted", "mode", "store_fault"]
+        stats = fixture("stats") | dict.fromkeys(keys, HOSTILE_NAME)
+        for document in stats, listing(stats):
             text = self.render(document, "text")
             self.assertIn(r"\x1b[2J%s é", text)
             self.assertNotIn("\x1b", text)
@@ -105,7 +145,7 @@ class Saved(Case):
         dice = random.Random(1)
         for _ in range(150):
             kind = dice.choice(list(FORMATS))
-            document = fixture(kind)
+            document = parking(fixture(kind)) if kind in ("stats", "pauses") else fixture(kind)
             for container, key in dice.sample(list(places_in(document)), 4):
                 container[key] = dice.choice([None, "", [], {}, -1, 0, 2**63 - 1, 1e308, True])
             form = dice.choice(FORMATS[kind])

@@ -27,7 +27,7 @@ class Stats(Case):
         self.assertEqual((stats["version"], stats["pid"]), (1, pid))
         self.assertGreater(stats["reclaimed_bytes"], 0)
         self.assertGreaterEqual(stats["pause_us"]["count"], stats["cycles"])
-        self.assertRegex(self.read(pid), rf"^measure_litter, pid {pid}, .*\n\nCycles +[1-9]")
+        self.assertRegex(self.read(pid), rf"^measure_litter, pid {pid}, .*\n\nMode +\w+\nCycles +[1-9]")
 
     def test_metrics_of_a_process_with_any_name(self):
         link = self.folder / HOSTILE_NAME

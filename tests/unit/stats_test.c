@@ -325,6 +325,22 @@ START_TEST(the_trace_line_splits_a_cycle)
 }
 END_TEST
 
+START_TEST(only_a_cycle_that_parks_tells_what_is_parked)
+{
+    FILE *log = tmpfile();
+    dup2(fileno(log), STDERR_FILENO);
+    options.trace = true;
+    options.mode = _i ? GL_MODE_PARK : GL_MODE_COLLECT;
+    gl_stats_cycle(&(struct gl_cycle_record){.parked_bytes = 3 * GL_MIB, .evicted_bytes = GL_MIB});
+    gl_stats_cycle(&(struct gl_cycle_record){.abandoned = "no maps"});
+    const char *events = strstr(events_file(), "\"buckets_ns\"");
+    ck_assert_uint_eq(occurrences(events, "parked_bytes"), (size_t)_i);
+    ck_assert_uint_eq(occurrences(events, "3145728, \"evicted_bytes\": 1048576,"), (size_t)_i);
+    assert_contains(contents_of(log),
+                    _i ? "(growth), 3.0 MB parked, 1.0 MB evicted\n" : "(growth)\n");
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("stats");
@@ -342,6 +358,7 @@ int main(void)
     tcase_add_test(cases, a_forked_child_counts_from_zero);
     tcase_add_test(cases, a_failed_write_is_reported);
     tcase_add_test(cases, the_trace_line_splits_a_cycle);
+    tcase_add_loop_test(cases, only_a_cycle_that_parks_tells_what_is_parked, 0, 2);
 
     Suite *suite = suite_create("stats");
     suite_add_tcase(suite, cases);

@@ -145,6 +145,13 @@ json_t *document_parse(char *text, size_t size, const char *kind, struct problem
     return NULL;
 }
 
+bool stats_show_parking(const json_t *stats)
+{
+    /* A run has the mode of its first process, which the others need not share. */
+    return strcmp(string_at(stats, "mode"), "park") == 0 || number_at(stats, "parked_bytes") > 0 ||
+           number_at(stats, "parked_uses") > 0;
+}
+
 double stats_delay_us(const json_t *stats)
 {
     return number_at(stats, "delay_us.fault.total") + number_at(stats, "delay_us.assist.total") +

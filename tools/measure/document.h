@@ -28,6 +28,9 @@ json_t *value_at(const json_t *object, const char *path);
 double number_at(const json_t *object, const char *path);
 const char *string_at(const json_t *object, const char *path);
 
+/* Whether the figures of parking say anything. Older documents lack them. */
+bool stats_show_parking(const json_t *stats);
+
 /* All the time lost outside pauses, estimates included. */
 double stats_delay_us(const json_t *stats);
 

@@ -57,6 +57,9 @@ static json_int_t combine_counts(const char *key, json_int_t total, json_int_t m
                                           "root_bytes",
                                           "goal_bytes",
                                           "limit_bytes",
+                                          "parked_bytes",
+                                          "evicted_bytes",
+                                          "store_bytes",
                                           NULL};
     if (is_one_of(key, labels))
         return total;

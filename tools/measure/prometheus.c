@@ -20,11 +20,13 @@ static const struct metric metrics[] = {
     {"overruns_total", "overruns", .help = "Final pauses that had to outlast their target."},
     {"reclaimed_bytes_total", "reclaimed_bytes", .help = "Unreachable memory that was reclaimed."},
     {"reclaimed_blocks_total", "reclaimed_blocks", .help = "Unreachable blocks reclaimed."},
+    {"parked_uses_total", "parked_uses", .help = "Times that parked memory was seen in use."},
     {"false_verdicts_total", "false_verdicts", .help = "Condemned blocks that were used again."},
     {"suspects_total", "suspects", .help = "Condemned blocks that became reachable again."},
     {"bad_frees_total", "bad_frees", .help = "Double frees and frees of what is not a block."},
     {"collector_cpu_seconds_total", "collector_cpu_us", .help = "CPU time of the collector."},
     {"process_cpu_seconds_total", "cpu_us", .help = "CPU time of the program and the collector."},
+    {"pauses_total", "pauses_by_kind", "Pauses by purpose.", .label = "kind"},
     {"pause_part_seconds_total", "pause_parts_us", "Time in each part of the pauses.", "part",
      "total"},
     {"delay_seconds_total", "delay_us", "Time that threads lost outside the pauses.", "kind",
@@ -37,6 +39,9 @@ static const struct metric metrics[] = {
     {"mapped_bytes", "mapped_bytes", .help = "Memory that the heap has mapped."},
     {"live_bytes", "live_bytes", .help = "Memory that the last cycle kept."},
     {"unreachable_bytes", "unreachable_bytes", .help = "Memory that the last cycle condemned."},
+    {"parked_bytes", "parked_bytes", .help = "Parked blocks, in memory or in the store."},
+    {"evicted_bytes", "evicted_bytes", .help = "Parked blocks whose memory was given back."},
+    {"store_bytes", "store_bytes", .help = "Disk space that the store takes."},
     {"root_bytes", "root_bytes", .help = "Roots that the last cycle scanned."},
     {"goal_bytes", "goal_bytes", .help = "The heap size by which the next cycle should end."},
     {"limit_bytes", "limit_bytes", .help = "The soft memory limit."},
@@ -120,6 +125,19 @@ static void put_halted(FILE *out, const json_t *stats)
     put_sample(out, "halted", stats, NULL, NULL, json_is_string(value_at(stats, "halted")));
 }
 
+static void put_mode(FILE *out, const json_t *stats)
+{
+    if (*string_at(stats, "mode") != '\0')
+        put_sample(out, "mode_info", stats, "mode", string_at(stats, "mode"), 1);
+}
+
+static void put_store_fault(FILE *out, const json_t *stats)
+{
+    const json_t *fault = value_at(stats, "store_fault");
+    if (fault != NULL)
+        put_sample(out, "store_fault", stats, NULL, NULL, json_is_string(fault));
+}
+
 static void put_for_each(FILE *out, const json_t *processes, void (*put)(FILE *, const json_t *))
 {
     for (size_t i = 0; i < json_array_size(processes); i++)
@@ -142,4 +160,8 @@ void write_prometheus(FILE *out, const json_t *processes)
     put_for_each(out, processes, put_utilisation);
     put_heading(out, "halted", "gauge", "1 once the collector has stopped reclaiming for good.");
     put_for_each(out, processes, put_halted);
+    put_heading(out, "mode_info", "gauge", "Always 1; the label is the mode option.");
+    put_for_each(out, processes, put_mode);
+    put_heading(out, "store_fault", "gauge", "1 while parked memory cannot be moved to the store.");
+    put_for_each(out, processes, put_store_fault);
 }

@@ -69,6 +69,16 @@ static void put_size_if_set(FILE *out, const json_t *stats, const char *path, co
         fprintf(out, ", %s %s", size_at(stats, path).text, what);
 }
 
+static void put_text_if_any(FILE *out, const char *label, enum colour shade, const char *text)
+{
+    if (*text == '\0')
+        return;
+    put_label(out, label);
+    fputs(colour(out, shade), out);
+    put_untrusted(out, text);
+    fprintf(out, "%s\n", colour(out, COLOUR_RESET));
+}
+
 static void put_cycles(FILE *out, const json_t *stats)
 {
     put_label(out, "Cycles");
@@ -83,12 +93,7 @@ static void put_cycles(FILE *out, const json_t *stats)
         put_breakdown(out, value_at(stats, "abandoned_by_reason"));
         fprintf(out, "%s\n", colour(out, COLOUR_RESET));
     }
-    if (*string_at(stats, "halted") != '\0') {
-        put_label(out, "Halted");
-        fputs(colour(out, COLOUR_RED), out);
-        put_untrusted(out, string_at(stats, "halted"));
-        fprintf(out, "%s\n", colour(out, COLOUR_RESET));
-    }
+    put_text_if_any(out, "Halted", COLOUR_RED, string_at(stats, "halted"));
 }
 
 static void put_memory(FILE *out, const json_t *stats)
@@ -118,6 +123,21 @@ static void put_memory(FILE *out, const json_t *stats)
         fprintf(out, "%.0f false verdicts, %.0f suspects, %.0f bad frees\n", false_verdicts,
                 suspects, bad_frees);
     }
+}
+
+static void put_parking(FILE *out, const json_t *stats)
+{
+    if (stats_show_parking(stats)) {
+        put_label(out, "Parked");
+        double uses = number_at(stats, "parked_uses");
+        fprintf(out, "%s, %s of it evicted, %.0f use%s seen\n", size_at(stats, "parked_bytes").text,
+                size_at(stats, "evicted_bytes").text, uses, uses == 1 ? "" : "s");
+        put_label(out, "Store");
+        fprintf(out, "%s on disk", size_at(stats, "store_bytes").text);
+        put_count_if_any(out, stats, "pauses_by_kind.park", "of the pauses");
+        fputc('\n', out);
+    }
+    put_text_if_any(out, "In RAM", COLOUR_YELLOW, string_at(stats, "store_fault"));
 }
 
 static void put_distribution(FILE *out, const char *label, const json_t *figures)
@@ -196,8 +216,10 @@ static void put_utilisation(FILE *out, const json_t *stats)
 void write_summary(FILE *out, const json_t *stats)
 {
     put_title(out, stats);
+    put_text_if_any(out, "Mode", COLOUR_RESET, string_at(stats, "mode"));
     put_cycles(out, stats);
     put_memory(out, stats);
+    put_parking(out, stats);
     put_label(out, "Collector");
     fprintf(out, "%.1f%% of the CPU time (%s of %s)\n", 100 * stats_cpu_share(stats),
             time_at(stats, "collector_cpu_us").text, time_at(stats, "cpu_us").text);

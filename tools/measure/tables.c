@@ -28,6 +28,19 @@ static void put_size(FILE *out, double bytes)
     fprintf(out, " %9s", size_text(bytes).text);
 }
 
+/* A saved document may be older than the figure. */
+static void put_size_if_known(FILE *out, const json_t *stats, const char *path)
+{
+    bool known = json_is_number(value_at(stats, path));
+    fprintf(out, " %9s", known ? size_text(number_at(stats, path)).text : "-");
+}
+
+static void put_store_fault(FILE *out, const json_t *stats)
+{
+    fputs("leaked memory stays in RAM: ", out);
+    put_untrusted(out, string_at(stats, "store_fault"));
+}
+
 static void put_time(FILE *out, double duration_us)
 {
     fprintf(out, " %9s", duration_text(duration_us).text);
@@ -100,6 +113,11 @@ static void put_notes(FILE *out, const json_t *run)
         put_untrusted(out, string_at(run, "stats.last_abandoned"));
         fputs(".\n", out);
     }
+    if (*string_at(run, "stats.store_fault") != '\0') {
+        begin_note(out, run);
+        put_store_fault(out, value_at(run, "stats"));
+        fputs(".\n", out);
+    }
     note_other_barriers(out, run);
 }
 
@@ -124,26 +142,42 @@ void write_comparison(FILE *out, const json_t *comparison)
     }
 }
 
+static void put_process(FILE *out, const json_t *stats)
+{
+    fprintf(out, "%7.0f", number_at(stats, "pid"));
+    put_time(out, number_at(stats, "elapsed_us"));
+    put_size(out, number_at(stats, "heap_bytes"));
+    put_size(out, number_at(stats, "reclaimed_bytes"));
+    put_count(out, number_at(stats, "cycles"));
+    put_time(out, number_at(stats, "pause_us.max"));
+    put_size_if_known(out, stats, "parked_bytes");
+    put_size_if_known(out, stats, "store_bytes");
+    const char *mode = *string_at(stats, "mode") != '\0' ? string_at(stats, "mode") : "-";
+    fprintf(out, "%*s", strlen(mode) < 10 ? 10 - (int)strlen(mode) : 1, "");
+    put_untrusted(out, mode);
+    fputs("  ", out);
+    put_untrusted(out, string_at(stats, "program"));
+    if (*string_at(stats, "halted") != '\0')
+        fputs(" (halted)", out);
+    if (*string_at(stats, "store_fault") != '\0') {
+        fputs(" (", out);
+        put_store_fault(out, stats);
+        fputc(')', out);
+    }
+    fputc('\n', out);
+}
+
 void write_process_list(FILE *out, const json_t *processes)
 {
     if (json_array_size(processes) == 0) {
         fputs("No process is running under gleaner with control=1.\n", out);
         return;
     }
-    PUT_HEADING(out, "pid", 7, "uptime", "heap", "reclaimed", "cycles", "max pause");
+    PUT_HEADING(out, "pid", 7, "uptime", "heap", "reclaimed", "cycles", "max pause", "parked",
+                "store", "mode");
     fprintf(out, "  %sprogram%s\n", colour(out, COLOUR_BOLD), colour(out, COLOUR_RESET));
-    for (size_t i = 0; i < json_array_size(processes); i++) {
-        const json_t *stats = json_array_get(processes, i);
-        fprintf(out, "%7.0f", number_at(stats, "pid"));
-        put_time(out, number_at(stats, "elapsed_us"));
-        put_size(out, number_at(stats, "heap_bytes"));
-        put_size(out, number_at(stats, "reclaimed_bytes"));
-        put_count(out, number_at(stats, "cycles"));
-        put_time(out, number_at(stats, "pause_us.max"));
-        fputs("  ", out);
-        put_untrusted(out, string_at(stats, "program"));
-        fputs(*string_at(stats, "halted") != '\0' ? " (halted)\n" : "\n", out);
-    }
+    for (size_t i = 0; i < json_array_size(processes); i++)
+        put_process(out, json_array_get(processes, i));
 }
 
 static double growth_of(const json_t *stats, const json_t *before, const char *path)
@@ -155,7 +189,7 @@ void write_watch_row(FILE *out, const json_t *stats, const json_t *before)
 {
     if (before == NULL) {
         PUT_HEADING(out, "uptime", 9, "heap", "live", "cycles", "abandoned", "reclaimed", "paused",
-                    "delayed", "collector");
+                    "delayed", "collector", "parked", "store", "uses");
         fputc('\n', out);
     }
     if (growth_of(stats, before, "elapsed_us") < 0) /* An exec counts from zero again. */
@@ -170,5 +204,12 @@ void write_watch_row(FILE *out, const json_t *stats, const json_t *before)
     put_time(out, stats_delay_us(stats) - stats_delay_us(before));
     put_share(out, fmin(1, growth_of(stats, before, "collector_cpu_us") /
                                fmax(growth_of(stats, before, "cpu_us"), 1)));
+    put_size_if_known(out, stats, "parked_bytes");
+    put_size_if_known(out, stats, "store_bytes");
+    put_count(out, growth_of(stats, before, "parked_uses"));
+    if (*string_at(stats, "store_fault") != '\0') {
+        fputs("  ", out);
+        put_store_fault(out, stats);
+    }
     fputc('\n', out);
 }

@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Slices on one track must nest, so delays that overlap go on tracks of their own. */
 enum { CYCLE_TRACK = 1, PAUSE_TRACK, FIRST_DELAY_TRACK, DELAY_TRACKS_MAX = 256 };
@@ -65,6 +66,10 @@ static void add_cycle(struct trace *trace, json_t *cycle)
     add_level(trace, "live", end_ns, number_at(cycle, "live_bytes"));
     if (json_is_integer(value_at(cycle, "goal_bytes")))
         add_level(trace, "goal", end_ns, number_at(cycle, "goal_bytes"));
+    if (json_is_integer(value_at(cycle, "parked_bytes"))) {
+        add_level(trace, "parked", end_ns, number_at(cycle, "parked_bytes"));
+        add_level(trace, "evicted", end_ns, number_at(cycle, "evicted_bytes"));
+    }
 }
 
 static void add_pause(struct trace *trace, json_t *pause)
@@ -72,7 +77,8 @@ static void add_pause(struct trace *trace, json_t *pause)
     static const char *const parts[][2] = {
         {"stop", "stop_ns"}, {"roots", "roots_ns"}, {"rescan", "rescan_ns"}};
     double time_ns = number_at(pause, "start_ns");
-    json_object_set(add_slice(trace, PAUSE_TRACK, "pause", time_ns, number_at(pause, "total_ns")),
+    const char *name = strcmp(string_at(pause, "kind"), "park") == 0 ? "park pause" : "pause";
+    json_object_set(add_slice(trace, PAUSE_TRACK, name, time_ns, number_at(pause, "total_ns")),
                     "args", pause);
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
         double duration_ns = number_at(pause, parts[i][1]);

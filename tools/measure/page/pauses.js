@@ -7,6 +7,10 @@ const view = { process: 0, zoom: null };
 const highest = (items, value) => items.reduce((most, item) => Math.max(most, value(item)), 0);
 const spanEnd = span => span.start_ns + span.total_ns;
 const durationNs = ns => duration(ns / 1e3);
+const pauseColour = pause => pause.kind === "park" ? "park" : "pause";
+// A run has the mode of its first process, which the others need not share.
+const showsParking = stats =>
+    stats.mode === "park" || stats.parked_bytes > 0 || stats.parked_uses > 0;
 
 function section(parent, id, title, keys = {}) {
     const legend = Object.entries(keys).map(
@@ -14,10 +18,16 @@ function section(parent, id, title, keys = {}) {
     return parent.appendChild(html("section", { id }, html("h2", {}, title, ...legend)));
 }
 
+function drawFigures(parent, figures) {
+    parent.append(html("div", { class: "figures" }, ...Object.entries(figures).map(
+        ([name, value]) => html("div", {}, html("b", {}, value), name))));
+}
+
 function drawHeader(parent) {
     const barriers = Object.entries(report.cycles_by_barrier).filter(([, count]) => count > 0);
     const facts = [
         duration(report.elapsed_us),
+        report.mode && `${report.mode} mode`,
         report.process_count > 1 && `${report.process_count} processes`,
         barriers.map(([name, count]) => `${count} ${name}`).join(" and ") + " cycles",
         report.options,
@@ -27,6 +37,7 @@ function drawHeader(parent) {
     const warnings = [
         report.advice,
         report.halted && `The collector halted: ${report.halted}`,
+        report.store_fault && `Leaked memory stays in RAM: ${report.store_fault}`,
         ...Object.entries(report.abandoned_by_reason).map(([why, n]) => `${n} abandoned: ${why}`),
     ];
     parent.append(...warnings.filter(Boolean).map(text => html("p", { class: "warning" }, text)));
@@ -41,8 +52,20 @@ function drawHeader(parent) {
         "of CPU time in the collector": percent(report.collector_cpu_us / (report.cpu_us || 1)),
         "reclaimed": size(report.reclaimed_bytes),
     };
-    parent.append(html("div", { class: "figures" }, ...Object.entries(figures).map(
-        ([name, value]) => html("div", {}, html("b", {}, value), name))));
+    drawFigures(parent, figures);
+    if (showsParking(report))
+        drawFigures(parent, {
+            "parked": size(report.parked_bytes),
+            "of that evicted": size(report.evicted_bytes),
+            "store on disk": size(report.store_bytes),
+            "pauses to evict": report.pauses_by_kind.park,
+            "uses of parked memory": report.parked_uses,
+        });
+}
+
+function sizeScale(points, count) {
+    const top = 1.05 * highest(points, point => point[1]);
+    return linearScale(0, top, size, { count, unit: 1024 ** binaryPower(top / count) });
 }
 
 function drawHeap(parent, process, time) {
@@ -65,13 +88,25 @@ function drawHeap(parent, process, time) {
     heap.push([end, process.stats.heap_bytes]);
     if (goal.length > 0)
         goal.push([end, goal.at(-1)[1]]);
-    const top = 1.05 * highest([...heap, ...goal], point => point[1]);
     const keys = { heap: "allocated", goal: "goal", live: "live" };
-    const scale = linearScale(0, top, size, { count: 6, unit: 1024 ** binaryPower(top / 6) });
+    const scale = sizeScale([...heap, ...goal], 6);
     const chart = new Chart(section(parent, "heap", "Heap", keys), 170, time, scale);
     chart.line("goal", goal);
     chart.line("heap", heap);
     chart.line("live", live);
+    return chart;
+}
+
+function drawParked(parent, process, time) {
+    const readings = [...process.cycles.filter(cycle => Number.isInteger(cycle.parked_bytes)),
+                      { ...process.stats, end_ns: process.stats.elapsed_us * 1e3 }];
+    const [parked, evicted] = ["parked_bytes", "evicted_bytes"].map(
+        key => readings.map(reading => [reading.end_ns, reading[key]]));
+    const keys = { heap: "parked", park: "evicted" };
+    const chart = new Chart(section(parent, "parked", "Leaks", keys), 110, time,
+                            sizeScale(parked, 4));
+    chart.line("heap", parked);
+    chart.line("park", evicted);
     return chart;
 }
 
@@ -97,7 +132,7 @@ function drawPhases(parent, shown, time) {
             chart.span("sweep", cycle.marked_ns, cycle.end_ns, 2, tip);
     }
     for (const pause of shown.pauses)
-        chart.span("pause", pause.start_ns, spanEnd(pause), 1, describePause(pause));
+        chart.span(pauseColour(pause), pause.start_ns, spanEnd(pause), 1, describePause(pause));
     for (const delay of shown.delays)
         chart.span("delay", delay.start_ns, spanEnd(delay), 0, describeDelay(delay));
     return chart;
@@ -107,12 +142,16 @@ function drawStalls(parent, shown, time) {
     const us = span => Math.max(span.total_ns / 1e3, 10);
     const scale = logScale(10, highest([...shown.pauses, ...shown.delays, { total_ns: 0 }], us),
                            duration);
-    const keys = { pause: "pause", delay: "assist, wait or slow fault" };
+    const keys = {
+        pause: "pause",
+        ...report.pauses_by_kind?.park > 0 && { park: "pause to evict" },
+        delay: "assist, wait or slow fault",
+    };
     const chart = new Chart(section(parent, "stalls", "Each stall", keys), 120, time, scale);
     for (const delay of shown.delays)
         chart.dot("delay", delay.start_ns, us(delay), describeDelay(delay));
     for (const pause of shown.pauses)
-        chart.dot("pause", pause.start_ns, us(pause), describePause(pause));
+        chart.dot(pauseColour(pause), pause.start_ns, us(pause), describePause(pause));
     return chart;
 }
 
@@ -146,8 +185,9 @@ function drawTimelines(parent) {
     };
     const box = parent.appendChild(html("div", { class: "timeline" }));
     box.ondblclick = () => draw({ zoom: null });
-    const charts = [drawHeap(box, process, time), drawPhases(box, shown, time),
-                    drawStalls(box, shown, time)];
+    const charts = [drawHeap(box, process, time),
+                    ...process.stats.parked_bytes > 0 ? [drawParked(box, process, time)] : [],
+                    drawPhases(box, shown, time), drawStalls(box, shown, time)];
     for (const chart of charts)
         chart.onDrag((...shares) => draw({ zoom: shares.map(share => from + share * (to - from)) }));
     drawTimelineControls(box, process);
