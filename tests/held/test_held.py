@@ -7,6 +7,7 @@ from support import process
 from support.preloaded import PreloadedTest, program
 
 SKIPPED = 77
+OPTIONS = "mode=collect:verify=1:growth=off"  # Parking would hide a lost root.
 
 
 class Held(PreloadedTest):
@@ -19,7 +20,7 @@ class Held(PreloadedTest):
         self.assertTrue(names)
         for name in names:
             with self.subTest(name):
-                recording = self.recorded(f"barrier={self.barrier}:verify=1:growth=off")
+                recording = self.recorded(f"{OPTIONS}:barrier={self.barrier}")
                 run = process.run([binary, name], recording.settings, timeout_s=60)
                 if run.code == SKIPPED:
                     self.skipTest(run.stderr.strip())

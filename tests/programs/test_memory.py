@@ -71,7 +71,8 @@ class Idle(PreloadedTest):
 
 class HardLimit(PreloadedTest):
     def confined(self, limit, command):
-        settings = preload(LIBRARY, "growth=off:period=off")
+        # Only reuse makes room: parked blocks keep their addresses, which these limits count.
+        settings = preload(LIBRARY, "mode=collect:growth=off:period=off")
         confine = ["prlimit", f"--{limit}={256 << 20}"]
         return self.succeed(confine + process.with_settings(settings, command), {})
 

@@ -33,7 +33,7 @@ class BadFree(PreloadedTest):
 
 class Tripwire(PreloadedTest):
     def test_freeing_a_reclaimed_block_ends_reclaiming(self):
-        recording = self.recorded()
+        recording = self.recorded("mode=collect")
         run = self.succeed([program("programs/hidden_pointer.c")], recording.settings)
         self.assertIn("reclaim", self.one_message(run))
         (summary,) = recording.summaries()

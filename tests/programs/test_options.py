@@ -52,7 +52,7 @@ class Settings(LeakingTest):
         for barrier in "uffd", "mprotect":
             with self.subTest(barrier):
                 self.require_barrier(barrier)
-                recording = self.recorded(f"barrier={barrier}:generational=1:verify=1")
+                recording = self.recorded(f"mode=collect:barrier={barrier}:generational=1:verify=1")
                 case = program("compat/cases/young_into_old_by_store.c")
                 self.succeed([case], recording.settings)
                 self.assertGreater(recording.total("minor_cycles"), 0)

@@ -16,7 +16,7 @@ class Verify(PreloadedTest):
         for barrier in "mprotect", "uffd":
             with self.subTest(barrier):
                 self.require_barrier(barrier)
-                options = f"barrier={barrier}:verify=1"
+                options = f"mode=collect:barrier={barrier}:verify=1"
                 self.succeed(command, preload(LIBRARY, options))
                 run = process.run(command, preload(BLIND_LIBRARY, options))
                 self.assertEqual(run.code, -signal.SIGABRT, run.ending())
