@@ -3,3 +3,13 @@ foreach(name crashes failing_calls linkage memory misuse options verify)
 endforeach()
 gleaner_add_python_test(programs.real_leaks test_real_leaks.py 300 Short)
 gleaner_add_python_test(programs.real_leaks.long test_real_leaks.py 900 Long CONFIGURATIONS full)
+gleaner_add_python_test(programs.steps.held test_steps.py 300 Held)
+gleaner_add_python_test(programs.steps.held.long test_steps.py 1800 HeldLong CONFIGURATIONS full)
+
+# Built here and not by the tests, since the stepper includes the library's headers.
+foreach(name step_held)
+  add_executable(${name} ${name}.c stepper.c)
+  target_link_libraries(${name} PRIVATE gleaner_base pthread ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE -O2 -fno-builtin)
+  target_link_options(${name} PRIVATE LINKER:-z,now) # or the loader's code would be stepped too
+endforeach()

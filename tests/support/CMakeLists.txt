@@ -5,3 +5,4 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      ${suites}/bench/*.c ${suites}/compat/*.c ${suites}/programs/*.c ${suites}/soak/*.c)
 add_library(black_box_sources OBJECT EXCLUDE_FROM_ALL ${sources})
 target_compile_definitions(black_box_sources PRIVATE _GNU_SOURCE)
+target_include_directories(black_box_sources PRIVATE ${PROJECT_SOURCE_DIR})
