@@ -3,29 +3,48 @@
 #include "preload/hunt/hunt.h"
 #include "preload/threads.h"
 #include "scan/cycle/addresses.h"
-#include "scan/cycle/audit.h"
 #include "scan/cycle/collector.h"
+#include "scan/heap/parked.h"
 #include "scan/os/log.h"
 #include "scan/os/safepoint.h"
+#include "scan/park/evidence.h"
+#include "scan/park/lanes.h"
+#include "scan/world/threads.h"
 
 #include <errno.h>
 
 /* From this size on, dropping pages is cheaper than zeroing them. */
 #define ZEROED_BY_KERNEL (4 * GL_MIB)
+/* The kernel keeps other mappings at least this far below the top of the main stack. */
+#define MAIN_STACK_GAP (64 * GL_MIB)
 enum { MOST_COMPLAINTS = 10 };
 
+/* Where the caller's stack is known to end, or 0. */
+static uintptr_t end_of_stack(uintptr_t frame)
+{
+    extern uintptr_t main_stack_end __asm__("__libc_stack_end");
+    const struct gl_thread *thread = gl_local.thread;
+    if (thread && gl_range_has(thread->stack, frame))
+        return thread->stack.end;
+    return main_stack_end - frame < MAIN_STACK_GAP ? main_stack_end : 0;
+}
+
 /* Leaves in *outermost whether the caller may wait for the collector. */
-static struct gl_cached take(unsigned class, size_t request, size_t alignment, bool *outermost)
+static struct gl_cached take(unsigned class, size_t request, size_t alignment, uintptr_t frame,
+                             bool *outermost)
 {
     struct gl_cached slot = {0};
     *outermost = gl_defer_stops();
     struct gl_cache *cache = gl_thread_cache();
     if (class == GL_CLASS_LARGE)
         slot = gl_heap_take_large(&gl_heap, cache->shard, request, alignment);
-    else if (cache != &gl_no_cache)
-        slot = gl_cache_take(&gl_heap, cache, class);
-    else
+    else if (cache == &gl_no_cache)
         gl_heap_take_slots(&gl_heap, 0, class, &slot, 1);
+    else if (GL_UNLIKELY(gl_peek(&gl_heap.segregated[class])))
+        slot = gl_cache_take_from_lane(&gl_heap, cache, class,
+                                       gl_lane_of(class, frame, end_of_stack(frame)));
+    else
+        slot = gl_cache_take(&gl_heap, cache, class);
     gl_allow_stops();
     return slot;
 }
@@ -56,24 +75,35 @@ static void *hand_out_large(struct gl_cached cached, size_t request, bool zeroed
     return block;
 }
 
+/* A segregated class comes here for every block, and must not wait more often than at refills. */
+static bool is_pacing_due(unsigned class)
+{
+    struct gl_bin *bin = &gl_local.cache->bins[class];
+    if (!gl_peek(&gl_heap.segregated[class]) || !bin->capacity)
+        return true;
+    bin->batch = bin->batch + 1 < bin->capacity ? (uint16_t)(bin->batch + 1) : 0;
+    return !bin->batch;
+}
+
 void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
 {
     gl_host_init();
     unsigned class = alignment > GL_MIN_ALIGNMENT
                          ? gl_class_of_aligned(gl_heap.classes, request, alignment)
                          : gl_class_of(request);
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0) + sizeof frame;
     bool outermost;
-    struct gl_cached slot = take(class, request, alignment, &outermost);
+    struct gl_cached slot = take(class, request, alignment, frame, &outermost);
     /* No collection makes room for a request that is absurd. */
     if (!slot.block && outermost && request < GL_AREA_MAX && gl_collector_make_room(request))
-        slot = take(class, request, alignment, &outermost);
+        slot = take(class, request, alignment, frame, &outermost);
     if (!slot.block && outermost && request < GL_AREA_MAX && gl_return_addresses())
-        slot = take(class, request, alignment, &outermost);
+        slot = take(class, request, alignment, frame, &outermost);
     if (!slot.block) {
         errno = ENOMEM;
         return NULL;
     }
-    if (outermost)
+    if (outermost && is_pacing_due(class))
         gl_collector_pace(&gl_heap, request);
     if (class == GL_CLASS_LARGE)
         return hand_out_large(slot, request, zeroed);
@@ -93,13 +123,13 @@ static bool was_reclaimed(uintptr_t address)
     return reclaimed;
 }
 
-void gl_refuse(void *block, const char *function)
+/* Tells why `block` is no live block, which `function` was given. */
+static void refuse(void *block, const char *function)
 {
     uintptr_t address = (uintptr_t)block;
     struct gl_slot slot;
-    gl_host_init();
     if (was_reclaimed(address)) {
-        gl_false_verdicts++;
+        gl_reclaimed_frees++;
         if (gl_collector_halt("the program freed a block that had been reclaimed"))
             gl_log("%s(%p): this block looked unreachable and was reclaimed, so the program hides "
                    "pointers and may be damaged; nothing more will be reclaimed",
@@ -116,17 +146,63 @@ void gl_refuse(void *block, const char *function)
                      : "invalid pointer, not the start of a block from malloc");
 }
 
-/* Tells those who watch the block that the program is done with it, or is resizing it. */
-static void announce(struct gl_slot slot, const char *deed)
+/* A call on a block, during which stops are deferred (span.held). */
+struct call {
+    struct gl_slot slot;
+    bool outermost, acquitted;
+    size_t usable;
+};
+
+/* Under parking, free=ignore keeps freed blocks in quarantine, and the program may go on using
+ * them.
+ */
+static bool revive(void *block, struct gl_slot *slot)
 {
-    if (gl_slot_state(slot) & GL_SLOT_CONDEMNED)
-        gl_audit_acquit(slot, deed);
-    const struct gl_note *note = gl_slot_note(slot);
-    if (!note)
-        return;
-    if (gl_defer_stops())
-        gl_hunt_on_free(slot, *note);
+    if (gl_options.free != GL_FREE_IGNORE || !gl_heap_find(&gl_heap, (uintptr_t)block, slot) ||
+        gl_slot_range(*slot).start != (uintptr_t)block)
+        return false;
+    uint8_t state = gl_slot_state(*slot);
+    while (state & GL_SLOT_ALLOCATED &&
+           !atomic_compare_exchange_weak(&slot->span->states[slot->index], &state,
+                                         state & (uint8_t)~GL_SLOT_QUARANTINED))
+        continue;
+    return state & GL_SLOT_ALLOCATED;
+}
+
+/* Returns false, with stops allowed again, if `block` is none that the program holds. */
+static bool begin_call(void *block, struct call *call)
+{
+    gl_host_init();
+    *call = (struct call){.outermost = gl_defer_stops()};
+    do { /* again if the span was withdrawn just then */
+        if (!gl_find_live(block, &call->slot) && !revive(block, &call->slot)) {
+            gl_parked_unpark_block(&gl_heap, (uintptr_t)block);
+            if (!gl_find_live(block, &call->slot)) {
+                gl_allow_stops();
+                return false;
+            }
+        }
+        if (GL_UNLIKELY(gl_slot_state(call->slot) & GL_SLOT_CONDEMNED))
+            call->acquitted |= gl_evidence_acquit(call->slot, call->outermost);
+    } while (GL_UNLIKELY(gl_state_is_parked(gl_slot_state(call->slot))));
+    call->usable = gl_slot_usable_size(call->slot);
+    return true;
+}
+
+static void end_call(void *block, const struct call *call, const char *deed)
+{
     gl_allow_stops();
+    if (GL_UNLIKELY(call->acquitted))
+        gl_evidence_tell((uintptr_t)block, call->usable, deed);
+}
+
+/* Tells the profiler that the program is done with the block, or is resizing it. */
+static bool announce(const struct call *call)
+{
+    const struct gl_note *note = gl_slot_note(call->slot);
+    if (note && call->outermost)
+        gl_hunt_on_free(call->slot, *note);
+    return note != NULL;
 }
 
 static void drop_note(struct gl_slot slot)
@@ -136,54 +212,73 @@ static void drop_note(struct gl_slot slot)
         gl_heap_drop_note(&gl_heap, slot.span);
 }
 
-void gl_free_slowly(void *block)
+static enum gl_free_mode free_mode(void)
 {
-    struct gl_slot slot;
-    if (!gl_find_live(block, &slot)) {
-        gl_refuse(block, "free");
-        return;
-    }
-    gl_host_init();
-    announce(slot, "freed");
     /* With no collector to take them later, freed blocks would pile up. */
-    enum gl_free_mode mode =
-        gl_heap.honours_free || gl_collector_retired() ? GL_FREE_NOW : gl_options.free;
-    if (mode == GL_FREE_IGNORE && !gl_collector_halted())
-        return;
-    gl_defer_stops();
-    drop_note(slot);
-    if (mode != GL_FREE_NOW) {
-        slot.span->states[slot.index] |= GL_SLOT_QUARANTINED;
-    } else if (slot.span->class != GL_CLASS_LARGE) {
-        gl_cache_give(&gl_heap, gl_thread_cache(), slot);
-    } else if (atomic_exchange(slot.span->states, GL_SLOT_FREED) & GL_SLOT_ALLOCATED) {
-        gl_heap_give_large(&gl_heap, slot.span);
-    }
-    gl_keep_reachable(block);
-    gl_allow_stops();
+    if (gl_heap.honours_free || gl_collector_retired())
+        return GL_FREE_NOW;
+    /* Only a mode that reuses every unreachable block need not know which were freed. */
+    bool must_know = gl_collector_halted() || gl_mode_parks(gl_options.mode);
+    return must_know ? GL_FREE_QUARANTINE : gl_options.free;
 }
 
-bool gl_resize_slowly(struct gl_slot slot, size_t request)
+static void give_back(struct gl_slot slot)
 {
-    gl_host_init();
-    size_t usable = gl_slot_usable_size(slot);
-    bool large = slot.span->class == GL_CLASS_LARGE, outermost = false;
-    bool resized = !large && request <= usable && request >= usable / 2;
+    if (slot.span->class == GL_CLASS_LARGE) {
+        uint8_t state = atomic_exchange(slot.span->states, GL_SLOT_FREED);
+        if (state & GL_SLOT_ALLOCATED || gl_state_is_parked(state)) /* else freed twice at once */
+            gl_heap_give_large(&gl_heap, slot.span);
+    } else if (!gl_peek(&slot.span->parking) || !gl_parked_free(&gl_heap, slot)) {
+        gl_cache_give(&gl_heap, gl_thread_cache(), slot);
+    }
+}
+
+void gl_free_slowly(void *block)
+{
+    struct call call;
+    if (!begin_call(block, &call)) {
+        refuse(block, "free");
+        return;
+    }
+    announce(&call);
+    enum gl_free_mode mode = free_mode();
+    if (mode != GL_FREE_IGNORE)
+        drop_note(call.slot);
+    if (mode == GL_FREE_QUARANTINE)
+        call.slot.span->states[call.slot.index] |= GL_SLOT_QUARANTINED;
+    else if (mode == GL_FREE_NOW)
+        give_back(call.slot);
+    end_call(block, &call, "freed");
+}
+
+enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable)
+{
+    struct call call;
+    if (!begin_call(block, &call)) {
+        refuse(block, "realloc");
+        return GL_RESIZE_REFUSED;
+    }
+    *usable = call.usable;
+    bool large = call.slot.span->class == GL_CLASS_LARGE;
+    bool resized = !large && request <= call.usable && request >= call.usable / 2;
     /* A quarantine covers the tail of a block too. */
-    if (large && request >= GL_SMALL_LIMIT / 2 && (gl_heap.honours_free || request > usable)) {
-        outermost = gl_defer_stops();
-        resized = gl_heap_resize_large(&gl_heap, slot.span, request);
-        gl_allow_stops();
-    }
-    if (!resized) {
-        gl_audit_acquit(slot, "reallocated");
-        return false;
-    }
-    bool noted = gl_slot_note(slot);
-    announce(slot, "reallocated");
-    if (noted || large)
-        gl_hunt_on_allocate(slot, request, 0);
-    if (outermost)
-        gl_collector_pace(&gl_heap, gl_excess(request, usable));
-    return true;
+    if (large && request >= GL_SMALL_LIMIT / 2 && (gl_heap.honours_free || request > call.usable))
+        resized = gl_heap_resize_large(&gl_heap, call.slot.span, request);
+    bool sampled = resized && (announce(&call) || large);
+    end_call(block, &call, "reallocated");
+    if (sampled)
+        gl_hunt_on_allocate(call.slot, request, 0);
+    if (resized && large && call.outermost)
+        gl_collector_pace(&gl_heap, gl_excess(request, call.usable));
+    gl_keep_reachable(block);
+    return resized ? GL_RESIZE_DONE : GL_RESIZE_MOVE;
+}
+
+size_t gl_measure_slowly(void *block)
+{
+    struct call call;
+    if (!begin_call(block, &call))
+        return 0;
+    end_call(block, &call, "measured");
+    return call.usable;
 }

@@ -1,4 +1,5 @@
-/* blocks.h - the allocator's slow paths: refills, large blocks, flagged blocks and bad frees. */
+/* blocks.h - the allocator's slow paths: refills, large, flagged and parked blocks, and bad frees.
+ */
 #ifndef GL_BLOCKS_H
 #define GL_BLOCKS_H
 
@@ -8,11 +9,12 @@
 void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed);
 void gl_free_slowly(void *block);
 
-/* Returns false if the block has to move. */
-bool gl_resize_slowly(struct gl_slot slot, size_t request);
+/* Unless it refuses `block`, leaves in *usable what that could hold before. */
+enum gl_resizing { GL_RESIZE_DONE, GL_RESIZE_MOVE, GL_RESIZE_REFUSED };
+enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable);
 
-/* Tells why `block` is no live block, which `function` was given. */
-void gl_refuse(void *block, const char *function);
+/* The usable size of a block that gl_find_live does not find, or 0 if it is none. */
+size_t gl_measure_slowly(void *block);
 
 GL_INLINE bool gl_find_live(void *block, struct gl_slot *slot)
 {

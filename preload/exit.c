@@ -83,8 +83,8 @@ void gl_before_exit(int signal)
         return;
     }
     gl_hunt_on_exit(signal);
-    if (gl_options.mode == GL_MODE_AUDIT)
-        gl_collector_close_audit();
+    if (gl_options.stats[0] || gl_options.events[0] || gl_options.mode == GL_MODE_AUDIT)
+        gl_collector_look_for_uses();
     gl_clone_make_way();
     if (!gl_options.stats[0] && !gl_options.events[0])
         return;

@@ -3,6 +3,7 @@
 #include "preload/host.h"
 #include "preload/hunt/hunt.h"
 #include "scan/cycle/collector.h"
+#include "scan/os/habits.h"
 #include "scan/os/own.h"
 #include "scan/os/safepoint.h"
 #include "scan/roots/held.h"
@@ -150,6 +151,12 @@ static int enter_clone(void *argument)
     return cloning->function(cloning->argument);
 }
 
+void gl_before_clone(uint64_t flags)
+{
+    if ((flags & (CLONE_VM | CLONE_THREAD | CLONE_VFORK)) == CLONE_VM)
+        gl_unseen_writer = "the program shares its memory with another process";
+}
+
 GL_NEXT(clone);
 
 GL_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
@@ -159,6 +166,7 @@ GL_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argum
     void *parent_tid = va_arg(rest, void *), *tls = va_arg(rest, void *);
     void *child_tid = va_arg(rest, void *);
     va_end(rest);
+    gl_before_clone((unsigned)flags);
     if (flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK) || !function) {
         gl_threads.carved_stacks |= !(flags & CLONE_VFORK);
         return gl_next(clone)(function, stack, flags, argument, parent_tid, tls, child_tid);

@@ -3,6 +3,7 @@
 #define GL_FORK_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Registers the handlers, ahead of all others. */
 void gl_watch_forks(void);
@@ -13,5 +14,8 @@ void gl_after_fork(bool locked, bool in_child);
 
 /* In a child that was forked by an inline system call. */
 void gl_adopt_bare_fork(void);
+
+/* Before any clone call of the program's. */
+void gl_before_clone(uint64_t flags);
 
 #endif

@@ -64,16 +64,18 @@ GL_INLINE void *reallocate(void *block, size_t size)
         return NULL;
     }
     struct gl_slot slot;
-    if (GL_UNLIKELY(!gl_find_live(block, &slot))) {
-        gl_refuse(block, "realloc");
-        return fail(EINVAL);
-    }
-    size_t usable = gl_slot_usable_size(slot);
-    if (slot.span->class != GL_CLASS_LARGE && gl_state_is_plain(gl_slot_state(slot))) {
+    size_t usable;
+    if (gl_find_live(block, &slot) && slot.span->class != GL_CLASS_LARGE &&
+        gl_state_is_plain(gl_slot_state(slot))) {
+        usable = gl_slot_usable_size(slot);
         if (size <= usable && size >= usable / 2)
             return block;
-    } else if (gl_resize_slowly(slot, size)) {
-        return block;
+    } else {
+        size_t found;
+        enum gl_resizing outcome = gl_resize_slowly(block, size, &found);
+        if (outcome != GL_RESIZE_MOVE)
+            return outcome == GL_RESIZE_DONE ? block : fail(EINVAL);
+        usable = found;
     }
     void *moved = allocate(size, false);
     if (GL_UNLIKELY(!moved))
@@ -139,10 +141,12 @@ GL_EXPORT void *pvalloc(size_t size)
 GL_EXPORT size_t malloc_usable_size(void *block)
 {
     struct gl_slot slot;
+    if (!block)
+        return 0;
     size_t usable =
-        gl_find_live(block, &slot) ? gl_max(gl_slot_usable_size(slot), GL_MIN_ALIGNMENT) : 0;
+        gl_find_live(block, &slot) ? gl_slot_usable_size(slot) : gl_measure_slowly(block);
     gl_keep_reachable(block);
-    return usable;
+    return usable ? gl_max(usable, GL_MIN_ALIGNMENT) : 0;
 }
 
 /* The names under which a program's own malloc reaches glibc's. */

@@ -30,6 +30,7 @@ static struct {
     int root_pid;
     char program[64];
     char directory[GL_PATH_MAX];
+    char store[2 * GL_PATH_MAX];
 } host;
 
 /* Not getenv: a program may bring its own, which is not ready yet. */
@@ -87,6 +88,16 @@ static void learn_names(void)
     gl_name_log();
 }
 
+static const char *store_directory(void)
+{
+    if (!gl_options.store[0] || gl_options.store[0] == '/')
+        return gl_options.store[0] ? gl_options.store : GL_DEFAULT_STORE;
+    size_t used = gl_sys(SYS_getcwd, host.store, GL_PATH_MAX) < 0 ? 0 : strlen(host.store);
+    gl_format(host.store + used, sizeof host.store - used, "%s%s", used ? "/" : "",
+              gl_options.store);
+    return host.store;
+}
+
 /* The kernel zeroes this flag in a child, which shows a fork that ran no handlers. */
 static bool *flag_lost_in_fork(void)
 {
@@ -125,14 +136,16 @@ static void begin(void)
     gl_heap_init(&gl_heap);
     gl_heap.honours_free = gl_options.free == GL_FREE_NOW || !valid;
     gl_heap.keeps_notes = gl_options.stacks == GL_STACKS_ALL;
-    if (gl_options.mode == GL_MODE_COLLECT && gl_options.stacks == GL_STACKS_OFF &&
-        !gl_options.verify)
+    bool gives_back = gl_options.mode == GL_MODE_COLLECT || gl_options.mode == GL_MODE_PARK;
+    if (gives_back && gl_options.stacks == GL_STACKS_OFF && !gl_options.verify)
         gl_heap.clear_limit = CLEAR_LIMIT;
     gl_stats_start(&gl_options);
     gl_collector_init(&(struct gl_collector_setup){.heap = &gl_heap,
                                                    .options = &gl_options,
                                                    .own_data = own_data(),
                                                    .observer = &gl_hunt_observer,
+                                                   .store = store_directory(),
+                                                   .used = gl_hunt_on_use,
                                                    .arrived = gl_hunt_serve,
                                                    .leaving = gl_hunt_stop_serving,
                                                    .cycled = gl_after_cycle});

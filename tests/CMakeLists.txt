@@ -32,6 +32,11 @@ file(GLOB BARRIER_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scan/barrier/*
 gleaner_add_preload(gleaner_blind gleaner-blind ${BARRIER_SOURCES})
 target_compile_definitions(gleaner_blind PRIVATE GL_TEST_BLIND_BARRIER)
 
+# A library that condemns and evicts live spans at random, to show that parking survives it.
+file(GLOB PARK_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scan/park/*.c)
+gleaner_add_preload(gleaner_rash gleaner-rash ${PARK_SOURCES} ${PROJECT_SOURCE_DIR}/scan/cycle/sweep.c)
+target_compile_definitions(gleaner_rash PRIVATE GL_TEST_RASH_VERDICTS)
+
 # Registers a Python unittest file, which finds the build through the environment.
 function(gleaner_add_python_test name script timeout)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})

@@ -4,6 +4,7 @@
 #include "scan/cycle/choice.h"
 #include "scan/cycle/collector.h"
 #include "scan/os/filter.h"
+#include "scan/os/habits.h"
 #include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
@@ -176,13 +177,29 @@ static bool shuts_out(const struct gl_effect *effect)
     }
 }
 
+static void note_dumpability(const struct gl_effect *effect)
+{
+    bool sets = effect->number == SYS_prctl && (int)effect->args[0] == PR_SET_DUMPABLE &&
+                (uintptr_t)effect->args[1] <= 1;
+    if (!(sets || changes_credentials(effect->number)) || gl_in_vfork_child())
+        return;
+    if (sets)
+        gl_dumps_forbidden = !effect->args[1];
+    else if (!atomic_exchange(&gl_credentials_changed, true) && gl_is_undumpable())
+        gl_dumps_forbidden = true; /* by a call that no wrapper saw, or from the start */
+}
+
 void gl_confinement_before(struct gl_effect *effect)
 {
     const long *args = effect->args;
     if (gl_collector_retired())
         return;
-    if (shuts_out(effect) && !gl_in_vfork_child() && gl_collector_can_wait())
+    if (shuts_out(effect) && !gl_in_vfork_child() && gl_collector_can_wait()) {
         gl_collector_start();
+        if (effect->number != SYS_prctl)
+            gl_collector_open_store();
+    }
+    note_dumpability(effect);
     switch (effect->number) {
     case SYS_unshare:
         before_namespace(effect, (int)args[0]);

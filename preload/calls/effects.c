@@ -25,19 +25,23 @@ static void before_clone(struct gl_effect *effect)
     if (effect->number == SYS_clone3 &&
         gl_copy_in(&flags, (uintptr_t)effect->args[0], sizeof flags) < 0)
         return;
+    gl_before_clone(flags);
     if (flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK))
         return;
     effect->begun = GL_EFFECT_FORK;
     effect->token = gl_before_fork();
 }
 
-static void flag_remapped_spans(const struct gl_effect *effect)
+static void ready_spans(const struct gl_effect *effect)
 {
     struct gl_request request = {.number = effect->number};
     memcpy(request.args, effect->args, sizeof request.args);
     struct gl_remapping change = gl_remapping_of(&request);
-    for (size_t i = 0; change.span_flags && i < GL_COUNT(change.ranges); i++)
-        gl_heap_flag(&gl_heap, change.ranges[i], change.span_flags);
+    for (size_t i = 0; i < GL_COUNT(change.ranges); i++) {
+        gl_collector_recall(change.ranges[i]);
+        if (change.span_flags)
+            gl_heap_flag(&gl_heap, change.ranges[i], change.span_flags);
+    }
 }
 
 static bool is_socket_timeout(const long *args)
@@ -50,7 +54,7 @@ void gl_effect_before(struct gl_effect *effect)
 {
     const long *args = effect->args;
     gl_confinement_before(effect);
-    flag_remapped_spans(effect);
+    ready_spans(effect);
     switch (effect->number) {
     case SYS_prctl:
         if ((int)args[0] == PR_SET_SYSCALL_USER_DISPATCH)

@@ -24,7 +24,8 @@ struct gl_barrier {
     void (*stopped)(void);
     bool (*lapsed)(void);
 
-    /* Visits the dirty pages, and with `rearm` makes them clean first, as far as it can. */
+    /* Visits the dirty pages, and with `rearm` makes them clean first, as far as it can. Evicted
+     * pages are left alone: a write there is missed, and at worst has a block parked. */
     void (*harvest_heap)(bool rearm, gl_range_visitor *visit, void *context);
 
     /* The same for part of a private anonymous mapping, leaving out pages that were never touched.

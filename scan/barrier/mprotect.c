@@ -266,11 +266,15 @@ static void arm(struct gl_range pages, bool heap)
 static void harvest_heap(bool rearm, gl_range_visitor *visit, void *context)
 {
     struct gl_range rest = gl_chunks_range(&barrier.heap->chunks);
-    for (struct gl_range run; run = gl_cards_first_run(rest, false), run.start < run.end;
-         rest.start = run.end) {
-        if (rearm)
-            arm(run, true);
-        gl_barrier_report(context, visit, run);
+    for (struct gl_range part;
+         part = gl_chunks_first_in_memory(&barrier.heap->chunks, rest), part.start < part.end;
+         rest.start = part.end) {
+        for (struct gl_range run; run = gl_cards_first_run(part, false), run.start < run.end;
+             part.start = run.end) {
+            if (rearm)
+                arm(run, true);
+            gl_barrier_report(context, visit, run);
+        }
     }
     barrier.fault_count = 0;
 }

@@ -93,7 +93,7 @@ static void harvest_part(struct gl_range part, bool rearm, struct harvest *harve
     for (struct gl_range run; run = next_in_use(part), run.start < run.end; part.start = run.end) {
         if (each_written(run, rearm, report, harvest) == 0)
             continue;
-        /* The program has mapped something over a block. */
+        /* Something was mapped over a block, by the program or by a recall. */
         report(harvest, run);
         if (rearm)
             gl_uffd_register(barrier.heap_fd, run);
@@ -105,7 +105,7 @@ static void harvest_heap(bool rearm, gl_range_visitor *visit, void *context)
     struct harvest harvest = {visit, context};
     struct gl_range rest = gl_chunks_range(&barrier.heap->chunks);
     for (struct gl_range part;
-         part = gl_area_first_part(&barrier.heap->chunks.space, rest), part.start < part.end;
+         part = gl_chunks_first_in_memory(&barrier.heap->chunks, rest), part.start < part.end;
          rest.start = part.end)
         harvest_part(part, rearm, &harvest);
 }
@@ -142,9 +142,12 @@ static void end(bool keep_heap)
     gl_close(&barrier.roots_fd);
     if (keep_heap || barrier.heap_fd < 0)
         return;
-    for (uintptr_t at = barrier.heap->chunks.space.base; at < barrier.registered_end; at += PIECE)
-        unprotect(barrier.heap_fd,
-                  (struct gl_range){at, gl_min(at + PIECE, barrier.registered_end)});
+    struct gl_range rest = {0, barrier.registered_end};
+    for (struct gl_range part;
+         part = gl_chunks_first_in_memory(&barrier.heap->chunks, rest), part.start < part.end;
+         rest.start = part.end)
+        for (uintptr_t at = part.start; at < part.end; at += PIECE)
+            unprotect(barrier.heap_fd, (struct gl_range){at, gl_min(at + PIECE, part.end)});
 }
 
 static void leave(bool forked)

@@ -2,14 +2,13 @@
 
 #include "scan/mark/words.h"
 #include "scan/os/guard.h"
-#include "scan/os/log.h"
 #include "scan/os/own.h"
 #include "scan/os/pages.h"
+#include "scan/park/evidence.h"
 
-enum { MOST_MESSAGES = 5 };
 #define SPARSE_BLOCK GL_MIB
 
-_Atomic uint64_t gl_false_verdicts, gl_suspects;
+_Atomic uint64_t gl_suspects;
 
 struct summing {
     struct gl_range block;
@@ -49,33 +48,19 @@ static bool change_state(struct gl_slot slot, uint8_t from, unsigned to)
     return atomic_compare_exchange_strong(&slot.span->states[slot.index], &from, (uint8_t)to);
 }
 
-void gl_audit_acquit(struct gl_slot slot, const char *deed)
-{
-    uint8_t state;
-    do {
-        state = gl_slot_state(slot);
-        if (!(state & GL_SLOT_ALLOCATED) || !(state & GL_SLOT_CONDEMNED))
-            return;
-    } while (!change_state(slot, state, state & ~(unsigned)(GL_SLOT_CONDEMNED | GL_SLOT_SUSPECT)));
-    if (gl_false_verdicts++ < MOST_MESSAGES)
-        gl_log(
-            "false verdict: the block at %p (up to %zu bytes) looked unreachable, and the program "
-            "later %s it",
-            (void *)gl_slot_range(slot).start, gl_slot_usable_size(slot), deed);
-}
-
 static void look_for_writes(struct gl_slot slot)
 {
-    if (slot.span->checksums && slot.span->checksums[slot.index] != checksum_of(slot))
-        gl_audit_acquit(slot, "wrote to");
+    if (slot.span->checksums && slot.span->checksums[slot.index] != checksum_of(slot) &&
+        gl_evidence_acquit(slot, true))
+        gl_evidence_tell(gl_slot_range(slot).start, gl_slot_usable_size(slot), "wrote to");
 }
 
-void gl_audit_judge(struct gl_heap *heap, struct gl_slot slot, bool reached)
+bool gl_audit_judge(struct gl_heap *heap, struct gl_slot slot, bool reached)
 {
     struct gl_span *span = slot.span;
     uint8_t state = gl_slot_state(slot);
     if (!gl_state_is_live(state) || (state & GL_SLOT_EPOCH) != GL_EPOCH_OLD)
-        return;
+        return false;
     if (state & GL_SLOT_CONDEMNED) {
         if (reached && !(state & GL_SLOT_SUSPECT) &&
             change_state(slot, state, state | GL_SLOT_SUSPECT))
@@ -86,19 +71,21 @@ void gl_audit_judge(struct gl_heap *heap, struct gl_slot slot, bool reached)
             span->checksums =
                 gl_own_alloc(gl_heap_slot_count(heap, span) * sizeof *span->checksums);
         if (!span->checksums)
-            return;
+            return false;
         span->checksums[slot.index] = checksum_of(slot);
         change_state(slot, state, state | GL_SLOT_CONDEMNED);
     }
+    return reached && gl_state_is_condemned(gl_slot_state(slot));
 }
 
 void gl_audit_recheck(struct gl_heap *heap)
 {
     struct gl_range rest = GL_EVERYWHERE;
     for (struct gl_slot slot; (slot.span = gl_heap_next_span(heap, &rest));) {
-        size_t count = slot.span->checksums ? gl_heap_slot_count(heap, slot.span) : 0;
+        size_t count =
+            slot.span->checksums && !slot.span->parking ? gl_heap_slot_count(heap, slot.span) : 0;
         for (slot.index = 0; slot.index < count; slot.index++)
-            if (gl_slot_state(slot) & GL_SLOT_CONDEMNED && gl_state_is_live(gl_slot_state(slot)))
+            if (gl_state_is_condemned(gl_slot_state(slot)))
                 look_for_writes(slot);
     }
 }

@@ -3,6 +3,7 @@
 #include "scan/mark/careful.h"
 #include "scan/os/habits.h"
 #include "scan/os/proc.h"
+#include "scan/park/evidence.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,7 +29,7 @@ struct frozen {
 struct gl_inspection {
     struct gl_cycle *cycle;
     struct gl_vector frozen;
-    bool incomplete;
+    bool for_report, incomplete;
     int pipe[2];
     /* During a pass over the roots. */
     const struct gl_root *root;
@@ -122,6 +123,8 @@ static bool mark_all(struct gl_inspection *inspection)
     cycle->marking.helper_count = 0;
     cycle->marking.lock = (struct gl_lock){0};
     gl_marking_reset(&cycle->marking, false);
+    if (!inspection->for_report)
+        gl_evidence_each_acquitted(cycle->heap, gl_marker_word, cycle->marking.leader);
     const struct frozen *frozen = inspection->frozen.items;
     for (size_t i = 0; i < inspection->frozen.count; i++)
         gl_marker_word(cycle->marking.leader, 0, frozen[i].address);
@@ -205,7 +208,8 @@ typedef bool receiver(struct gl_cycle *cycle, int fd);
 static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
                              gl_inspector *inspector, void *context, receiver *receive)
 {
-    struct gl_inspection inspection = {.cycle = cycle, .pipe = {-1, -1}};
+    struct gl_inspection inspection = {
+        .cycle = cycle, .for_report = kind == GL_PAUSE_REPORT, .pipe = {-1, -1}};
     const char *failure = gl_no_clone;
     long pid = -1;
     if (gl_clone_reserve() && gl_sys(SYS_pipe2, inspection.pipe, O_CLOEXEC) == 0)

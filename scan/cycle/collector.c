@@ -9,6 +9,8 @@
 #include "scan/os/proc.h"
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
+#include "scan/park/evidence.h"
+#include "scan/park/lanes.h"
 #include "scan/world/handler.h"
 
 /* From this size on, a heap is worth a thread that returns its idle pages. */
@@ -127,13 +129,24 @@ static void collector_main(void *unused)
         set_posture(STANDING_BY);
         wait_while(STANDING_BY);
     }
+    gl_store_close(&gl_duty.cycle.parking.store);
     gl_proc_close();
+}
+
+/* Where uses are to be traced to their stacks. */
+static bool segregates_all(const struct gl_options *options)
+{
+    return options->mode == GL_MODE_AUDIT ||
+           (options->mode == GL_MODE_PARK && options->stacks == GL_STACKS_ALL);
 }
 
 static void arrive(void *unused)
 {
     (void)unused;
     gl_proc_open();
+    struct gl_roots *roots = &gl_duty.cycle.roots;
+    if (segregates_all(gl_duty.cycle.options) && !gl_maps_read(&roots->mappings, false))
+        gl_lanes_learn_code(&roots->mappings, roots->own_data);
     gl_throttle_report_fall(&gl_duty.cycle.pacer);
     gl_duty_follow_limit();
     gl_duty_wait_for_trigger();
@@ -237,11 +250,6 @@ const char *gl_between_cycles(void (*errand)(void *), void *argument)
     return gl_duty.retired ? gl_duty.retired : "the collector's thread is not running";
 }
 
-void gl_collector_close_audit(void)
-{
-    submit(gl_duty_recheck_audit, gl_duty.cycle.heap);
-}
-
 /* ---- For the allocator ---- */
 
 static void start_or_stand_in(void)
@@ -273,7 +281,7 @@ void gl_collector_heap_grew(size_t bytes)
 static bool wanted_from_start(const struct gl_options *options)
 {
     return options->control || options->limit_bytes == GL_LIMIT_CGROUP ||
-           options->period_ns < GL_DEFAULT_PERIOD_NS;
+           options->mode == GL_MODE_AUDIT || options->period_ns < GL_DEFAULT_PERIOD_NS;
 }
 
 static void wait_for_growth(void)
@@ -297,6 +305,10 @@ void gl_collector_init(const struct gl_collector_setup *setup)
     gl_duty.limit = setup->options->limit_bytes;
     bool known = gl_duty.limit < GL_LIMIT_CGROUP;
     gl_pacer_init(&cycle->pacer, setup->options, known ? gl_duty.limit / 4 * 3 : GL_OFF);
+    gl_cycle_init_parking(cycle, setup->store);
+    gl_evidence.observer = setup->used;
+    if (segregates_all(setup->options))
+        gl_lanes_segregate_all(setup->heap);
     if (setup->options->verify)
         setup->heap->doubtful = gl_own_alloc(GL_DOUBTFUL_BYTES);
     wait_for_growth();
@@ -405,6 +417,7 @@ void gl_collector_after_fork(void)
     /* The parent's collector may have been in the middle of changing any of these. */
     cycle->marking = (struct gl_marking){0};
     cycle->roots = (struct gl_roots){.heap = cycle->heap, .own_data = cycle->roots.own_data};
+    gl_parking_after_fork(&cycle->parking);
     cycle->barrier = NULL;
     cycle->self = NULL;
     cycle->marks_stick = false;
@@ -415,7 +428,7 @@ void gl_collector_after_fork(void)
     collector.running = gl_duty.cycle_wanted = false;
     collector.posture = GONE;
     gl_duty.runner = 0;
-    gl_false_verdicts = gl_suspects = gl_bad_frees = 0;
+    gl_reclaimed_frees = gl_suspects = gl_bad_frees = 0;
     gl_throttle.waiters = 0;
     wait_for_growth();
     /* Many children only exec, so the thread waits for the heap to grow a little. */

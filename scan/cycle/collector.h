@@ -13,6 +13,8 @@ struct gl_collector_setup {
     const struct gl_options *options;
     struct gl_range own_data;
     const struct gl_sweep_observer *observer;
+    const char *store; /* the directory, as an absolute path that stays */
+    void (*used)(struct gl_slot slot, bool named); /* see evidence.h */
     /* These run on the collector's thread. */
     void (*arrived)(void), (*leaving)(void), (*cycled)(void);
 };
@@ -47,8 +49,15 @@ GL_INLINE void gl_collector_pace(const struct gl_heap *heap, size_t bytes)
  * if there is no point in trying again. */
 bool gl_collector_make_room(size_t bytes);
 
-/* For mode=audit: a last look at the condemned blocks. */
-void gl_collector_close_audit(void);
+/* Before figures are written: looks at every parked block for a use. */
+void gl_collector_look_for_uses(void);
+
+/* Before the program loses access to the store's directory. */
+void gl_collector_open_store(void);
+
+/* From any program thread, before a call that remaps or advises `range`: brings what is evicted
+ * there back into anonymous memory if it can, and keeps it there for the call. */
+void gl_collector_recall(struct gl_range range);
 
 /* From either of the first two until coming back, no cycle runs and no barrier is up. Stepping
  * aside ends the collector's threads. Standing by keeps the clerk and the thread that has /proc
@@ -68,7 +77,7 @@ void gl_collector_give_up(enum gl_barrier_kind kind);
 bool gl_collector_halt(const char *reason);
 bool gl_collector_halted(void);
 
-extern _Atomic uint64_t gl_bad_frees;
+extern _Atomic uint64_t gl_bad_frees, gl_reclaimed_frees;
 
 /* In a forked child, once the heap's locks are free. */
 void gl_collector_after_fork(void);

@@ -6,6 +6,8 @@
 #include "scan/cycle/throttle.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
+#include "scan/park/evidence.h"
+#include "scan/park/lanes.h"
 #include "scan/roots/held.h"
 
 #define FIRST_PATIENCE (50 * GL_MS)
@@ -31,6 +33,7 @@ const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
     bool wake_sleepers = cycle->stop.wake_sleepers && !cycle->stop.start_ns;
     cycle->stop = (struct gl_stop){.patience_ns = FIRST_PATIENCE << 2 * gl_min(cycle->failures, 2),
                                    .wake_sleepers = wake_sleepers,
+                                   .wake_indirect = kind == GL_PAUSE_PARK,
                                    .self = cycle->self};
     gl_huge_expect_stop(&cycle->heap->chunks.huge);
     const char *failure = gl_world_stop(&cycle->stop);
@@ -207,6 +210,7 @@ static const char *mark_with(struct gl_cycle *cycle, unsigned passed_over, bool 
         gl_zero_pages((struct gl_range){(uintptr_t)cycle->heap->doubtful,
                                         (uintptr_t)cycle->heap->doubtful + GL_DOUBTFUL_BYTES});
     gl_marking_reset(&cycle->marking, record->minor);
+    gl_evidence_each_acquitted(cycle->heap, gl_marker_word, cycle->marking.leader);
     gl_roots_forget(&cycle->roots);
     if (cycle->barrier)
         return gl_mark_concurrently(cycle);
@@ -236,16 +240,30 @@ static const char *mark(struct gl_cycle *cycle, bool complete)
     return cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(is_doomed, cycle->heap);
 }
 
+static void park(struct gl_cycle *cycle)
+{
+    struct gl_parking *parking = &cycle->parking;
+    gl_lanes_learn_code(&cycle->roots.mappings, cycle->roots.own_data);
+    if (gl_parking_has_work(parking))
+        gl_cycle_move_pages(cycle, gl_parking_settle);
+    gl_parking_end(parking);
+    cycle->record.reclaimed_bytes += parking->evicted_bytes;
+    cycle->record.reclaimed_blocks += parking->evicted_blocks;
+}
+
 static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
 {
     struct gl_cycle_record *record = &cycle->record;
+    bool parks = gl_mode_parks(cycle->options->mode);
     struct gl_sweep sweep = {.heap = cycle->heap,
                              .mode = cycle->options->mode,
                              .halted = &cycle->halted,
-                             .observer = cycle->observer};
+                             .observer = cycle->observer,
+                             .parking = parks ? &cycle->parking : NULL};
     gl_heap_set_phase(cycle->heap, GL_HEAP_SWEEPING);
     if (!record->minor)
         gl_chunks_adopt_strays(&cycle->heap->chunks);
+    gl_parking_begin(&cycle->parking, record->trigger != GL_TRIGGER_GROWTH);
     gl_sweep(&sweep);
     record->live_bytes = sweep.marked_bytes;
     record->born_bytes = sweep.born_bytes;
@@ -253,14 +271,18 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
     record->unreachable_blocks = sweep.unreachable_blocks;
     record->reclaimed_bytes = sweep.reclaimed_bytes;
     record->reclaimed_blocks = sweep.reclaimed_blocks;
+    if (parks)
+        park(cycle);
 
     sample->minor = record->minor;
     sample->root_bytes = record->root_bytes;
-    sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
-    sample->kept_bytes = sweep.marked_bytes + sweep.unreachable_bytes - sweep.reclaimed_bytes;
+    sample->floating_bytes =
+        gl_min(sample->grown_bytes, record->dirtied_bytes) + cycle->parking.resident_bytes;
+    sample->kept_bytes =
+        gl_excess(sweep.marked_bytes + sweep.unreachable_bytes, record->reclaimed_bytes);
     /* Neither what the caches hold nor blocks replaced since the verdict may look like growth.
      * What was freed since, and not replaced, earns no headroom. */
-    size_t survived = gl_excess(cycle->judged_bytes, sweep.reclaimed_bytes);
+    size_t survived = gl_excess(cycle->judged_bytes, record->reclaimed_bytes);
     sample->kept_bytes =
         gl_min(gl_max(sample->kept_bytes, survived), gl_heap_used_bytes(cycle->heap));
     gl_pacer_learn(&cycle->pacer, sample);

@@ -8,6 +8,7 @@
 #include "scan/cycle/inspect.h"
 #include "scan/cycle/pacer.h"
 #include "scan/mark/marking.h"
+#include "scan/park/parking.h"
 #include "scan/roots/roots.h"
 #include "scan/world/stop.h"
 
@@ -19,6 +20,7 @@ struct gl_cycle {
     struct gl_marking marking;
     struct gl_roots roots;
     struct gl_pacer pacer;
+    struct gl_parking parking;
     const char *_Atomic halted;       /* why nothing more is reclaimed */
     _Atomic bool interrupted;         /* asks the cycle to give up */
     const struct gl_barrier *barrier; /* in use, or still armed for a minor cycle */
@@ -74,5 +76,12 @@ void gl_look_again(struct gl_cycle *cycle);
 
 /* With the world stopped and marking done: marks again, and aborts if a block was missed. */
 void gl_verify_marks(struct gl_cycle *cycle);
+
+/* ---- Parking, in the modes that do it (moves.c) ---- */
+
+void gl_cycle_init_parking(struct gl_cycle *cycle, const char *directory);
+
+/* Runs `work` where it may stop the world, and use /proc and the store. */
+void gl_cycle_move_pages(struct gl_cycle *cycle, void (*work)(struct gl_parking *parking));
 
 #endif

@@ -150,6 +150,8 @@ uint64_t gl_duty_tend(uint64_t *aged_ns)
         age_free_memory(heap);
         if (!gl_throttle.floor) /* the pacer's rest may be over */
             gl_duty_watch_for_fall(gl_duty.cycle.pacer.kept);
+        if (heap->any_wanted)
+            gl_duty_recall(NULL);
         exit_if_alone();
     }
     uint64_t waited = now - gl_duty.last_cycle_ns;
@@ -164,9 +166,39 @@ uint64_t gl_duty_tend(uint64_t *aged_ns)
     return 0;
 }
 
-void gl_duty_recheck_audit(void *heap)
+/* Descriptors are stable only in a cycle (span.stable). */
+static void as_in_a_sweep(void (*work)(struct gl_parking *parking))
 {
-    gl_heap_set_phase(heap, GL_HEAP_SWEEPING);
-    gl_audit_recheck(heap);
-    gl_heap_set_phase(heap, GL_HEAP_IDLE);
+    struct gl_cycle *cycle = &gl_duty.cycle;
+    gl_heap_set_phase(cycle->heap, GL_HEAP_SWEEPING);
+    gl_cycle_move_pages(cycle, work);
+    gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
+}
+
+void gl_duty_recall(void *unused)
+{
+    (void)unused;
+    as_in_a_sweep(gl_parking_recall);
+}
+
+static void look_everywhere(struct gl_parking *parking)
+{
+    gl_parking_look(parking, true);
+    if (parking->options->mode == GL_MODE_AUDIT)
+        gl_audit_recheck(parking->heap);
+}
+
+void gl_duty_look_for_uses(void *unused)
+{
+    (void)unused;
+    if (gl_duty.cycle.heap->parked_bytes || gl_duty.cycle.options->mode == GL_MODE_AUDIT)
+        as_in_a_sweep(look_everywhere);
+}
+
+void gl_duty_open_store(void *unused)
+{
+    struct gl_cycle *cycle = &gl_duty.cycle;
+    (void)unused;
+    if (!cycle->self && !cycle->parking.store.current)
+        gl_store_open(&cycle->parking.store);
 }

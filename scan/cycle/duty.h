@@ -21,9 +21,11 @@ extern struct gl_duty {
 /* Returns NULL, or a static string that says why the cycle was abandoned. */
 const char *gl_duty_run_cycle(enum gl_trigger trigger);
 
-/* These two have the shape of errands. The first runs the cycle that the heap's size asks for. */
+/* These have the shape of errands. The first runs the cycle that the heap's size asks for. */
 void gl_duty_run_due_cycle(void *unused);
-void gl_duty_recheck_audit(void *heap);
+void gl_duty_recall(void *unused);
+void gl_duty_look_for_uses(void *unused);
+void gl_duty_open_store(void *unused);
 
 /* The size of the heap at which the next cycle is due. */
 size_t gl_duty_threshold(void);

@@ -6,6 +6,7 @@
 #include "scan/os/habits.h"
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
+#include "scan/park/evidence.h"
 #include "scan/roots/held.h"
 #include "scan/world/altstack.h"
 
@@ -13,7 +14,7 @@
 enum { MOST_FUTILE_CYCLES = 8, REST_PER_CYCLE = 10 };
 #define MOST_REST_OWED (REST_PER_CYCLE * GL_SECOND)
 
-_Atomic uint64_t gl_bad_frees;
+_Atomic uint64_t gl_bad_frees, gl_reclaimed_frees;
 
 struct order {
     enum gl_trigger trigger;
@@ -74,6 +75,7 @@ static void run_inspection(void *argument)
 {
     struct inspection_order *order = argument;
     struct gl_cycle *cycle = &gl_duty.cycle;
+    gl_duty_look_for_uses(NULL);
     if (cycle->self || !cycle->marking.leader)
         order->failure = "the collector's thread cannot be started";
     else if (!(order->failure = gl_held_refresh(gl_heap_used_bytes(cycle->heap))))
@@ -86,6 +88,35 @@ const char *gl_inspect(gl_inspector *inspector, void *context)
     struct inspection_order order = {inspector, context, NULL};
     const char *failure = gl_between_cycles(run_inspection, &order);
     return failure ? failure : order.failure;
+}
+
+void gl_collector_look_for_uses(void)
+{
+    if (gl_duty.cycle.heap->parked_bytes || gl_duty.cycle.options->mode == GL_MODE_AUDIT)
+        gl_between_cycles(gl_duty_look_for_uses, NULL);
+}
+
+void gl_collector_open_store(void)
+{
+    static _Atomic int tried_in_pid; /* a daemon may switch users for each request */
+    const struct gl_cycle *cycle = &gl_duty.cycle;
+    if (gl_mode_parks(cycle->options->mode) && !cycle->parking.store.current &&
+        (atomic_exchange(&tried_in_pid, gl_threads.pid) != gl_threads.pid ||
+         !gl_credentials_changed))
+        gl_between_cycles(gl_duty_open_store, NULL);
+}
+
+void gl_collector_recall(struct gl_range range)
+{
+    struct gl_cycle *cycle = &gl_duty.cycle;
+    if (!cycle->heap || !gl_mode_parks(cycle->options->mode) ||
+        !gl_range_overlaps(range, gl_chunks_range(&cycle->heap->chunks)))
+        return;
+    bool withdrawn = gl_defer_stops() && gl_parked_advise(cycle->heap, range);
+    gl_allow_stops();
+    if (withdrawn && !gl_duty.retired && gl_collector_can_wait() &&
+        gl_sys(SYS_getpid) == gl_threads.pid)
+        gl_between_cycles(gl_duty_recall, NULL);
 }
 
 bool gl_collector_retired(void)
@@ -122,9 +153,15 @@ struct gl_gauges gl_gauges(void)
         .goal_bytes = cycle->pacer.goal,
         .limit_bytes = gl_duty.limit < GL_LIMIT_CGROUP ? gl_duty.limit : GL_OFF,
         .collector_cpu_ns = gl_services_cpu_ns() + gl_clones_cpu_ns(),
-        .false_verdicts = gl_false_verdicts,
+        .false_verdicts =
+            cycle->options->mode == GL_MODE_AUDIT ? gl_evidence.count : gl_reclaimed_frees,
         .suspects = gl_suspects,
         .bad_frees = gl_bad_frees,
+        .parked_bytes = cycle->heap->parked_bytes + cycle->parking.resident_bytes,
+        .evicted_bytes = cycle->heap->parked_bytes,
+        .store_bytes = cycle->parking.store.bytes,
+        .parked_uses = gl_evidence.count,
+        .store_fault = cycle->parking.fault,
         .halted = cycle->halted,
     };
 }

@@ -33,7 +33,7 @@ struct gl_slope {
 struct gl_pacer_sample {
     bool minor;
     size_t kept_bytes;     /* allocated at the verdict, and still after the sweep */
-    size_t floating_bytes; /* of those, the part that may have died during marking */
+    size_t floating_bytes; /* of those, the part that is parked, or may have died during marking */
     size_t root_bytes;
     size_t grown_bytes; /* during marking */
     uint64_t marking_ns, waited_ns;

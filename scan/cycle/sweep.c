@@ -1,15 +1,17 @@
 #include "scan/cycle/sweep.h"
 
 #include "scan/cycle/audit.h"
+#include "scan/park/rash.h"
 
 /* Eight slots, as sets of bytes (bytes.h). */
 struct verdicts {
     uint64_t states;
     uint64_t born, reached, unreachable, taken;
+    uint64_t leaked; /* unreachable, never freed, and not parked before */
 };
 
 struct counts {
-    size_t born, reached, unreachable, taken, unnoted;
+    size_t born, reached, unreachable, taken, leaked, unnoted, suspects;
 };
 
 GL_INLINE uint64_t reached_of(uint64_t marks)
@@ -18,75 +20,86 @@ GL_INLINE uint64_t reached_of(uint64_t marks)
 }
 
 /* Returns the new states. A quarantined block was freed, so it is taken in any mode. */
-GL_INLINE uint64_t judge(struct verdicts *verdicts, uint64_t marks, uint8_t epoch, bool reclaims)
+GL_INLINE uint64_t judge(struct verdicts *verdicts, uint64_t marks, uint8_t epoch,
+                         enum gl_fate fate)
 {
     uint64_t states = verdicts->states, allocated = gl_bytes_with(states, GL_SLOT_ALLOCATED);
     verdicts->born = allocated & gl_bytes_equal(states & gl_bytes_of(GL_SLOT_EPOCH), epoch);
     uint64_t judged = allocated & ~verdicts->born;
-    verdicts->reached = judged & reached_of(marks);
+    verdicts->reached = judged & (reached_of(marks) | gl_states_in_use(states));
     verdicts->unreachable = judged & ~verdicts->reached;
     uint64_t freed = verdicts->unreachable & gl_bytes_with(states, GL_SLOT_QUARANTINED);
-    verdicts->taken = reclaims ? verdicts->unreachable : freed;
+    verdicts->taken = fate == GL_FATE_RECLAIMED ? verdicts->unreachable : freed;
+    verdicts->leaked = verdicts->unreachable & ~freed;
+    if (fate == GL_FATE_PARKED) {
+        uint64_t condemned = gl_bytes_with(states, GL_SLOT_CONDEMNED) & judged;
+        states ^= (condemned ^ verdicts->leaked) * GL_SLOT_CONDEMNED;
+        verdicts->leaked &= ~condemned;
+    }
     return ((states | judged * GL_EPOCH_OLD) & ~(verdicts->taken * 0xff)) | freed * GL_SLOT_FREED |
            (verdicts->taken & ~freed) * GL_SLOT_RECLAIMED;
 }
 
-/* What has to happen before a slot can be used again. */
-static void prepare(struct gl_sweep *sweep, struct gl_slot slot, uint8_t state, bool taken)
+/* Before a slot of a guarded span can be used again. */
+static void unguard(struct gl_sweep *sweep, struct gl_slot slot)
 {
-    if (state & GL_SLOT_NOTED && !(state & GL_SLOT_QUARANTINED) && sweep->observer)
-        sweep->observer->noted(slot, slot.span->notes[slot.index],
-                               taken ? GL_FATE_RECLAIMED : GL_FATE_KEPT);
     struct gl_range block = gl_slot_range(slot);
     block = (struct gl_range){gl_align_up(block.start, GL_PAGE), gl_align_down(block.end, GL_PAGE)};
-    if (taken && slot.span->flags & GL_SPAN_GUARDED && block.start < block.end)
+    if (block.start < block.end)
         gl_chunks_restore(&sweep->heap->chunks, block, slot.span->flags);
 }
 
-/* Runs with `byte` as the place of each member. */
-#define FOR_MEMBERS(set)                  \
-    for (uint64_t rest = (set), byte = 0; \
-         rest && (byte = (uint64_t)__builtin_ctzl(rest) / 8, true); rest &= rest - 1)
-
 GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_t marks,
-                           uint8_t epoch, bool reclaims, struct counts *counts)
+                           uint8_t epoch, enum gl_fate fate, struct counts *counts)
 {
     struct gl_span *span = first.span;
     struct verdicts verdicts;
-    uint64_t states, noted, prepared = 0;
+    uint64_t states, noted, told = 0;
     do {
         verdicts.states = gl_bytes_load(&span->states[first.index]);
-        states = judge(&verdicts, marks, epoch, reclaims);
-        noted = verdicts.unreachable & gl_bytes_with(verdicts.states, GL_SLOT_NOTED);
-        uint64_t special = gl_peek(&span->flags) & GL_SPAN_GUARDED ? verdicts.unreachable : noted;
-        FOR_MEMBERS(special & ~prepared)
+        states = judge(&verdicts, marks, epoch, fate);
+        noted = gl_bytes_with(verdicts.states, GL_SLOT_NOTED);
+        GL_FOR_MEMBERS(sweep->observer ? verdicts.leaked & noted & ~told : 0)
         {
-            prepare(sweep, (struct gl_slot){span, first.index + byte},
-                    (uint8_t)(verdicts.states >> byte * 8), verdicts.taken >> byte * 8 & 1);
+            sweep->observer->noted((struct gl_slot){span, first.index + byte},
+                                   span->notes[first.index + byte], fate);
         }
-        prepared |= special;
+        told |= verdicts.leaked & noted;
+        GL_FOR_MEMBERS(gl_peek(&span->flags) & GL_SPAN_GUARDED ? verdicts.taken : 0)
+        {
+            unguard(sweep, (struct gl_slot){span, first.index + byte});
+        }
     } while (states != verdicts.states &&
              !gl_bytes_replace(&span->states[first.index], verdicts.states, states));
 
-    for (noted &= verdicts.taken; noted; noted &= noted - 1)
+    for (uint64_t dropped = noted & verdicts.taken; dropped; dropped &= dropped - 1)
         gl_heap_drop_note(sweep->heap, span);
     counts->born += gl_bytes_count(verdicts.born);
     counts->reached += gl_bytes_count(verdicts.reached);
     if (verdicts.unreachable) {
         counts->unreachable += gl_bytes_count(verdicts.unreachable);
         counts->taken += gl_bytes_count(verdicts.taken);
-        counts->unnoted +=
-            gl_bytes_count(verdicts.unreachable & ~gl_bytes_with(verdicts.states, GL_SLOT_NOTED) &
-                           ~gl_bytes_with(verdicts.states, GL_SLOT_QUARANTINED));
+        counts->leaked += gl_bytes_count(verdicts.leaked);
+        counts->unnoted += gl_bytes_count(verdicts.leaked & ~noted);
     }
     if (GL_UNLIKELY(sweep->mode == GL_MODE_AUDIT)) {
-        FOR_MEMBERS(verdicts.unreachable |
-                    (verdicts.reached & gl_bytes_with(states, GL_SLOT_CONDEMNED)))
+        GL_FOR_MEMBERS(verdicts.unreachable |
+                       (verdicts.reached & gl_bytes_with(states, GL_SLOT_CONDEMNED)))
         {
-            gl_audit_judge(sweep->heap, (struct gl_slot){span, first.index + byte},
-                           verdicts.reached >> byte * 8 & 1);
+            counts->suspects +=
+                gl_audit_judge(sweep->heap, (struct gl_slot){span, first.index + byte},
+                               verdicts.reached >> byte * 8 & 1);
         }
     }
+}
+
+static enum gl_fate fate_of_leaks(const struct gl_sweep *sweep)
+{
+    if (sweep->halted && *sweep->halted)
+        return GL_FATE_KEPT;
+    if (sweep->mode == GL_MODE_PARK)
+        return GL_FATE_PARKED;
+    return sweep->mode == GL_MODE_COLLECT ? GL_FATE_RECLAIMED : GL_FATE_KEPT;
 }
 
 static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
@@ -95,15 +108,16 @@ static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
     const _Atomic uint8_t *marks = gl_heap_marks(heap, span);
     size_t slots = gl_heap_slot_count(heap, span), size = gl_peek(&span->slot_size);
     uint8_t epoch = gl_peek(&heap->birth_state) & GL_SLOT_EPOCH;
-    bool reclaims = sweep->mode == GL_MODE_COLLECT && !(sweep->halted && *sweep->halted);
+    enum gl_fate fate = fate_of_leaks(sweep);
+    bool ignores_marks = gl_rashly_condemns(sweep->mode, span);
     struct counts counts = {0};
     for (size_t index = 0; index < slots; index += 8) {
-        uint64_t eight = gl_bytes_load(&marks[index]);
+        uint64_t eight = ignores_marks ? 0 : gl_bytes_load(&marks[index]);
         if (eight == gl_bytes_of(GL_MARKED) &&
             gl_bytes_load(&span->states[index]) == gl_bytes_of(GL_SLOT_ALLOCATED | GL_EPOCH_OLD))
             counts.reached += 8;
         else
-            sweep_eight(sweep, (struct gl_slot){span, index}, eight, epoch, reclaims, &counts);
+            sweep_eight(sweep, (struct gl_slot){span, index}, eight, epoch, fate, &counts);
     }
 
     sweep->born_bytes += counts.born * size;
@@ -113,8 +127,15 @@ static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
     sweep->reclaimed_bytes += counts.taken * size;
     sweep->reclaimed_blocks += counts.taken;
     if (counts.unnoted && sweep->observer)
-        sweep->observer->unnoted(span->class, size, counts.unnoted,
-                                 reclaims ? GL_FATE_RECLAIMED : GL_FATE_KEPT);
+        sweep->observer->unnoted(span->class, size, counts.unnoted, fate);
+    if (sweep->parking && (fate == GL_FATE_PARKED || sweep->mode == GL_MODE_AUDIT))
+        gl_parking_consider(sweep->parking, span,
+                            (struct gl_span_verdict){
+                                .condemned = counts.unreachable - counts.taken + counts.suspects,
+                                .newly_condemned = counts.leaked,
+                                .reached = counts.reached - counts.suspects,
+                                .born = counts.born,
+                            });
     if (span->class == GL_CLASS_LARGE && counts.taken)
         gl_heap_give_large(heap, span);
     else if (span->class != GL_CLASS_LARGE && (counts.taken || counts.born + counts.reached == 0))
@@ -125,7 +146,10 @@ void gl_sweep(struct gl_sweep *sweep)
 {
     struct gl_range rest = gl_chunks_range(&sweep->heap->chunks);
     for (struct gl_span *span; (span = gl_heap_next_span(sweep->heap, &rest));)
-        sweep_span(sweep, span);
+        if (gl_peek(&span->parking))
+            gl_parking_consider_withdrawn(sweep->parking, span);
+        else
+            sweep_span(sweep, span);
     if (sweep->observer)
         sweep->observer->finished();
 }
@@ -136,7 +160,7 @@ bool gl_sweep_dooms(const struct gl_heap *heap, uintptr_t address)
     for (unsigned count = gl_words_resolve(heap, address & GL_ADDRESS_MASK, slots); count--;) {
         struct verdicts verdicts = {.states = gl_slot_state(slots[count])};
         judge(&verdicts, gl_peek(&gl_heap_marks(heap, slots[count].span)[slots[count].index]),
-              gl_peek(&heap->birth_state) & GL_SLOT_EPOCH, true);
+              gl_peek(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_RECLAIMED);
         if (verdicts.unreachable)
             return true;
     }

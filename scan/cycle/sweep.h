@@ -3,18 +3,20 @@
 #define GL_SWEEP_H
 
 #include "scan/cycle/inspect.h"
+#include "scan/park/parking.h"
 
 struct gl_sweep {
     struct gl_heap *heap;
     enum gl_mode mode;
     const char *_Atomic const *halted;        /* nothing is taken while this is set; may be NULL */
     const struct gl_sweep_observer *observer; /* may be NULL */
+    struct gl_parking *parking; /* is shown every span; NULL if none is ever withdrawn */
 
     size_t marked_bytes, born_bytes;
     size_t unreachable_bytes, unreachable_blocks, reclaimed_bytes, reclaimed_blocks;
 };
 
-/* Takes the unmarked blocks of earlier epochs, and makes those that stay old. */
+/* Takes or condemns the unmarked blocks of earlier epochs, and makes those that stay old. */
 void gl_sweep(struct gl_sweep *sweep);
 
 /* Whether the sweep would find unreachable what `address` keeps. */

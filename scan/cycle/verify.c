@@ -41,7 +41,8 @@ static void check_word(void *context, uintptr_t at, uintptr_t address)
     for (unsigned count = gl_words_resolve(heap, address, slots); count--;) {
         struct gl_slot slot = slots[count];
         _Atomic uint8_t *mark = &gl_heap_marks(heap, slot.span)[slot.index];
-        if (*mark == GL_VERIFIED || !(gl_slot_state(slot) & GL_SLOT_ALLOCATED))
+        if (*mark == GL_VERIFIED || !(gl_slot_state(slot) & GL_SLOT_ALLOCATED) ||
+            slot.span->parking) /* no barrier watches those */
             continue;
         if (*mark == GL_MARKED) {
             gl_poke(mark, GL_VERIFIED);

@@ -28,6 +28,11 @@ GL_INLINE size_t gl_bytes_count(uint64_t set)
     return set * gl_bytes_of(1) >> 56;
 }
 
+/* Runs with `byte` as the place of each member. */
+#define GL_FOR_MEMBERS(set)               \
+    for (uint64_t rest = (set), byte = 0; \
+         rest && (byte = (uint64_t)__builtin_ctzl(rest) / 8, true); rest &= rest - 1)
+
 GL_INLINE uint64_t gl_bytes_load(const _Atomic uint8_t *at)
 {
     return __atomic_load_n((const gl_bytes *)at, __ATOMIC_ACQUIRE);

@@ -38,14 +38,39 @@ struct gl_cache *gl_cache_create(struct gl_heap *heap, unsigned shard)
     return cache;
 }
 
+static void flush(struct gl_heap *heap, struct gl_bin *bin)
+{
+    gl_heap_give_slots(heap, bin->bottom, (size_t)(bin->top - bin->bottom));
+    bin->top = bin->bottom;
+    bin->batch = 0;
+}
+
 void gl_cache_flush(struct gl_heap *heap, struct gl_cache *cache)
 {
-    for (unsigned class = 1; class < GL_CLASS_LARGE; class ++) {
-        struct gl_bin *bin = &cache->bins[class];
-        gl_heap_give_slots(heap, bin->bottom, (size_t)(bin->top - bin->bottom));
-        bin->top = bin->bottom;
-        bin->batch = 0;
-    }
+    for (unsigned class = 1; class < GL_CLASS_LARGE; class ++)
+        flush(heap, &cache->bins[class]);
+}
+
+/* Sends every call for a segregated class down the slow path. */
+static void close_bin(struct gl_heap *heap, struct gl_bin *bin)
+{
+    if (bin->limit)
+        bin->limit = NULL; /* not in the zeroed cache, which threads share */
+    if (bin->top != bin->bottom)
+        flush(heap, bin);
+}
+
+static void open_bin(const struct gl_heap *heap, struct gl_bin *bin)
+{
+    if (heap->honours_free)
+        bin->limit = bin->bottom + bin->capacity;
+}
+
+struct gl_cached gl_cache_take_from_lane(struct gl_heap *heap, struct gl_cache *cache,
+                                         unsigned class, unsigned lane)
+{
+    close_bin(heap, &cache->bins[class]);
+    return gl_heap_take_from_lane(heap, cache->shard, class, lane);
 }
 
 /* Three quarters, so that a change of direction does not hit the other end at once. */
@@ -58,6 +83,7 @@ struct gl_cached gl_cache_take(struct gl_heap *heap, struct gl_cache *cache, uns
 {
     struct gl_bin *bin = &cache->bins[class];
     if (bin->top == bin->bottom) {
+        open_bin(heap, bin);
         bin->batch = (uint16_t)gl_min(gl_max(2 * (size_t)bin->batch, FIRST_BATCH), full_batch(bin));
         bin->top += gl_heap_take_slots(heap, cache->shard, class, bin->bottom, bin->batch);
     }
@@ -69,10 +95,12 @@ void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot 
     struct gl_bin *bin = &cache->bins[slot.span->class];
     struct gl_cached cached = {(void *)gl_slot_range(slot).start, &slot.span->states[slot.index]};
     gl_poke(cached.state, GL_SLOT_CACHED | GL_SLOT_FREED);
-    if (!bin->capacity) {
+    if (!bin->capacity || gl_peek(&heap->segregated[slot.span->class])) {
+        close_bin(heap, bin);
         gl_heap_give_slots(heap, &cached, 1);
         return;
     }
+    open_bin(heap, bin);
     if (bin->top == bin->bottom + bin->capacity) {
         size_t oldest = full_batch(bin);
         gl_heap_give_slots(heap, bin->bottom, oldest);

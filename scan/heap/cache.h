@@ -16,7 +16,7 @@
 struct gl_bin {
     _Alignas(64) struct gl_cached *top;
     struct gl_cached *bottom;
-    struct gl_cached *limit; /* for frees; NULL where the heap does not honour them */
+    struct gl_cached *limit; /* for frees; NULL where they take the slow path */
     uint64_t reciprocal;
     uint32_t countdown; /* the allocation that finds 1 here takes the slow path, to be sampled */
     uint16_t capacity, batch;
@@ -33,6 +33,10 @@ void gl_cache_flush(struct gl_heap *heap, struct gl_cache *cache);
 
 /* Returns a cached slot of a small class, with a NULL block when memory ran out. */
 struct gl_cached gl_cache_take(struct gl_heap *heap, struct gl_cache *cache, unsigned class);
+
+/* The same for a segregated class, in a cache that is not the zeroed one. */
+struct gl_cached gl_cache_take_from_lane(struct gl_heap *heap, struct gl_cache *cache,
+                                         unsigned class, unsigned lane);
 
 /* Frees a small slot whatever its flags. */
 void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot slot);

@@ -414,6 +414,15 @@ void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclai
     gl_unlock(&chunks->lock);
 }
 
+void gl_chunks_note_eviction(struct gl_chunks *chunks, struct gl_range range, bool evicted)
+{
+    size_t count = (range.end - range.start) >> GL_CHUNK_SHIFT;
+    gl_lock(&chunks->lock);
+    gl_chunks_include(chunks, GL_CHUNKS_EVICTED, range, evicted);
+    gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) + (evicted ? -count : count));
+    gl_unlock(&chunks->lock);
+}
+
 bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address)
 {
     if (!gl_range_has(gl_chunks_range(chunks), address))
@@ -438,7 +447,8 @@ void gl_chunks_saw_stray(const struct gl_chunks *chunks, uintptr_t address)
 void gl_chunks_adopt_strays(struct gl_chunks *chunks)
 {
     gl_lock(&chunks->lock);
-    for (size_t i = 0; i < group_count(chunks); i++)
-        groups(chunks)[i].stray = atomic_exchange(&groups(chunks)[i].stray_now, 0);
+    for (struct gl_chunk_group *group = groups(chunks), *end = group + group_count(chunks);
+         group < end; group++)
+        group->stray = gl_peek(&group->stray_now) ? atomic_exchange(&group->stray_now, 0) : 0;
     gl_unlock(&chunks->lock);
 }

@@ -8,6 +8,14 @@
 #include "scan/heap/span.h"
 #include "scan/os/area.h"
 
+/* Sets of chunks that parking keeps. */
+enum gl_chunk_set {
+    GL_CHUNKS_EVICTED, /* mapped from the store */
+    GL_CHUNKS_DORMANT, /* evicted, and of no concern to cycles: gl_heap_next_span skips them */
+    GL_CHUNKS_STORED,  /* their place in the store's current file is used up */
+    GL_CHUNK_SETS,
+};
+
 /* One bit for each of 64 chunks. */
 struct gl_chunk_group {
     uint64_t free;
@@ -18,6 +26,7 @@ struct gl_chunk_group {
     uint64_t reclaimed; /* free, and last held a block that the collector took */
     uint64_t stray;     /* the last marking found a word that points here */
     _Atomic uint64_t stray_now;
+    _Atomic uint64_t sets[GL_CHUNK_SETS];
 };
 
 struct gl_chunks {
@@ -27,8 +36,8 @@ struct gl_chunks {
     _Atomic size_t extent; /* the bytes of `space` that the tables cover; published last */
 
     _Alignas(64) struct gl_lock lock;
-    size_t first_free_group, first_resident_group; /* lower bounds */
-    _Atomic size_t taken_count, resident_free_count;
+    size_t first_free_group, first_resident_group;   /* lower bounds */
+    _Atomic size_t taken_count, resident_free_count; /* the first leaves out the evicted */
     _Atomic size_t peak_count; /* taken, since free memory was last aged or released */
     struct gl_huge huge;
     bool has_unmapped; /* ever */
@@ -39,7 +48,8 @@ struct gl_chunk_run {
     bool zeroed;
 };
 
-enum gl_run_use { GL_RUN_SLOTS, GL_RUN_BLOCK };
+/* The spans of a lane may stay nearly empty, so they are worth no huge page. */
+enum gl_run_use { GL_RUN_SLOTS, GL_RUN_LANE, GL_RUN_BLOCK };
 
 void gl_chunks_init(struct gl_chunks *chunks);
 struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
@@ -77,6 +87,26 @@ bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address);
 /* Large blocks are kept off chunks that the last full marking saw a stray word point to. */
 void gl_chunks_saw_stray(const struct gl_chunks *chunks, uintptr_t address);
 void gl_chunks_adopt_strays(struct gl_chunks *chunks);
+
+/* Membership of the sets, for whole chunks. These take no lock. */
+void gl_chunks_include(struct gl_chunks *chunks, enum gl_chunk_set set, struct gl_range range,
+                       bool members);
+bool gl_chunks_any(const struct gl_chunks *chunks, enum gl_chunk_set set, struct gl_range range);
+bool gl_chunks_all(const struct gl_chunks *chunks, enum gl_chunk_set set, struct gl_range range);
+
+/* The first address of a member, or of another chunk, in a part of the heap; else within.end. */
+uintptr_t gl_chunks_seek(const struct gl_chunks *chunks, enum gl_chunk_set set,
+                         struct gl_range within, bool member);
+
+/* The first run of members, or of other chunks, in `within`; empty if there is none. */
+struct gl_range gl_chunks_first_run(const struct gl_chunks *chunks, enum gl_chunk_set set,
+                                    struct gl_range within, bool members);
+
+/* The lowest stretch of `within` that the heap has mapped and not evicted. */
+struct gl_range gl_chunks_first_in_memory(const struct gl_chunks *chunks, struct gl_range within);
+
+/* For taken chunks that were just mapped from the store, or from memory again. */
+void gl_chunks_note_eviction(struct gl_chunks *chunks, struct gl_range range, bool evicted);
 
 GL_INLINE _Atomic gl_chunk_entry *gl_chunks_table(const struct gl_chunks *chunks)
 {

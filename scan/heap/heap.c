@@ -1,5 +1,7 @@
 #include "scan/heap/heap.h"
 
+#include "scan/heap/parked.h"
+#include "scan/heap/shard.h"
 #include "scan/os/own.h"
 
 #include <string.h>
@@ -58,7 +60,7 @@ static size_t descriptor_bytes(const struct gl_heap *heap, unsigned class)
     return sizeof(struct gl_span) + 2 * (size_t)heap->classes[class].table_bytes;
 }
 
-static void publish(struct gl_heap *heap, struct gl_range range, const struct gl_span *span)
+void gl_descriptor_publish(struct gl_heap *heap, struct gl_range range, const struct gl_span *span)
 {
     _Atomic gl_chunk_entry *entry =
         gl_chunks_table(&heap->chunks) + (range.start - heap->chunks.space.base) / GL_CHUNK;
@@ -68,17 +70,28 @@ static void publish(struct gl_heap *heap, struct gl_range range, const struct gl
     }
 }
 
-/* The span is not published yet. */
-static struct gl_span *create_span(struct gl_heap *heap, unsigned shard, unsigned class,
-                                   size_t slot_size, size_t alignment)
+struct gl_span *gl_descriptor_create(const struct gl_heap *heap, unsigned class)
 {
     const struct gl_class *layout = &heap->classes[class];
-    size_t chunks = gl_align_up(slot_size * layout->slots, GL_CHUNK) / GL_CHUNK;
     struct gl_span *span = gl_own_alloc(descriptor_bytes(heap, class));
     if (!span)
         return NULL;
-    struct gl_chunk_run run = gl_chunks_take(&heap->chunks, chunks, alignment,
-                                             class == GL_CLASS_LARGE ? GL_RUN_BLOCK : GL_RUN_SLOTS);
+    span->class = (uint8_t) class;
+    memset((void *)(span->states + layout->slots), GL_SLOT_ABSENT,
+           (size_t)layout->table_bytes - layout->slots);
+    return span;
+}
+
+/* The span is not published yet. */
+static struct gl_span *create_span(struct gl_heap *heap, unsigned shard, unsigned class,
+                                   size_t slot_size, size_t alignment, enum gl_run_use use)
+{
+    const struct gl_class *layout = &heap->classes[class];
+    size_t chunks = gl_align_up(slot_size * layout->slots, GL_CHUNK) / GL_CHUNK;
+    struct gl_span *span = gl_descriptor_create(heap, class);
+    if (!span)
+        return NULL;
+    struct gl_chunk_run run = gl_chunks_take(&heap->chunks, chunks, alignment, use);
     if (!run.start) {
         gl_own_free(span, descriptor_bytes(heap, class));
         return NULL;
@@ -86,16 +99,13 @@ static struct gl_span *create_span(struct gl_heap *heap, unsigned shard, unsigne
     span->base = run.start;
     gl_poke(&span->slot_size, slot_size);
     span->chunks = (uint32_t)chunks;
-    span->class = (uint8_t) class;
     span->shard = (uint8_t)shard;
     if (!run.zeroed)
         memset((void *)span->states, GL_SLOT_FREED, layout->slots);
-    memset((void *)(span->states + layout->slots), GL_SLOT_ABSENT,
-           (size_t)layout->table_bytes - layout->slots);
     return span;
 }
 
-static void free_descriptor(struct gl_heap *heap, struct gl_span *span)
+void gl_descriptor_free(const struct gl_heap *heap, struct gl_span *span)
 {
     size_t slots = gl_heap_slot_count(heap, span);
     gl_own_free(span->notes, slots * sizeof *span->notes);
@@ -130,7 +140,7 @@ static void give_chunks(struct gl_heap *heap, struct gl_span *span, struct gl_ra
     if (heap->doubtful && may_be_pointed_to(heap, span))
         for (uintptr_t at = range.start; at < range.end; at += GL_CHUNK)
             gl_heap_doubt(heap, at);
-    publish(heap, range, NULL);
+    gl_descriptor_publish(heap, range, NULL);
     if (span->flags & GL_SPAN_REMAPPED) {
         atomic_thread_fence(memory_order_seq_cst); /* a barrier that begins now sees no span */
         if (heap->before_remapping)
@@ -142,40 +152,50 @@ static void give_chunks(struct gl_heap *heap, struct gl_span *span, struct gl_ra
 }
 
 /* Under the shard's lock, as are all that take a span below. */
+void gl_shard_discard(struct gl_heap *heap, struct gl_span *span)
+{
+    span->next = heap->shards[span->shard].retired;
+    heap->shards[span->shard].retired = span;
+}
+
 static void retire(struct gl_heap *heap, struct gl_span *span)
 {
     bool reclaimed =
         memchr((void *)span->states, GL_SLOT_RECLAIMED, gl_heap_slot_count(heap, span));
     give_chunks(heap, span, gl_span_range(span), reclaimed);
-    if (heap->phase == GL_HEAP_IDLE) {
-        free_descriptor(heap, span);
-        return;
-    }
-    span->next = heap->shards[span->shard].retired; /* span.stable */
-    heap->shards[span->shard].retired = span;
+    if (heap->phase == GL_HEAP_IDLE)
+        gl_descriptor_free(heap, span);
+    else
+        gl_shard_discard(heap, span);
 }
 
 /* ---- Small slots ---- */
 
+static struct gl_span **ring_of(struct gl_shard *shard, unsigned class, unsigned lane)
+{
+    return lane ? &shard->lanes[class][lane] : &shard->partial[class];
+}
+
 /* At the back, so that a span gathers more free slots before its turn comes. */
 static void enlist(struct gl_shard *shard, struct gl_span *span)
 {
-    struct gl_span *first = shard->partial[span->class];
+    struct gl_span **ring = ring_of(shard, span->class, span->lane), *first = *ring;
     span->listed = true;
     span->next = first ? first : span;
     span->previous = first ? first->previous : span;
     span->next->previous = span->previous->next = span;
     if (!first)
-        shard->partial[span->class] = span;
+        *ring = span;
 }
 
-static void delist(struct gl_shard *shard, struct gl_span *span)
+void gl_shard_delist(struct gl_shard *shard, struct gl_span *span)
 {
     span->listed = false;
     span->previous->next = span->next;
     span->next->previous = span->previous;
-    if (shard->partial[span->class] == span)
-        shard->partial[span->class] = span->next == span ? NULL : span->next;
+    struct gl_span **ring = ring_of(shard, span->class, span->lane);
+    if (*ring == span)
+        *ring = span->next == span ? NULL : span->next;
 }
 
 static size_t take_from_span(struct gl_span *span, size_t slot_count, struct gl_cached *slots,
@@ -201,31 +221,63 @@ static size_t take_from_span(struct gl_span *span, size_t slot_count, struct gl_
     return taken;
 }
 
-size_t gl_heap_take_slots(struct gl_heap *heap, unsigned shard_index, unsigned class,
-                          struct gl_cached *slots, size_t count)
+GL_INLINE size_t take_slots(struct gl_heap *heap, unsigned shard_index, unsigned class,
+                            unsigned lane, struct gl_cached *slots, size_t count)
 {
     struct gl_shard *shard = &heap->shards[shard_index];
     const struct gl_class *layout = &heap->classes[class];
     size_t missing = count; /* filled from the back: a cache pops them in address order */
     gl_lock(&shard->lock);
+    if (lane && !shard->lanes[class])
+        shard->lanes[class] = gl_own_alloc(GL_LANES * sizeof(struct gl_span *));
+    lane = shard->lanes[class] ? lane : 0;
     while (missing) {
-        struct gl_span *span = shard->partial[class];
+        struct gl_span *span = *ring_of(shard, class, lane);
         if (!span && missing == count &&
-            (span = create_span(heap, shard_index, class, layout->size, GL_CHUNK))) {
-            publish(heap, gl_span_range(span), span);
+            (span = create_span(heap, shard_index, class, layout->size, GL_CHUNK,
+                                lane ? GL_RUN_LANE : GL_RUN_SLOTS))) {
+            span->lane = (uint8_t)lane;
+            gl_descriptor_publish(heap, gl_span_range(span), span);
             enlist(shard, span);
         }
         if (!span)
             break;
         missing -= take_from_span(span, layout->slots, slots, missing);
         if (span->cursor >= layout->slots)
-            delist(shard, span);
+            gl_shard_delist(shard, span);
     }
     account(shard, (count - missing) * layout->size, 0);
     gl_unlock(&shard->lock);
     if (missing)
         gl_cached_move_down(slots, missing, count - missing);
     return count - missing;
+}
+
+size_t gl_heap_take_slots(struct gl_heap *heap, unsigned shard, unsigned class,
+                          struct gl_cached *slots, size_t count)
+{
+    return take_slots(heap, shard, class, 0, slots, count);
+}
+
+struct gl_cached gl_heap_take_from_lane(struct gl_heap *heap, unsigned shard, unsigned class,
+                                        unsigned lane)
+{
+    struct gl_cached slot = {0};
+    take_slots(heap, shard, class, lane, &slot, 1);
+    return slot;
+}
+
+void gl_heap_leave_lane(struct gl_heap *heap, struct gl_span *span)
+{
+    struct gl_shard *shard = &heap->shards[span->shard];
+    gl_lock(&shard->lock);
+    bool listed = span->listed;
+    if (listed)
+        gl_shard_delist(shard, span);
+    span->lane = 0;
+    if (listed)
+        enlist(shard, span);
+    gl_unlock(&shard->lock);
 }
 
 /* While marking, empty spans stay: their descriptors could not be reused anyway. The last span of
@@ -239,7 +291,18 @@ static void after_giving(struct gl_heap *heap, struct gl_span *span, size_t coun
         enlist(shard, span);
     if (span->taken == 0 && heap->phase != GL_HEAP_MARKING &&
         (span->next != span || span->chunks > 1 || span->flags)) {
-        delist(shard, span);
+        gl_shard_delist(shard, span);
+        retire(heap, span);
+    }
+}
+
+void gl_shard_take_back(struct gl_heap *heap, struct gl_span *span, size_t count)
+{
+    if (span->class != GL_CLASS_LARGE) {
+        span->cursor = 0;
+        after_giving(heap, span, count);
+    } else if (count) {
+        account(&heap->shards[span->shard], 0, span->slot_size);
         retire(heap, span);
     }
 }
@@ -276,10 +339,8 @@ void gl_heap_swept(struct gl_heap *heap, struct gl_span *span, size_t count)
     struct gl_shard *shard = &heap->shards[span->shard];
     gl_lock(&shard->lock);
     /* An empty span that is not listed was retired since the sweeper found it. */
-    if (count || (span->taken == 0 && span->listed)) {
-        span->cursor = 0;
-        after_giving(heap, span, count);
-    }
+    if (count || (span->taken == 0 && span->listed))
+        gl_shard_take_back(heap, span, count);
     gl_unlock(&shard->lock);
 }
 
@@ -293,7 +354,7 @@ size_t gl_heap_trim(struct gl_heap *heap)
             for (struct gl_span *next; span; span = next) {
                 next = span == last ? NULL : span->next;
                 if (span->taken == 0) {
-                    delist(shard, span);
+                    gl_shard_delist(shard, span);
                     retire(heap, span);
                 }
             }
@@ -313,10 +374,11 @@ struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard_index, 
     struct gl_shard *shard = &heap->shards[shard_index];
     size_t size = gl_align_up(request + 1, GL_PAGE);
     gl_lock(&shard->lock);
-    struct gl_span *span = create_span(heap, shard_index, GL_CLASS_LARGE, size, alignment);
+    struct gl_span *span =
+        create_span(heap, shard_index, GL_CLASS_LARGE, size, alignment, GL_RUN_BLOCK);
     if (span) {
         gl_poke(span->states, gl_peek(span->states) | GL_SLOT_CACHED);
-        publish(heap, gl_span_range(span), span);
+        gl_descriptor_publish(heap, gl_span_range(span), span);
         account(shard, size, 0);
     }
     gl_unlock(&shard->lock);
@@ -327,8 +389,12 @@ void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
     gl_lock(&shard->lock);
-    account(shard, 0, span->slot_size);
-    retire(heap, span);
+    if (span->parking) { /* its pages have to be recalled first */
+        span->states[0] = GL_SLOT_WITHDRAWN | GL_SLOT_FREED;
+        gl_parked_want(heap, span);
+    } else {
+        gl_shard_take_back(heap, span, 1);
+    }
     gl_unlock(&shard->lock);
 }
 
@@ -342,13 +408,15 @@ bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t req
     struct gl_range new = {old.start, old.start + gl_align_up(size, GL_CHUNK)};
     struct gl_chunk_run added = {.start = old.end, .zeroed = true};
     gl_lock(&shard->lock);
-    if (new.end > old.end)
+    if (span->parking)
+        added.start = 0;
+    else if (new.end > old.end)
         added = gl_chunks_take_at(&heap->chunks, old.end, (new.end - old.end) / GL_CHUNK);
     if (added.start) {
         span->chunks = (uint32_t)((new.end - new.start) / GL_CHUNK);
         span->slot_size = size;
         if (new.end > old.end)
-            publish(heap, (struct gl_range){old.end, new.end}, span);
+            gl_descriptor_publish(heap, (struct gl_range){old.end, new.end}, span);
         else if (new.end < old.end)
             give_chunks(heap, span, (struct gl_range){new.end, old.end}, false);
         account(shard, gl_excess(size, old_size), gl_excess(old_size, size));
@@ -394,7 +462,7 @@ void gl_heap_drop_note(struct gl_heap *heap, struct gl_span *span)
     gl_lock(&shard->lock);
     /* The span that is being filled would need the table again at once. */
     if (--span->noted == 0 && heap->phase == GL_HEAP_IDLE && span->class != GL_CLASS_LARGE &&
-        shard->partial[span->class] != span) {
+        *ring_of(shard, span->class, span->lane) != span) {
         gl_own_free(span->notes, gl_heap_slot_count(heap, span) * sizeof *span->notes);
         span->notes = NULL;
     }
@@ -408,6 +476,14 @@ struct gl_span *gl_heap_next_span(const struct gl_heap *heap, struct gl_range *r
         struct gl_span *span = gl_entry_span(gl_chunks_entry(&heap->chunks, at));
         if (!span)
             continue;
+        if (GL_UNLIKELY(gl_peek(&span->parking))) {
+            uintptr_t awake = gl_chunks_seek(&heap->chunks, GL_CHUNKS_DORMANT,
+                                             (struct gl_range){at, range.end}, false);
+            if (awake > at) {
+                at = awake - 1;
+                continue;
+            }
+        }
         /* By the table, not by the span's length: that may be changing. */
         do
             at = (at | (GL_CHUNK - 1)) + 1;
@@ -428,6 +504,7 @@ void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag)
 
 void gl_heap_lock_all(struct gl_heap *heap)
 {
+    gl_lock(&heap->parked_lock);
     for (unsigned i = 0; i < GL_SHARDS; i++)
         gl_lock(&heap->shards[i].lock);
     gl_lock(&heap->chunks.lock);
@@ -438,6 +515,7 @@ void gl_heap_unlock_all(struct gl_heap *heap)
     gl_unlock(&heap->chunks.lock);
     for (unsigned i = 0; i < GL_SHARDS; i++)
         gl_unlock(&heap->shards[i].lock);
+    gl_unlock(&heap->parked_lock);
 }
 
 void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase)
@@ -453,7 +531,7 @@ void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase)
     for (unsigned i = 0; i < GL_SHARDS; i++) {
         for (struct gl_span *span = retired[i], *next; span; span = next) {
             next = span->next;
-            free_descriptor(heap, span);
+            gl_descriptor_free(heap, span);
         }
     }
 }

@@ -2,18 +2,19 @@
  *
  * Ownership  A span belongs to a shard. Threads spread over the shards and move slots between
  *            spans and their caches (cache.h) in batches; any thread may free into any span.
- * Locking    Shard locks, then the chunks' lock, then own memory's. All are held across fork.
- * Signals    Lookups take no lock and are async-signal-safe. Nothing else is. */
+ * Locking    `parked_lock`, then shard locks, then the chunks' lock, then own memory's. All are
+ * held across fork. Signals    Lookups take no lock and are async-signal-safe. Nothing else is. */
 #ifndef GL_HEAP_H
 #define GL_HEAP_H
 
 #include "scan/heap/chunks.h"
 
-enum { GL_SHARDS = 8 };
+enum { GL_SHARDS = 8, GL_LANES = 64 };
 
 struct gl_shard {
     _Alignas(64) struct gl_lock lock;
     struct gl_span *partial[GL_CLASS_LARGE]; /* rings of spans that may have a free slot */
+    struct gl_span **lanes[GL_CLASS_LARGE];  /* the same for each lane, once one is used */
     struct gl_span *retired;                 /* descriptors that wait for the cycle's end */
     _Atomic size_t taken_bytes;              /* written under the lock */
     _Atomic size_t handed_bytes;             /* ever, so it only grows */
@@ -34,6 +35,13 @@ struct gl_heap {
     struct gl_class classes[GL_CLASS_COUNT];
     _Atomic unsigned shards_used;
     struct gl_shard shards[GL_SHARDS];
+
+    /* The slots of such a class bypass the caches, and come from the lane of their call site. */
+    _Atomic bool segregated[GL_CLASS_COUNT];
+
+    struct gl_lock parked_lock;  /* see parked.h */
+    _Atomic size_t parked_bytes; /* of the slots in GL_SLOT_PARKED */
+    _Atomic bool any_wanted;     /* some span has become GL_SPAN_WANTED */
 };
 
 /* A slot on its way through a cache. */
@@ -55,7 +63,8 @@ GL_INLINE void gl_cached_move_down(struct gl_cached *slots, size_t distance, siz
 /* `heap` must be zeroed. Maps nothing yet. */
 void gl_heap_init(struct gl_heap *heap);
 
-/* The bytes of all slots that are allocated or cached, and of all that ever were. */
+/* The bytes of all slots that are allocated or cached, outside withdrawn spans; and of all that
+ * ever were. */
 size_t gl_heap_used_bytes(const struct gl_heap *heap);
 size_t gl_heap_handed_bytes(const struct gl_heap *heap);
 
@@ -68,6 +77,14 @@ unsigned gl_heap_slack_percent(const struct gl_heap *heap);
 /* Moves up to `count` free slots into `slots`, and returns how many: 0 when memory ran out. */
 size_t gl_heap_take_slots(struct gl_heap *heap, unsigned shard, unsigned class,
                           struct gl_cached *slots, size_t count);
+
+/* One slot from `lane`, which is not 0. Its block is NULL when memory ran out. */
+struct gl_cached gl_heap_take_from_lane(struct gl_heap *heap, unsigned shard, unsigned class,
+                                        unsigned lane);
+
+/* For the sweeper: lets every call site use the span's free slots again. */
+void gl_heap_leave_lane(struct gl_heap *heap, struct gl_span *span);
+
 void gl_heap_give_slots(struct gl_heap *heap, const struct gl_cached *slots, size_t count);
 
 /* Returns a cached slot, with a NULL block when memory ran out. */
@@ -132,8 +149,9 @@ GL_INLINE size_t gl_heap_slot_count(const struct gl_heap *heap, const struct gl_
     return heap->classes[span->class].slots;
 }
 
-/* Returns the first span that overlaps *rest and moves rest->start past it, or returns NULL. Spans
- * that come and go meanwhile may be missed. Only valid during a cycle (span.stable). */
+/* Returns the first span that overlaps *rest and moves rest->start past it, or returns NULL.
+ * Dormant spans are left out, and those that come and go meanwhile may be. Only valid during a
+ * cycle (span.stable). */
 struct gl_span *gl_heap_next_span(const struct gl_heap *heap, struct gl_range *rest);
 
 #define GL_EVERYWHERE ((struct gl_range){0, UINTPTR_MAX})

@@ -23,12 +23,16 @@ enum {
     GL_SLOT_CACHED = 4,
     GL_SLOT_ABSENT = 0x7c, /* pads the table */
 
+    /* In a withdrawn span (parked.h). Both look cached, so that nothing takes or scans them. */
+    GL_SLOT_WITHDRAWN = 0x0c, /* holds no block; with GL_SLOT_FREED if the program freed it there */
+    GL_SLOT_PARKED = 0x17,    /* a condemned block's state, without GL_SLOT_ALLOCATED */
+
     /* Allocated: the birth epoch, and flags that send `free` down its slow path. */
     GL_SLOT_ALLOCATED = 0x80,
     GL_SLOT_NOTED = 0x40,       /* has a gl_note */
     GL_SLOT_QUARANTINED = 0x20, /* freed, and waits to become unreachable */
-    GL_SLOT_CONDEMNED = 0x10,   /* an audit found it unreachable */
-    GL_SLOT_SUSPECT = 0x08,     /* condemned, and later reached again */
+    GL_SLOT_CONDEMNED = 0x10,   /* was found unreachable, and is kept all the same */
+    GL_SLOT_SUSPECT = 0x08,     /* was used since; or, while still condemned, only reached */
     GL_SLOT_EPOCH = 0x07,
     GL_EPOCH_OLD = 7, /* has lived through a verdict */
 };
@@ -49,6 +53,13 @@ enum {
     GL_SPAN_REMAPPED = 4, /* changed in a way that only new pages undo */
 };
 
+/* Bits of a span's `parking`. */
+enum {
+    GL_SPAN_WITHDRAWN = 1, /* gives out no slots; its pages may be in the store */
+    GL_SPAN_WANTED = 2,    /* withdrawn, and is to be recalled */
+    GL_SPAN_STUB = 4,      /* withdrawn, and poses as a large block in place of its descriptor */
+};
+
 struct gl_span {
     uintptr_t base;
     _Atomic size_t slot_size;        /* changes only when a large block is resized in place */
@@ -62,6 +73,22 @@ struct gl_span {
     uint8_t class, shard;
     bool listed;
     _Atomic uint8_t flags;
+    uint8_t lane; /* 0, or the call sites that it is set aside for */
+
+    /* Guard: the heap's `parked_lock`. */
+    _Atomic uint8_t parking;
+    uint8_t advised_in; /* the heap's birth_state when the program last remapped or advised it */
+    uint8_t stub_class; /* the class that a stub stands for */
+    uint16_t parked;    /* slots in GL_SLOT_PARKED */
+    struct gl_digest *digest;
+
+    /* For the policies in scan/park. */
+    struct gl_store_file *file;
+    uint32_t idle_since;
+    _Atomic uint32_t spared_until;
+    _Atomic uint8_t strikes;
+    uint8_t held_in;
+
     _Alignas(8) _Atomic uint8_t states[]; /* followed by the marks */
 };
 
@@ -109,6 +136,24 @@ GL_INLINE bool gl_state_is_plain(uint8_t state)
 GL_INLINE bool gl_state_is_live(uint8_t state)
 {
     return (state & (GL_SLOT_ALLOCATED | GL_SLOT_QUARANTINED)) == GL_SLOT_ALLOCATED;
+}
+
+GL_INLINE bool gl_state_is_condemned(uint8_t state)
+{
+    return gl_state_is_live(state) && state & GL_SLOT_CONDEMNED;
+}
+
+GL_INLINE bool gl_state_is_parked(uint8_t state)
+{
+    return (state & (GL_SLOT_ALLOCATED | GL_SLOT_PARKED)) == GL_SLOT_PARKED;
+}
+
+/* The slots, of eight, whose blocks were seen in use after a verdict. */
+GL_INLINE uint64_t gl_states_in_use(uint64_t states)
+{
+    const uint8_t in_use = GL_SLOT_ALLOCATED | GL_SLOT_SUSPECT;
+    return gl_bytes_equal(states & gl_bytes_of(in_use | GL_SLOT_QUARANTINED | GL_SLOT_CONDEMNED),
+                          in_use);
 }
 
 GL_INLINE struct gl_range gl_slot_range(struct gl_slot slot)

@@ -15,6 +15,11 @@ enum gl_mode { GL_MODE_COLLECT, GL_MODE_REPORT, GL_MODE_AUDIT, GL_MODE_PARK };
 enum gl_free_mode { GL_FREE_NOW, GL_FREE_QUARANTINE, GL_FREE_IGNORE };
 enum gl_stacks_mode { GL_STACKS_OFF, GL_STACKS_SAMPLED, GL_STACKS_ALL };
 
+static inline bool gl_mode_parks(enum gl_mode mode)
+{
+    return mode == GL_MODE_PARK || mode == GL_MODE_AUDIT;
+}
+
 enum gl_barrier_kind {
     GL_BARRIER_MPROTECT,
     GL_BARRIER_UFFD,

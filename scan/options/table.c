@@ -15,7 +15,7 @@ const struct gl_option gl_option_table[] = {
         .key = "mode",
         .kind = GL_OPTION_CHOICE,
         .offset = FIELD(mode),
-        .preset = "collect",
+        .preset = "park",
         .words = {{"park", GL_MODE_PARK},
                   {"collect", GL_MODE_COLLECT},
                   {"report", GL_MODE_REPORT},

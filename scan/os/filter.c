@@ -104,7 +104,8 @@ static const long dispensable[] = {
     SYS_mq_getsetattr, SYS_kcmp, SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_setrlimit, SYS_getppid,
     SYS_ftruncate, SYS_unlinkat, SYS_exit_group, SYS_getgroups, SYS_getresuid,
     SYS_getresgid, SYS_setgroups, SYS_setresuid, SYS_setresgid, SYS_readlink, SYS_stat,
-    SYS_memfd_create, SYS_sendfile, SYS_capget, SYS_capset,
+    SYS_memfd_create, SYS_sendfile, SYS_capget, SYS_capset, SYS_pwrite64, SYS_fdatasync,
+    SYS_fadvise64, SYS_fstatfs,
 };
 static const long for_control[] = {
     SYS_socket, SYS_bind, SYS_listen, SYS_accept4, SYS_sendto, SYS_shutdown, SYS_eventfd2,

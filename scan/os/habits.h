@@ -14,4 +14,10 @@ extern _Atomic bool gl_inheritance_changed;
 /* Set for good once the kernel may write to the heap outside any system call (AIO, io_uring). */
 extern _Atomic bool gl_asynchronous_io;
 
+/* NULL, or for good a phrase that says what else may write anywhere in the heap during a pause. */
+extern const char *_Atomic gl_unseen_writer;
+
+/* The program has made itself non-dumpable; and it has tried to change its user or groups. */
+extern _Atomic bool gl_dumps_forbidden, gl_credentials_changed;
+
 #endif

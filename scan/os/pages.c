@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 /* PAGEMAP_SCAN of Linux 6.7, which older headers lack. */
@@ -122,6 +123,19 @@ void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor 
     if (rest.start < rest.end)
         add(&runs, rest.start, rest.end);
     flush(&runs);
+}
+
+void gl_pages_each_known_present(struct gl_range pages, gl_range_visitor *visit, void *context)
+{
+    struct runs runs = {.within = pages, .visit = visit, .context = context};
+    if (by_scan(&pages, touched_pages(0, 0), &runs) < 0)
+        by_pagemap(&pages, GL_PAGES_MAPPED, &runs);
+    flush(&runs);
+}
+
+bool gl_pages_are_unmapped(struct gl_range pages)
+{
+    return gl_sys(SYS_madvise, pages.start, pages.end - pages.start, MADV_NORMAL) == -ENOMEM;
 }
 
 long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor *visit,

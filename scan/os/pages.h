@@ -16,6 +16,12 @@ enum gl_pages {
 void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor *visit,
                    void *context);
 
+/* The same for GL_PAGES_MAPPED, but where the kernel will not tell, it visits none. */
+void gl_pages_each_known_present(struct gl_range pages, gl_range_visitor *visit, void *context);
+
+/* Whether some of the pages are in no mapping. */
+bool gl_pages_are_unmapped(struct gl_range pages);
+
 /* Visits the touched pages that lack userfaultfd's write protection, and with `protect` gives it to
  * them first. Returns 0 or -errno: -EPERM if some mapping in `pages` is not registered. */
 long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor *visit,

@@ -148,6 +148,12 @@ bool gl_privileges_repeat(long number, const long args[static 5])
     return repeated;
 }
 
+bool gl_is_undumpable(void)
+{
+    long dumpable = gl_sys(SYS_prctl, PR_GET_DUMPABLE);
+    return dumpable >= 0 && dumpable != 1;
+}
+
 void gl_privileges_after_fork(void)
 {
     model.lock = (struct gl_lock){0};

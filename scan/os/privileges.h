@@ -15,6 +15,9 @@ bool gl_privileges_copy(long number, int leader);
 /* Has every service thread make the same call. */
 bool gl_privileges_repeat(long number, const long args[static 5]);
 
+/* False if the kernel will not tell. */
+bool gl_is_undumpable(void);
+
 void gl_privileges_after_fork(void);
 
 #endif

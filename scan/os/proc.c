@@ -12,6 +12,7 @@
 static const char *const paths[GL_PROC_FILES] = {
     "/proc/thread-self/stat",    "/proc/thread-self/maps", "/proc/thread-self/smaps",
     "/proc/thread-self/pagemap", "/proc/thread-self/mem",  "/proc/self/stat",
+    "/proc/thread-self/status",
 };
 
 static int descriptors_plus_one[GL_PROC_FILES];
@@ -81,6 +82,25 @@ uint64_t gl_proc_stat_number(enum gl_stat_field number)
     gl_proc_read(GL_PROC_STAT, line, sizeof line);
     const char *field = gl_proc_stat_field(line, number);
     return gl_read_number(&field, 10);
+}
+
+static uint64_t status_number(const char *text, const char *key)
+{
+    const char *at = strstr(text, key);
+    if (!at)
+        return 0;
+    at += strlen(key);
+    at += strspn(at, " \t");
+    return gl_read_number(&at, 10);
+}
+
+struct gl_pinned_memory gl_proc_pinned_memory(void)
+{
+    char text[4 * GL_PAGE]; /* the list of groups comes first */
+    gl_proc_read(GL_PROC_STATUS, text, sizeof text);
+    return (struct gl_pinned_memory){strstr(text, "\nVmRSS:") != NULL,
+                                     status_number(text, "\nVmLck:"),
+                                     status_number(text, "\nVmPin:")};
 }
 
 bool gl_kernel_is_at_least(unsigned major, unsigned minor)

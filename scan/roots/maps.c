@@ -41,12 +41,27 @@ static enum gl_backing backing_of(const char *name)
     return *name ? GL_BACKING_DEVICE : GL_BACKING_ANONYMOUS;
 }
 
+static void parse_detail(struct gl_mapping *mapping, const char *line)
+{
+    static const char special_flags[][4] = {" lo", " dd", " sl", " um", " ui", " gu"};
+    if (starts_with(line, "ProtectionKey:")) {
+        line += strlen("ProtectionKey:");
+        mapping->special |= gl_read_number(&line, 10) != 0;
+    }
+    if (!starts_with(line, "VmFlags:"))
+        return;
+    mapping->lost_in_fork = strstr(line, " dc") || strstr(line, " wf");
+    mapping->tracked = strstr(line, " uw");
+    mapping->special |= mapping->lost_in_fork;
+    for (size_t i = 0; i < GL_COUNT(special_flags); i++)
+        mapping->special |= strstr(line, special_flags[i]) != NULL;
+}
+
 static const char *parse_line(struct gl_vector *mappings, const char *line)
 {
     if (*line >= 'A' && *line <= 'Z') { /* a detail of the mapping before */
-        if (mappings->count && starts_with(line, "VmFlags:"))
-            ((struct gl_mapping *)mappings->items)[mappings->count - 1].lost_in_fork =
-                strstr(line, " dc") || strstr(line, " wf");
+        if (mappings->count)
+            parse_detail((struct gl_mapping *)mappings->items + mappings->count - 1, line);
         return NULL;
     }
     struct gl_mapping mapping = {.range.start = gl_read_number(&line, 16)};

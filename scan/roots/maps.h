@@ -18,7 +18,10 @@ struct gl_mapping {
     uint64_t inode;
     enum gl_backing backing;
     bool readable, writable, executable, shared;
-    bool lost_in_fork; /* known only from the detailed list */
+    /* Known only from the detailed list. */
+    bool lost_in_fork;
+    bool special; /* locked, sealed, keyed, kept from dumps or children, or served by a handler */
+    bool tracked; /* by userfaultfd's write protection */
 };
 
 /* Replaces the contents of `mappings`, in address order. Returns NULL, or a static string that says

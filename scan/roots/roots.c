@@ -29,6 +29,19 @@ void gl_roots_forget(struct gl_roots *roots)
     roots->settled.count = roots->mappings.count = 0;
 }
 
+/* The store's mappings are heap, and nothing may touch their pages. */
+static void leave_out_evicted(struct gl_roots *roots)
+{
+    struct gl_mapping *all = roots->mappings.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < roots->mappings.count; i++)
+        if (all[i].backing == GL_BACKING_ANONYMOUS ||
+            !gl_chunks_any(&roots->heap->chunks, GL_CHUNKS_EVICTED,
+                           gl_range_at(all[i].range.start, 1)))
+            all[kept++] = all[i];
+    roots->mappings.count = kept;
+}
+
 const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed)
 {
     /* A stack grows without a call, which shows in the size. */
@@ -41,6 +54,7 @@ const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *bar
         const char *failure = gl_maps_read(&roots->mappings, detailed);
         if (failure)
             return failure;
+        leave_out_evicted(roots);
     }
     return gl_stacks_list(&roots->stacks, &roots->mappings) ? NULL : "no memory to list the stacks";
 }

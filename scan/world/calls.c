@@ -114,6 +114,16 @@ bool gl_call_sleeps(const struct gl_request *request)
     return kind_of(request).waiting != NEVER_SLEEPS;
 }
 
+bool gl_call_is_indirect(const struct gl_request *request)
+{
+    enum transfer transfer = kind_of(request).transfer;
+    if (request->number == SYS_pselect6 || request->number == SYS_io_pgetevents)
+        return request->args[5] != 0;
+    return transfer == VECTOR || transfer == MESSAGE || transfer == MESSAGES ||
+           transfer == SUBMISSIONS || request->number == SYS_preadv2 ||
+           request->number == SYSCALL_FUTEX_WAITV;
+}
+
 bool gl_call_transfers(const struct gl_request *request)
 {
     return kind_of(request).transfer != WHOLE;

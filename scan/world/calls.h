@@ -43,6 +43,9 @@ struct gl_call {
 /* Whether the call can block for long, and changes no mapping meanwhile. */
 bool gl_call_sleeps(const struct gl_request *request);
 
+/* Whether a call that sleeps reaches memory that none of its arguments points into. */
+bool gl_call_is_indirect(const struct gl_request *request);
+
 /* Whether a signal can end the call early with a count. */
 bool gl_call_transfers(const struct gl_request *request);
 

@@ -80,10 +80,17 @@ static bool stragglers_answer(const struct gl_stop *stop)
     return true;
 }
 
+static bool may_sleep_on(const struct gl_stop *stop, const struct gl_thread *thread)
+{
+    return !stop->wake_sleepers && thread->state == GL_ASLEEP &&
+           !(stop->wake_indirect &&
+             gl_call_is_indirect(&thread->gates[thread->current_gate].call.request));
+}
+
 static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
 {
     uint32_t serial = gl_peek(&world.serial);
-    if (thread->parked_in == serial || (!stop->wake_sleepers && thread->state == GL_ASLEEP))
+    if (thread->parked_in == serial || may_sleep_on(stop, thread))
         thread->settled_in = serial; /* gate.check_in: if it wakes now, it parks */
     return thread->settled_in == serial;
 }

@@ -10,6 +10,7 @@
 struct gl_stop {
     uint64_t patience_ns;
     bool wake_sleepers;
+    bool wake_indirect;     /* those whose buffers their registers do not show */
     struct gl_thread *self; /* where a program thread collects, its registers already on record */
 
     uint64_t start_ns, stopped_ns; /* start_ns stays 0 if no thread was disturbed */

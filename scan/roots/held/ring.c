@@ -1,5 +1,6 @@
 #include "scan/roots/held/ring.h"
 
+#include "scan/os/habits.h"
 #include "scan/roots/held/payload.h"
 #include "scan/roots/held/pins.h"
 
@@ -295,6 +296,7 @@ void gl_ring_register(struct gl_ledger *ledger, struct gl_ring *ring, unsigned o
         hold_tags(ledger, ring, read_resources(argument, opcode == REGISTER_FILES_UPDATE2));
         break;
     case REGISTER_PBUF_RING:
+        gl_unseen_writer = "an io_uring picks its buffers by itself";
         gl_ledger_hold(ledger, open_part(ledger, ring, GL_HELD_RING_RESOURCE),
                        gl_load_word(argument));
         break;

@@ -1,0 +1,57 @@
+/* moves.c - the pauses in which parking moves pages to and from the store. */
+#include "scan/cycle/cycle.h"
+
+#include "scan/cycle/throttle.h"
+
+#define LONGEST_REST (10 * GL_MS)
+
+static bool stop(void *context, bool wake_all)
+{
+    struct gl_cycle *cycle = context;
+    if (cycle->self)
+        return true;
+    cycle->stop = (struct gl_stop){.wake_sleepers = wake_all};
+    return !gl_cycle_stop(cycle, GL_PAUSE_PARK);
+}
+
+static void release(void *context)
+{
+    struct gl_cycle *cycle = context;
+    if (!cycle->self)
+        gl_cycle_release(cycle);
+}
+
+/* Pauses back to back would be one long one. A thread that waits for memory prefers that. */
+static bool go_on(void *context)
+{
+    struct gl_cycle *cycle = context;
+    if (cycle->self)
+        return true;
+    if (gl_throttle.cycling)
+        gl_cycle_pace(cycle);
+    if (!gl_throttle.waiters)
+        gl_sleep_ns(gl_min(cycle->pause.total_ns, LONGEST_REST));
+    return !cycle->interrupted;
+}
+
+void gl_cycle_init_parking(struct gl_cycle *cycle, const char *directory)
+{
+    gl_parking_init(&cycle->parking, cycle->heap, cycle->options, directory);
+    cycle->parking.pauser = (struct gl_pauser){stop, release, go_on, cycle};
+}
+
+void gl_cycle_move_pages(struct gl_cycle *cycle, void (*work)(struct gl_parking *parking))
+{
+    cycle->parking.tracks_writes = cycle->barrier == &gl_uffd_barrier;
+    if (!cycle->self) {
+        work(&cycle->parking);
+        return;
+    }
+    /* A program thread has only the program's descriptors, so all of it is one pause. */
+    cycle->stop = (struct gl_stop){.wake_sleepers = true};
+    if (gl_cycle_stop(cycle, GL_PAUSE_PARK))
+        return;
+    work(&cycle->parking);
+    gl_store_close(&cycle->parking.store);
+    gl_cycle_release(cycle);
+}

@@ -1,0 +1,14 @@
+/* eviction.h - moving the ripe spans to the store, a batch at a time.
+ *
+ * A batch is copied aside, written and flushed while the program runs. In pauses of the target
+ * length its pages are then compared with the copy, and replaced (park.exact). A span that has
+ * changed meanwhile is left to be recalled. */
+#ifndef GL_EVICTION_H
+#define GL_EVICTION_H
+
+#include "scan/park/parking.h"
+
+/* Returns NULL, or a static string that says why some stay in memory. */
+const char *gl_evict(struct gl_parking *parking);
+
+#endif

@@ -1,0 +1,103 @@
+#include "scan/park/writers.h"
+
+#include "scan/mark/words.h"
+#include "scan/os/habits.h"
+#include "scan/os/proc.h"
+#include "scan/roots/held.h"
+#include "scan/roots/maps.h"
+#include "scan/world/threads.h"
+
+const char gl_writers_would_not_stop[] = "the program's threads could not be stopped";
+
+static const char *objection(const struct gl_pinned_memory *memory)
+{
+    if (!memory->known)
+        return "the process's status cannot be read from /proc";
+    return memory->pinned_kib ? "the kernel has pinned pages that it may write at any time"
+                              : gl_unseen_writer;
+}
+
+const char *gl_writers_survey(struct gl_parking *parking)
+{
+    struct gl_pinned_memory memory = gl_proc_pinned_memory();
+    parking->locked_kib = memory.locked_kib;
+    const char *fault = objection(&memory);
+    return fault ? fault : gl_maps_read(&parking->mappings, true);
+}
+
+bool gl_writers_left_plain(const struct gl_parking *parking, struct gl_range pages)
+{
+    while (pages.start < pages.end) {
+        const struct gl_mapping *mapping = gl_maps_from(&parking->mappings, pages.start);
+        if (!mapping || mapping->range.start > pages.start || mapping->shared ||
+            !mapping->readable || !mapping->writable || mapping->executable || mapping->special ||
+            (mapping->tracked && !parking->tracks_writes))
+            return false;
+        bool evicted =
+            gl_chunks_any(&parking->heap->chunks, GL_CHUNKS_EVICTED, gl_range_at(pages.start, 1));
+        if (evicted == (mapping->backing == GL_BACKING_ANONYMOUS))
+            return false;
+        pages.start = mapping->range.end;
+    }
+    return true;
+}
+
+bool gl_writers_locks_changed(const struct gl_parking *parking)
+{
+    return gl_proc_pinned_memory().locked_kib != parking->locked_kib;
+}
+
+static void hold(void *context, uintptr_t word, const char *what, int key)
+{
+    const struct gl_parking *parking = context;
+    struct gl_span *span = gl_entry_span(gl_chunks_entry(&parking->heap->chunks, word));
+    (void)what;
+    (void)key;
+    if (span)
+        span->held_in = parking->pauses;
+}
+
+/* The kernel writes to a thread's stacks and control block whenever it wakes or ends the thread. A
+ * stopped thread's registers count as well: it may be in the middle of a free (parked.late). */
+static void hold_for_thread(struct gl_parking *parking, const struct gl_thread *thread,
+                            bool registers)
+{
+    const uintptr_t homes[] = {thread->sp, thread->control_block, thread->stack.start,
+                               (uintptr_t)thread->program_altstack.ss_sp};
+    for (size_t i = 0; i < GL_COUNT(homes); i++)
+        hold(parking, homes[i], NULL, 0);
+    for (size_t i = 0; registers && i < gl_min(thread->register_count, GL_REGISTER_WORDS); i++)
+        hold(parking, thread->registers[i], NULL, 0);
+}
+
+static const char *hold_buffers(struct gl_parking *parking, bool all_awake)
+{
+    struct gl_pinned_memory memory = gl_proc_pinned_memory();
+    const char *fault = objection(&memory);
+    if (fault || memory.locked_kib != parking->locked_kib)
+        return fault ? fault : gl_writers_would_not_stop;
+    parking->pauses = parking->pauses % UINT8_MAX + 1;
+    GL_FOR_THREADS(thread)
+    {
+        /* It is past answering signals, and has yet to mark the robust mutexes that it holds. */
+        if (thread->tid > 0 && thread->tid != gl_threads.pid && thread->silent && thread->exiting)
+            return gl_writers_would_not_stop;
+        if (thread->tid > 0)
+            hold_for_thread(parking, thread, !all_awake);
+    }
+    return gl_asynchronous_io ? gl_held_visit(hold, parking, true, false) : NULL;
+}
+
+const char *gl_writers_stop(struct gl_parking *parking, bool wake_all)
+{
+    uint64_t start_ns = gl_now_ns();
+    if (!parking->pauser.stop(parking->pauser.context, wake_all))
+        return gl_writers_would_not_stop;
+    const char *fault = hold_buffers(parking, wake_all);
+    if (fault)
+        gl_writers_release(parking);
+    /* Stopping would cost the same again, so at least as much time goes to the work. */
+    uint64_t now_ns = gl_now_ns();
+    parking->deadline_ns = now_ns + gl_max(parking->options->pause_ns / 2, now_ns - start_ns);
+    return fault;
+}
