@@ -6,19 +6,19 @@
 
 static struct ledger {
     struct gl_groups reclaimed;
-    struct gl_headcount reclaimed_census, kept_census; /* of all time, and of this sweep */
+    struct gl_headcount taken_census; /* reclaimed or parked, of all time: each is told of once */
+    struct gl_headcount kept_census;  /* of this sweep */
     struct gl_raw_collected sweep, last_sweep;
     bool used;
 } ledger;
 
 static void count(unsigned class, struct gl_amount amount, bool has_stack, enum gl_fate fate)
 {
-    struct gl_headcount *census =
-        fate != GL_FATE_KEPT ? &ledger.reclaimed_census : &ledger.kept_census;
+    struct gl_headcount *census = fate != GL_FATE_KEPT ? &ledger.taken_census : &ledger.kept_census;
     if (class != GL_CLASS_LARGE)
         (has_stack ? census->with_stack : census->without_stack)[class] += amount.blocks;
     gl_amount_add(&ledger.sweep.unreachable, amount);
-    if (fate != GL_FATE_KEPT)
+    if (fate == GL_FATE_RECLAIMED)
         gl_amount_add(&ledger.sweep.reclaimed, amount);
     ledger.reclaimed.sampled = gl_options.stacks == GL_STACKS_SAMPLED;
     ledger.used = true;
@@ -53,8 +53,8 @@ static void on_finished(void)
     ledger.sweep = (struct gl_raw_collected){0};
     if (gl_options.stacks == GL_STACKS_SAMPLED) {
         for (unsigned class = 1; class < GL_CLASS_LARGE; class ++) {
-            ledger.kept_census.with_stack[class] += ledger.reclaimed_census.with_stack[class];
-            ledger.kept_census.without_stack[class] += ledger.reclaimed_census.without_stack[class];
+            ledger.kept_census.with_stack[class] += ledger.taken_census.with_stack[class];
+            ledger.kept_census.without_stack[class] += ledger.taken_census.without_stack[class];
         }
         gl_focus_review(&gl_hunt.focus, &ledger.kept_census, false);
         gl_sampler_refocus();

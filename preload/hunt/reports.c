@@ -119,7 +119,7 @@ static bool learn_from(struct job *job, int findings_fd, struct gl_baseline *bas
         gl_groups_free(&groups);
         return false;
     }
-    job->total = gl_groups_total(&groups).amount;
+    job->total = findings.leaked;
     if (gl_options.stacks == GL_STACKS_SAMPLED) {
         if (job->command == GL_COMMAND_HEAP)
             focus_on_growth(&groups);
@@ -188,6 +188,7 @@ static void read_last_sweep(void *outcome)
 static void make_collection(struct job *job)
 {
     struct gl_raw_collected outcome;
+    struct gl_totals before = gl_stats_totals();
     uint64_t start_ns = gl_clock_ns(CLOCK_MONOTONIC);
     const char *problem = gl_collect_now();
     uint64_t duration_ns = gl_clock_ns(CLOCK_MONOTONIC) - start_ns;
@@ -195,12 +196,21 @@ static void make_collection(struct job *job)
         fail(job, GL_ERROR_ABANDONED, problem);
         return;
     }
+    struct gl_totals after = gl_stats_totals();
+    struct gl_gauges gauges = gl_gauges();
     outcome.duration_ns = duration_ns;
-    outcome.live_bytes = gl_stats_totals().live_bytes;
+    outcome.live_bytes = after.live_bytes;
+    outcome.parked_bytes = gauges.parked_bytes;
+    outcome.evicted_bytes = gauges.evicted_bytes;
+    if (gl_options.mode == GL_MODE_PARK) /* memory goes back after the sweep */
+        outcome.reclaimed = (struct gl_amount){after.reclaimed_bytes - before.reclaimed_bytes,
+                                               after.reclaimed_blocks - before.reclaimed_blocks};
     struct gl_writer *writer = begin(job);
     if (!writer)
         return;
     gl_writer_record(writer, GL_RECORD_COLLECTED, &outcome, sizeof outcome, NULL, 0);
+    if (gauges.store_fault)
+        warn(writer, gauges.store_fault);
     finish(job, writer, true);
 }
 

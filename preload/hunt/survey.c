@@ -6,6 +6,7 @@
 #include "preload/hunt/profile.h"
 #include "preload/hunt/state.h"
 #include "preload/hunt/tls.h"
+#include "preload/hunt/uses.h"
 #include "scan/os/text.h"
 #include "scan/report/holders.h"
 #include "scan/report/leaks.h"
@@ -57,19 +58,32 @@ static void write_leaks(const struct gl_heap_survey *survey, const struct gl_gro
     }
 }
 
+static void write_uses(struct gl_writer *writer, const struct gl_groups *uses)
+{
+    for (size_t i = 0; i < uses->list.count; i++) {
+        const struct gl_group *group = gl_groups_at(uses, i);
+        struct gl_raw_use use = {group->key.stack, group->flags, group->key.slot_size,
+                                 group->amount};
+        gl_writer_stack(writer, use.stack);
+        gl_writer_record(writer, GL_RECORD_USE, &use, sizeof use, NULL, 0);
+    }
+}
+
 static bool survey_leaks(const struct gl_heap_survey *survey, const struct gl_heap *heap,
-                         struct gl_groups *leaks, struct gl_headcount *census)
+                         struct gl_groups *leaks, struct gl_findings *findings)
 {
     struct gl_amount live = {0};
-    if (!gl_leaks_find(heap, leaks, &live))
+    const struct gl_groups *uses = gl_uses(), *reclaimed = gl_ledger_reclaimed();
+    if (!gl_leaks_find(heap, uses, leaks, &live))
         return false;
-    const struct gl_groups *reclaimed = gl_ledger_reclaimed();
     for (size_t i = 0; i < reclaimed->list.count; i++)
         gl_groups_add(leaks, gl_groups_at(reclaimed, i));
-    gl_headcount_add(census, leaks);
+    gl_headcount_add(&findings->census, leaks);
     gl_groups_estimate(leaks);
+    findings->leaked = gl_leaks_unexcused(leaks, uses);
     write_leaks(survey, leaks, live);
-    return !leaks->failed && !reclaimed->failed;
+    write_uses(survey->writer, uses);
+    return !leaks->failed && !reclaimed->failed && !uses->failed;
 }
 
 /* The clone's parent is the process. */
@@ -175,7 +189,7 @@ bool gl_survey_inspect(struct gl_heap *heap, struct gl_inspection *inspection, v
     struct gl_groups groups = {.sampled = gl_options.stacks == GL_STACKS_SAMPLED};
     struct gl_findings findings = {0};
     bool complete = survey->of_heap ? survey_heap(survey, heap, inspection, &groups)
-                                    : survey_leaks(survey, heap, &groups, &findings.census);
+                                    : survey_leaks(survey, heap, &groups, &findings);
     if (!complete || (survey->with_profile && !gl_profile_write(survey->writer)))
         return false;
     gl_modules_write(survey->writer);

@@ -23,6 +23,7 @@ struct gl_heap_survey {
 /* What the clone leaves for the process in `findings_fd`; the groups follow. */
 struct gl_findings {
     struct gl_headcount census;
+    struct gl_amount leaked; /* without what stacks in use account for */
     size_t group_count;
 };
 

@@ -13,7 +13,7 @@
 
 enum { GL_FOCUS_BUDGET = 1 << 24, GL_FOCUS_SMALL_BUDGET = 1 << 20 };
 
-/* Leaked blocks of each small class, reclaimed ones included. */
+/* Leaked blocks of each small class, reclaimed and parked ones included. */
 struct gl_headcount {
     uint64_t with_stack[GL_CLASS_LARGE], without_stack[GL_CLASS_LARGE];
 };

@@ -52,6 +52,7 @@ enum gl_record_type {
     GL_RECORD_COLLECTED,
     GL_RECORD_STATS,   /* no struct; the tail is the JSON of gl_stats_json */
     GL_RECORD_WARNING, /* no struct; the tail is a sentence to show with the report */
+    GL_RECORD_USE,
 };
 
 struct gl_record_header {
@@ -155,6 +156,7 @@ enum gl_leak_kind {
     GL_LEAK_INDIRECT,  /* held by a direct leak or a cycle */
     GL_LEAK_CYCLE,     /* one of several blocks that hold each other, and that nothing else holds */
     GL_LEAK_RECLAIMED, /* already given back, so its links are unknown */
+    GL_LEAK_PARKED,    /* moved to the store, so its links are unknown */
 };
 
 /* Leaked blocks of one kind from one stack or, with GL_NO_STACK, of one slot size. */
@@ -168,6 +170,16 @@ struct gl_raw_leak {
      * suppression covers a whole structure. It is part of the group's key. Else GL_NO_STACK. */
     uint32_t owner;
     uint32_t reserved;
+};
+
+/* Parked blocks that the program was seen to use, freed since or not, from one stack or, with
+ * GL_NO_STACK, of one slot size. The totals and the leaks still include what such a stack has
+ * allocated: the tool sets that apart, once it knows which stacks are the same. */
+struct gl_raw_use {
+    uint32_t stack;
+    uint32_t flags;
+    uint64_t slot_size;
+    struct gl_amount amount;
 };
 
 /* Makes the stream a heap report. */
@@ -223,11 +235,14 @@ struct gl_raw_alloc {
     struct gl_amount allocated, young;
 };
 
-/* The outcome of one requested cycle. */
+/* The outcome of one requested cycle. When parking, a block is `unreachable` in one cycle only,
+ * and `reclaimed` is what left memory. A GL_RECORD_WARNING beside it says why memory cannot leave.
+ */
 struct gl_raw_collected {
     struct gl_amount unreachable, reclaimed;
     uint64_t live_bytes;
     uint64_t duration_ns;
+    uint64_t parked_bytes, evicted_bytes; /* in all, as in the stats */
 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are written as they lie");

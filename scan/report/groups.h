@@ -31,12 +31,20 @@ struct gl_groups {
     bool failed;  /* memory ran out, so something is missing */
 };
 
+/* Blocks that a report cannot tell apart. */
+struct gl_alike {
+    unsigned class;
+    size_t slot_size;
+    const struct gl_note *note; /* or NULL */
+    size_t count;
+};
+
 GL_INLINE struct gl_group *gl_groups_at(const struct gl_groups *groups, size_t position)
 {
     return (struct gl_group *)groups->list.items + position;
 }
 
-/* Both return NULL for a group that is not there, or that could not be made. A group moves when
+/* These return NULL for a group that is not there, or that could not be made. A group moves when
  * another is made. */
 struct gl_group *gl_groups_find(const struct gl_groups *groups, struct gl_group_key key);
 
@@ -44,6 +52,8 @@ struct gl_group *gl_groups_find(const struct gl_groups *groups, struct gl_group_
 struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
                                  const struct gl_note *note, enum gl_leak_kind kind,
                                  uint32_t owner);
+struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike blocks,
+                                       enum gl_leak_kind kind, uint32_t owner);
 void gl_groups_add(struct gl_groups *groups, const struct gl_group *more);
 
 /* Moves blocks without a stack to the stacks whose samples stand for them, as far as there are any

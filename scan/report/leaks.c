@@ -182,8 +182,30 @@ static void count_cycles(struct search *search)
         count_cycle(search, pop(&search->starts));
 }
 
+static bool is_in_use(const struct gl_groups *uses, uint32_t stack)
+{
+    return stack != GL_NO_STACK && gl_groups_find(uses, (struct gl_group_key){.stack = stack});
+}
+
+static void count_holder(struct search *search, struct gl_slot slot, enum gl_leak_kind kind)
+{
+    search->owner = gl_graph_stack(slot);
+    count(search, slot, kind);
+    flood(search, slot, COUNTED);
+}
+
+static void count_used(struct search *search, const struct gl_groups *uses)
+{
+    for (struct gl_blocks all = gl_blocks(search->heap); gl_blocks_next(&all);) {
+        uint8_t mark = gl_graph_mark(search->heap, all.slot);
+        if ((mark == LOOSE || mark == HELD) && is_in_use(uses, gl_graph_stack(all.slot)))
+            count_holder(search, all.slot, mark == LOOSE ? GL_LEAK_DIRECT : GL_LEAK_INDIRECT);
+    }
+}
+
 /* Its tables go with the clone that it runs in. */
-bool gl_leaks_find(const struct gl_heap *heap, struct gl_groups *leaks, struct gl_amount *live)
+bool gl_leaks_find(const struct gl_heap *heap, const struct gl_groups *uses,
+                   struct gl_groups *leaks, struct gl_amount *live)
 {
     struct search search = {.heap = heap, .leaks = leaks};
     bool any = false;
@@ -197,14 +219,23 @@ bool gl_leaks_find(const struct gl_heap *heap, struct gl_groups *leaks, struct g
             gl_amount_add(live, (struct gl_amount){gl_graph_size(all.slot), 1});
         }
     }
-    for (struct gl_blocks all = gl_blocks(heap); any && gl_blocks_next(&all);) {
-        if (gl_graph_mark(heap, all.slot) != LOOSE)
-            continue;
-        search.owner = gl_graph_stack(all.slot);
-        count(&search, all.slot, GL_LEAK_DIRECT);
-        flood(&search, all.slot, COUNTED);
-    }
+    if (any && uses->list.count)
+        count_used(&search, uses);
+    for (struct gl_blocks all = gl_blocks(heap); any && gl_blocks_next(&all);)
+        if (gl_graph_mark(heap, all.slot) == LOOSE)
+            count_holder(&search, all.slot, GL_LEAK_DIRECT);
     if (any)
         count_cycles(&search);
     return !search.failed && !leaks->failed;
+}
+
+struct gl_amount gl_leaks_unexcused(const struct gl_groups *leaks, const struct gl_groups *uses)
+{
+    struct gl_amount sum = {0};
+    for (size_t i = 0; i < leaks->list.count; i++) {
+        const struct gl_group *group = gl_groups_at(leaks, i);
+        if (!is_in_use(uses, group->key.stack) && !is_in_use(uses, group->key.owner))
+            gl_amount_add(&sum, group->amount);
+    }
+    return sum;
 }

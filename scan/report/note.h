@@ -40,9 +40,14 @@ GL_INLINE struct gl_sample gl_sample_for(struct gl_slot slot, size_t request)
     return (struct gl_sample){.slack = (gl_slot_usable_size(slot) - request) & 0x1ffff};
 }
 
+GL_INLINE size_t gl_sample_request_in(size_t slot_size, struct gl_sample sample)
+{
+    return slot_size - 1 - sample.slack;
+}
+
 GL_INLINE size_t gl_sample_request(struct gl_slot slot, struct gl_sample sample)
 {
-    return gl_slot_usable_size(slot) - sample.slack;
+    return gl_sample_request_in(gl_peek(&slot.span->slot_size), sample);
 }
 
 #endif

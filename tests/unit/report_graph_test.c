@@ -16,7 +16,7 @@ struct node {
 /* Each test has a process, and so a heap, of its own. */
 static struct gl_heap heap;
 static struct gl_cache *cache;
-static struct gl_groups groups;
+static struct gl_groups groups, uses;
 
 static struct node *nodes[NODES];  /* node i has stack i + 1 */
 static int distance[NODES][NODES]; /* in links, at least one */
@@ -96,7 +96,7 @@ START_TEST(kinds_and_owners_follow_their_definitions)
 {
     make_random_graph((unsigned)_i);
     struct gl_amount live = {0};
-    ck_assert(gl_leaks_find(&heap, &groups, &live));
+    ck_assert(gl_leaks_find(&heap, &uses, &groups, &live));
     ck_assert_uint_eq(groups.list.count, NODES);
     for (size_t i = 0; i < NODES; i++) {
         const struct gl_group *group = gl_groups_at(&groups, i);
@@ -118,7 +118,7 @@ START_TEST(live_and_freed_blocks_are_no_leaks)
     gl_cache_give(&heap, cache, slot_of(freed));
 
     struct gl_amount live = {0};
-    ck_assert(gl_leaks_find(&heap, &groups, &live));
+    ck_assert(gl_leaks_find(&heap, &uses, &groups, &live));
     ck_assert(live.blocks == 1 && live.bytes == sizeof(struct node));
     ck_assert_uint_eq(gl_groups_total(&groups).amount.blocks, 1);
     ck_assert_uint_eq(amount_of((struct gl_group_key){.stack = 2}).blocks, 1);
@@ -133,7 +133,7 @@ START_TEST(a_long_ring_is_one_cycle)
     first->links[0] = last;
     first->links[1] = new_node(2, GL_UNMARKED, NULL);
 
-    ck_assert(gl_leaks_find(&heap, &groups, &(struct gl_amount){0}));
+    ck_assert(gl_leaks_find(&heap, &uses, &groups, &(struct gl_amount){0}));
     ck_assert_uint_eq(amount_of((struct gl_group_key){0, 1, 0, GL_LEAK_CYCLE}).blocks, LONG_CHAIN);
     ck_assert_uint_eq(amount_of((struct gl_group_key){0, 2, 1, GL_LEAK_INDIRECT}).blocks, 1);
 }

@@ -155,5 +155,11 @@ byId("more").onclick = () => {
   view.shown += ROWS_AT_A_TIME;
   drawTable();
 };
+byId("in-use").hidden = data.inUse.length === 0;
+byId("in-use-reason").textContent = data.inUseReason;
+for (const row of data.inUse) {
+  const cells = ["title", "site", "owner"].map((key) => cell(row, { key }));
+  byId("in-use-rows").appendChild(element("tr")).append(...cells);
+}
 byId("report").hidden = data.rows.length === 0;
 redraw();

@@ -22,6 +22,7 @@ struct reader {
     struct problem *problem;
     bool failed;
     size_t entry; /* from 1, or 0 outside the entries */
+    bool in_use;  /* the entries are those of "in_use" */
 };
 
 static void refuse(struct reader *reader, const char *key, const char *fault)
@@ -32,7 +33,8 @@ static void refuse(struct reader *reader, const char *key, const char *fault)
     if (reader->entry == 0)
         complain(reader->problem, "\"%s\" %s", key, fault);
     else
-        complain(reader->problem, "entry %zu: \"%s\" %s", reader->entry, key, fault);
+        complain(reader->problem, "entry %zu%s: \"%s\" %s", reader->entry,
+                 reader->in_use ? " of \"in_use\"" : "", key, fault);
 }
 
 static json_t *member(const json_t *object, const char *key)
@@ -108,6 +110,7 @@ static struct figures read_figures(struct reader *reader, const json_t *object, 
         .amount = amount(reader, object, bytes, blocks),
         .previous = amount(reader, object, "previous_bytes", "previous_blocks"),
         .young = amount(reader, object, "young_bytes", "young_blocks"),
+        .used = amount(reader, object, "used_bytes", "used_blocks"),
         .estimated = boolean(reader, object, "estimated"),
         .rounded = boolean(reader, object, "rounded"),
     };
@@ -169,8 +172,9 @@ static void read_entry(struct reader *reader, const json_t *entries, size_t inde
     require(reader, object, "blocks");
     struct report_entry entry = {.stack = stacks[index],
                                  .slot_size = number(reader, object, "slot_size"),
+                                 .in_use = reader->in_use,
                                  .figures = read_figures(reader, object, "bytes", "blocks")};
-    if (reader->report->kind == REPORT_LEAKS)
+    if (reader->report->kind == REPORT_LEAKS && !entry.in_use)
         entry.kind = read_leak_kind(reader, object);
     if (member(object, "owner") != NULL)
         entry.owner = stacks[number_up_to(reader, object, "owner", json_array_size(entries) - 1)];
@@ -179,9 +183,11 @@ static void read_entry(struct reader *reader, const json_t *entries, size_t inde
         read_texts(reader, object, "held_by", &added->held_by);
 }
 
-static void read_entries(struct reader *reader, const json_t *root)
+static void read_entries(struct reader *reader, const json_t *root, bool in_use)
 {
-    const char *key = json_keys[reader->report->kind].entries;
+    const char *key = in_use ? "in_use" : json_keys[reader->report->kind].entries;
+    reader->entry = 0;
+    reader->in_use = in_use;
     const json_t *entries = array_of(reader, root, key, JSON_OBJECT);
     size_t count = json_array_size(entries);
     /* An owner may come after what it holds, so the stacks are read first. */
@@ -277,7 +283,9 @@ struct report *read_json(const json_t *root, struct problem *problem)
         return NULL;
     struct reader reader = {.report = report_new(kind), .problem = problem};
     read_summary(&reader, root);
-    read_entries(&reader, root);
+    read_entries(&reader, root, false);
+    if (kind == REPORT_LEAKS)
+        read_entries(&reader, root, true);
     if (!reader.failed)
         return reader.report;
     report_free(reader.report);

@@ -101,6 +101,17 @@ static bool read_leak(struct unwound *unwound, const struct record *record, stru
     return add_entry(unwound, raw.stack, entry, raw.previous, problem) != NULL;
 }
 
+static bool read_use(struct unwound *unwound, const struct record *record, struct problem *problem)
+{
+    struct gl_raw_use raw;
+    record_read(record, &raw, sizeof raw);
+    struct report_entry entry = {.slot_size = raw.slot_size,
+                                 .in_use = true,
+                                 .figures = figures_of((struct gl_amount){0}, raw.flags)};
+    entry.figures.used = raw.amount;
+    return add_entry(unwound, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
+}
+
 static bool read_alloc(struct unwound *unwound, const struct record *record,
                        struct problem *problem)
 {
@@ -201,6 +212,8 @@ static bool read_entries(struct unwound *unwound, struct bytes stream, struct pr
                           report_text(report, record.tail.data, record.tail.size));
         else if (record.type == GL_RECORD_LEAK && report->kind == REPORT_LEAKS)
             good = read_leak(unwound, &record, problem);
+        else if (record.type == GL_RECORD_USE && report->kind == REPORT_LEAKS)
+            good = read_use(unwound, &record, problem);
         else if (record.type == GL_RECORD_SITE && report->kind == REPORT_HEAP)
             good = read_site(unwound, stream, record, problem);
         else if (record.type == GL_RECORD_ALLOC && report->kind == REPORT_ALLOCS)
@@ -208,6 +221,8 @@ static bool read_entries(struct unwound *unwound, struct bytes stream, struct pr
     }
     if (good && report->sample_bytes > 0)
         report_infer_owners(report);
+    if (good)
+        report_set_apart(report);
     return good;
 }
 

@@ -9,7 +9,7 @@
 
 const char *const report_kind_names[] = {"leaks", "heap", "allocs"};
 const char *const measure_names[] = {"bytes", "blocks", "growth", "young"};
-const char *const leak_kind_names[] = {"direct", "indirect", "cycle", "reclaimed"};
+const char *const leak_kind_names[] = {"direct", "indirect", "cycle", "reclaimed", "parked"};
 
 typedef int comparison(const void *a, const void *b);
 
@@ -55,6 +55,7 @@ void report_free(struct report *report)
     tdestroy(report->entry_set, free_entry);
     arena_free(&report->memory);
     free(report->entries);
+    free(report->in_use);
     free(report->warnings.items);
     free(report->suppressed);
     free(report);
@@ -121,7 +122,7 @@ static int compare_keys(const uint64_t *a, const uint64_t *b, size_t count)
     return memcmp(a, b, count * sizeof *a);
 }
 
-enum { FRAME_KEY_WORDS = 7, ENTRY_KEY_WORDS = 4 };
+enum { FRAME_KEY_WORDS = 7, ENTRY_KEY_WORDS = 5 };
 
 static const uint64_t *frame_key(const struct frame *frame, uint64_t key[static FRAME_KEY_WORDS])
 {
@@ -188,7 +189,7 @@ static const uint64_t *entry_key(const struct report_entry *entry,
                                  uint64_t key[static ENTRY_KEY_WORDS])
 {
     const uint64_t words[ENTRY_KEY_WORDS] = {(uintptr_t)entry->stack, (uintptr_t)entry->owner,
-                                             entry->slot_size, entry->kind};
+                                             entry->slot_size, entry->kind, entry->in_use};
     return memcpy(key, words, sizeof words);
 }
 
@@ -214,6 +215,7 @@ void figures_add(struct figures *sum, const struct figures *term)
     amount_add(&sum->amount, term->amount);
     amount_add(&sum->previous, term->previous);
     amount_add(&sum->young, term->young);
+    amount_add(&sum->used, term->used);
     sum->estimated |= term->estimated;
     sum->rounded |= term->rounded;
 }
@@ -234,17 +236,20 @@ int64_t figures_measure(const struct figures *figures, enum measure measure)
 
 struct report_entry *report_add(struct report *report, const struct report_entry *entry)
 {
+    struct report_entry ***list = entry->in_use ? &report->in_use : &report->entries;
+    size_t *count = entry->in_use ? &report->in_use_count : &report->entry_count;
     struct report_entry key = {.stack = entry->stack,
                                .owner = entry->owner,
                                .slot_size = entry->slot_size,
                                .kind = entry->kind,
-                               .arrival = report->entry_count};
+                               .in_use = entry->in_use,
+                               .arrival = *count};
     struct report_entry *own = find(&report->entry_set, &key, compare_entries);
     if (own == NULL) {
         own = insert(&report->entry_set, arena_copy(&report->memory, &key, sizeof key),
                      compare_entries);
-        report->entries = array_grow(report->entries, report->entry_count, sizeof(void *));
-        report->entries[report->entry_count++] = own;
+        *list = array_grow(*list, *count, sizeof(void *));
+        (*list)[(*count)++] = own;
     }
     figures_add(&own->figures, &entry->figures);
     return own;
@@ -284,6 +289,68 @@ void report_infer_owners(struct report *report)
     free(by_stack);
 }
 
+static void amount_subtract(struct gl_amount *amount, struct gl_amount part)
+{
+    amount->bytes -= part.bytes < amount->bytes ? part.bytes : amount->bytes;
+    amount->blocks -= part.blocks < amount->blocks ? part.blocks : amount->blocks;
+}
+
+void report_lower_total(struct report *report, const struct figures *removed)
+{
+    if (!removed->estimated) {
+        amount_subtract(&report->total.amount, removed->amount);
+        amount_subtract(&report->total.previous, removed->previous);
+        return;
+    }
+    /* A count minus an estimate could hide the leaks that remain, or invent some. */
+    report->total = (struct figures){.rounded = report->total.rounded};
+    for (size_t i = 0; i < report->entry_count; i++)
+        figures_add(&report->total, &report->entries[i]->figures);
+}
+
+void report_set_apart(struct report *report)
+{
+    bool *used = must(calloc(report->stack_count + 1, sizeof *used));
+    for (size_t i = 0; i < report->in_use_count; i++)
+        used[report->in_use[i]->stack->id] = report->in_use[i]->stack->depth > 0;
+    struct figures removed = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < report->entry_count; i++) {
+        struct report_entry *entry = report->entries[i];
+        bool itself = used[entry->stack->id];
+        if (!itself && (entry->owner == NULL || !used[entry->owner->id])) {
+            report->entries[kept++] = entry;
+            continue;
+        }
+        figures_add(&removed, &entry->figures);
+        report_add(report, &(struct report_entry){.stack = entry->stack,
+                                                  .owner = itself ? NULL : entry->owner,
+                                                  .slot_size = entry->slot_size,
+                                                  .in_use = true,
+                                                  .figures = entry->figures});
+    }
+    report->entry_count = kept;
+    report_lower_total(report, &removed);
+    free(used);
+}
+
+struct gl_amount report_amount_of(const struct report *report, enum gl_leak_kind kind)
+{
+    struct gl_amount sum = {0};
+    for (size_t i = 0; i < report->entry_count; i++)
+        if (report->entries[i]->kind == kind)
+            amount_add(&sum, report->entries[i]->figures.amount);
+    return sum;
+}
+
+struct figures report_in_use_total(const struct report *report)
+{
+    struct figures sum = {0};
+    for (size_t i = 0; i < report->in_use_count; i++)
+        figures_add(&sum, &report->in_use[i]->figures);
+    return sum;
+}
+
 static int compare_ranks(const void *first, const void *second, void *order)
 {
     const struct report_entry *a = *(struct report_entry *const *)first;
@@ -298,35 +365,46 @@ static int compare_ranks(const void *first, const void *second, void *order)
     return COMPARE(a->arrival, b->arrival);
 }
 
-/* Keeps a saved report small enough to be opened again. The figures still add up. */
-static void fold_smallest(struct report *report)
+/* The evidence comes before what merely hangs from it, and stacks before blocks without one. */
+static int compare_uses(const void *first, const void *second, void *order)
 {
-    size_t kept = 0;
-    for (size_t frames = 0; kept < report->entry_count; kept++) {
-        frames += report->entries[kept]->stack->depth;
-        if (frames > REPORT_FRAMES_MAX)
-            break;
-    }
-    size_t count = report->entry_count;
-    if (kept == count)
-        return;
+    const struct report_entry *a = *(struct report_entry *const *)first;
+    const struct report_entry *b = *(struct report_entry *const *)second;
+    if ((a->stack->depth > 0) != (b->stack->depth > 0))
+        return COMPARE(b->stack->depth, a->stack->depth);
+    return COMPARE(b->figures.used.blocks, a->figures.used.blocks)
+               ?: compare_ranks(first, second, order);
+}
+
+/* Keeps a saved report small enough to be opened again. The figures still add up. Returns the
+ * number of frames kept, which is at most `room`. */
+static size_t fold_smallest(struct report *report, struct report_entry **entries, size_t *count,
+                            size_t room)
+{
+    size_t kept = 0, frames = 0;
+    for (; kept < *count && frames + entries[kept]->stack->depth <= room; kept++)
+        frames += entries[kept]->stack->depth;
+    if (kept == *count)
+        return frames;
     struct report_entry rest[LEAK_KINDS] = {{0}};
-    for (size_t i = kept; i < count; i++)
-        figures_add(&rest[report->entries[i]->kind].figures, &report->entries[i]->figures);
-    report->entry_count = kept;
-    for (enum gl_leak_kind kind = 0; kind <= GL_LEAK_RECLAIMED; kind++) {
-        if (rest[kind].figures.amount.blocks == 0)
+    bool in_use = entries[kept]->in_use;
+    for (size_t i = kept; i < *count; i++)
+        figures_add(&rest[entries[i]->kind].figures, &entries[i]->figures);
+    char *warning = text_of("The %zu smallest entries are added up without their stacks, since a "
+                            "report holds at most %d frames.",
+                            *count - kept, REPORT_FRAMES_MAX);
+    report_append(report, &report->warnings, warning);
+    free(warning);
+    *count = kept;
+    for (enum gl_leak_kind kind = 0; kind <= GL_LEAK_PARKED; kind++) {
+        if (rest[kind].figures.amount.blocks == 0 && rest[kind].figures.used.blocks == 0)
             continue;
         rest[kind].stack = report_stack(report, &(struct stack){0});
         rest[kind].kind = kind;
-        report->entries[report->entry_count++] =
-            arena_copy(&report->memory, &rest[kind], sizeof *rest);
+        rest[kind].in_use = in_use;
+        entries[(*count)++] = arena_copy(&report->memory, &rest[kind], sizeof *rest);
     }
-    char *warning = text_of("The %zu smallest entries are added up without their stacks, since a "
-                            "report holds at most %d frames.",
-                            count - kept, REPORT_FRAMES_MAX);
-    report_append(report, &report->warnings, warning);
-    free(warning);
+    return frames;
 }
 
 void report_finish(struct report *report, enum measure order)
@@ -334,7 +412,11 @@ void report_finish(struct report *report, enum measure order)
     report->order = order;
     if (report->entry_count > 0)
         qsort_r(report->entries, report->entry_count, sizeof(void *), compare_ranks, &order);
-    fold_smallest(report);
+    if (report->in_use_count > 0)
+        qsort_r(report->in_use, report->in_use_count, sizeof(void *), compare_uses, &order);
+    size_t taken =
+        fold_smallest(report, report->in_use, &report->in_use_count, REPORT_FRAMES_MAX / 2);
+    fold_smallest(report, report->entries, &report->entry_count, REPORT_FRAMES_MAX - taken);
 }
 
 /* Only a guess, which picks a label and never hides a frame. */

@@ -22,7 +22,7 @@ enum {
 
 enum report_kind { REPORT_LEAKS, REPORT_HEAP, REPORT_ALLOCS, REPORT_KINDS };
 enum measure { BY_BYTES, BY_BLOCKS, BY_GROWTH, BY_YOUNG, MEASURES };
-enum { LEAK_KINDS = GL_LEAK_RECLAIMED + 1 };
+enum { LEAK_KINDS = GL_LEAK_PARKED + 1 };
 
 extern const char *const report_kind_names[REPORT_KINDS];
 extern const char *const measure_names[MEASURES];
@@ -51,6 +51,7 @@ struct texts {
 
 struct figures {
     struct gl_amount amount, previous, young;
+    struct gl_amount used; /* parked, and then seen in use; perhaps freed since */
     bool estimated, rounded;
 };
 
@@ -59,6 +60,7 @@ struct report_entry {
     const struct stack *owner; /* of the leak that an indirect one hangs from, or NULL */
     uint64_t slot_size;
     enum gl_leak_kind kind;
+    bool in_use; /* no leak, and of no kind: see report.in_use */
     struct figures figures;
     struct texts held_by; /* root first */
     size_t arrival;       /* breaks ties in sorting */
@@ -84,6 +86,10 @@ struct report {
 
     struct report_entry **entries;
     size_t entry_count;
+    /* Of a leak report, and outside its totals: the stacks whose blocks were seen in use, and what
+     * hangs from their blocks. The amounts are what is unreachable. */
+    struct report_entry **in_use;
+    size_t in_use_count;
     enum measure order;
     struct texts warnings;
     struct suppression_use *suppressed;
@@ -107,7 +113,7 @@ void report_append(struct report *report, struct texts *texts, const char *strin
 const struct frame *report_frame(struct report *report, const struct frame *frame);
 const struct stack *report_stack(struct report *report, const struct stack *stack);
 
-/* Adds to the entry with the same stack, owner, kind and slot size, or makes it. */
+/* Adds to the entry with the same stack, owner, kind, slot size and `in_use`, or makes it. */
 struct report_entry *report_add(struct report *report, const struct report_entry *entry);
 void report_add_suppressed(struct report *report, const char *pattern, struct gl_amount amount);
 
@@ -115,6 +121,17 @@ void report_add_suppressed(struct report *report, const char *pattern, struct gl
  * twice. Adds such an entry to the one with the same stack and a known owner, if there is only one.
  */
 void report_infer_owners(struct report *report);
+
+/* Moves the leaks that come from a stack seen in use, or hang from one, to `in_use`. Blocks without
+ * a stack excuse nothing: others of their size may well be leaks. */
+void report_set_apart(struct report *report);
+
+/* After entries that add up to `removed` have left `entries`. */
+void report_lower_total(struct report *report, const struct figures *removed);
+
+/* What the entries of one kind add up to, and what those in `in_use` do. */
+struct gl_amount report_amount_of(const struct report *report, enum gl_leak_kind kind);
+struct figures report_in_use_total(const struct report *report);
 
 /* Ends the building: sorts, largest first, and applies REPORT_FRAMES_MAX. */
 void report_finish(struct report *report, enum measure order);

@@ -110,25 +110,6 @@ static int match_stack(const struct suppressions *list, const struct stack *stac
     return NO_MATCH;
 }
 
-static void amount_subtract(struct gl_amount *amount, struct gl_amount part)
-{
-    amount->bytes -= part.bytes < amount->bytes ? part.bytes : amount->bytes;
-    amount->blocks -= part.blocks < amount->blocks ? part.blocks : amount->blocks;
-}
-
-static void lower_total(struct report *report, const struct figures *removed)
-{
-    if (!removed->estimated) {
-        amount_subtract(&report->total.amount, removed->amount);
-        amount_subtract(&report->total.previous, removed->previous);
-        return;
-    }
-    /* A count minus an estimate could hide the leaks that remain, or invent some. */
-    report->total = (struct figures){.rounded = report->total.rounded};
-    for (size_t i = 0; i < report->entry_count; i++)
-        figures_add(&report->total, &report->entries[i]->figures);
-}
-
 void suppressions_apply(const struct suppressions *list, struct report *report)
 {
     int *verdicts = must(calloc(report->frame_count + 1, sizeof *verdicts));
@@ -148,7 +129,7 @@ void suppressions_apply(const struct suppressions *list, struct report *report)
         }
     }
     report->entry_count = kept;
-    lower_total(report, &removed);
+    report_lower_total(report, &removed);
     for (size_t i = 0; i < list->count; i++)
         if (uses[i].blocks > 0)
             report_add_suppressed(report, list->patterns[i], uses[i]);

@@ -77,6 +77,25 @@ char *frame_label(const struct frame *frame)
     return label;
 }
 
+const char in_use_reason[] =
+    "The program used these blocks after they had been parked, so it keeps pointers that no scan "
+    "can see. What their stacks allocated, and what hangs from that, is not counted as leaked.";
+
+char *in_use_title(const struct report_entry *entry)
+{
+    const struct figures *figures = &entry->figures;
+    struct phrase used = amount_phrase(figures->used);
+    const char *about = figures->estimated ? "about " : "";
+    if (figures->used.blocks == 0)
+        return text_of("Held by blocks in use: %s%s", about, amount_phrase(figures->amount).text);
+    if (figures->amount.blocks > 0)
+        return text_of("Used %s; not counted: %s%s", used.text, about,
+                       amount_phrase(figures->amount).text);
+    if (entry->stack->depth == 0)
+        return text_of("Used %s; without a stack, any that remain still count as leaks", used.text);
+    return text_of("Used %s; none is unreachable now", used.text);
+}
+
 char *report_headline(const struct report *report)
 {
     static const char *const verbs[] = {"leaked", "holds", "allocated"};
@@ -96,6 +115,15 @@ static size_t add_leak_notes(const struct report *report, char **notes)
     if (report->reclaimed.blocks > 0)
         notes[count++] = text_of("The collector has already reclaimed %s.",
                                  amount_phrase(report->reclaimed).text);
+    struct gl_amount parked = report_amount_of(report, GL_LEAK_PARKED);
+    if (parked.blocks > 0)
+        notes[count++] = text_of("Parked in the store, and no longer in memory: %s.",
+                                 amount_phrase(parked).text);
+    struct figures in_use = report_in_use_total(report);
+    if (in_use.amount.blocks > 0)
+        notes[count++] =
+            text_of("Not counted, since blocks from the same stacks were seen in use: %s%s.",
+                    in_use.estimated ? "about " : "", amount_phrase(in_use.amount).text);
     bool unexplained = false;
     for (size_t i = 0; i < report->entry_count; i++)
         unexplained |= report->entries[i]->stack->depth == 0;

@@ -21,6 +21,10 @@ char *frame_name(const struct frame *frame);
 /* Likewise, and then "(file.c:12)" if that is known. */
 char *frame_label(const struct frame *frame);
 
+/* Why the entries of `in_use` are set apart, and what one of them amounts to. */
+extern const char in_use_reason[];
+char *in_use_title(const struct report_entry *entry);
+
 /* The program, its pid and the totals, in one line. */
 char *report_headline(const struct report *report);
 

@@ -16,6 +16,10 @@ void write_pprof(FILE *stream, const struct report *report);
 void write_folded(FILE *stream, const struct report *report);
 void write_html(FILE *stream, const struct report *report);
 
+/* Parts of the above. */
+void write_stack_text(FILE *stream, const struct report_entry *entry);
+json_t *entries_json(const struct report *report, struct report_entry *const *entries,
+                     size_t count);
 json_t *texts_json(const struct texts *texts);
 
 #endif

@@ -49,6 +49,8 @@ static json_t *row_json(const struct report *report, const struct report_entry *
         report->kind == REPORT_LEAKS ? leak_kind_names[entry->kind] : ""));
     if (entry->owner != NULL && entry->owner->depth > 0)
         json_object_set_new(row, "owner", string_taken(frame_label(stack_site(entry->owner))));
+    if (entry->in_use)
+        json_object_set_new(row, "title", string_taken(in_use_title(entry)));
     for (enum measure measure = 0; measure < MEASURES; measure++)
         json_object_set_new(row, measure_names[measure],
                             json_integer(figures_measure(&entry->figures, measure)));
@@ -76,11 +78,15 @@ void write_html(FILE *stream, const struct report *report)
     json_t *rows = must(json_array());
     for (size_t i = 0; i < report->entry_count; i++)
         json_array_append_new(rows, row_json(report, report->entries[i], &table));
-    json_t *data = must(
-        json_pack("{ss so so ss sb sI so so}", "kind", report_kind_names[report->kind], "headline",
-                  string_taken(report_headline(report)), "notes", notes_json(report), "order",
-                  measure_names[report->order], "compared", report->has_previous, "time",
-                  (json_int_t)report->time_ms, "frames", table.frames, "rows", rows));
+    json_t *in_use = must(json_array());
+    for (size_t i = 0; i < report->in_use_count; i++)
+        json_array_append_new(in_use, row_json(report, report->in_use[i], &table));
+    json_t *data =
+        must(json_pack("{ss so so ss sb sI so so so ss}", "kind", report_kind_names[report->kind],
+                       "headline", string_taken(report_headline(report)), "notes",
+                       notes_json(report), "order", measure_names[report->order], "compared",
+                       report->has_previous, "time", (json_int_t)report->time_ms, "frames",
+                       table.frames, "rows", rows, "inUse", in_use, "inUseReason", in_use_reason));
     page_write(stream, &(struct page){report_page_style, report_page_body, report_page_script},
                data);
     json_decref(data);

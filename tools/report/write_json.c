@@ -72,7 +72,9 @@ static json_t *entry_json(const struct report *report, const struct report_entry
 {
     json_t *object = must(json_object());
     set_amount(object, "bytes", "blocks", entry->figures.amount);
-    if (report->kind == REPORT_LEAKS) {
+    if (entry->in_use) {
+        set_amount(object, "used_bytes", "used_blocks", entry->figures.used);
+    } else if (report->kind == REPORT_LEAKS) {
         json_object_set_new(object, "direct", json_boolean(entry->kind != GL_LEAK_INDIRECT));
         json_object_set_new(object, "kind", json_string(leak_kind_names[entry->kind]));
     }
@@ -89,18 +91,18 @@ static json_t *entry_json(const struct report *report, const struct report_entry
     return object;
 }
 
-static json_t *entries_json(const struct report *report)
+json_t *entries_json(const struct report *report, struct report_entry *const *entries, size_t count)
 {
     struct shared shared = {must(calloc(report->stack_count + 1, sizeof(size_t))),
                             must(calloc(report->frame_count + 1, sizeof(void *)))};
-    for (size_t i = 0; i < report->entry_count; i++) {
-        size_t *place = &shared.places[report->entries[i]->stack->id];
-        if (*place == 0 || report->entries[i]->kind != GL_LEAK_INDIRECT)
+    for (size_t i = 0; i < count; i++) {
+        size_t *place = &shared.places[entries[i]->stack->id];
+        if (*place == 0 || entries[i]->kind != GL_LEAK_INDIRECT)
             *place = i + 1;
     }
     json_t *array = must(json_array());
-    for (size_t i = 0; i < report->entry_count; i++)
-        json_array_append_new(array, entry_json(report, report->entries[i], &shared));
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, entry_json(report, entries[i], &shared));
     for (size_t i = 0; i < report->frame_count; i++)
         json_decref(shared.frames[i]);
     free(shared.frames);
@@ -111,6 +113,8 @@ static json_t *entries_json(const struct report *report)
 static void set_leak_summary(json_t *root, const struct report *report)
 {
     set_amount(root, "reclaimed_bytes", "reclaimed_blocks", report->reclaimed);
+    set_amount(root, "parked_bytes", "parked_blocks", report_amount_of(report, GL_LEAK_PARKED));
+    set_amount(root, "in_use_bytes", "in_use_blocks", report_in_use_total(report).amount);
     set_amount(root, "live_bytes", "live_blocks", report->live);
     json_t *uses = must(json_array());
     for (size_t i = 0; i < report->suppressed_count; i++) {
@@ -142,7 +146,11 @@ void write_json(FILE *stream, const struct report *report)
     if (report->kind == REPORT_ALLOCS)
         set_number(root, "young_within_bytes", report->young_within_bytes);
     json_object_set_new(root, "warnings", texts_json(&report->warnings));
-    json_object_set_new(root, keys->entries, entries_json(report));
+    json_object_set_new(root, keys->entries,
+                        entries_json(report, report->entries, report->entry_count));
+    if (report->kind == REPORT_LEAKS)
+        json_object_set_new(root, "in_use",
+                            entries_json(report, report->in_use, report->in_use_count));
     /* One line, so that the reports of a process tree can share a stream. */
     json_dumpf(root, stream, JSON_COMPACT | JSON_ENSURE_ASCII);
     fputc('\n', stream);

@@ -203,6 +203,24 @@ static void add_summary(struct builder *builder, const struct report *report)
     notes_free(notes);
 }
 
+/* Samples would count as leaks. pprof shows a comment that starts with # only under -comments. */
+static void add_in_use(struct builder *builder, const struct report_entry *entry)
+{
+    char *comment = NULL, *title = in_use_title(entry);
+    size_t size = 0;
+    FILE *stream = must(open_memstream(&comment, &size));
+    fprintf(stream, "# %s: %s", title, entry->stack->depth > 0 ? "" : stackless_phrase(entry).text);
+    for (size_t i = 0; i < entry->stack->depth; i++) {
+        char *label = frame_label(entry->stack->frames[i]);
+        fprintf(stream, "%s%s", i > 0 ? " < " : "", label);
+        free(label);
+    }
+    fclose(stream);
+    APPEND(builder, comments, intern(builder, comment));
+    free(comment);
+    free(title);
+}
+
 static void put_gzipped(FILE *stream, uint8_t *bytes, size_t size)
 {
     enum { GZIP_WRAPPER = 16, MEMORY_LEVEL = 8 };
@@ -246,6 +264,10 @@ void write_pprof(FILE *stream, const struct report *report)
     add_summary(&builder, report);
     for (size_t i = 0; i < report->entry_count; i++)
         add_sample(&builder, report, report->entries[i]);
+    if (report->in_use_count > 0)
+        APPEND(&builder, comments, intern(&builder, in_use_reason));
+    for (size_t i = 0; i < report->in_use_count; i++)
+        add_in_use(&builder, report->in_use[i]);
 
     uint8_t *bytes = must(malloc(pprof__profile__get_packed_size(&builder.profile)));
     put_gzipped(stream, bytes, pprof__profile__pack(&builder.profile, bytes));

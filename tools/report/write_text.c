@@ -24,10 +24,21 @@ static void put_frame(FILE *stream, size_t number, const struct frame *frame)
     fprintf(stream, "%s%s\n", frame->inlined ? " (inlined)" : "", colour(stream, COLOUR_RESET));
 }
 
+void write_stack_text(FILE *stream, const struct report_entry *entry)
+{
+    for (size_t i = 0; i < entry->stack->depth; i++)
+        put_frame(stream, i, entry->stack->frames[i]);
+    if (entry->stack->depth == 0)
+        fprintf(stream, "    (%s)\n", stackless_phrase(entry).text);
+    else if (entry->stack->truncated)
+        fputs("    (outer frames were not recorded)\n", stream);
+}
+
 static void put_title(FILE *stream, const struct report *report, const struct report_entry *entry)
 {
     static const char *const leak_titles[LEAK_KINDS] = {"Direct leak of ", "Indirect leak of ",
-                                                        "Leaked cycle of ", "Reclaimed leak of "};
+                                                        "Leaked cycle of ", "Reclaimed leak of ",
+                                                        "Parked leak of "};
     const struct figures *figures = &entry->figures;
     fprintf(stream, "\n%s%s%s%s%s", colour(stream, COLOUR_BOLD),
             report->kind == REPORT_LEAKS ? leak_titles[entry->kind] : "",
@@ -45,9 +56,15 @@ static void put_title(FILE *stream, const struct report *report, const struct re
 
 static void put_entry(FILE *stream, const struct report *report, const struct report_entry *entry)
 {
-    put_title(stream, report, entry);
+    if (entry->in_use) {
+        fprintf(stream, "\n%s", colour(stream, COLOUR_BOLD));
+        put_and_free(stream, in_use_title(entry));
+        fprintf(stream, "%s\n", colour(stream, COLOUR_RESET));
+    } else {
+        put_title(stream, report, entry);
+    }
     if (entry->owner != NULL && entry->owner->depth > 0) {
-        fputs("    held by the leak from ", stream);
+        fprintf(stream, "    held by %s from ", entry->in_use ? "blocks" : "the leak");
         put_and_free(stream, frame_label(stack_site(entry->owner)));
         fputc('\n', stream);
     }
@@ -57,21 +74,23 @@ static void put_entry(FILE *stream, const struct report *report, const struct re
     }
     if (entry->held_by.count > 0)
         fputc('\n', stream);
-    for (size_t i = 0; i < entry->stack->depth; i++)
-        put_frame(stream, i, entry->stack->frames[i]);
-    if (entry->stack->depth == 0)
-        fprintf(stream, "    (%s)\n", stackless_phrase(entry).text);
-    else if (entry->stack->truncated)
-        fputs("    (outer frames were not recorded)\n", stream);
+    write_stack_text(stream, entry);
 }
 
-static void put_remainder(FILE *stream, const struct report *report, size_t shown)
+/* Returns how many it showed. */
+static size_t put_entries(FILE *stream, const struct report *report,
+                          struct report_entry *const *entries, size_t count, size_t top)
 {
+    size_t shown = top > 0 && top < count ? top : count;
+    for (size_t i = 0; i < shown; i++)
+        put_entry(stream, report, entries[i]);
     struct gl_amount rest = {0};
-    for (size_t i = shown; i < report->entry_count; i++)
-        amount_add(&rest, report->entries[i]->figures.amount);
-    fprintf(stream, "\nNot shown: %s from %s; --top=0 shows all.\n", amount_phrase(rest).text,
-            counted(report->entry_count - shown, "more stack").text);
+    for (size_t i = shown; i < count; i++)
+        amount_add(&rest, entries[i]->figures.amount);
+    if (shown < count)
+        fprintf(stream, "\nNot shown: %s from %s; --top=0 shows all.\n", amount_phrase(rest).text,
+                counted(count - shown, "more stack").text);
+    return shown;
 }
 
 static void put_suppressions(FILE *stream, const struct report *report)
@@ -104,11 +123,12 @@ void write_text(FILE *stream, const struct report *report, size_t top)
     }
     notes_free(notes);
 
-    size_t shown = top > 0 && top < report->entry_count ? top : report->entry_count;
-    for (size_t i = 0; i < shown; i++)
-        put_entry(stream, report, report->entries[i]);
-    if (shown < report->entry_count)
-        put_remainder(stream, report, shown);
+    size_t shown = put_entries(stream, report, report->entries, report->entry_count, top);
+    if (report->in_use_count > 0) {
+        fprintf(stream, "\n%sSeen in use%s\n%s\n", colour(stream, COLOUR_BOLD),
+                colour(stream, COLOUR_RESET), in_use_reason);
+        shown += put_entries(stream, report, report->in_use, report->in_use_count, top);
+    }
     if (report->suppressed_count > 0)
         put_suppressions(stream, report);
     if (shown > ENTRIES_ON_A_SCREEN) {
