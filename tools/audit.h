@@ -3,19 +3,33 @@
 #define TOOLS_AUDIT_H
 
 #include "tools/launch.h"
+#include "tools/report/report.h"
 
 #include <jansson.h>
 #include <stdio.h>
 
 enum verdict { VERDICT_SAFE, VERDICT_UNSAFE, VERDICT_UNKNOWN };
 
+/* Why a run without a false verdict proves nothing. */
+enum doubt { DOUBT_NONE, DOUBT_NO_CYCLE, DOUBT_ABANDONED, DOUBT_UNWATCHED };
+
 struct audit {
     enum verdict verdict;
+    enum doubt doubt; /* of VERDICT_UNKNOWN */
     struct outcome outcome;
     json_t *processes;    /* an array of stats documents, the started process's first */
     size_t still_running; /* of those */
     size_t unreadable;    /* stats files that were cut short */
+    /* From the processes with a false verdict that lived to write one. `in_use` has only the blocks
+     * that were used. */
+    struct report **reports;
+    size_t report_count;
 };
+
+json_int_t audit_figure(const json_t *process, const char *key);
+
+/* What one process's stats leave in doubt. One that never tried a cycle raises none. */
+enum doubt audit_doubt_about(const json_t *process);
 
 /* The sum of one stats key over the processes. */
 json_int_t audit_total(const struct audit *audit, const char *key);

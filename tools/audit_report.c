@@ -1,21 +1,33 @@
 #include "tools/audit.h"
 
+#include "tools/report/words.h"
+#include "tools/report/write.h"
 #include "tools/terminal.h"
 
 #include <string.h>
 
-enum { ROWS_MAX = 20, FEW_CYCLES = 10 };
+enum { ROWS_MAX = 20, STACKS_MAX = 10, FEW_CYCLES = 10 };
 
 static const char *const blind_spots[] = {
-    "a block that the program only reads through a hidden pointer",
+    "reads of a block that stayed in memory, beside reachable ones from its call site",
     "code paths and inputs that this run did not exercise",
     "what a process did between its last cycle and an exec or SIGKILL",
 };
 
-static json_int_t figure(const json_t *process, const char *key)
-{
-    return json_integer_value(json_object_get(process, key));
-}
+static const struct {
+    const char *name, *cause, *advice;
+} doubts[] = {
+    [DOUBT_NO_CYCLE] =
+        {"no_cycle", "no cycle completed",
+         "Run longer, or force cycles with --min_heap=64K --period=10ms. If the program has\n"
+         "an allocator of its own, 'gleaner doctor BINARY' says so.\n"},
+    [DOUBT_ABANDONED] = {"abandoned", "most cycles of a process were abandoned",
+                         "An abandoned cycle judges nothing. The reason is below.\n"},
+    [DOUBT_UNWATCHED] = {"unwatched", "reads could not be watched",
+                         "A read shows only while its block is in the store and cycles go on. The "
+                         "reason is below;\n"
+                         "if it is the store, --store=DIR names another directory.\n"},
+};
 
 static const char *plural(json_int_t count, const char *ending)
 {
@@ -30,28 +42,28 @@ static void put_verdict(FILE *out, const struct audit *audit)
     fputs("gleaner audit: ", out);
     switch (audit->verdict) {
     case VERDICT_SAFE:
-        fprintf(out, "%ssafe%s for this run: no false verdict in %lld cycle%s.\n",
+        fprintf(out, "mode=collect is %ssafe%s for this run: no false verdict in %lld cycle%s.\n",
                 colour(out, COLOUR_GREEN), reset, cycles, plural(cycles, "s"));
         if (cycles < FEW_CYCLES)
             fputs("That is little evidence. Run longer, or try --min_heap=64K --period=10ms.\n",
                   out);
         break;
     case VERDICT_UNSAFE:
-        fprintf(out, "%sNOT SAFE%s: %lld false verdict%s in %lld cycle%s.\n",
+        fprintf(out, "mode=collect is %sNOT SAFE%s: %lld false verdict%s in %lld cycle%s.\n",
                 colour(out, COLOUR_RED), reset, wrong, plural(wrong, "s"), cycles,
                 plural(cycles, "s"));
         fputs(
             "The program used blocks that no visible pointer led to, and mode=collect would have\n"
-            "reclaimed them. Do not run it with mode=collect; mode=report is harmless.\n",
+            "reused them. Do not run it with mode=collect.\n",
             out);
         break;
     case VERDICT_UNKNOWN:
-        fprintf(out, "%sno verdict%s: no cycle completed.\n", colour(out, COLOUR_YELLOW), reset);
-        fputs("Run longer, or force cycles with --min_heap=64K --period=10ms. If the program has\n"
-              "an allocator of its own, 'gleaner doctor BINARY' says so.\n",
-              out);
+        fprintf(out, "%sno verdict%s on mode=collect: %s.\n%s", colour(out, COLOUR_YELLOW), reset,
+                doubts[audit->doubt].cause, doubts[audit->doubt].advice);
         break;
     }
+    fputs("The default, mode=park, is safe whatever an audit finds: it reuses no leaked block.\n",
+          out);
 }
 
 static void put_remark(FILE *out, const json_t *process, const char *key, const char *label)
@@ -67,31 +79,33 @@ static void put_remark(FILE *out, const json_t *process, const char *key, const 
 static void put_process(FILE *out, const json_t *process)
 {
     const char *program = json_string_value(json_object_get(process, "program"));
-    fprintf(out, "%9lld %7lld %10lld %15lld %9lld  ", figure(process, "pid"),
-            figure(process, "cycles"), figure(process, "abandoned_cycles"),
-            figure(process, "false_verdicts"), figure(process, "suspects"));
+    fprintf(out, "%9lld %7lld %10lld %15lld %9lld  ", audit_figure(process, "pid"),
+            audit_figure(process, "cycles"), audit_figure(process, "abandoned_cycles"),
+            audit_figure(process, "false_verdicts"), audit_figure(process, "suspects"));
     put_untrusted(out, program != NULL ? program : "");
     fputc('\n', out);
     put_remark(out, process, "last_abandoned", "last abandoned because");
     put_remark(out, process, "halted", "stopped collecting because");
+    put_remark(out, process, "store_fault", "reads were not watched because");
 }
 
 static bool did_anything(const json_t *process)
 {
-    return figure(process, "cycles") > 0 || figure(process, "abandoned_cycles") > 0 ||
+    return audit_figure(process, "cycles") > 0 || audit_figure(process, "abandoned_cycles") > 0 ||
            json_is_string(json_object_get(process, "halted"));
 }
 
-/* A script may start thousands of processes. Those with a false verdict are always listed. */
+/* A script may start thousands of processes. Those that decide the verdict are always listed. */
 static void put_processes(FILE *out, const struct audit *audit)
 {
     json_int_t rows = 0, idle = 0, left_out = 0;
     for (size_t i = 0; i < json_array_size(audit->processes); i++) {
         const json_t *process = json_array_get(audit->processes, i);
-        bool guilty = figure(process, "false_verdicts") > 0;
-        if (!guilty && !did_anything(process)) {
+        bool decisive =
+            audit_figure(process, "false_verdicts") > 0 || audit_doubt_about(process) != DOUBT_NONE;
+        if (!decisive && !did_anything(process)) {
             idle++;
-        } else if (!guilty && rows >= ROWS_MAX) {
+        } else if (!decisive && rows >= ROWS_MAX) {
             left_out++;
         } else {
             if (rows++ == 0)
@@ -105,6 +119,48 @@ static void put_processes(FILE *out, const struct audit *audit)
     if (idle > 0 && rows > 0)
         fprintf(out, "  and %lld process%s with no cycle, which this audit says nothing about\n",
                 idle, plural(idle, "es"));
+}
+
+static void put_stacks(FILE *out, const struct audit *audit)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < audit->report_count; i++) {
+        const struct report *report = audit->reports[i];
+        for (size_t k = 0; k < report->in_use_count; k++) {
+            if (count++ >= STACKS_MAX)
+                continue;
+            fprintf(out, "\n%s", colour(out, COLOUR_BOLD));
+            put_untrusted(out, report->program);
+            fprintf(out, " (pid %lu) used %s%s that looked unreachable\n", report->pid,
+                    amount_phrase(report->in_use[k]->figures.used).text, colour(out, COLOUR_RESET));
+            write_stack_text(out, report->in_use[k]);
+        }
+    }
+    if (count > STACKS_MAX)
+        fprintf(out, "\nNot shown: %s (--format=json lists them).\n",
+                counted(count - STACKS_MAX, "more stack").text);
+    size_t guilty = 0;
+    for (size_t i = 0; i < json_array_size(audit->processes); i++)
+        guilty += audit_figure(json_array_get(audit->processes, i), "false_verdicts") > 0;
+    if (guilty > audit->report_count)
+        fprintf(out, "\nProcesses that gave no stacks, which are written only at exit: %zu.\n",
+                guilty - audit->report_count);
+}
+
+static json_t *stacks_json(const struct audit *audit)
+{
+    json_t *all = must(json_array());
+    for (size_t i = 0; i < audit->report_count; i++) {
+        const struct report *report = audit->reports[i];
+        json_t *entries = entries_json(report, report->in_use, report->in_use_count);
+        for (size_t k = 0; k < json_array_size(entries); k++)
+            json_object_update_new(
+                json_array_get(entries, k),
+                json_pack("{sI ss}", "pid", (json_int_t)report->pid, "program", report->program));
+        json_array_extend(all, entries);
+        json_decref(entries);
+    }
+    return all;
 }
 
 static void put_caveats(FILE *out, const struct audit *audit)
@@ -132,6 +188,7 @@ void audit_write_text(FILE *out, const struct audit *audit)
 {
     put_verdict(out, audit);
     put_processes(out, audit);
+    put_stacks(out, audit);
     put_caveats(out, audit);
     if (audit->verdict == VERDICT_UNKNOWN)
         return;
@@ -156,6 +213,8 @@ void audit_write_json(FILE *out, const struct audit *audit)
     for (size_t i = 0; i < sizeof(blind_spots) / sizeof(*blind_spots); i++)
         json_array_append_new(unseen, json_string(blind_spots[i]));
     json_object_set_new(document, "cannot_see", unseen);
+    json_object_set_new(document, "doubt", json_string(doubts[audit->doubt].name) ?: json_null());
+    json_object_set_new(document, "in_use", stacks_json(audit));
     json_object_set(document, "processes", audit->processes);
     json_dumpf(document, out, JSON_INDENT(2));
     fputc('\n', out);

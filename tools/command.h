@@ -12,7 +12,7 @@ enum exit_status {
     EXIT_USAGE = 2,
     EXIT_LEAKS = 23,
     EXIT_UNSAFE = 24,
-    EXIT_NO_CYCLE = 25,
+    EXIT_NO_VERDICT = 25,
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
 };

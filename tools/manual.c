@@ -17,7 +17,7 @@ static const char man_ending[] =
     ".TP\n.B 2\nA bad flag or option, or a program that cannot be preloaded into.\n"
     ".TP\n.B 23\nLeaks were found.\n"
     ".TP\n.B 24\nThe audit found a false verdict.\n"
-    ".TP\n.B 25\nThe audit completed no cycle.\n"
+    ".TP\n.B 25\nThe audit reached no verdict.\n"
     ".TP\n.B 126, 127\nThe program cannot be executed, or was not found.\n"
     ".SH SEE ALSO\n"
     ".BR ld.so (8),\nand the pages installed under share/doc/gleaner.\n";

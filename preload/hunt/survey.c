@@ -7,6 +7,7 @@
 #include "preload/hunt/state.h"
 #include "preload/hunt/tls.h"
 #include "preload/hunt/uses.h"
+#include "scan/heap/parked.h"
 #include "scan/os/text.h"
 #include "scan/report/holders.h"
 #include "scan/report/leaks.h"
@@ -69,6 +70,13 @@ static void write_uses(struct gl_writer *writer, const struct gl_groups *uses)
     }
 }
 
+static void count_parked(void *leaks, unsigned class, size_t slot_size, const struct gl_note *note,
+                         size_t count)
+{
+    gl_groups_count_alike(leaks, (struct gl_alike){class, slot_size, note, count}, GL_LEAK_PARKED,
+                          GL_NO_STACK);
+}
+
 static bool survey_leaks(const struct gl_heap_survey *survey, const struct gl_heap *heap,
                          struct gl_groups *leaks, struct gl_findings *findings)
 {
@@ -76,6 +84,7 @@ static bool survey_leaks(const struct gl_heap_survey *survey, const struct gl_he
     const struct gl_groups *uses = gl_uses(), *reclaimed = gl_ledger_reclaimed();
     if (!gl_leaks_find(heap, uses, leaks, &live))
         return false;
+    gl_parked_each(heap, count_parked, leaks);
     for (size_t i = 0; i < reclaimed->list.count; i++)
         gl_groups_add(leaks, gl_groups_at(reclaimed, i));
     gl_headcount_add(&findings->census, leaks);

@@ -12,11 +12,35 @@ from support import process
 LIST = PROGRAMS / "list"
 LEAKY = ["bash", "-c", 'for i in {1..20000}; do eval "if a; then ("; done 2>&-; sleep 0.3; :']
 NO_CYCLES = ["--growth=off", "--period=off"]
+# One cycle, and then some that a thread does not stop for: a vfork child holds it up.
+STUCK = """
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+int gleaner_collect(void) __attribute__((weak));
+static int asked[2], told[2];
+static void *stick(void *byte) {
+    if (vfork() == 0)
+        _exit(write(told[1], byte, 1) + read(asked[0], byte, 1));
+    return NULL;
+}
+int main(void) {
+    char byte = 0;
+    pthread_t thread;
+    if (gleaner_collect() || pipe(asked) || pipe(told) || pthread_create(&thread, 0, stick, &byte))
+        return 1;
+    read(told[0], &byte, 1);
+    gleaner_collect();
+    gleaner_collect();
+    write(asked[1], &byte, 1);
+    return pthread_join(thread, NULL);
+}
+"""
 
 
 class Verdicts(Case):
-    def audit(self, *command, status):
-        done = self.gleaner("audit", "--format=json", "-o", "-", "--", *command, status=status)
+    def audit(self, *command, status, flags=()):
+        done = self.gleaner("audit", "--format=json", "-o-", *flags, "--", *command, status=status)
         return json.loads(done.stdout)
 
     def test_a_plain_list_is_safe(self):
@@ -24,18 +48,37 @@ class Verdicts(Case):
         self.assertEqual((report["version"], report["verdict"]), (1, "safe"))
         self.assertEqual(report["false_verdicts"], 0)
         self.assertGreater(report["cycles"], 0)
-        self.assertEqual(report["processes"][0]["reclaimed_bytes"], 0)
+        self.assertEqual((report["doubt"], report["in_use"]), (None, []))
 
     def test_the_text_gives_the_evidence_and_its_limits(self):
         done = self.gleaner("audit", "--", LIST, "plain")
         self.assertRegex(done.stderr, r"safe for this run: no false verdict in [1-9]\d* cycle")
-        self.assertIn("only reads through a hidden pointer", done.stderr)
+        self.assertIn("inputs that this run did not exercise", done.stderr)
         self.assertEqual(done.stdout, "")
 
     def test_an_xor_linked_list_is_not_safe(self):
         done = self.gleaner("audit", "--", LIST, "xor", status=24, GLEANER_OPTIONS="mode=collect")
         self.assertRegex(done.stderr, r"NOT SAFE: \d{4} false verdicts")
+        self.assertRegex(done.stderr, r"list \(pid \d+\) used [\d,]+ bytes .*\n    #0  build ")
+        self.assertIn("The default, mode=park, is safe", done.stderr)
         self.assertNotIn("exited with status", done.stderr)
+
+    def test_blocks_that_are_only_read_are_found_and_named(self):
+        report = self.audit(LIST, "xor", "keep", status=24)
+        [used] = report["in_use"]
+        self.assertEqual((used["program"], used["stack"][0]["function"]), ("list", "build"))
+        self.assertEqual(used["used_bytes"], 64 * used["used_blocks"])
+
+    def test_reads_that_cannot_be_watched_are_no_verdict(self):
+        done = self.gleaner("audit", "--store=/dev/null", LIST, "xor", "keep", status=25)
+        self.assertRegex(done.stderr, r"(?s)reads could not be watched.*not watched because: \w")
+        self.audit(LIST, "xor", flags=["--store=/dev/null"], status=24)
+
+    def test_mostly_abandoned_cycles_are_no_verdict(self):
+        """The cycles of another process do not make up for them."""
+        script = f"'{LIST}' plain; '{self.compile('stuck', STUCK, '-w')}'"
+        report = self.audit("sh", "-c", script, status=25)
+        self.assertEqual((report["verdict"], report["doubt"]), ("unknown", "abandoned"))
 
     def test_a_child_is_judged_too(self):
         report = self.audit("bash", "-c", f"'{LIST}' xor; exit 0", status=24)
@@ -43,7 +86,8 @@ class Verdicts(Case):
         self.assertEqual((report["verdict"], guilty), ("unsafe", ["list"]))
 
     def test_a_killed_program_is_judged_by_what_it_did(self):
-        self.assertEqual(self.audit(LIST, "xor", "kill", status=24)["exit_status"], 137)
+        text = self.gleaner("audit", LIST, "xor", "kill", status=24).stderr
+        self.assertRegex(text, r"(?s)gave no stacks.*: 1\..*ended by signal 9")
         self.assertEqual(self.audit(LIST, "plain", "kill", status=-9)["verdict"], "safe")
 
     def test_exec_hides_no_false_verdict(self):
@@ -60,8 +104,9 @@ class Verdicts(Case):
         report = self.audit("bash", "-c", f"'{LIST}' plain; exit 3", status=3)
         self.assertEqual((report["verdict"], report["exit_status"]), ("safe", 3))
 
-    def test_the_stats_file_is_still_written(self):
-        self.gleaner("audit", "--stats=stats.json", "--", LIST, "plain")
+    def test_the_stats_and_dump_files_are_still_written(self):
+        self.gleaner("audit", "--stats=stats.json", "--dump=dump", "--", LIST, "plain")
+        self.assertIn("make_garbage", self.gleaner("report", "dump").stdout)
         self.assertGreater(json.loads((self.folder / "stats.json").read_text())["cycles"], 0)
 
     def test_a_program_name_stays_text(self):

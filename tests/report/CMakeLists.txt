@@ -1,4 +1,4 @@
-foreach(suite client commands formats live readers stacks symbols)
+foreach(suite client commands formats live parking readers stacks symbols)
   gleaner_add_python_test(report.${suite} ${suite}_test.py 180)
 endforeach()
 

@@ -119,7 +119,7 @@ class OrdersTest(ReportTest):
         self.assertAlmostEqual(receipts["blocks"], 980_000, delta=250_000)  # six deviations
 
     def test_reclaimed_leaks_stay_in_the_report(self):
-        server = self.start(GLEANER, "run", "--stacks=all", "--", self.orders)
+        server = self.start(GLEANER, "run", "--mode=collect", "--stacks=all", "--", self.orders)
         reclaimed = self.look("collect", self.serve_batch(server))["reclaimed_blocks"]
         report = self.look("leaks", server)
         self.assertGreater(reclaimed, 0)
@@ -194,8 +194,8 @@ class CallsTest(ReportTest):
 
     def test_the_header_works_with_and_without_the_library(self):
         self.assertEqual(run(program("calls"), "collects").stdout, "-1 -1 0 0\n")
-        self.assertRegex(self.gleaner("run", "--", program("calls"), "collects").stdout,
-                         r"\A0 0 1 (99\d|1000)\n")
+        done = self.gleaner("run", "--mode=collect", "--", program("calls"), "collects")
+        self.assertRegex(done.stdout, r"\A0 0 1 (99\d|1000)\n")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import rawstream as raw
 from harness import FIXTURES, ReportTest, run
 
 LEAKS, HEAP, ALLOCS = (FIXTURES / f"{kind}-v1.json" for kind in ("leaks", "heap", "allocs"))
+PARKED = FIXTURES / "parked-v1.json"
 HOSTILE = "</script><!--<script><img src=x onerror=\"document.title='run'\">\x1b[2J;\n%s\u00e9 9"
 
 
@@ -19,6 +20,12 @@ def hostile_report():
     site = {"bytes": 8, "blocks": 1, "stack": [frame], "held_by": [HOSTILE]}
     return {"version": 1, "program": HOSTILE, "live_bytes": 8, "warnings": [HOSTILE],
             "sites": [site]}
+
+
+def hostile_use():
+    [site] = hostile_report()["sites"]
+    return {"version": 1, "leaked_bytes": 0, "leaked_blocks": 0, "leaks": [],
+            "in_use": [site | {"used_bytes": 8, "used_blocks": 1}]}
 
 
 class TextTest(ReportTest):
@@ -32,6 +39,22 @@ class TextTest(ReportTest):
             "Direct leak of 96 bytes in 3 blocks (+96 bytes, +3 blocks)"])
         self.assertIn("held by the leak from session_open (session.c:31)", text)
         self.assertIn("rounded up", text)
+
+    def test_parked_blocks_and_those_in_use(self):
+        leaks, in_use = self.render(PARKED).split("\nSeen in use\n")
+        self.assertIn("no longer in memory: 4,000 bytes in 40 blocks.", leaks)
+        self.assertIn("were seen in use: 1,400 bytes in 140 blocks.", leaks)
+        self.assertIn("Parked leak of 4,000 bytes in 40 blocks", leaks)
+        self.assertIn("pointers that no scan can see", in_use)
+        self.assertEqual(re.findall(r"^(?:Used|Held) .*", in_use, re.MULTILINE), [
+            "Used 500 bytes in 5 blocks; none is unreachable now",
+            "Used 30 bytes in 3 blocks; not counted: 1,100 bytes in 110 blocks",
+            "Held by blocks in use: 300 bytes in 30 blocks",
+            "Used 32 bytes in 1 block; without a stack, any that remain still count as leaks"])
+        folded = self.render(PARKED, "--format=folded").splitlines()
+        self.assertEqual([line.split()[-1] for line in folded if line.startswith("[seen in use")],
+                         ["0", "1100", "300", "0"])
+        self.assertNotRegex(self.render(hostile_use()), "\x1b|;\n")
 
     def test_order_and_top(self):
         text = self.render(HEAP, "--by=growth", "--top=1")
@@ -77,6 +100,13 @@ class PprofTest(ReportTest):
         self.assertRegex(top, r"2400B .* session_open /src/session.c:31")
         self.assertRegex(self.pprof([LEAKS], "-top", "-unit=B", "-tagfocus=kind=cycle"),
                          "accounting for 240B")
+
+    def test_blocks_in_use_are_comments(self):
+        self.assertRegex(self.pprof([PARKED], "-top", "-unit=B", "-tagfocus=kind=parked"),
+                         "accounting for 4000B, .* of 4320B total")
+        self.assertIn("not counted: 1,100 bytes in 110 blocks: unknown code at 0xfff",
+                      self.pprof([PARKED], "-comments"))
+        self.assertNotIn("\x1b", self.pprof([hostile_use()], "-comments"))
 
     def test_other_columns(self):
         self.assertRegex(self.pprof([HEAP], "-top", "-unit=B", "-sample_index=growth_space"),
@@ -131,6 +161,13 @@ class PageTest(ReportTest):
         sizes = ["2,400", "1,600", "about 240", "96"]
         self.assertEqual(seen, [sizes, sizes[::-1], 55, "60%", None, ["pair_up (pair.c:9)"],
                                 "100%"])
+
+    def test_blocks_in_use_have_a_section(self):
+        seen = self.browse(hostile_use(), """
+            seen.push(all("#report")[0].hidden, all("#in-use")[0].hidden, all("img").length,
+                      texts("#in-use td.title"), texts("#in-use summary")[0].slice(0, 9));""")
+        title = "Used 8 bytes in 1 block; not counted: 8 bytes in 1 block"
+        self.assertEqual(seen, [True, False, 0, [title], "</script>"])
 
     def test_hostile_names_stay_text(self):
         title, images, frames, holders = self.browse(hostile_report(), """

@@ -4,8 +4,8 @@ import struct
 
 MAGIC = b"\x7fgleaner"
 (END, ERROR, PROCESS, MODULE, STACK, LEAK_TOTALS, LEAK, HEAP_TOTALS, SITE, STEP, ALLOC_TOTALS,
- ALLOC, COLLECTED, STATS, WARNING) = range(1, 16)
-DIRECT, INDIRECT, CYCLE, RECLAIMED = range(4)
+ ALLOC, COLLECTED, STATS, WARNING, USE) = range(1, 17)
+DIRECT, INDIRECT, CYCLE, RECLAIMED, PARKED = range(5)
 DATA, THREAD_STACK, REGISTERS, TLS, MAPPING, KERNEL, OTHER, BLOCK, OMITTED = range(9)
 ABANDONED, DENIED, BAD_REQUEST, BUSY, NO_STACKS = range(1, 6)
 ESTIMATED, ROUNDED = 1, 2
@@ -52,6 +52,10 @@ def leak_totals(leaked, previous=NOTHING, since_ns=0, reclaimed=NOTHING, flags=0
 def leak(number, amount, kind=DIRECT, previous=NOTHING, owner=0, slot_size=0, flags=0):
     fixed = struct.pack("<IHH5QII", number, kind, flags, slot_size, *amount, *previous, owner, 0)
     return record(LEAK, fixed)
+
+
+def use(number, amount, slot_size=0):
+    return record(USE, struct.pack("<II3Q", number, 0, slot_size, *amount))
 
 
 def heap_totals(live, previous=NOTHING, since_ns=0):

@@ -43,6 +43,20 @@ class SavedTest(ReportTest):
             "epoll registration (7)", "chain of 1,200 48-byte blocks from server+0x1233",
             "(5 more blocks)"])
 
+    def test_version_1_with_blocks_in_use(self):
+        """Stacks 1 and 2 are one line, 3 hangs from it, 4 leaks, and 5 was used and then freed."""
+        report = self.as_json(FIXTURES / "parked-v1.raw")
+        self.assertEqual([(leak["kind"], leak["bytes"]) for leak in report["leaks"]],
+                         [("parked", 4000), ("direct", 320)])
+        self.assertEqual([report[f"{key}_bytes"] for key in ("leaked", "parked", "in_use")],
+                         [4320, 4000, 1400])
+        self.assertEqual([(entry["used_bytes"], entry["bytes"], entry.get("owner"))
+                          for entry in report["in_use"]],
+                         [(500, 0, None), (30, 1100, None), (0, 300, 1), (32, 0, None)])
+        self.assertEqual(self.as_json(report), report)
+        path = FIXTURES / "parked-v1.json"
+        self.assertLessEqual(json.loads(path.read_text()).items(), self.as_json(path).items())
+
     def test_every_fixture_in_every_format(self):
         for path in FIXTURES.glob("*-v1.*"):
             for name in FORMATS:

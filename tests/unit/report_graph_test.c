@@ -125,6 +125,28 @@ START_TEST(live_and_freed_blocks_are_no_leaks)
 }
 END_TEST
 
+/* leak -> used -> held <- other leak, and a ring of a used block and its partner. */
+START_TEST(what_a_stack_in_use_reaches_is_excused)
+{
+    enum { LEAK = 1, USED, HELD };
+    struct node *leak = new_node(LEAK, GL_UNMARKED, NULL),
+                *held = new_node(HELD, GL_UNMARKED, NULL);
+    leak->links[0] = new_node(USED, GL_UNMARKED, held);
+    new_node(LEAK, GL_UNMARKED, held);
+    struct node *partner = new_node(HELD, GL_UNMARKED, NULL);
+    partner->links[0] = new_node(USED, GL_UNMARKED, partner);
+    struct gl_slot used = slot_of(partner->links[0]);
+    gl_groups_count(&uses, used, gl_slot_note(used), 0, GL_NO_STACK);
+    struct gl_slot nameless = slot_of(new_node(GL_NO_STACK, GL_UNMARKED, NULL));
+    gl_groups_count(&uses, nameless, NULL, 0, GL_NO_STACK);
+
+    ck_assert(gl_leaks_find(&heap, &uses, &groups, &(struct gl_amount){0}));
+    ck_assert_uint_eq(gl_groups_total(&groups).amount.blocks, 7);
+    ck_assert_uint_eq(amount_of((struct gl_group_key){0, HELD, USED, GL_LEAK_INDIRECT}).blocks, 2);
+    ck_assert_uint_eq(gl_leaks_unexcused(&groups, &uses).blocks, 3);
+}
+END_TEST
+
 START_TEST(a_long_ring_is_one_cycle)
 {
     struct node *first = new_node(1, GL_UNMARKED, NULL), *last = first;
@@ -239,6 +261,7 @@ int main(void)
     tcase_add_checked_fixture(tests, set_up, NULL);
     tcase_add_loop_test(tests, kinds_and_owners_follow_their_definitions, 1, 100);
     tcase_add_test(tests, live_and_freed_blocks_are_no_leaks);
+    tcase_add_test(tests, what_a_stack_in_use_reaches_is_excused);
     tcase_add_test(tests, a_long_ring_is_one_cycle);
     tcase_add_loop_test(tests, paths_are_real_and_shortest, 1, 40);
     tcase_add_test(tests, a_global_outranks_the_kernel_and_that_a_stack);

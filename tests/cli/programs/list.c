@@ -1,14 +1,16 @@
-/* list plain|xor [kill|exec]: builds a doubly linked list, waits for cycles, and frees it.
+/* list plain|xor [keep|kill|exec]: builds a doubly linked list, waits for cycles, and frees it, or
+ * with `keep` only reads it.
  * An XOR-linked list shows a collector only its two ends. */
 #include "preload/hunt/gleaner.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { NODES = 2000, CYCLES = 3, MOST_ROUNDS = 4000, GARBAGE_BLOCKS = 200 };
+enum { NODES = 5000, CYCLES = 4, MOST_ROUNDS = 4000, GARBAGE_BLOCKS = 200 };
 
 struct node {
     uintptr_t link; /* the next node, XORed with the previous one in an XOR-linked list */
@@ -51,13 +53,14 @@ static void make_garbage(void)
     }
 }
 
-static int destroy(uintptr_t mask)
+static int walk(uintptr_t mask, bool freeing)
 {
     int count = 0;
     for (uintptr_t previous = 0, at = (uintptr_t)head; at != 0; count++) {
         uintptr_t next = ((struct node *)at)->link ^ (previous & mask);
         previous = at;
-        free((void *)at);
+        if (freeing)
+            free((void *)at);
         at = next;
     }
     return count;
@@ -68,8 +71,9 @@ int main(int argc, char **argv)
     uintptr_t mask = argc > 1 && strcmp(argv[1], "xor") == 0 ? UINTPTR_MAX : 0;
     build(mask);
     make_garbage();
-    int count = destroy(mask);
-    if (argc > 2) {
+    bool keep = argc > 2 && strcmp(argv[2], "keep") == 0;
+    int count = walk(mask, !keep);
+    if (argc > 2 && !keep) {
         make_garbage();
         if (strcmp(argv[2], "exec") == 0 && gleaner_collect() == GLEANER_OK)
             execl(argv[0], argv[0], "plain", NULL);
