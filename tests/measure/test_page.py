@@ -7,7 +7,7 @@ import re
 import shutil
 import unittest
 
-from common import HOSTILE_NAME, Case, fixture
+from common import HOSTILE_NAME, LITTER, Case, fixture
 from support import process
 
 PROBE = """<script>
@@ -73,6 +73,21 @@ class Page(Case):
             "pauses": len(busiest["pauses"]), "restored": len(busiest["pauses"]),
             "other": len(other["pauses"]), "parking": False,
         })
+
+    def test_parking_is_drawn(self):
+        self.gleaner("pauses", "--format=json", "-o", "run.json", LITTER, "32", "leak", "cycles")
+        report = json.loads((self.folder / "run.json").read_text())
+        seen = self.look(report, """
+            seen.evictions = [count("#phases .park"), count("#stalls circle.park")];
+            seen.points = all("#parked polyline").map(line => line.points.length);
+            seen.figures = texts(".figures div");
+        """)
+        evictions = report["pauses_by_kind"]["park"]
+        self.assertGreater(evictions, 0)
+        self.assertEqual(seen["evictions"], [evictions] * 2)
+        self.assertEqual(seen["points"], [report["cycles"] + 1] * 2)
+        self.assertIn(f"{evictions}pauses to evict", seen["figures"])
+        self.assertRegex("\n".join(seen["figures"]), r"\d MiBstore on disk")
 
     def test_text_from_the_program_stays_text(self):
         name = f"</script>{HOSTILE_NAME}"

@@ -48,6 +48,33 @@ class Pauses(Case):
                 if barrier in ("none", "mprotect"):
                     self.assertEqual(report["estimated_fault_us"]["count"], 0)
 
+    def test_parking_is_the_default_and_is_measured(self):
+        report = self.measure("--trace=1", "--log=log", "--", *LEAKER)
+        self.assertEqual((report["mode"], report["parked_uses"], report["store_fault"]),
+                         ("park", 0, None))
+        self.assertTrue(0 < report["evicted_bytes"] <= report["parked_bytes"])
+        self.assertGreater(report["store_bytes"], 0)
+        self.assert_figures_match_the_events(report)
+        (process,) = report["processes"]
+        evictions = sum(pause["kind"] == "park" for pause in process["pauses"])
+        self.assertTrue(0 < evictions == report["pauses_by_kind"]["park"])
+
+        cycles = [cycle for cycle in process["cycles"] if not cycle["abandoned"]]
+        levels = [cycle["evicted_bytes"] for cycle in cycles]
+        self.assertEqual(levels, sorted(levels))
+        self.assertTrue(0 < levels[-1] <= report["evicted_bytes"])
+        logged = re.findall(r"MB parked, ([\d.]+) MB evicted\n", (self.folder / "log").read_text())
+        self.assertAlmostEqual(float(logged[len(levels) - 1]), levels[-1] / 2**20, delta=0.06)
+
+        events = json.loads(self.render(report, "trace"))["traceEvents"]
+        self.assertEqual(sum(event["name"] == "park pause" for event in events), evictions)
+        self.assertEqual([e["args"]["bytes"] for e in events if e["name"] == "evicted"], levels)
+
+    def test_a_store_that_cannot_be_used_is_named(self):
+        text = self.gleaner("pauses", "--store=absent", "--", *LEAKER).stderr
+        reason = re.search(r"leaked memory stays in RAM: (.*)", text)[1]
+        self.assertRegex(text, rf", 0 B of it evicted.*\nStore +0 B on disk\nIn RAM +{reason}\n")
+
     def test_write_faults_are_counted_under_each_barrier(self):
         for barrier in filter(collector.kernel_offers, ["uffd", "snapshot", "mprotect"]):
             with self.subTest(barrier):
@@ -75,7 +102,8 @@ class Pauses(Case):
         self.assertEqual(shell["cycles"], 0)
         self.assertEqual([child["cycles"] > 0 for child in children], [True, True])
         self.assertEqual(report["cycles"], sum(child["cycles"] for child in children))
-        self.assertEqual(report["live_bytes"], max(child["live_bytes"] for child in children))
+        for key in "live_bytes", "parked_bytes", "evicted_bytes", "store_bytes":
+            self.assertEqual(report[key], max(child[key] for child in children))
         self.assertEqual(report["mmu"][-1]["utilisation"],
                          min(child["mmu"][-1]["utilisation"] for child in children))
         self.assert_figures_match_the_events(report)
@@ -117,7 +145,7 @@ class Pauses(Case):
         self.assertEqual(name, HOSTILE_NAME + "\ufffd")
 
     def test_the_trace_has_a_line_for_each_cycle(self):
-        report = self.measure("--trace=1", "--log=log", "--barrier=none", "--", *LEAKER)
+        report = self.measure("--mode=collect", "--trace=1", "--log=log", "--barrier=none", *LEAKER)
         form = (
             r"gleaner: gc (\d+) @Ns \d+%: N\+N\+N\+N ms clock, N ms cpu, N/N/N ms delay, "
             r"N->N->(N) MB, N MB goal, N MB roots, N MB garbage, N\+N MB floating, "
@@ -142,7 +170,8 @@ class Pauses(Case):
                          [False, True, True])
 
     def test_compare_takes_a_list_and_shows_what_glibc_keeps(self):
-        finished = self.gleaner("pauses", "--compare=growth=50,off", "--", LITTER, "200", "leak")
+        finished = self.gleaner("pauses", "--compare=growth=50,off", "--mode=collect", "--",
+                                LITTER, "200", "leak")
         self.assertEqual(finished.stdout, b"")
         peaks = dict(re.findall(r"^(\S+) .*x +([\d.]+) MiB", finished.stderr, re.MULTILINE))
         self.assertEqual([(name, float(mib) > 200) for name, mib in peaks.items()],

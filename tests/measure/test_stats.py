@@ -25,9 +25,10 @@ class Stats(Case):
         pid = self.start().pid
         stats = json.loads(self.read("--format=json", pid))
         self.assertEqual((stats["version"], stats["pid"]), (1, pid))
-        self.assertGreater(stats["reclaimed_bytes"], 0)
+        for key in "reclaimed_bytes", "parked_bytes", "evicted_bytes", "store_bytes":
+            self.assertGreater(stats[key], 0, key)
         self.assertGreaterEqual(stats["pause_us"]["count"], stats["cycles"])
-        self.assertRegex(self.read(pid), rf"^measure_litter, pid {pid}, .*\n\nMode +\w+\nCycles +[1-9]")
+        self.assertRegex(self.read(pid), rf"^measure_litter, pid {pid}, .*\n\nMode +park\nCycles +[1-9]")
 
     def test_metrics_of_a_process_with_any_name(self):
         link = self.folder / HOSTILE_NAME
@@ -60,6 +61,8 @@ class Stats(Case):
             _, last_words = watcher.communicate(timeout=30)
         self.assertEqual(heading[:4], [b"uptime", b"heap", b"live", b"cycles"])
         self.assertGreater(int(first_row[5]), 0)
+        self.assertEqual(heading[-3:], [b"parked", b"store", b"uses"])
+        self.assertRegex(b" ".join(first_row), rb"% [\d.]+ MiB [\d.]+ MiB 0$")
         self.assertEqual(watcher.returncode, 0, last_words)
         self.assertIn(b"has exited", last_words)
 
