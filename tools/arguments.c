@@ -84,7 +84,7 @@ static void read_long_flag(struct parser *parser, const char *word)
         read_format(parser, take_value(parser, name, attached));
     else if (command->formats != NULL && strcmp(name, "output") == 0)
         parser->arguments->output = take_value(parser, name, attached);
-    else if (command->starts_program)
+    else if (command_takes_options(command))
         read_option(parser, name, attached);
     else
         usage_error(parser->arguments, "unknown flag '--%s'", name);

@@ -32,6 +32,7 @@ struct command {
     const char *formats;      /* "text|json", the default first; NULL for no -o and --format */
     const struct flag *flags; /* ends with an empty entry; may be NULL */
     bool starts_program;      /* takes the collector's options as flags, and "-- CMD" */
+    bool takes_options;       /* takes those flags although it starts no program */
     int (*run)(int argc, char **argv); /* argv[0] is the command's name */
 };
 
@@ -40,6 +41,11 @@ struct command {
     static const struct command word##_description = {.name = #word, __VA_ARGS__}; \
     static const struct command *const word##_entry                                \
         __attribute__((used, section("gleaner_commands"))) = &word##_description
+
+static inline bool command_takes_options(const struct command *command)
+{
+    return command->starts_program || command->takes_options;
+}
 
 /* The commands in order of rank, then NULL. */
 const struct command *command_at(size_t index);

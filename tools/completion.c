@@ -50,7 +50,7 @@ static void put_flags_function(FILE *out)
     for (size_t i = 0; (command = command_at(i)) != NULL; i++) {
         fprintf(out, "    %s) echo --help", command->name);
         help_visit_flags(out, command, put_flag);
-        if (command->starts_program)
+        if (command_takes_options(command))
             help_visit_options(out, put_flag);
         fputs(" ;;\n", out);
     }

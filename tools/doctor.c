@@ -86,6 +86,8 @@ static int command_doctor(int argc, char **argv)
     examine_system(&findings);
     findings.section = "barriers";
     examine_barriers(&findings);
+    findings.section = "options";
+    examine_options(&findings, arguments.options);
     findings.section = "binary";
     if (arguments.operand_count == 1)
         examine_binary(&findings, arguments.operands[0]);
@@ -104,11 +106,12 @@ static int command_doctor(int argc, char **argv)
     return usable ? EXIT_SUCCESS : EXIT_ERROR;
 }
 
-COMMAND(doctor, .rank = 90, .usage = "[FLAG]... [BINARY]",
+COMMAND(doctor, .rank = 90, .usage = "[--key=value]... [BINARY]",
         .summary = "say what works here, and whether a binary can be preloaded",
         .description =
-            "Tries each barrier on this kernel, and says why one does not work. Given "
-            "BINARY, says whether gleaner can be preloaded into it and whether it or its "
-            "libraries bring their own allocator. BINARY is not run.\n"
+            "Tries each barrier on this kernel, and says why one does not work. Says what mode the "
+            "options select, and whether leaks can be moved to their store. Given BINARY, says "
+            "whether gleaner can be preloaded into it and whether it or its libraries "
+            "bring their own allocator. BINARY is not run.\n"
             "Exits 1 if a finding is fatal.",
-        .formats = "text|json", .run = command_doctor);
+        .formats = "text|json", .takes_options = true, .run = command_doctor);

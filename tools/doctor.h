@@ -24,6 +24,8 @@ void findings_add(struct findings *findings, const char *subject, enum health he
 
 void examine_system(struct findings *findings);
 void examine_barriers(struct findings *findings);
+/* `flags` are settings that override those of GLEANER_OPTIONS. */
+void examine_options(struct findings *findings, const char *flags);
 void examine_binary(struct findings *findings, const char *name);
 
 #endif

@@ -8,7 +8,8 @@
 enum { WIDTH = 80, ENTRY_INDENT = 6 };
 
 const char help_introduction[] =
-    "gleaner is a garbage collector for unmodified programs. It reclaims what a program leaks, "
+    "gleaner is a garbage collector for unmodified programs. It gives back the memory that a "
+    "program leaks, keeping the contents on disk in case they are wanted after all. It also "
     "finds leaks in a running process, and measures what collection would cost.";
 
 const char help_option_syntax[] =
@@ -148,6 +149,6 @@ void help_command(FILE *out, const struct command *command)
     if (command->flags != NULL || command->formats != NULL)
         fputs("\nFlags:\n", out);
     help_visit_flags(out, command, put_entry);
-    if (command->starts_program)
+    if (command_takes_options(command))
         put_options(out);
 }

@@ -3,8 +3,9 @@
 import json
 import unittest
 
-from harness import EMPTY_MAIN, GLEANER, PROGRAMS, Case
+from harness import BUILD, EMPTY_MAIN, GLEANER, PROGRAMS, Case
 
+LITTER = BUILD / "tests" / "measure" / "measure_litter"
 OWN_MALLOC = "void *malloc(unsigned long size) { static char pool[99999]; return pool; }"
 
 
@@ -23,6 +24,40 @@ class Doctor(Case):
                          PROGRAMS / "list")
             cycles = json.loads((self.folder / "stats.json").read_text())["cycles_by_barrier"]
             self.assertEqual(findings[barrier].startswith("ok"), cycles[barrier] > 0, barrier)
+
+    def test_only_collecting_is_warned_of(self):
+        self.assertRegex(self.findings()["mode"], "^ok park")
+        self.assertNotRegex(self.gleaner("doctor").stdout, "audit|hid")
+        self.assertRegex(self.findings("--mode=collect")["mode"], "^warning collect.*audit")
+        for mode in "collect", "report":
+            self.assertNotIn("store", self.findings(f"--mode={mode}", "--store=absent"))
+
+    def test_a_store_is_called_ok_exactly_when_a_program_can_use_it(self):
+        (self.folder / "file").touch()
+        healths = set()
+        for store in "/var/tmp", ".", "/dev/shm", "/proc", "absent", "file":
+            with self.subTest(store):
+                finding = self.findings(f"--store={store}")["store"]
+                self.gleaner("run", f"--store={store}", "--stats=stats.json", LITTER, "32", "leak",
+                             "cycles")
+                stats = json.loads((self.folder / "stats.json").read_text())
+                healths.add(finding.split()[0])
+                self.assertEqual(finding.startswith("ok"), stats["store_bytes"] > 0, finding)
+                self.assertIn(stats["store_fault"] or "may store", finding)
+        self.assertEqual(healths, {"ok", "warning"})
+
+    def test_the_room_in_the_store_is_the_least_of_its_bounds(self):
+        self.assertRegex(self.findings()["store"], "^ok /var/tmp: .* may store .*free space")
+        self.assertRegex(self.findings("--store_limit=3M")["store"], "^ok .* 3 MiB .*store_limit")
+        self.assertRegex(self.findings("--store_limit=0")["store"], "^warning .*store_limit")
+
+    def test_options_come_from_the_environment_and_then_the_flags(self):
+        launcher = ["env", "GLEANER_OPTIONS=mode=report:store=absent"]
+        self.assertRegex(self.findings(launcher=launcher)["mode"], "^ok report")
+        self.assertRegex(self.findings("--mode=park", launcher=launcher)["store"],
+                         "^warning absent: .*store=DIRECTORY")
+        findings = self.findings(launcher=["env", "GLEANER_OPTIONS=mode=fast"], status=1)
+        self.assertRegex(findings["environment"], "^fatal .*'fast' for mode")
 
     def test_a_data_limit_rules_out_mprotect(self):
         findings = self.findings(launcher=["prlimit", f"--data={1 << 32}"])

@@ -25,7 +25,7 @@ static bool same_bytes(const void *a, const void *b, size_t size)
 START_TEST(defaults_are_the_documented_ones)
 {
     ck_assert(parse(NULL));
-    ck_assert(options.mode == GL_MODE_COLLECT && options.free == GL_FREE_NOW);
+    ck_assert(options.mode == GL_MODE_PARK && options.free == GL_FREE_NOW);
     ck_assert(options.barrier == GL_BARRIER_AUTO && options.stacks == GL_STACKS_OFF);
     ck_assert_uint_eq(options.growth_percent, 100);
     ck_assert_uint_eq(options.min_heap_bytes, 8 * GL_MIB);
@@ -151,7 +151,7 @@ START_TEST(good_settings_survive_bad_ones)
 {
     ck_assert(!parse("trace=1:colour=red:mode=x:growth=7"));
     ck_assert(options.trace && options.growth_percent == 7);
-    ck_assert_ptr_nonnull(strstr(error, "unknown option 'colour'; the options are mode, free"));
+    ck_assert_ptr_nonnull(strstr(error, "unknown option 'colour'; the options are mode, store"));
     ck_assert_ptr_null(strstr(error, "bad value"));
 }
 END_TEST

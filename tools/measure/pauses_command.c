@@ -86,7 +86,8 @@ COMMAND(pauses, .rank = 50, .usage = "[--key=value]... -- CMD [ARG]...",
         .description =
             "Runs CMD and prints the pauses of it and its children, the time lost to faults, "
             "assists and waiting for memory, and the collector's share of the CPU. Exits as CMD "
-            "did. With --free=ignore, CMD runs as if it were written for a collector.\n"
+            "did. With --mode=collect --free=ignore, CMD runs as if it were written for a "
+            "collector.\n"
             "--compare gives CMD /dev/null for its input and output, and exits with 1 if a run "
             "ends otherwise than under glibc. The trace format opens in Perfetto.",
         .formats = "text|json|trace|html", .flags = flags, .starts_program = true,
