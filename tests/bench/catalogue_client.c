@@ -8,7 +8,7 @@
 
 static void sleep_until(double due_ms)
 {
-    uint64_t due_ns = due_ms * 1e6;
+    int64_t due_ns = (int64_t)(due_ms * 1e6);
     struct timespec due = {due_ns / 1000000000, due_ns % 1000000000};
     if (now_ms() < due_ms)
         CHECK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == 0);
@@ -45,16 +45,17 @@ int main(int argc, char **argv)
 
     double start_ms = now_ms();
     for (size_t i = 0; i < requests; i++) {
-        double due_ms = rate > 0 ? start_ms + 1e3 * i / rate : now_ms();
+        double due_ms = rate > 0 ? start_ms + 1e3 * (double)i / rate : now_ms();
         sleep_until(due_ms);
         ask(link, i);
-        latencies_us[i] = 1e3 * (now_ms() - due_ms);
+        latencies_us[i] = (float)(1e3 * (now_ms() - due_ms));
     }
     double seconds = (now_ms() - start_ms) / 1e3;
 
     qsort(latencies_us, requests, sizeof *latencies_us, by_value);
     printf("{\"requests_per_s\": %.0f, \"p50_us\": %.2f, \"p99_us\": %.2f, \"p999_us\": %.2f, "
            "\"worst_us\": %.2f}\n",
-           requests / seconds, latencies_us[requests / 2], latencies_us[requests * 99 / 100],
-           latencies_us[requests * 999 / 1000], latencies_us[requests - 1]);
+           (double)requests / seconds, latencies_us[requests / 2],
+           latencies_us[requests * 99 / 100], latencies_us[requests * 999 / 1000],
+           latencies_us[requests - 1]);
 }

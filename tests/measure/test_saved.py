@@ -78,7 +78,8 @@ class Saved(Case):
     def test_parking_in_text(self):
         stats = parking(fixture("stats"))
         self.assertRegex(self.render(stats, "text"),
-                         "\nMode +park\n(?s:.*)\nParked +30 MiB, 28 MiB of it evicted, 3 uses seen\n"
+                         "\nMode +park\n(?s:.*)\n"
+                         "Parked +30 MiB, 28 MiB of it evicted, 3 uses seen\n"
                          "Store +29 MiB on disk, 1 of the pauses\nCollector")
         self.assertRegex(self.render(listing(stats), "text"), r" 30 MiB +29 MiB +park  \S+\n")
         stats["store_fault"] = "the disk is full"

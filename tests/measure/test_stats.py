@@ -28,7 +28,8 @@ class Stats(Case):
         for key in "reclaimed_bytes", "parked_bytes", "evicted_bytes", "store_bytes":
             self.assertGreater(stats[key], 0, key)
         self.assertGreaterEqual(stats["pause_us"]["count"], stats["cycles"])
-        self.assertRegex(self.read(pid), rf"^measure_litter, pid {pid}, .*\n\nMode +park\nCycles +[1-9]")
+        self.assertRegex(self.read(pid),
+                         rf"^measure_litter, pid {pid}, .*\n\nMode +park\nCycles +[1-9]")
 
     def test_metrics_of_a_process_with_any_name(self):
         link = self.folder / HOSTILE_NAME
