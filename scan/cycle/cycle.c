@@ -249,6 +249,8 @@ static void park(struct gl_cycle *cycle)
     gl_parking_end(parking);
     cycle->record.reclaimed_bytes += parking->evicted_bytes;
     cycle->record.reclaimed_blocks += parking->evicted_blocks;
+    cycle->record.evicted_bytes = cycle->heap->parked_bytes;
+    cycle->record.parked_bytes = cycle->record.evicted_bytes + parking->resident_bytes;
 }
 
 static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)

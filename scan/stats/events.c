@@ -62,7 +62,7 @@ static void write_cycle(struct gl_json *json, const union entry *entry)
     gl_json_number(json, "root_bytes", cycle->root_bytes);
     gl_json_number(json, "unreachable_bytes", cycle->unreachable_bytes);
     gl_json_number(json, "reclaimed_bytes", cycle->reclaimed_bytes);
-    if (gl_run_parks() && !cycle->abandoned) {
+    if (gl_mode_parks(gl_run.options->mode) && !cycle->abandoned) {
         gl_json_number(json, "parked_bytes", cycle->parked_bytes);
         gl_json_number(json, "evicted_bytes", cycle->evicted_bytes);
     }

@@ -77,11 +77,6 @@ struct gl_run {
 extern struct gl_tally gl_tally;
 extern struct gl_run gl_run;
 
-static inline bool gl_run_parks(void)
-{
-    return gl_run.options->mode == GL_MODE_PARK || gl_run.options->mode == GL_MODE_AUDIT;
-}
-
 /* The CPU time of the process, the collector's included. */
 uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns);
 

@@ -57,7 +57,7 @@ void gl_log_trace_line(const struct gl_cycle_entry *cycle)
         return;
     }
     char parking[80] = "";
-    if (gl_run_parks())
+    if (gl_mode_parks(gl_run.options->mode))
         gl_format(parking, sizeof parking, ", %s MB parked, %s MB evicted",
                   mib(record->parked_bytes).text, mib(record->evicted_bytes).text);
     gl_log("%s, %s->%s->%s MB, %s MB goal, %s MB roots, %s MB garbage, %s+%s MB floating, "
