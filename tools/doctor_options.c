@@ -1,9 +1,11 @@
 /* doctor_options.c - what the options would do to a program's leaks. */
+#include "scan/options/options.h"
 #include "scan/park/store.h"
 #include "tools/doctor.h"
 #include "tools/measure/units.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 static void examine_mode(struct findings *findings, enum gl_mode mode)
 {
@@ -18,24 +20,33 @@ static void examine_mode(struct findings *findings, enum gl_mode mode)
                  gl_mode_name(mode), effects[mode]);
 }
 
+static bool is_file_size_limit(uint64_t bytes)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == bytes;
+}
+
 static void examine_store(struct findings *findings, const struct gl_options *options)
 {
     const char *directory = *options->store != '\0' ? options->store : GL_DEFAULT_STORE;
     uint64_t room_bytes = 0;
     const char *fault = gl_store_probe(directory, &room_bytes);
+    bool by_file_size = is_file_size_limit(room_bytes);
     if (fault != NULL) {
-        findings_add(findings, "store", HEALTH_WARNING,
-                     "%s: %s, so leaks would stay in RAM; set store=DIRECTORY to a writable one "
-                     "on a disk with room",
-                     directory, fault);
+        findings_add(findings, "store", HEALTH_WARNING, "%s: %s, so leaks would stay in RAM; %s",
+                     directory, fault,
+                     by_file_size ? "raise RLIMIT_FSIZE (ulimit -f)"
+                                  : "set store=DIRECTORY to a writable one on a disk with room");
         return;
     }
-    bool limited = options->store_limit_bytes < room_bytes;
-    uint64_t bound_bytes = limited ? options->store_limit_bytes : room_bytes;
-    findings_add(findings, "store", bound_bytes > 0 ? HEALTH_OK : HEALTH_WARNING,
+    const char *bound = by_file_size ? "RLIMIT_FSIZE" : "the free space, less a reserve";
+    if (options->store_limit_bytes < room_bytes) {
+        room_bytes = options->store_limit_bytes;
+        bound = "store_limit";
+    }
+    findings_add(findings, "store", room_bytes >= GL_CHUNK ? HEALTH_OK : HEALTH_WARNING,
                  "%s: a process may store %s (the bound is %s)", directory,
-                 size_text((double)bound_bytes).text,
-                 limited ? "store_limit" : "the free space, less a reserve");
+                 size_text((double)room_bytes).text, bound);
 }
 
 void examine_options(struct findings *findings, const char *flags)

@@ -52,7 +52,7 @@ def server(bench):
     latencies |= {f"{name}, ratio": ratio(key) for key, name in PERCENTILES.items()}
     latencies |= {"worst, us": "worst_us", "requests per second": "requests_per_s"}
     costs = PEAK | {"store MiB": lambda figures: figures["store_bytes"] / 2**20} | PAUSES
-    costs |= {"pauses": "pause_us.count", "of those to evict": "pauses_by_kind.park"}
+    costs |= {"pauses": "pause_us.count", "of those for parking": "pauses_by_kind.park"}
     tables = {
         f"Latency over loopback while {mib:,} MiB leak. {load_model(bench.rate)}": latencies,
         "The server's memory and pauses.": costs,

@@ -50,6 +50,9 @@ class Doctor(Case):
         self.assertRegex(self.findings()["store"], "^ok /var/tmp: .* may store .*free space")
         self.assertRegex(self.findings("--store_limit=3M")["store"], "^ok .* 3 MiB .*store_limit")
         self.assertRegex(self.findings("--store_limit=0")["store"], "^warning .*store_limit")
+        for limit, finding in (2 << 20, "^ok .* 2 MiB"), (4096, "^warning .*raise"):
+            launcher = ["prlimit", f"--fsize={limit}"]
+            self.assertRegex(self.findings(launcher=launcher)["store"], finding + ".*RLIMIT_FSIZE")
 
     def test_options_come_from_the_environment_and_then_the_flags(self):
         launcher = ["env", "GLEANER_OPTIONS=mode=report:store=absent"]

@@ -23,7 +23,10 @@ static void allocate_mib(bool frees, useconds_t rest_us)
     for (size_t i = 0; i < BLOCKS_PER_MIB; i++, next = (next + 1) % KEPT) {
         if (frees)
             free(kept[next]);
-        kept[next] = calloc(1, BLOCK_BYTES);
+        char *block = calloc(1, BLOCK_BYTES);
+        if (block != NULL)
+            *block = 1; /* Pages of zeroes would take no room in the store. */
+        kept[next] = block;
     }
     usleep(rest_us);
 }

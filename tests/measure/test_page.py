@@ -86,7 +86,7 @@ class Page(Case):
         self.assertGreater(evictions, 0)
         self.assertEqual(seen["evictions"], [evictions] * 2)
         self.assertEqual(seen["points"], [report["cycles"] + 1] * 2)
-        self.assertIn(f"{evictions}pauses to evict", seen["figures"])
+        self.assertIn(f"{evictions}pauses for parking", seen["figures"])
         self.assertRegex("\n".join(seen["figures"]), r"\d MiBstore on disk")
 
     def test_text_from_the_program_stays_text(self):

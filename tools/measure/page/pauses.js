@@ -58,7 +58,7 @@ function drawHeader(parent) {
             "parked": size(report.parked_bytes),
             "of that evicted": size(report.evicted_bytes),
             "store on disk": size(report.store_bytes),
-            "pauses to evict": report.pauses_by_kind.park,
+            "pauses for parking": report.pauses_by_kind.park,
             "uses of parked memory": report.parked_uses,
         });
 }
@@ -144,7 +144,7 @@ function drawStalls(parent, shown, time) {
                            duration);
     const keys = {
         pause: "pause",
-        ...report.pauses_by_kind?.park > 0 && { park: "pause to evict" },
+        ...report.pauses_by_kind?.park > 0 && { park: "pause for parking" },
         delay: "assist, wait or slow fault",
     };
     const chart = new Chart(section(parent, "stalls", "Each stall", keys), 120, time, scale);
