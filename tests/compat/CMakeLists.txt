@@ -14,22 +14,47 @@ function(add_compat_test name)
     FIXTURES_REQUIRED compat_cases SKIP_RETURN_CODE 77 TIMEOUT 1800 PROCESSORS 2 LABELS compat)
 endfunction()
 
-add_compat_test(default)
-add_compat_test(hidden --hide)
-add_compat_test(mprotect --options barrier=mprotect:verify=1)
-add_compat_test(none --options barrier=none)
+# A lost root shows only where blocks are reused, so the barriers are tested under mode=collect.
+function(add_collect_test name options)
+  add_compat_test(${name} --options mode=collect:${options} ${ARGN})
+endfunction()
+
+add_collect_test(auto barrier=auto)
+add_collect_test(hidden barrier=auto --hide)
+add_collect_test(mprotect barrier=mprotect:verify=1)
+add_collect_test(none barrier=none)
 
 # Every case under these two as well would not fit CI on a slow machine, so it runs those that race
-# the marker or make processes. Where the kernel offers uffd, compat.default uses it throughout.
+# the marker or make processes. Where the kernel offers uffd, compat.auto uses it throughout.
 set(barrier_cases move_* scattered_page_writes *fork* *child*)
-add_compat_test(uffd --options barrier=uffd:verify=1 ${barrier_cases})
-add_compat_test(snapshot --options barrier=snapshot ${barrier_cases})
-add_compat_test(uffd.all --options barrier=uffd:verify=1 CONFIGURATIONS full)
-add_compat_test(snapshot.all --options barrier=snapshot CONFIGURATIONS full)
+add_collect_test(uffd barrier=uffd:verify=1 ${barrier_cases})
+add_collect_test(snapshot barrier=snapshot ${barrier_cases})
+add_collect_test(uffd.all barrier=uffd:verify=1 CONFIGURATIONS full)
+add_collect_test(snapshot.all barrier=snapshot CONFIGURATIONS full)
 
-add_compat_test(stacks --options stacks=all CONFIGURATIONS full)
-add_compat_test(generational.mprotect --options barrier=mprotect:generational=1:verify=1
-                CONFIGURATIONS full)
-add_compat_test(generational.uffd --options barrier=uffd:generational=1:verify=1
-                CONFIGURATIONS full)
-add_compat_test(mprotect.repeated --options barrier=mprotect --repeat 10 CONFIGURATIONS full)
+add_collect_test(stacks stacks=all CONFIGURATIONS full)
+foreach(barrier mprotect uffd)
+  add_collect_test(generational.${barrier} barrier=${barrier}:generational=1:verify=1
+                   CONFIGURATIONS full)
+endforeach()
+add_collect_test(mprotect.repeated barrier=mprotect --repeat 10 CONFIGURATIONS full)
+
+# With no options, a case writes what it leaks to disk. CI runs those that get in the way of that:
+# by their mappings, descriptors, limits, sandboxes, children or sleeping calls.
+add_compat_test(park
+  address_space_limit asynchronous_waits_complete block_remapped_then_dropped
+  blocking_transfers_complete calloc_returns_zeroes daemon_closes_all_fds exit_in_mid_cycle
+  fork_while_threads_allocate fork_without_handlers long_blocked_read main_thread_exits_first
+  pi_mutex_in_heap process_limit_is_zero realloc_grow_and_shrink reuses_closed_descriptors
+  sandbox_built_in_steps seccomp_denies_newer_calls setuid_drops_root unshare_user_namespace
+  vfork_child_allocates worker_forked_after_setuid)
+# And those whose hidden blocks are more than plain data to the kernel or to libc.
+add_compat_test(park.hidden --hide
+  chroot_to_empty_directory close_range_unshares coroutine_malloc_stack descriptor_table_is_full
+  epoll_data_pointer exception_in_flight executable_memory guarded_block_reused
+  heap_block_not_inherited io_uring_user_data mprotect_guard_in_block mprotect_no_access_block
+  putenv_string raw_clone_thread read_into_large_arena setvbuf_buffer sigaltstack_from_malloc
+  thread_stack_from_malloc usable_size_slack young_into_old_by_syscall)
+add_compat_test(park.all CONFIGURATIONS full)
+add_compat_test(park.hidden.all --hide CONFIGURATIONS full)
+add_compat_test(park.mprotect --options barrier=mprotect CONFIGURATIONS full)

@@ -229,7 +229,7 @@ static inline void *invert(const void *pointer)
 
 // A case calls stow() as it puts a pointer in the place under test and unstow()
 // as it takes it back. Normally they do nothing. With CASE_HIDE=1 they invert it,
-// so the case must fail under any collector: if not, a stale copy survives.
+// so the case must fail under mode=collect: if not, a stale copy survives.
 static bool hiding;
 
 static __attribute__((constructor(101))) void read_hiding(void)
