@@ -2,7 +2,8 @@
 # target is never built: it gives clang-tidy and editors a compile command for each source.
 set(suites "${PROJECT_SOURCE_DIR}/tests")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     ${suites}/bench/*.c ${suites}/compat/*.c ${suites}/programs/*.c ${suites}/soak/*.c)
+     ${suites}/bench/*.c ${suites}/compat/*.c ${suites}/parking/*.c ${suites}/programs/*.c
+     ${suites}/soak/*.c)
 add_library(black_box_sources OBJECT EXCLUDE_FROM_ALL ${sources})
 target_compile_definitions(black_box_sources PRIVATE _GNU_SOURCE)
 target_include_directories(black_box_sources PRIVATE ${PROJECT_SOURCE_DIR})

@@ -25,10 +25,14 @@ def messages(run: process.Finished) -> list[str]:
 
 
 class PreloadedTest(unittest.TestCase):
-    def scratch(self) -> Path:
-        folder = tempfile.TemporaryDirectory()
+    def scratch(self, parent: str | None = None) -> Path:
+        folder = tempfile.TemporaryDirectory(dir=parent)
         self.addCleanup(folder.cleanup)
         return Path(folder.name)
+
+    def disk_folder(self) -> Path:
+        """For a store: /tmp is often in memory."""
+        return self.scratch("/var/tmp").resolve()
 
     def recorded(self, options: str = "") -> collector.Recording:
         context = collector.recorded(LIBRARY, options)

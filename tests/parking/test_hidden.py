@@ -1,0 +1,76 @@
+"""Programs that keep pointers where no scan can see them are unharmed, and fail an audit.
+
+CI runs the class Short, which gives each program one barrier.
+"""
+
+import itertools
+import unittest
+
+from support import process
+from support.collector import BARRIERS, preload
+from support.preloaded import BUILD, LIBRARY, TESTS, PreloadedTest, program
+
+HIDDEN = TESTS / "parking" / "hidden"
+CASES = sorted(path.name for path in HIDDEN.glob("*.c"))
+EAGER = "min_heap=1M:growth=10:period=50ms"
+MAX_RSS_MIB = 128
+EXIT_UNSAFE = 24
+FONTS = ["Sans", "Serif", "Monospace", "Sans Bold", "Serif Italic"]
+
+
+class Long(PreloadedTest):
+    def runs(self, names):
+        """Each program's name with a barrier and further options."""
+        return itertools.product(names, ["auto", *BARRIERS], ["", EAGER])
+
+    def settings(self, barrier, options):
+        self.require_barrier(barrier)
+        return preload(LIBRARY, options if barrier == "auto" else f"barrier={barrier}:{options}")
+
+    def pango_view(self, settings):
+        text, image = self.scratch() / "text", self.scratch() / "image.png"
+        spans = (
+            f'<span font="{FONTS[i % 5]} {6 + i % 37}">Hello wörld αβγ {i}</span>'
+            + ("\n" if i % 6 == 5 else " ")
+            for i in range(600)
+        )
+        text.write_text("".join(spans), encoding="utf-8")
+        self.succeed(["pango-view", "-q", "--markup", "-o", image, text], settings)
+        return image.read_bytes()
+
+    def swipl(self, settings):
+        command = ["swipl", "-q", "-g", "main", "-t", "halt", HIDDEN / "facts.pl"]
+        return self.succeed(command, settings).stdout
+
+    def test_cases_pass(self):
+        for case, barrier, options in self.runs(CASES):
+            with self.subTest(case, barrier=barrier, options=options):
+                command = [program(f"parking/hidden/{case}")]
+                run = self.succeed(command, self.settings(barrier, options))
+                self.assertEqual(run.stderr, "")
+                self.assertLess(run.peak_mib, MAX_RSS_MIB)
+
+    def test_programs_give_the_same_output(self):
+        jobs = {"pango-view": self.pango_view, "swipl": self.swipl}
+        expected = {name: job({}) for name, job in jobs.items()}
+        for name, barrier, options in self.runs(jobs):
+            with self.subTest(name, barrier=barrier, options=options):
+                self.assertTrue(jobs[name](self.settings(barrier, options)) == expected[name])
+
+    def test_cases_fail_an_audit(self):
+        for case in CASES:
+            with self.subTest(case):
+                command = [BUILD / "gleaner", "audit", "--", program(f"parking/hidden/{case}")]
+                run = process.run(command)
+                self.assertEqual(run.code, EXIT_UNSAFE, run.stderr[-2000:])
+
+
+class Short(Long):
+    def runs(self, names):
+        for name, barrier in zip(names, itertools.cycle(BARRIERS)):
+            yield name, "auto", ""
+            yield name, barrier, EAGER
+
+
+if __name__ == "__main__":
+    unittest.main()
