@@ -62,7 +62,7 @@ void gl_chunks_init(struct gl_chunks *chunks)
     uintptr_t tables = gl_area_random_base(GL_TABLE_TAG);
     chunks->space.base = gl_area_random_base(GL_HEAP_TAG);
     chunks->table.base = tables;
-    chunks->groups.base = tables + 256 * GL_MIB;
+    chunks->groups.base = tables + GL_HEAP_MAX / GL_CHUNK * sizeof(gl_chunk_entry);
 }
 
 static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool resident,
@@ -102,12 +102,12 @@ static bool grow(struct gl_chunks *chunks, size_t bytes)
     /* Space that an earlier attempt mapped, but found no tables for, is used first. */
     if (chunks->extent == chunks->space.size) {
         /* In long strides, since each may stay a mapping of its own under userfaultfd. */
-        size_t stride = gl_align_down(chunks->extent / 8, GROUP_BYTES);
-        uintptr_t start = stride > bytes ? gl_area_extend(&chunks->space, stride) : 0;
+        size_t stride = gl_align_down(gl_peek(&chunks->taken_count) * GL_CHUNK / 8, GROUP_BYTES);
+        uintptr_t start = stride > bytes ? gl_area_extend(&chunks->space, stride, GL_HEAP_MAX) : 0;
         if (start)
             bytes = stride;
         else
-            start = gl_area_extend(&chunks->space, bytes);
+            start = gl_area_extend(&chunks->space, bytes, GL_HEAP_MAX);
         if (!start)
             return false;
         keep_sparse(chunks, start, bytes);
@@ -119,6 +119,7 @@ static bool grow(struct gl_chunks *chunks, size_t bytes)
     /* The first chunk stays unused, so that an address just before a block is in the range. */
     size_t first = gl_max(index_of(chunks, added.start), 1);
     mark_free(chunks, first, index_of(chunks, added.end) - first, false, false);
+    gl_further_tags = (unsigned)((added.end - 1) >> GL_TAG_SHIFT) - GL_HEAP_TAG;
     chunks->extent = chunks->space.size;
     return true;
 }

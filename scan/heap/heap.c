@@ -123,7 +123,7 @@ void gl_heap_doubt(const struct gl_heap *heap, uintptr_t address)
 bool gl_heap_is_doubtful(const struct gl_heap *heap, uintptr_t address)
 {
     size_t chunk = (address - heap->chunks.space.base) / GL_CHUNK;
-    return heap->doubtful[chunk / 8] >> chunk % 8 & 1;
+    return chunk / 8 >= GL_DOUBTFUL_BYTES || heap->doubtful[chunk / 8] >> chunk % 8 & 1;
 }
 
 static bool may_be_pointed_to(const struct gl_heap *heap, struct gl_span *span)

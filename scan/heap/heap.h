@@ -117,7 +117,7 @@ void gl_heap_drop_note(struct gl_heap *heap, struct gl_span *span);
 void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag);
 
 /* For verification: a stale word may point into this chunk without having marked what lies there
- * now. `doubtful` has a bit for each chunk. */
+ * now. `doubtful` has a bit for each chunk, as far as it reaches; the rest are doubtful. */
 #define GL_DOUBTFUL_BYTES (GL_AREA_MAX / GL_CHUNK / 8)
 void gl_heap_doubt(const struct gl_heap *heap, uintptr_t address);
 bool gl_heap_is_doubtful(const struct gl_heap *heap, uintptr_t address);

@@ -213,7 +213,7 @@ GL_READS_ANY_MEMORY static void scan_portable(void *marker)
 bool gl_marker_step(struct gl_marker *marker, size_t bytes)
 {
     marker->budget = (long)bytes;
-    while (!gl_guarded(marker->number, gl_cpu_has_avx2() ? scan_avx2 : scan_portable, marker)) {
+    while (!gl_guarded(marker->number, gl_words_suit_avx2() ? scan_avx2 : scan_portable, marker)) {
         struct gl_batch *batch = &marker->batches[marker->turn];
         for (; batch->count; batch->count--)
             if (!gl_words_carefully(marker->number, batch->work[batch->count - 1], gl_marker_word,

@@ -23,10 +23,11 @@ GL_READS_ANY_MEMORY void gl_words_in_vector(struct gl_range range, uintptr_t at,
     gl_words_portable(range, (struct gl_range){at, gl_min(at + 32, range.end)}, visit, context);
 }
 
-bool gl_cpu_has_avx2(void)
+bool gl_words_suit_avx2(void)
 {
     __builtin_cpu_init(); /* the first malloc may come before any constructor */
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    return !gl_peek(&gl_further_tags) && __builtin_cpu_supports("avx2") &&
+           __builtin_cpu_supports("bmi2");
 }
 
 GL_AVX2 GL_READS_ANY_MEMORY static void each_avx2(struct gl_range range, gl_word_visitor *visit,
@@ -37,15 +38,24 @@ GL_AVX2 GL_READS_ANY_MEMORY static void each_avx2(struct gl_range range, gl_word
 
 GL_READS_ANY_MEMORY void gl_words_each(struct gl_range range, gl_word_visitor *visit, void *context)
 {
-    if (gl_cpu_has_avx2())
+    if (gl_words_suit_avx2())
         each_avx2(range, visit, context);
     else
         gl_words_portable(range, range, visit, context);
 }
 
+const char *gl_find_tag(const char *at, const char *end)
+{
+    if (GL_LIKELY(!gl_peek(&gl_further_tags)))
+        return memchr(at, GL_HEAP_TAG, (size_t)(end - at));
+    while (at < end && !gl_is_heap_tag((uint8_t)*at))
+        at++;
+    return at < end ? at : NULL;
+}
+
 void gl_words_plain(struct gl_range range, gl_word_visitor *visit, void *context)
 {
     for (const char *at = (const char *)range.start;
-         (at = memchr(at, GL_HEAP_TAG, range.end - (uintptr_t)at)); at++)
+         (at = gl_find_tag(at, (const char *)range.end)); at++)
         gl_words_at_tag(range, (uintptr_t)at, visit, context);
 }

@@ -1,8 +1,8 @@
 /* words.h - what counts as a pointer, and finding the candidates in a range of memory.
  *
- * Every heap address has GL_HEAP_TAG as its sixth byte, so a byte compare finds the candidates at
- * all offsets at once. A candidate is an aligned word, whatever its top 16 bits; a plain pointer at
- * any offset; or an aligned word that glibc scrambled for a jmp_buf. */
+ * Every heap address has a tag (area.h) as its sixth byte, so a byte compare finds the candidates
+ * at all offsets at once. A candidate is an aligned word, whatever its top 16 bits; a plain pointer
+ * at any offset; or an aligned word that glibc scrambled for a jmp_buf. */
 #ifndef GL_WORDS_H
 #define GL_WORDS_H
 
@@ -15,6 +15,25 @@ enum { GL_TAG_BYTE = GL_TAG_SHIFT / 8, GL_REACH_BACK = 8 };
 #define GL_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 #define GL_TAG_MASK (~UINT64_C(0) << GL_TAG_SHIFT)
 #define GL_TAG_VALUE ((uint64_t)GL_HEAP_TAG << GL_TAG_SHIFT)
+
+/* For a word whose top 16 bits have to be clear. */
+GL_INLINE bool gl_is_heap_address(uint64_t word)
+{
+    return gl_is_heap_tag(word >> GL_TAG_SHIFT);
+}
+
+/* The set of the bytes that are tags (bytes.h). */
+GL_INLINE uint64_t gl_tags_in(uint64_t word)
+{
+    uint64_t low = word & gl_bytes_of(0x7f);
+    uint64_t from_first = low + gl_bytes_of(0x80 - GL_HEAP_TAG);
+    uint64_t past_last =
+        low + gl_bytes_of((uint8_t)(0x7f - GL_HEAP_TAG - gl_peek(&gl_further_tags)));
+    return gl_bytes_with(from_first & ~past_last & ~word, 0x80);
+}
+
+/* The first tag from `at` up to `end`, or NULL. */
+const char *gl_find_tag(const char *at, const char *end);
 
 /* `at` is where the candidate lies, and `address` what it points to. */
 typedef void gl_word_visitor(void *context, uintptr_t at, uintptr_t address);
@@ -48,10 +67,10 @@ GL_READS_ANY_MEMORY GL_INLINE void gl_words_portable(struct gl_range range, stru
 {
     uintptr_t guard = gl_cpu_pointer_guard();
     for (uintptr_t at = part.start; at < part.end; at += 8) {
-        uint64_t word = gl_load_word(at), tags = gl_bytes_equal(word, GL_HEAP_TAG);
+        uint64_t word = gl_load_word(at), tags = gl_tags_in(word);
         for (; tags; tags &= tags - 1)
             gl_words_at_tag(range, at + (unsigned)__builtin_ctzl(tags) / 8, visit, context);
-        if (GL_UNLIKELY((gl_cpu_unscramble(word, guard) & GL_TAG_MASK) == GL_TAG_VALUE))
+        if (GL_UNLIKELY(gl_is_heap_address(gl_cpu_unscramble(word, guard))))
             visit(context, at, gl_cpu_unscramble(word, guard));
     }
 }
@@ -65,10 +84,10 @@ GL_READS_ANY_MEMORY GL_INLINE uint64_t *gl_words_gather_portable(struct gl_range
 {
     uintptr_t guard = gl_cpu_pointer_guard();
     for (uintptr_t at = range.start; at < range.end; at += 8) {
-        uint64_t word = *found = gl_load_word(at), tags = gl_bytes_equal(word, GL_HEAP_TAG);
+        uint64_t word = *found = gl_load_word(at), tags = gl_tags_in(word);
         found += tags >> GL_TAG_SHIFT & 1;
         if (GL_UNLIKELY(tags & ~(UINT64_C(1) << GL_TAG_SHIFT) ||
-                        (gl_cpu_unscramble(word, guard) & GL_TAG_MASK) == GL_TAG_VALUE))
+                        gl_is_heap_address(gl_cpu_unscramble(word, guard))))
             gl_words_portable(range, (struct gl_range){at, at + 8}, visit, context);
     }
     return found;

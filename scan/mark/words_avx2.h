@@ -10,7 +10,8 @@
 /* Of a mask with a bit for each byte: where aligned words have their tags. */
 #define GL_ALIGNED_TAGS (0x01010101U << GL_TAG_BYTE)
 
-bool gl_cpu_has_avx2(void);
+/* Whether this CPU has these loops, and the heap the single tag that they look for. */
+bool gl_words_suit_avx2(void);
 
 /* For each set of four words, the halves that bring its members to the front. */
 extern const uint32_t gl_words_packing[16][8];

@@ -7,6 +7,8 @@
 #define BASE_ALIGNMENT ((size_t)1 << 30)
 #define SHORTEST_SKIP (64 * GL_MIB)
 
+_Atomic unsigned gl_further_tags;
+
 uintptr_t gl_area_random_base(unsigned tag)
 {
     /* Folding the kernel's 16 bytes to 9 bits gives away nothing of the guards made from them. */
@@ -28,11 +30,11 @@ long gl_area_map(uintptr_t start, size_t bytes)
     return -EEXIST;
 }
 
-uintptr_t gl_area_extend(struct gl_area *area, size_t bytes)
+uintptr_t gl_area_extend(struct gl_area *area, size_t bytes, size_t most_bytes)
 {
     size_t size = gl_peek(&area->size);
     unsigned holes = gl_peek(&area->hole_count);
-    for (size_t skip = 0; bytes <= gl_excess(GL_AREA_MAX, size + skip);
+    for (size_t skip = 0; bytes <= gl_excess(most_bytes, size + skip);
          skip = gl_max(2 * skip, SHORTEST_SKIP)) {
         uintptr_t start = area->base + size + skip;
         long result = gl_area_map(start, bytes);

@@ -9,10 +9,21 @@
 
 #include "scan/os/lock.h"
 
-/* Bits 40-47 of every heap address. A control character, so rare in text as well as in numbers. */
-enum { GL_HEAP_TAG = 0x1d, GL_OWN_TAG = 0x1e, GL_TABLE_TAG = 0x1f, GL_TAG_SHIFT = 40 };
+/* Bits 40-47 of an address. The heap's is a control character, so rare in text as well as in
+ * numbers. Only a heap of more than half a TiB, most of it parked, goes on into the next tags. */
+enum { GL_OWN_TAG = 0x1b, GL_TABLE_TAG = 0x1c, GL_HEAP_TAG = 0x1d, GL_TAG_SHIFT = 40 };
 enum { GL_AREA_HOLES = 32 };
 #define GL_AREA_MAX ((size_t)1 << 39)
+#define GL_HEAP_MAX ((size_t)1 << 45)
+
+/* How many tags after GL_HEAP_TAG the heap has reached. Raised before their memory is handed out.
+ */
+extern _Atomic unsigned gl_further_tags;
+
+GL_INLINE bool gl_is_heap_tag(uint64_t tag)
+{
+    return tag - GL_HEAP_TAG <= gl_peek(&gl_further_tags);
+}
 
 struct gl_area {
     uintptr_t base;
@@ -27,8 +38,9 @@ uintptr_t gl_area_random_base(unsigned tag);
 /* Maps at exactly `start`. Returns that, or -errno: -EEXIST if something is in the way. */
 long gl_area_map(uintptr_t start, size_t bytes);
 
-/* Maps `bytes` more, beyond a new hole if need be. Returns their start, or 0. */
-uintptr_t gl_area_extend(struct gl_area *area, size_t bytes);
+/* Maps `bytes` more, beyond a new hole if need be. Returns their start; or 0, as when the area
+ * would pass `most_bytes`. */
+uintptr_t gl_area_extend(struct gl_area *area, size_t bytes, size_t most_bytes);
 
 /* Maps up to `size`, without holes: for tables. */
 bool gl_area_cover(struct gl_area *area, size_t size);

@@ -38,7 +38,7 @@ static void *carve(size_t size)
         if (!own.area.base)
             own.area.base = gl_area_random_base(GL_OWN_TAG);
         size_t bytes = gl_align_up(size, GROWTH);
-        uintptr_t start = gl_area_extend(&own.area, bytes);
+        uintptr_t start = gl_area_extend(&own.area, bytes, GL_AREA_MAX);
         if (!start)
             return NULL;
         if (start != own.unused.end)

@@ -125,6 +125,19 @@ void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor 
     flush(&runs);
 }
 
+static void note_any(void *any, struct gl_range run)
+{
+    (void)run;
+    *(bool *)any = true;
+}
+
+bool gl_pages_any(struct gl_range range, enum gl_pages which)
+{
+    bool any = false;
+    gl_pages_each(range, which, note_any, &any);
+    return any;
+}
+
 void gl_pages_each_known_present(struct gl_range pages, gl_range_visitor *visit, void *context)
 {
     struct runs runs = {.within = pages, .visit = visit, .context = context};

@@ -16,7 +16,10 @@ enum gl_pages {
 void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor *visit,
                    void *context);
 
-/* The same for GL_PAGES_MAPPED, but where the kernel will not tell, it visits none. */
+/* Whether that would visit any. */
+bool gl_pages_any(struct gl_range range, enum gl_pages which);
+
+/* Like gl_pages_each for GL_PAGES_MAPPED, but where the kernel will not tell, it visits none. */
 void gl_pages_each_known_present(struct gl_range pages, gl_range_visitor *visit, void *context);
 
 /* Whether some of the pages are in no mapping. */

@@ -44,16 +44,9 @@ bool gl_copy_add(struct gl_copy *copy, struct gl_range piece, bool anonymous)
     return false;
 }
 
-static void note_difference(void *context, struct gl_range touched)
-{
-    (void)touched;
-    ((struct piece_work *)context)->differs = true;
-}
-
 static void check_untouched(struct piece_work *work, struct gl_range gap)
 {
-    if (gap.start < gap.end)
-        gl_pages_each(gap, GL_PAGES_ANONYMOUS, note_difference, work);
+    work->differs |= gap.start < gap.end && gl_pages_any(gap, GL_PAGES_ANONYMOUS);
 }
 
 static void compare(void *argument)

@@ -16,6 +16,8 @@ enum { RUNS_PER_DOUBLING = 1024, MOST_RUNS = 8192, MOST_MAPPINGS = 49152 };
 /* What the kernel takes to free the pages that are replaced. */
 enum { FREEING_NS_PER_PAGE = 150 };
 enum { MOST_PIECES = 1024 };
+/* Where a large block was never touched, it is taken in pieces of this size. */
+#define UNTOUCHED_PIECE (64 * GL_MIB)
 
 static const char too_many_mappings[] = "the store would need too many mappings";
 
@@ -23,7 +25,7 @@ static const char too_many_mappings[] = "the store would need too many mappings"
 struct piece {
     struct gl_span *span;
     struct gl_range pages;
-    size_t first_extent;
+    size_t first_extent, copied_bytes;
 };
 
 struct eviction {
@@ -116,6 +118,23 @@ static const char *keep_affordable(struct gl_parking *parking)
 
 /* ---- Writing a batch ---- */
 
+static void add_piece(struct eviction *eviction, struct gl_span *span, struct gl_range rest)
+{
+    struct gl_copy *copy = &eviction->copy;
+    struct piece *piece = &eviction->pieces[eviction->piece_count++];
+    bool after_gap = piece > eviction->pieces && piece[-1].span == span && !piece[-1].copied_bytes;
+    size_t bytes_before = copy->bytes;
+    *piece = (struct piece){span, gl_range_clip(rest, gl_range_at(rest.start, UNTOUCHED_PIECE)),
+                            copy->extent_count, 0};
+    if (!after_gap || gl_pages_any(piece->pages, GL_PAGES_ANONYMOUS)) {
+        piece->pages.end = gl_min(rest.end, rest.start + GL_LARGEST_PIECE);
+        if (!gl_copy_add(copy, piece->pages, true))
+            gl_parked_want(eviction->heap, span);
+    }
+    piece->copied_bytes = copy->bytes - bytes_before;
+    eviction->taken_until = piece->pages.end;
+}
+
 static void fill_batch(struct eviction *eviction)
 {
     gl_copy_clear(&eviction->copy);
@@ -126,15 +145,10 @@ static void fill_batch(struct eviction *eviction)
         if (!span->parking && gl_parked_withdraw(eviction->heap, span))
             eviction->taken_until = span->base;
         struct gl_range rest = {eviction->taken_until, gl_span_range(span).end};
-        if (span->parking != GL_SPAN_WITHDRAWN || rest.start == rest.end) {
+        if (span->parking == GL_SPAN_WITHDRAWN && rest.start < rest.end)
+            add_piece(eviction, span, rest);
+        else
             eviction->next++;
-            continue;
-        }
-        struct piece *piece = &eviction->pieces[eviction->piece_count++];
-        rest.end = eviction->taken_until = gl_min(rest.end, rest.start + GL_LARGEST_PIECE);
-        *piece = (struct piece){span, rest, eviction->copy.extent_count};
-        if (!gl_copy_add(&eviction->copy, rest, true))
-            gl_parked_want(eviction->heap, span);
     }
 }
 
@@ -163,12 +177,6 @@ static const char *write_batch(struct eviction *eviction)
 
 /* ---- In the pause ---- */
 
-static void note_touch(void *touched, struct gl_range pages)
-{
-    (void)pages;
-    *(bool *)touched = true;
-}
-
 /* Whether mapping these evicted pages anew would change nothing. */
 static bool is_pristine(const struct gl_parking *parking, struct gl_range pages)
 {
@@ -182,9 +190,7 @@ static bool is_pristine(const struct gl_parking *parking, struct gl_range pages)
             span->spared_until || span->flags)
             return false;
     }
-    bool touched = false;
-    gl_pages_each(pages, GL_PAGES_MAPPED, note_touch, &touched);
-    return !touched;
+    return !gl_pages_any(pages, GL_PAGES_MAPPED);
 }
 
 /* The kernel frees a page table only when one call replaces all that it covers. */
@@ -248,7 +254,7 @@ static const char *replace_some(struct eviction *eviction, const struct piece **
         }
         if (!fit)
             gl_parked_want(eviction->heap, piece->span);
-        freeing_ns += (piece->pages.end - piece->pages.start) / GL_PAGE * FREEING_NS_PER_PAGE;
+        freeing_ns += piece->copied_bytes / GL_PAGE * FREEING_NS_PER_PAGE;
     } while (++piece < end && gl_now_ns() + freeing_ns < eviction->parking->deadline_ns);
     *next = piece;
     return replace(eviction, run, piece) ? NULL : too_many_mappings;

@@ -31,7 +31,7 @@ static struct {
 static bool is_code(uintptr_t word, size_t count)
 {
     if (word < gl_peek(&lanes.code[0].start) || word >= gl_peek(&lanes.code[count - 1].end) ||
-        word >> GL_TAG_SHIFT == GL_HEAP_TAG)
+        gl_is_heap_tag(word >> GL_TAG_SHIFT))
         return false;
     size_t low = 0;
     while (count > 1) {

@@ -8,7 +8,7 @@ enum { KEPT_AT_EACH_END = (GL_PATH_STEPS_MAX - 2) / 2 };
 #define NO_PARENT UINT32_MAX
 
 struct __attribute__((packed)) gl_reached {
-    uint64_t offset : 40; /* in the heap */
+    uint64_t offset : 48; /* in the heap */
     uint32_t parent, origin;
 };
 
@@ -97,7 +97,7 @@ static void reach(struct gl_holders *holders, struct gl_slot slot, uint32_t pare
     gl_graph_set_mark(holders->heap, slot, REACHED);
     uint32_t position = (uint32_t)holders->reached_count++;
     uintptr_t offset = gl_slot_range(slot).start - holders->heap->chunks.space.base;
-    holders->reached[position] = (struct gl_reached){offset & (GL_AREA_MAX - 1), parent, origin};
+    holders->reached[position] = (struct gl_reached){offset & (GL_HEAP_MAX - 1), parent, origin};
     if (!gl_state_is_live(gl_slot_state(slot)))
         return; /* a quarantined block holds others, but is not the program's */
     struct gl_group *site = gl_groups_count(holders->sites, slot, gl_slot_note(slot), 0, 0);

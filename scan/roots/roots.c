@@ -115,7 +115,8 @@ static bool visit_tracked(struct walk *walk, struct gl_range part)
     /* Stacks are written in signal handlers. The collector's areas may have grown just now. */
     bool is_stack =
         below && !below->readable && below->range.end - below->range.start <= LARGEST_GUARD;
-    bool near_own = (part.start >> GL_TAG_SHIFT) - GL_HEAP_TAG <= GL_TABLE_TAG - GL_HEAP_TAG;
+    bool near_own = part.start >> GL_TAG_SHIFT >= GL_OWN_TAG &&
+                    part.start < walk->roots->heap->chunks.space.base + GL_HEAP_MAX;
     /* The mprotect barrier gives back reading and writing, and no more. */
     bool loses_execution = mapping->executable && walk->pass->barrier->kind == GL_BARRIER_MPROTECT;
     bool rearm = !walk->pass->stopped && mapping->readable && mapping->writable && !is_stack &&
@@ -266,7 +267,7 @@ static void visit_thread(struct walk *walk, const struct gl_thread *thread)
                               (uintptr_t)thread->program_altstack.ss_sp};
     walk->root = (struct gl_root){.kind = GL_ROOT_REGISTERS, .key = thread->tid};
     for (size_t i = 0; i < GL_COUNT(kept); i++)
-        if ((kept[i] & GL_ADDRESS_MASK & GL_TAG_MASK) == GL_TAG_VALUE)
+        if (gl_is_heap_address(kept[i] & GL_ADDRESS_MASK))
             pass->word(pass->context, &walk->root, kept[i] & GL_ADDRESS_MASK);
     for (size_t i = 0; i < gl_min(thread->register_count, GL_REGISTER_WORDS); i++)
         pass->word(pass->context, &walk->root, thread->registers[i]);

@@ -178,7 +178,7 @@ void gl_thread_capture_frame(struct gl_thread *thread, uintptr_t sp)
     gl_poke(&thread->sp, sp);
     thread->register_count = 0;
     uintptr_t gs_base = gl_cpu_second_thread_register();
-    if ((gs_base & GL_TAG_MASK) == GL_TAG_VALUE)
+    if (gl_is_heap_address(gs_base))
         keep_register(thread, 0, gs_base);
 }
 

@@ -109,7 +109,7 @@ START_TEST(gathering_finds_the_same_addresses)
             fill(page);
         struct gl_range range = {page.start + 8 * random_below(256),
                                  page.end - 8 * random_below(256)};
-        uint64_t *end = round % 2 && gl_cpu_has_avx2()
+        uint64_t *end = round % 2 && gl_words_suit_avx2()
                             ? gather_by_avx2(range, words)
                             : gl_words_gather_portable(range, words, record, &found);
         while (end > words)

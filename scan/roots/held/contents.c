@@ -67,7 +67,7 @@ static void search(struct gl_survey *survey, const struct gl_census_entry *file,
         return;
     /* What was not seen has left, unless the reader is in the middle of it. */
     for (size_t left = 1; left <= GL_TAG_BYTE && survey->releases; left++)
-        if ((uint8_t)bytes[left - 1] == GL_HEAP_TAG)
+        if (gl_is_heap_tag((uint8_t)bytes[left - 1]))
             renew_words_ending_in(&peeked.message, bytes, left);
     struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++)
@@ -92,7 +92,7 @@ bool gl_socket_holds_no_pointer(int fd)
     gl_sys(SYS_ioctl, fd, FIONREAD, &queued);
     long size =
         queued ? gl_sys(SYS_recvfrom, fd, peek_buffer(), PEEK_BYTES, MSG_PEEK | MSG_DONTWAIT) : -1;
-    return size >= queued && !memchr(peek_buffer(), GL_HEAP_TAG, (size_t)size);
+    return size >= queued && !gl_find_tag(peek_buffer(), peek_buffer() + size);
 }
 
 static void read_socket(struct gl_survey *survey, const struct gl_census_entry *socket)

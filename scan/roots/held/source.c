@@ -7,7 +7,7 @@ void gl_message_words(const void *bytes, size_t size, gl_word_visitor *visit, vo
         return;
     const char *tag = (const char *)bytes + GL_TAG_BYTE;
     const char *end = tag + size - sizeof(uint64_t) + 1;
-    for (; (tag = memchr(tag, GL_HEAP_TAG, (size_t)(end - tag))); tag++) {
+    for (; (tag = gl_find_tag(tag, end)); tag++) {
         uintptr_t at = (uintptr_t)tag - GL_TAG_BYTE;
         visit(context, at, gl_load_word(at) & GL_ADDRESS_MASK);
     }

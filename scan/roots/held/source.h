@@ -72,7 +72,7 @@ static inline int gl_source_thread(gl_source source)
 /* Whether `word` may be a heap address, whatever its top 16 bits. */
 static inline bool gl_may_point_to_heap(uint64_t word)
 {
-    return (word & GL_ADDRESS_MASK & GL_TAG_MASK) == GL_TAG_VALUE;
+    return gl_is_heap_address(word & GL_ADDRESS_MASK);
 }
 
 /* Visits, without their top 16 bits, the possible heap addresses at every offset of a message. */
