@@ -6,6 +6,7 @@
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
+#include "scan/park/copy.h"
 #include "scan/world/actions.h"
 
 #include <sys/wait.h>
@@ -31,8 +32,10 @@ void gl_duty_follow_limit(void)
         gl_with_private_descriptors(read_cgroup, NULL);
     if (gl_duty.limit == GL_OFF)
         return;
-    gl_pacer_set_limit(&cycle->pacer,
-                       gl_heap_share_of(gl_duty.limit, cycle->heap, cycle->slack_percent));
+    /* A batch that is being evicted is in memory twice, and no longer counts as used. */
+    size_t in_transit = gl_mode_parks(cycle->options->mode) ? 2 * GL_COPY_BYTES : 0;
+    size_t limit = gl_duty.limit - gl_min(in_transit, gl_duty.limit / 4);
+    gl_pacer_set_limit(&cycle->pacer, gl_heap_share_of(limit, cycle->heap, cycle->slack_percent));
     if (cycle->pacer.limited)
         gl_chunks_release(&cycle->heap->chunks,
                           gl_excess(cycle->pacer.limit, gl_heap_used_bytes(cycle->heap)));
