@@ -109,10 +109,30 @@ bool gl_effect_retry(struct gl_effect *effect, int error)
     return true;
 }
 
+static bool discards_pages(const struct gl_effect *effect)
+{
+    enum { DONTNEED_LOCKED = 24 };
+    int advice = (int)effect->args[2];
+    return effect->number == SYS_madvise && (advice == MADV_DONTNEED || advice == DONTNEED_LOCKED);
+}
+
+/* Pages that could not be recalled have gone back to the store's bytes, not to zeroes. */
+static void zero_evicted(struct gl_range rest)
+{
+    for (struct gl_range run;
+         run = gl_chunks_first_run(&gl_heap.chunks, GL_CHUNKS_EVICTED, rest, true),
+         run.start < run.end;
+         rest.start = run.end)
+        memset((void *)run.start, 0, run.end - run.start);
+}
+
 void gl_effect_after(struct gl_effect *effect, long result)
 {
     if (result >= 0)
         gl_confinement_follow(effect);
+    if (result >= 0 && discards_pages(effect))
+        zero_evicted(
+            gl_range_pages(gl_range_at((uintptr_t)effect->args[0], (size_t)effect->args[1])));
     if (effect->begun == GL_EFFECT_ASIDE || effect->begun == GL_EFFECT_SANDBOX)
         gl_collector_come_back(effect->token);
     if (effect->begun == GL_EFFECT_FORK)
