@@ -1,6 +1,6 @@
 /* The sweep, and the audit that rides on it. */
 #include "scan/cycle/audit.h"
-#include "scan/os/log.h"
+#include "scan/park/evidence.h"
 #include "tests/unit/support/bare_heap.h"
 
 #include <pthread.h>
@@ -60,7 +60,8 @@ static void make_sample(struct sample *sample, bool born)
 START_TEST(every_kind_of_block_gets_its_verdict_in_every_mode)
 {
     static const struct gl_sweep_observer observer = {on_noted, on_unnoted, on_finished};
-    const enum gl_mode modes[] = {GL_MODE_COLLECT, GL_MODE_COLLECT, GL_MODE_REPORT, GL_MODE_AUDIT};
+    const enum gl_mode modes[] = {GL_MODE_COLLECT, GL_MODE_COLLECT, GL_MODE_REPORT, GL_MODE_AUDIT,
+                                  GL_MODE_PARK};
     const char *_Atomic halted = _i == 1 ? "halted" : NULL;
     begin_marking(false);
     for (size_t i = 0; i < GL_COUNT(samples); i++) {
@@ -79,6 +80,7 @@ START_TEST(every_kind_of_block_gets_its_verdict_in_every_mode)
         bool unreachable = !s->marked && !s->born, leaked = unreachable && !s->quarantined;
         bool taken = unreachable && (_i == 0 || s->quarantined);
         require(is_allocated(s->block) == !taken);
+        require(taken || gl_state_is_condemned(state_of(s->block)) == (leaked && _i >= 3));
         require(taken || ((state_of(s->block) & GL_SLOT_EPOCH) == GL_EPOCH_OLD) == !s->born);
         require(!taken || s->size > GL_SMALL_LIMIT || !gl_chunks_entry(&heap.chunks, s->block) ||
                 state_of(s->block) == (leaked ? GL_SLOT_RECLAIMED : GL_SLOT_FREED));
@@ -180,7 +182,6 @@ END_TEST
 
 static uintptr_t condemned_block(size_t request)
 {
-    gl_log_set_file("/dev/null");
     uintptr_t block = allocate(request);
     *(int *)block = 5;
     require(collect(GL_MODE_AUDIT, NULL, 0).reclaimed_blocks == 0);
@@ -194,29 +195,29 @@ START_TEST(a_write_to_a_condemned_block_is_one_false_verdict)
     uintptr_t block = condemned_block(request);
     collect(GL_MODE_AUDIT, NULL, 0);
     gl_audit_recheck(&heap);
-    ck_assert_uint_eq(gl_false_verdicts, 0);
+    ck_assert_uint_eq(gl_evidence.count, 0);
 
     ((char *)block)[request - 1] = 1;
     if (_i / 2)
         collect(GL_MODE_AUDIT, NULL, 0);
     else
         gl_audit_recheck(&heap);
-    ck_assert_uint_eq(gl_false_verdicts, 1);
+    ck_assert_uint_eq(gl_evidence.count, 1);
     collect(GL_MODE_AUDIT, NULL, 0);
     gl_audit_recheck(&heap);
-    ck_assert(gl_false_verdicts == 1 && gl_suspects == 0);
+    ck_assert(gl_evidence.count == 1 && gl_suspects == 0);
 }
 END_TEST
 
 START_TEST(freeing_counts_only_for_a_condemned_block)
 {
     uintptr_t block = condemned_block(100);
-    gl_audit_acquit(slot_of(allocate(100)), "freed");
-    ck_assert_uint_eq(gl_false_verdicts, 0);
+    gl_evidence_acquit(slot_of(allocate(100)), true);
+    ck_assert_uint_eq(gl_evidence.count, 0);
     ck_assert(!gl_cache_try_free(&heap, cache, (void *)block));
-    gl_audit_acquit(slot_of(block), "freed");
-    gl_audit_acquit(slot_of(block), "freed");
-    ck_assert_uint_eq(gl_false_verdicts, 1);
+    gl_evidence_acquit(slot_of(block), true);
+    gl_evidence_acquit(slot_of(block), true);
+    ck_assert_uint_eq(gl_evidence.count, 1);
 }
 END_TEST
 
@@ -227,7 +228,7 @@ START_TEST(a_condemned_block_that_is_reached_again_is_only_a_suspect)
         ++*(int *)roots[1];
         collect(GL_MODE_AUDIT, roots, GL_COUNT(roots));
     }
-    ck_assert(gl_suspects == 1 && gl_false_verdicts == 0);
+    ck_assert(gl_suspects == 1 && gl_evidence.count == 0);
 }
 END_TEST
 
@@ -235,7 +236,7 @@ int main(void)
 {
     TCase *cases = tcase_create("sweep");
     tcase_add_checked_fixture(cases, set_up_heap, NULL);
-    tcase_add_loop_test(cases, every_kind_of_block_gets_its_verdict_in_every_mode, 0, 4);
+    tcase_add_loop_test(cases, every_kind_of_block_gets_its_verdict_in_every_mode, 0, 5);
     tcase_add_test(cases, a_block_is_exempt_from_exactly_one_sweep_as_epochs_wrap);
     tcase_add_test(cases, a_steady_leak_lives_in_bounded_memory);
     tcase_add_loop_test(cases, a_reclaimed_block_loses_its_protection, 0, 2);

@@ -24,16 +24,21 @@ static void record(void *context, uintptr_t at, uintptr_t address)
     finds->items[finds->count++] = (struct find){at, address};
 }
 
+static bool is_tag(uint64_t value)
+{
+    return value >= GL_HEAP_TAG && value <= GL_HEAP_TAG + gl_further_tags;
+}
+
 static void expect_naively(struct gl_range range, bool scrambled)
 {
     for (uintptr_t at = range.start; at + 8 <= range.end; at++) {
         uint64_t word;
         memcpy(&word, (const void *)at, 8);
         uint64_t address = at % 8 ? word : word << 16 >> 16;
-        if (address >> 40 == GL_HEAP_TAG)
+        if (is_tag(address >> 40))
             record(&expected, at, address);
         address = gl_cpu_unscramble(word, gl_cpu_pointer_guard());
-        if (scrambled && at % 8 == 0 && address >> 40 == GL_HEAP_TAG)
+        if (scrambled && at % 8 == 0 && is_tag(address >> 40))
             record(&expected, at, address);
     }
 }
@@ -67,7 +72,7 @@ static size_t require_same_finds(void)
 
 static uint64_t random_pointer(void)
 {
-    return GL_TAG_VALUE | random_word() >> 24;
+    return (GL_HEAP_TAG + random_below(gl_further_tags + 1)) << GL_TAG_SHIFT | random_word() >> 24;
 }
 
 static void put(uintptr_t at, uint64_t word)
@@ -79,7 +84,14 @@ static void put(uintptr_t at, uint64_t word)
 static void fill(struct gl_range range)
 {
     for (uintptr_t at = range.start; at < range.end; at++) {
-        const uint8_t bytes[] = {0, 0, GL_HEAP_TAG, GL_HEAP_TAG ^ 0x80, GL_HEAP_TAG ^ 1, 0xff};
+        const uint8_t bytes[] = {0,
+                                 0,
+                                 GL_HEAP_TAG,
+                                 GL_HEAP_TAG ^ 0x80,
+                                 GL_HEAP_TAG ^ 1,
+                                 0xff,
+                                 (uint8_t)(GL_HEAP_TAG + gl_further_tags),
+                                 (uint8_t)(GL_HEAP_TAG + gl_further_tags + 1)};
         *(uint8_t *)at = bytes[random_below(GL_COUNT(bytes))];
     }
     for (size_t size = range.end - range.start, count = size / 128; count; count--) {
@@ -105,6 +117,7 @@ START_TEST(gathering_finds_the_same_addresses)
     struct gl_range page = map_pages(1);
     static uint64_t words[GL_PAGE / 8 + 4];
     for (size_t round = 0; round < 600; round++) {
+        gl_further_tags = round < 400 ? 0 : (unsigned)(round - 400) / 30 * 5 + 1;
         if (round % 30 == 0)
             fill(page);
         struct gl_range range = {page.start + 8 * random_below(256),
