@@ -333,6 +333,7 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
 
     cycle->failures = record->abandoned ? cycle->failures + 1 : 0;
+    record->heap_end_bytes = gl_heap_used_bytes(cycle->heap);
     record->end_ns = gl_now_ns();
     record->cpu_ns +=
         cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;

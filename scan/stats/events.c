@@ -57,6 +57,7 @@ static void write_cycle(struct gl_json *json, const union entry *entry)
     gl_json_number(json, "cpu_ns", cycle->cpu_ns);
     gl_json_number(json, "heap_start_bytes", cycle->heap_start_bytes);
     gl_json_number(json, "heap_peak_bytes", cycle->heap_peak_bytes);
+    gl_json_number(json, "heap_end_bytes", cycle->heap_end_bytes);
     gl_json_number(json, "live_bytes", cycle->live_bytes);
     gl_json_number(json, "goal_bytes", cycle->goal_bytes);
     gl_json_number(json, "root_bytes", cycle->root_bytes);

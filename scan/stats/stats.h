@@ -39,7 +39,7 @@ struct gl_cycle_record {
     bool overrun;                         /* the final pause had to outlast its target */
     uint64_t start_ns, marked_ns, end_ns; /* the sweep runs from marked_ns to end_ns */
     uint64_t cpu_ns;
-    uint64_t heap_start_bytes, heap_peak_bytes, live_bytes, goal_bytes, root_bytes;
+    uint64_t heap_start_bytes, heap_peak_bytes, heap_end_bytes, live_bytes, goal_bytes, root_bytes;
     uint64_t unreachable_bytes, unreachable_blocks; /* reclaimed or not */
     uint64_t reclaimed_bytes, reclaimed_blocks;
     uint64_t parked_bytes, evicted_bytes; /* the gauges, at the end of the cycle */

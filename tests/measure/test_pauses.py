@@ -69,6 +69,9 @@ class Pauses(Case):
         events = json.loads(self.render(report, "trace"))["traceEvents"]
         self.assertEqual(sum(event["name"] == "park pause" for event in events), evictions)
         self.assertEqual([e["args"]["bytes"] for e in events if e["name"] == "evicted"], levels)
+        heap = [event["args"]["bytes"] for event in events if event["name"] == "heap"]
+        self.assertIn(cycles[-1]["heap_end_bytes"], heap)
+        self.assertGreater(cycles[-1]["heap_end_bytes"], 0)
 
     def test_a_store_that_cannot_be_used_is_named(self):
         text = self.gleaner("pauses", "--store=absent", "--", *LEAKER).stderr

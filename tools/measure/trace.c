@@ -62,7 +62,10 @@ static void add_cycle(struct trace *trace, json_t *cycle)
     add_slice(trace, CYCLE_TRACK, "sweep", marked_ns, end_ns - marked_ns);
     double peak_bytes = number_at(cycle, "heap_peak_bytes");
     add_level(trace, "heap", marked_ns, peak_bytes);
-    add_level(trace, "heap", end_ns, peak_bytes - number_at(cycle, "reclaimed_bytes"));
+    const json_t *end_bytes = value_at(cycle, "heap_end_bytes"); /* Older files lack it. */
+    add_level(trace, "heap", end_ns,
+              end_bytes != NULL ? json_number_value(end_bytes)
+                                : peak_bytes - number_at(cycle, "reclaimed_bytes"));
     add_level(trace, "live", end_ns, number_at(cycle, "live_bytes"));
     if (json_is_integer(value_at(cycle, "goal_bytes")))
         add_level(trace, "goal", end_ns, number_at(cycle, "goal_bytes"));

@@ -76,8 +76,9 @@ function drawHeap(parent, process, time) {
         heap.push([cycle.start_ns, cycle.heap_start_bytes]);
         if (cycle.abandoned)
             continue;
-        heap.push([cycle.marked_ns, cycle.heap_peak_bytes],
-                  [cycle.end_ns, Math.max(cycle.heap_peak_bytes - cycle.reclaimed_bytes, 0)]);
+        const left = cycle.heap_end_bytes ?? // Older files lack it.
+            Math.max(cycle.heap_peak_bytes - cycle.reclaimed_bytes, 0);
+        heap.push([cycle.marked_ns, cycle.heap_peak_bytes], [cycle.end_ns, left]);
         live.push([cycle.marked_ns, cycle.live_bytes]);
         if (goal.length > 0)
             goal.push([cycle.end_ns, goal.at(-1)[1]]);
@@ -102,10 +103,10 @@ function drawParked(parent, process, time) {
                       { ...process.stats, end_ns: process.stats.elapsed_us * 1e3 }];
     const [parked, evicted] = ["parked_bytes", "evicted_bytes"].map(
         key => readings.map(reading => [reading.end_ns, reading[key]]));
-    const keys = { heap: "parked", park: "evicted" };
+    const keys = { parked: "parked", park: "evicted" };
     const chart = new Chart(section(parent, "parked", "Leaks", keys), 110, time,
                             sizeScale(parked, 4));
-    chart.line("heap", parked);
+    chart.line("parked", parked);
     chart.line("park", evicted);
     return chart;
 }
