@@ -11,7 +11,7 @@ add_custom_target(gleaner_manual ALL DEPENDS ${GENERATED_DIR}/gleaner.1.gz)
 install(FILES ${GENERATED_DIR}/gleaner.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${GENERATED_DIR}/gleaner.bash RENAME gleaner
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES packaging/gleaner.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 
@@ -19,7 +19,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The gleaner project")
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CPACK_PACKAGE_DESCRIPTION
-  "Preloaded into a program, gleaner reclaims what it leaks, finds leaks while\nit runs, and measures what garbage collection would cost it.")
+  "Preloaded into a program, gleaner plugs its leaks, finds leaks while\nit runs, and measures what garbage collection would cost it.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
