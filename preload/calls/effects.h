@@ -11,7 +11,13 @@
 struct gl_effect {
     long number;
     long args[6];
-    enum { GL_EFFECT_NONE, GL_EFFECT_ASIDE, GL_EFFECT_SANDBOX, GL_EFFECT_FORK } begun;
+    enum {
+        GL_EFFECT_NONE,
+        GL_EFFECT_ASIDE,
+        GL_EFFECT_SANDBOX,
+        GL_EFFECT_FORK,
+        GL_EFFECT_DISCARD
+    } begun;
     bool token, short_of_addresses;
 };
 
