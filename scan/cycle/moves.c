@@ -21,6 +21,15 @@ static void release(void *context)
         gl_cycle_release(cycle);
 }
 
+/* Above the goal, the program may refill only half of what was evicted. With all of it, one that
+ * leaks faster than the disk writes would start each cycle higher than the last. */
+static void pace(struct gl_cycle *cycle)
+{
+    size_t allowance = gl_max(cycle->pacer.goal, gl_excess(cycle->record.heap_peak_bytes,
+                                                           cycle->parking.evicted_bytes / 2));
+    gl_throttle_set(cycle->heap, allowance, allowance);
+}
+
 /* Pauses back to back would be one long one. A thread that waits for memory prefers that. */
 static bool go_on(void *context)
 {
@@ -28,7 +37,7 @@ static bool go_on(void *context)
     if (cycle->self)
         return true;
     if (gl_throttle.cycling)
-        gl_cycle_pace(cycle);
+        pace(cycle);
     if (!gl_throttle.waiters)
         gl_sleep_ns(gl_min(cycle->pause.total_ns, LONGEST_REST));
     return !cycle->interrupted;

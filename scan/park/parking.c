@@ -132,7 +132,6 @@ void gl_parking_settle(struct gl_parking *parking)
 
 void gl_parking_end(struct gl_parking *parking)
 {
-    gl_lanes_review(parking->heap);
     parking->patience_bytes = gl_excess(parking->patience_bytes, parking->evicted_bytes / WANING) +
                               atomic_exchange(&gl_evidence.bytes, 0);
     parking->resident_bytes = gl_excess(parking->condemned_bytes, parking->evicted_bytes);
