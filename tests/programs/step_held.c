@@ -142,17 +142,13 @@ static void check(void *result)
         check_single_owners(path->old_size);
 }
 
-// Apart from `check`, whose frame has the result.
-static struct call settle_and_prepare(void)
+static void settle(void)
 {
-    static bool begun;
-    if (begun && quarantines)
+    if (quarantines)
         complete_cycle();
-    else if (begun)
+    else
         CHECK(figures().reclaimed_blocks == reclaimed_before);
-    CHECK(!begun || allocated_bytes() == bytes_before);
-    begun = true;
-    return prepare();
+    CHECK(allocated_bytes() == bytes_before);
 }
 
 static const struct path paths[] = {
@@ -191,7 +187,7 @@ int main(int argc, char **argv)
         if (argc == 1)
             puts(path->name);
         else if (argc == 4 && strcmp(argv[1], path->name) == 0)
-            step_through((struct trial){settle_and_prepare, check}, argv + 2);
+            step_through((struct trial){prepare, check, settle, false}, argv + 2);
     }
     return argc == 1 ? 0 : 2;
 }

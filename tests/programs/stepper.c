@@ -26,6 +26,7 @@ static struct {
 
 static struct call call;
 static void *hidden_result;
+extern const char end_of_call[] __attribute__((visibility("hidden")));
 
 // A breakpoint on either side tells the parent.
 static NOINLINE __attribute__((naked)) void *call_between_traps(const struct call *arguments
@@ -41,7 +42,7 @@ static NOINLINE __attribute__((naked)) void *call_between_traps(const struct cal
             "call *%rax\n"
             "not %rax\n"
             "int3\n"
-            "pop %rcx\n"
+            "end_of_call: pop %rcx\n"
             "ret");
 }
 
@@ -69,14 +70,16 @@ static _Noreturn void run_trials(struct trial trial, size_t cycles)
     // What starting up left behind is gone before the first trial.
     scrub();
     CHECK(sem_post(&shared->wanted) == 0 && TEMP_FAILURE_RETRY(sem_wait(&shared->done)) == 0);
-    while (!shared->finished) {
+    do {
         scrub();
         call = trial.prepare();
         scrub();
         hidden_result = call_between_traps(&call);
         scrub();
         check_result(trial);
-    }
+        scrub();
+        trial.settle();
+    } while (!trial.needs_new_process && !shared->finished);
     exit(0);
 }
 
@@ -109,7 +112,8 @@ static _Noreturn void report_end(int status)
 {
     Dl_info module;
     int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    if (code && dladdr((void *)last_tried, &module))
+    CHECK(code != 0);
+    if (dladdr((void *)last_tried, &module))
         fprintf(stderr, "after cycles at %s+%#lx\n", module.dli_fname,
                 last_tried - (uintptr_t)module.dli_fbase);
     exit(code);
@@ -209,7 +213,6 @@ static void stand_for_cycles(void)
 
 static struct step *steps;
 static size_t step_count;
-static uintptr_t end_of_call; // the pc after the second trap
 
 static bool is_late_lap(const struct step *step)
 {
@@ -224,7 +227,8 @@ static bool is_late_lap(const struct step *step)
 static void list_steps(void)
 {
     bool deferred = false;
-    for (struct user_regs_struct now; (now = registers()).rip != end_of_call; step_count++) {
+    for (struct user_regs_struct now; (now = registers()).rip != (uintptr_t)end_of_call;
+         step_count++) {
         CHECK(step_count < MOST_STEPS);
         struct step *step = &steps[step_count];
         *step = (struct step){now.rip, now.rsp, false};
@@ -242,14 +246,13 @@ static void try_step(const struct step *step)
     size_t visits = 0;
     for (const struct step *other = steps; other <= step; other++)
         visits += other->pc == step->pc && other->sp == step->sp;
-    run_until(SIGTRAP);
     last_tried = step->pc;
     if (step != steps) {
         set_breakpoint(step->pc);
         while (visits) {
             run_until(SIGTRAP);
             struct user_regs_struct now = registers();
-            CHECK(now.rip != end_of_call); // else the call took another path this time
+            CHECK(now.rip != (uintptr_t)end_of_call); // else the call took another path this time
             visits -= now.rsp == step->sp;
         }
         set_breakpoint(0);
@@ -268,35 +271,63 @@ static void find_deferrals(uintptr_t offset)
     deferrals_address = (uintptr_t)locals + offset + offsetof(struct gl_local, deferrals);
 }
 
-void step_through(struct trial trial, char **cycles_and_offset)
+static NOINLINE void await_first_call(void)
 {
-    find_deferrals(strtoul(cycles_and_offset[1], NULL, 0));
-    shared = map_anonymous(sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED);
-    CHECK(sem_init(&shared->wanted, 1, 0) == 0 && sem_init(&shared->done, 1, 0) == 0);
-    child = fork();
-    if (child == 0)
-        run_trials(trial, strtoul(cycles_and_offset[0], NULL, 0));
-    steps = map_anonymous(MOST_STEPS * sizeof *steps, PROT_READ | PROT_WRITE, MAP_PRIVATE);
-
     for (int signal = await_stop(); signal != SIGTRAP;)
         signal = resume(PTRACE_CONT, signal);
     CHECK(ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL) == 0);
-    for (int i = 0; i < WARM_UPS; i++) {
-        run_until(SIGTRAP);
-        end_of_call = registers().rip;
-        run_until(SIGTRAP);
-    }
-    list_steps();
+}
 
-    size_t tried = 0;
-    for (const struct step *step = steps; step < steps + step_count; step++) {
-        if (step->chosen)
-            try_step(step);
-        tried += step->chosen;
+static void await_exit(void)
+{
+    int status = 0;
+    do {
+        long signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
+        CHECK(ptrace(PTRACE_CONT, child, 0, signal) == 0);
+    } while (status = wait_status(child), WIFSTOPPED(status));
+    if (status != 0)
+        report_end(status);
+}
+
+// From one trap to the other. Returns false once no instruction is left. The registers that this
+// reads stay out of the caller's frame, which later children inherit.
+static NOINLINE bool follow_call(void)
+{
+    static size_t next, tried;
+    if (!step_count) {
+        list_steps();
+        return true;
     }
-    printf("%zu\n", tried);
-    run_until(SIGTRAP); // one more call, since preparing it checks the last
-    shared->finished = true;
-    for (;;)
-        run_until(SIGTRAP);
+    while (next < step_count && !steps[next].chosen)
+        next++;
+    if (next == step_count) {
+        printf("%zu\n", tried);
+        return false;
+    }
+    try_step(&steps[next++]);
+    tried++;
+    return true;
+}
+
+void step_through(struct trial trial, char **cycles_and_offset)
+{
+    find_deferrals(strtoul(cycles_and_offset[1], NULL, 0));
+    steps = map_anonymous(MOST_STEPS * sizeof *steps, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    CHECK(madvise(steps, MOST_STEPS * sizeof *steps, MADV_DONTFORK) == 0);
+    shared = map_anonymous(sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED);
+    while (!shared->finished) {
+        CHECK(sem_init(&shared->wanted, 1, 0) == 0 && sem_init(&shared->done, 1, 0) == 0);
+        child = fork();
+        if (child == 0)
+            run_trials(trial, strtoul(cycles_and_offset[0], NULL, 0));
+        await_first_call();
+        for (int traps = 0; traps < 2 * WARM_UPS && !trial.needs_new_process; traps++)
+            run_until(SIGTRAP);
+        bool more;
+        while ((more = follow_call()) && !trial.needs_new_process)
+            run_until(SIGTRAP);
+        shared->finished = !more;
+        await_exit();
+    }
+    exit(0);
 }

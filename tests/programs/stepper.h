@@ -18,10 +18,12 @@ struct call {
 #define CALL(function, first, ...) \
     ((struct call){(void (*)(void))(function), invert((void *)(first)), __VA_ARGS__})
 
-// Both run once for each instruction. `prepare` must send the call down the same path each time.
+// These run once for each instruction. `prepare` must send the call down the same path each time.
 struct trial {
     struct call (*prepare)(void);
     void (*check)(void *result);
+    void (*settle)(void);   // once the stack is rid of what `check` left there
+    bool needs_new_process; // each time, since the collector learns from what a trial does
 };
 
 // Prints at how many instructions it had the cycles happen, and exits.
@@ -51,7 +53,7 @@ static inline size_t allocated_bytes(void)
 // Takes every slot of this size that could be on offer, and sees that none is offered twice.
 static NOINLINE void check_single_owners(size_t size)
 {
-    size_t *blocks[300], count = size < KIB ? COUNT(blocks) : 8;
+    size_t *blocks[300], count = size < 4 * KIB ? COUNT(blocks) : 8;
     for (size_t i = 0; i < count; i++) {
         blocks[i] = allocate(size);
         *blocks[i] = i;

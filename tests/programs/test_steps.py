@@ -96,5 +96,29 @@ class HeldLong(SteppingTest):
         self.check_harmless("malloc-(tiny|small|refill|large)", "mode=collect", cycles=7)
 
 
+class Hidden(SteppingTest):
+    """In the default mode, on blocks whose pointers were hidden until the call."""
+
+    program = "step_hidden"
+
+    def test_one_cycle(self):
+        self.check_harmless("free-small-condemned|shrink-small-evicted|measure-small-dormant", "")
+
+    def test_enough_cycles_to_drop_a_descriptor(self):
+        self.check_harmless("free-small-evicted", "", cycles=3)
+
+
+class HiddenLong(SteppingTest):
+    program = "step_hidden"
+
+    def test_every_call_in_every_state(self):
+        for cycles in 1, 4:
+            self.check_harmless(".*", "", cycles)
+
+    def test_noted_and_quarantined_blocks(self):
+        for options in "stacks=all", "free=quarantine":
+            self.check_harmless("free-.*", options, cycles=3)
+
+
 if __name__ == "__main__":
     unittest.main()
