@@ -1,5 +1,6 @@
 """What becomes of a program that frees wrongly, hides pointers or uses freed blocks."""
 
+import itertools
 import os
 import unittest
 
@@ -41,11 +42,21 @@ class Tripwire(PreloadedTest):
         self.assertGreater(summary["reclaimed_bytes"], 0)
         self.assertGreater(run.peak_mib, 128)
 
+    def test_freeing_a_parked_block_is_counted_and_parking_goes_on(self):
+        recording = self.recorded()
+        run = self.succeed([program("programs/hidden_pointer.c")], recording.settings)
+        self.assertEqual(run.stderr, "")
+        (summary,) = recording.summaries()
+        self.assertIsNone(summary["halted"])
+        self.assertGreater(summary["parked_uses"], 0)
+        self.assertEqual((summary["false_verdicts"], summary["bad_frees"]), (0, 0))
+        self.assertLess(run.peak_mib, 64)
+
     def test_audit_counts_the_same_mistake(self):
         recording = self.recorded("mode=audit")
         self.succeed([program("programs/hidden_pointer.c")], recording.settings)
         self.assertGreater(recording.total("false_verdicts"), 0)
-        self.assertEqual(recording.total("reclaimed_bytes"), 0)
+        self.assertEqual(recording.total("false_verdicts"), recording.total("parked_uses"))
 
     @unittest.skipUnless(os.geteuid() == 0, "needs root")
     def test_audit_goes_on_counting_after_root_is_dropped(self):
@@ -56,9 +67,9 @@ class Tripwire(PreloadedTest):
 
 class FreeModes(PreloadedTest):
     def test_freed_blocks_last_while_reachable_and_memory_stays_bounded(self):
-        for mode in "quarantine", "ignore":
-            with self.subTest(mode):
-                recording = self.recorded(f"free={mode}")
+        for mode, free in itertools.product(("park", "collect"), ("quarantine", "ignore")):
+            with self.subTest(mode, free=free):
+                recording = self.recorded(f"mode={mode}:free={free}")
                 run = self.succeed([program("programs/use_after_free.c")], recording.settings)
                 self.assertLess(run.peak_mib, 64)
                 self.assertIsNone(recording.summaries()[0]["halted"])

@@ -20,6 +20,15 @@ class Settings(LeakingTest):
         self.assertEqual(run.stderr, "")
         self.assertLess(run.peak_mib, LEAK_MIB / 2)
 
+    def test_each_mode_that_gives_memory_back(self):
+        for mode in "park", "collect", "audit":
+            with self.subTest(mode):
+                recording = self.recorded(f"mode={mode}")
+                self.assertLess(self.leak(recording.settings).peak_mib, LEAK_MIB / 2)
+                (stats,) = recording.summaries()
+                self.assertEqual(stats["mode"], mode)
+                self.assertEqual(stats["store_bytes"] > 0, mode != "collect")
+
     def test_bad_option_warns_once_and_reclaims_nothing(self):
         named = {
             "barrier=fence": ["barrier", "mprotect", "snapshot"],
@@ -34,7 +43,7 @@ class Settings(LeakingTest):
                 self.assertGreater(run.peak_mib, LEAK_MIB)
 
     def test_options_that_keep_the_garbage(self):
-        for options in "mode=report", "mode=audit", "growth=off", "min_heap=1G":
+        for options in "mode=report", "growth=off", "min_heap=1G":
             with self.subTest(options):
                 recording = self.recorded(options)
                 self.assertGreater(self.leak(recording.settings).peak_mib, LEAK_MIB)
