@@ -7,7 +7,7 @@
 
 #include "scan/os/sys.h"
 
-#define GL_COPY_BYTES (4 * GL_MIB)
+#define GL_COPY_BYTES (2 * GL_MIB)
 #define GL_LARGEST_PIECE (512 * GL_KIB) /* a small span is one piece */
 
 /* A zeroed one is empty. Only the pages that it fills cost memory. */
