@@ -69,7 +69,7 @@ class ParkingTest(ReportTest):
         self.assertEqual(total(report["leaks"]), report["leaked_blocks"])
         used = [entry for entry in report["in_use"] if entry["used_blocks"]]
         [read] = [entry for entry in used if "hide_to_read" in functions(entry)]
-        [freed] = [entry for entry in used if entry is not read]
+        [freed] = [entry for entry in used if "hide_to_free" in functions(entry)]
         self.assert_nearly(read["blocks"], MANY)
         self.assertEqual(read["used_bytes"], READ * read["used_blocks"])
         self.assertEqual((freed["blocks"], freed["used_bytes"] / freed["used_blocks"]), (0, FREED))
@@ -79,6 +79,10 @@ class ParkingTest(ReportTest):
         self.assertGreater(total(report["in_use"], "used_blocks"), MANY)
         self.assertEqual(report["in_use_blocks"], 0)
         self.assertGreater(report["leaked_blocks"], 4 * MANY - 4 * STALE)
+
+    def test_a_read_excuses_no_neighbour_from_another_site(self):
+        report = self.leaks_of(program("hidden"), "reads_in_a_crowd", flags=PARK)
+        self.assertEqual(total(report["in_use"], function="leak_from_many_sites"), 0)
 
     def test_what_hangs_from_a_stack_in_use_is_no_leak(self):
         done = self.gleaner("leaks", *IN_MEMORY, "--format=json", "-o", self.folder / "report",

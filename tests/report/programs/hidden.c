@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MANY = 4000, CYCLES = 4 };
+enum { MANY = 4000, CROWD = 200, CYCLES = 4 };
 enum { READ = 100, HELD = 200, LEAKED = 300, FREED = 500, TWIN = 101, LARGE = 300000 };
 
 static uintptr_t read_later[MANY], freed_later[MANY];
@@ -78,6 +78,25 @@ static void reads(void)
     wait_for_test();
 }
 
+#define FOUR(statement) statement statement statement statement
+
+/* More sites than can be kept apart, so some leak onto the pages of the blocks that are read. */
+FRAME void leak_from_many_sites(void)
+{
+    FOUR(FOUR(FOUR(FOUR(lose(filled(TWIN));))))
+}
+
+static void reads_in_a_crowd(void)
+{
+    for (int i = 0; i < CROWD; i++) {
+        read_later[i] = ~(uintptr_t)filled(READ);
+        leak_from_many_sites();
+    }
+    park();
+    for (int i = 0; i < CROWD; i++)
+        REQUIRE(*(volatile char *)revealed(read_later[i]) == 1);
+}
+
 /* Shows one holder in a hundred to be in use, without reading any. */
 static void frees_a_few(void)
 {
@@ -106,7 +125,11 @@ static void forks(void)
 int main(int argc, char **argv)
 {
     (void)argc;
-    static const struct scene scenes[] = {
-        {"leaks", leaks}, {"reads", reads}, {"frees_a_few", frees_a_few}, {"forks", forks}, {0}};
+    static const struct scene scenes[] = {{"leaks", leaks},
+                                          {"reads", reads},
+                                          {"frees_a_few", frees_a_few},
+                                          {"forks", forks},
+                                          {"reads_in_a_crowd", reads_in_a_crowd},
+                                          {0}};
     return play(scenes, argv[1]);
 }
