@@ -187,7 +187,7 @@ int main(int argc, char **argv)
         if (argc == 1)
             puts(path->name);
         else if (argc == 4 && strcmp(argv[1], path->name) == 0)
-            step_through((struct trial){prepare, check, settle, false}, argv + 2);
+            step_through((struct trial){prepare, NULL, check, settle, false}, argv + 2);
     }
     return argc == 1 ? 0 : 2;
 }

@@ -38,6 +38,7 @@ static const struct state {
   *state;
 
 static void *volatile hidden[MOST_BLOCKS], *volatile pin;
+static void *volatile bystanders[4 * MOST_BLOCKS];
 static size_t bytes_before;
 
 static int byte_of(size_t index)
@@ -73,6 +74,14 @@ static struct call prepare(void)
     return (struct call){deed->function, hidden[CHOSEN], new_size(), 0};
 }
 
+// Their spans take over any descriptor that the cycles have freed under the call.
+static void add_bystanders(void)
+{
+    for (size_t i = 0; i < 4 * layout->count; i++)
+        bystanders[i] = memset(allocate(layout->size), byte_of(MOST_BLOCKS), layout->size);
+    malloc_trim(0);
+}
+
 static void check_and_free(void *block, size_t index, size_t size)
 {
     CHECK(malloc_usable_size(block) >= size && is_filled(block, byte_of(index), size));
@@ -81,6 +90,9 @@ static void check_and_free(void *block, size_t index, size_t size)
 
 static void check(void *result)
 {
+    // First, since allocating may repair the state of a slot that was freed by mistake.
+    for (size_t i = 0; i < COUNT(bystanders) && bystanders[i]; i++)
+        CHECK(malloc_usable_size(bystanders[i]) >= layout->size);
     check_single_owners(layout->size);
     if (new_size()) {
         CHECK(malloc_usable_size(result) >= new_size());
@@ -94,6 +106,8 @@ static void check(void *result)
     for (size_t i = 0; i < layout->count; i++)
         if (i != CHOSEN)
             check_and_free(invert(hidden[i]), i, layout->size);
+    for (size_t i = 0; i < COUNT(bystanders) && bystanders[i]; i++)
+        check_and_free(bystanders[i], MOST_BLOCKS, layout->size);
 }
 
 // The span's slots come back into use, each once.
@@ -119,7 +133,8 @@ int main(int argc, char **argv)
                 if (argc == 1)
                     puts(name);
                 else if (argc == 4 && strcmp(argv[1], name) == 0)
-                    step_through((struct trial){prepare, check, settle, true}, argv + 2);
+                    step_through((struct trial){prepare, add_bystanders, check, settle, true},
+                                 argv + 2);
             }
         }
     }

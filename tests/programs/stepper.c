@@ -26,6 +26,7 @@ static struct {
 
 static struct call call;
 static void *hidden_result;
+static void (*volatile meanwhile)(void);
 extern const char end_of_call[] __attribute__((visibility("hidden")));
 
 // A breakpoint on either side tells the parent.
@@ -48,11 +49,14 @@ static NOINLINE __attribute__((naked)) void *call_between_traps(const struct cal
 
 static void *serve_cycles(void *cycles)
 {
+    malloc_trim(0); // what this thread has cached would count as allocated
     for (;;) {
         scrub();
         CHECK(TEMP_FAILURE_RETRY(sem_wait(&shared->wanted)) == 0);
         for (size_t i = 0; i < (size_t)cycles; i++)
             complete_cycle();
+        if (meanwhile)
+            meanwhile();
         CHECK(sem_post(&shared->done) == 0);
     }
 }
@@ -70,6 +74,7 @@ static _Noreturn void run_trials(struct trial trial, size_t cycles)
     // What starting up left behind is gone before the first trial.
     scrub();
     CHECK(sem_post(&shared->wanted) == 0 && TEMP_FAILURE_RETRY(sem_wait(&shared->done)) == 0);
+    meanwhile = trial.meanwhile;
     do {
         scrub();
         call = trial.prepare();

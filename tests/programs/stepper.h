@@ -21,6 +21,7 @@ struct call {
 // These run once for each instruction. `prepare` must send the call down the same path each time.
 struct trial {
     struct call (*prepare)(void);
+    void (*meanwhile)(void); // in another thread, after the cycles; may be NULL
     void (*check)(void *result);
     void (*settle)(void);   // once the stack is rid of what `check` left there
     bool needs_new_process; // each time, since the collector learns from what a trial does
