@@ -9,6 +9,7 @@
 #include "scan/cycle/addresses.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/collector.h"
+#include "scan/heap/parked.h"
 #include "scan/os/habits.h"
 #include "scan/os/proc.h"
 #include "scan/os/safepoint.h"
@@ -59,7 +60,8 @@ static void before_discarding(struct gl_effect *effect)
     if ((advice != MADV_DONTNEED && advice != DONTNEED_LOCKED) || !gl_mode_parks(gl_options.mode) ||
         !gl_range_overlaps(advised_pages(effect), gl_chunks_range(&gl_heap.chunks)))
         return;
-    gl_defer_stops();
+    if (gl_defer_stops()) /* once more, now that no verdict can come between it and the call */
+        gl_parked_advise(&gl_heap, advised_pages(effect));
     effect->begun = GL_EFFECT_DISCARD;
 }
 

@@ -4,6 +4,7 @@
 #include "scan/cycle/clone.h"
 #include "scan/cycle/sweep.h"
 #include "scan/cycle/throttle.h"
+#include "scan/os/habits.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/park/evidence.h"
@@ -325,12 +326,18 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     /* After verdicts without a sweep, the epoch may have come round to unswept blocks. */
     cycle->marks_stick =
         cycle->options->generational && cycle->barrier && !record->abandoned && !cycle->failures;
+    /* Asynchronous requests write through pins, which the barrier does not see. */
+    bool watched = cycle->parking.watched = cycle->barrier == &gl_uffd_barrier &&
+                                            gl_mode_parks(cycle->options->mode) &&
+                                            !gl_asynchronous_io;
     if (cycle->barrier)
-        cycle->barrier->end(cycle->marks_stick);
+        cycle->barrier->end(cycle->marks_stick || watched);
     if (record->abandoned)
         gl_pacer_back_off(&cycle->pacer, record->heap_peak_bytes);
     else
         sweep(cycle, &sample);
+    if (watched)
+        cycle->barrier->end(cycle->marks_stick);
     gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
 
     cycle->failures = record->abandoned ? cycle->failures + 1 : 0;

@@ -25,8 +25,12 @@ static void release(void *context)
  * leaks faster than the disk writes would start each cycle higher than the last. */
 static void pace(struct gl_cycle *cycle)
 {
-    size_t allowance = gl_max(cycle->pacer.goal, gl_excess(cycle->record.heap_peak_bytes,
-                                                           cycle->parking.evicted_bytes / 2));
+    size_t departing = cycle->parking.departing_bytes;
+    size_t gone = cycle->parking.evicted_bytes + departing;
+    size_t allowance =
+        gl_max(cycle->pacer.goal, gl_excess(cycle->record.heap_peak_bytes, gone / 2));
+    if (allowance != GL_OFF) /* departing spans no longer count as used, but still take memory */
+        allowance = gl_excess(allowance, cycle->pacer.limited ? departing : departing / 2);
     gl_throttle_set(cycle->heap, allowance, allowance);
 }
 
@@ -38,8 +42,9 @@ static bool go_on(void *context)
         return true;
     if (gl_throttle.cycling)
         pace(cycle);
-    if (!gl_throttle.waiters)
-        gl_sleep_ns(gl_min(cycle->pause.total_ns, LONGEST_REST));
+    uint64_t since_ns = gl_now_ns() - (cycle->pause.start_ns + cycle->pause.total_ns);
+    if (!gl_throttle.waiters && since_ns < cycle->pause.total_ns)
+        gl_sleep_ns(gl_min(cycle->pause.total_ns - since_ns, LONGEST_REST));
     return !cycle->interrupted;
 }
 

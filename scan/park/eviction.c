@@ -4,22 +4,18 @@
 #include "scan/os/pages.h"
 #include "scan/os/privileges.h"
 #include "scan/park/copy.h"
+#include "scan/park/selection.h"
 #include "scan/park/writers.h"
-#include "scan/roots/maps.h"
 
-/* Each run of evicted chunks is a mapping and splits another, of 65,530 that the program needs too.
- * Beyond the first few, the shortest run that may be added doubles with each such number of runs.
- */
-enum { RUNS_PER_DOUBLING = 1024, MOST_RUNS = 8192, MOST_MAPPINGS = 49152 };
-/* A new file is worth it once this much is held up because its place is used (store.once). */
-#define WORTH_A_FILE GL_MIB
-/* What the kernel takes to free the pages that are replaced. */
-enum { FREEING_NS_PER_PAGE = 150 };
+#include <sys/mman.h>
+
 enum { MOST_PIECES = 1024 };
 /* Where a large block was never touched, it is taken in pieces of this size. */
 #define UNTOUCHED_PIECE (64 * GL_MIB)
-
-static const char too_many_mappings[] = "the store would need too many mappings";
+/* Watched pages need no copy to compare with, so this much of them waits for one pause. */
+#define WATCHED_BATCH (16 * GL_MIB)
+/* From this size on, moving pages aside is quicker than freeing them in the pause. */
+#define WORTH_MOVING (256 * GL_KIB)
 
 /* A small span, or part of a large one. */
 struct piece {
@@ -33,88 +29,11 @@ struct eviction {
     struct gl_heap *heap;
     struct gl_span **next, **end; /* the spans that are left */
     uintptr_t taken_until;        /* in *next, if it is withdrawn */
-    size_t piece_count;
-    struct piece pieces[MOST_PIECES];
+    size_t piece_count, aside_count;
+    struct piece pieces[MOST_PIECES];    /* the batch */
+    struct gl_range asides[MOST_PIECES]; /* replaced pages, to be freed after the pause */
     struct gl_copy copy;
 };
-
-/* ---- Choosing ---- */
-
-static const char *secrecy(void)
-{
-    /* The kernel makes a process that changes its user non-dumpable too, unasked. */
-    bool secret = gl_dumps_forbidden || (!gl_credentials_changed && gl_is_undumpable());
-    return secret ? "the program has made itself non-dumpable" : NULL;
-}
-
-static bool is_stored(const struct gl_heap *heap, const struct gl_span *span)
-{
-    return gl_chunks_any(&heap->chunks, GL_CHUNKS_STORED, gl_span_range(span));
-}
-
-static const char *open_store(struct gl_parking *parking)
-{
-    struct gl_span **spans = parking->ripe.items;
-    size_t held_up = 0;
-    for (size_t i = 0; i < parking->ripe.count; i++)
-        held_up += is_stored(parking->heap, spans[i]) ? spans[i]->chunks * GL_CHUNK : 0;
-    if (parking->store.current && held_up < (parking->thorough ? 1 : WORTH_A_FILE))
-        return NULL;
-    const char *fault = gl_store_open(&parking->store);
-    return parking->store.current ? NULL : fault;
-}
-
-static void keep_movable(struct gl_parking *parking)
-{
-    struct gl_span **spans = parking->ripe.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < parking->ripe.count; i++)
-        if (!is_stored(parking->heap, spans[i]) &&
-            gl_writers_left_plain(parking, gl_span_range(spans[i])))
-            spans[kept++] = spans[i];
-    parking->ripe.count = kept;
-}
-
-static size_t count_runs(const struct gl_parking *parking)
-{
-    const struct gl_mapping *all = parking->mappings.items;
-    size_t runs = 0;
-    for (size_t i = 0; i < parking->mappings.count; i++)
-        runs += gl_chunks_any(&parking->heap->chunks, GL_CHUNKS_EVICTED,
-                              gl_range_at(all[i].range.start, 1));
-    return runs;
-}
-
-/* Whether the chunk is mapped from the current file, so that a neighbour merges with it. */
-static bool is_joinable(const struct gl_chunks *chunks, uintptr_t address)
-{
-    return gl_chunks_any(chunks, GL_CHUNKS_EVICTED, gl_range_at(address, 1)) &&
-           gl_chunks_any(chunks, GL_CHUNKS_STORED, gl_range_at(address, 1));
-}
-
-static const char *keep_affordable(struct gl_parking *parking)
-{
-    const struct gl_chunks *chunks = &parking->heap->chunks;
-    struct gl_span **spans = parking->ripe.items;
-    size_t count = parking->ripe.count, kept = 0;
-    size_t runs = count_runs(parking), mappings = parking->mappings.count;
-    for (size_t first = 0, end; first < count; first = end) {
-        struct gl_range run = gl_span_range(spans[first]);
-        for (end = first + 1; end < count && spans[end]->base == run.end; end++)
-            run.end = gl_span_range(spans[end]).end;
-        if (!is_joinable(chunks, run.start - 1) && !is_joinable(chunks, run.end)) {
-            if (runs >= MOST_RUNS || mappings >= MOST_MAPPINGS ||
-                run.end - run.start < GL_CHUNK << runs / RUNS_PER_DOUBLING)
-                continue;
-            runs++;
-            mappings += 2;
-        }
-        while (first < end)
-            spans[kept++] = spans[first++];
-    }
-    parking->ripe.count = kept;
-    return kept < count / 2 + count % 2 ? too_many_mappings : NULL;
-}
 
 /* ---- Writing a batch ---- */
 
@@ -135,10 +54,11 @@ static void add_piece(struct eviction *eviction, struct gl_span *span, struct gl
     eviction->taken_until = piece->pages.end;
 }
 
-static void fill_batch(struct eviction *eviction)
+/* Returns whether it added a piece. */
+static bool fill_copy(struct eviction *eviction)
 {
+    size_t first = eviction->piece_count;
     gl_copy_clear(&eviction->copy);
-    eviction->piece_count = 0;
     while (eviction->next < eviction->end && eviction->piece_count < MOST_PIECES &&
            gl_copy_has_room(&eviction->copy)) {
         struct gl_span *span = *eviction->next;
@@ -150,6 +70,15 @@ static void fill_batch(struct eviction *eviction)
         else
             eviction->next++;
     }
+    eviction->parking->departing_bytes += eviction->copy.bytes;
+    return eviction->piece_count > first;
+}
+
+static const char *secrecy(void)
+{
+    /* The kernel makes a process that changes its user non-dumpable too, unasked. */
+    bool secret = gl_dumps_forbidden || (!gl_credentials_changed && gl_is_undumpable());
+    return secret ? "the program has made itself non-dumpable" : NULL;
 }
 
 static const char *write_run(void *store, struct gl_range pages, const void *contents)
@@ -157,7 +86,7 @@ static const char *write_run(void *store, struct gl_range pages, const void *con
     return gl_store_write(store, pages, contents);
 }
 
-static const char *write_batch(struct eviction *eviction)
+static const char *write_copy(struct eviction *eviction, size_t first_piece)
 {
     struct gl_parking *parking = eviction->parking;
     struct gl_store *store = &parking->store;
@@ -168,11 +97,28 @@ static const char *write_batch(struct eviction *eviction)
         fault = gl_store_admit(store, eviction->pieces[eviction->piece_count - 1].pages.end, bytes);
     if (fault)
         return fault;
-    for (size_t i = 0; i < eviction->piece_count; i++)
+    for (size_t i = first_piece; i < eviction->piece_count; i++)
         gl_chunks_include(&eviction->heap->chunks, GL_CHUNKS_STORED, eviction->pieces[i].pages,
                           true);
     fault = gl_copy_each_filled(&eviction->copy, write_run, store);
     return fault ? fault : gl_store_flush(store, bytes);
+}
+
+/* Leaves in *written how many of the pieces are in the store. */
+static const char *write_batch(struct eviction *eviction, size_t *written)
+{
+    struct gl_parking *parking = eviction->parking;
+    *written = eviction->piece_count = 0;
+    while (fill_copy(eviction)) {
+        const char *fault = write_copy(eviction, *written);
+        if (fault)
+            return fault;
+        *written = eviction->piece_count;
+        if (!parking->watched || parking->departing_bytes >= WATCHED_BATCH ||
+            !parking->pauser.go_on(parking->pauser.context))
+            break;
+    }
+    return NULL;
 }
 
 /* ---- In the pause ---- */
@@ -207,20 +153,41 @@ static struct gl_range widen(const struct gl_parking *parking, struct gl_range r
                              is_pristine(parking, above) ? above.end : run.end};
 }
 
+static bool map_from_store(struct eviction *eviction, struct gl_range run, bool aside)
+{
+    struct gl_range wide = widen(eviction->parking, run);
+    size_t bytes = run.end - run.start;
+    long moved =
+        aside ? gl_sys(SYS_mremap, run.start, bytes, bytes, MREMAP_MAYMOVE | MREMAP_DONTUNMAP, NULL)
+              : -1;
+    /* The program cannot go on over a hole. Filling it needs no further mapping. */
+    while (!gl_store_map(&eviction->parking->store, wide)) {
+        if (moved >= 0 &&
+            gl_sys(SYS_mremap, moved, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, run.start) >= 0)
+            moved = -1;
+        if (moved < 0 && !gl_pages_are_unmapped(wide))
+            return false;
+        gl_sleep_ns(GL_MS);
+    }
+    if (moved >= 0)
+        eviction->asides[eviction->aside_count++] = gl_range_at((uintptr_t)moved, bytes);
+    return true;
+}
+
 /* For neighbouring pieces. */
 static bool replace(struct eviction *eviction, const struct piece *first, const struct piece *end)
 {
     struct gl_parking *parking = eviction->parking;
+    size_t copied_bytes = 0;
     if (first == end)
         return true;
-    struct gl_range run = {first->pages.start, end[-1].pages.end}, wide = widen(parking, run);
-    /* A failure may leave a hole, which then needs no further mapping to be filled. */
-    while (!gl_store_map(&parking->store, wide)) {
-        if (!gl_pages_are_unmapped(wide))
-            return false;
-        gl_sleep_ns(GL_MS);
-    }
+    for (const struct piece *piece = first; piece < end; piece++)
+        copied_bytes += piece->copied_bytes;
+    struct gl_range run = {first->pages.start, end[-1].pages.end};
+    if (!map_from_store(eviction, run, copied_bytes >= WORTH_MOVING))
+        return false;
     gl_chunks_note_eviction(&eviction->heap->chunks, run, true);
+    parking->departing_bytes -= copied_bytes;
     for (const struct piece *piece = first; piece < end; piece++) {
         struct gl_span *span = piece->span;
         gl_store_hold(&parking->store, span);
@@ -236,38 +203,50 @@ static bool may_replace(const struct eviction *eviction, const struct piece *pie
 {
     return piece->span->parking == GL_SPAN_WITHDRAWN &&
            !gl_writers_hold(eviction->parking, piece->span) &&
-           gl_copy_matches(&eviction->copy, piece->first_extent, piece->pages);
+           (eviction->parking->watched ||
+            gl_copy_matches(&eviction->copy, piece->first_extent, piece->pages));
 }
 
-/* Moves *next on as far as the pause allows. */
-static const char *replace_some(struct eviction *eviction, const struct piece **next)
+static bool has_time(const struct gl_parking *parking)
 {
-    const struct piece *end = eviction->pieces + eviction->piece_count, *run = *next, *piece = run;
-    uint64_t freeing_ns = 0;
-    do {
-        bool fit = may_replace(eviction, piece);
-        if (!fit || (piece > run && piece[-1].pages.end != piece->pages.start)) {
-            if (!replace(eviction, run, piece))
-                return too_many_mappings;
-            run = fit ? piece : piece + 1;
-            freeing_ns = 0;
-        }
-        if (!fit)
-            gl_parked_want(eviction->heap, piece->span);
-        freeing_ns += piece->copied_bytes / GL_PAGE * FREEING_NS_PER_PAGE;
-    } while (++piece < end && gl_now_ns() + freeing_ns < eviction->parking->deadline_ns);
-    *next = piece;
-    return replace(eviction, run, piece) ? NULL : too_many_mappings;
+    return gl_now_ns() < parking->deadline_ns;
 }
 
-static const char *evict_batch(struct eviction *eviction)
+/* Replaces neighbouring pieces from *next on, and moves *next past them and any that stays. */
+static bool replace_run(struct eviction *eviction, const struct piece **next,
+                        const struct piece *end)
 {
     struct gl_parking *parking = eviction->parking;
-    const char *fault = write_batch(eviction);
-    const struct piece *next = eviction->pieces, *end = next + eviction->piece_count;
+    const struct piece *first = *next, *run_end = first + 1, *piece = first;
+    while (run_end < end && run_end[-1].pages.end == run_end->pages.start)
+        run_end++;
+    if (parking->watched)
+        gl_writers_hold_written(parking,
+                                (struct gl_range){first->pages.start, run_end[-1].pages.end});
+    bool fit;
+    while ((fit = may_replace(eviction, piece)) && ++piece < run_end &&
+           (parking->watched || has_time(parking)))
+        continue;
+    if (!fit)
+        gl_parked_want(eviction->heap, piece->span);
+    *next = fit ? piece : piece + 1;
+    return replace(eviction, first, piece);
+}
+
+static const char *replace_batch(struct eviction *eviction, size_t piece_count)
+{
+    struct gl_parking *parking = eviction->parking;
+    const struct piece *next = eviction->pieces, *end = next + piece_count;
+    const char *fault = NULL;
     while (!fault && next < end && !(fault = gl_writers_stop(parking, false))) {
-        fault = replace_some(eviction, &next);
+        do
+            fault = replace_run(eviction, &next, end) ? NULL : gl_too_many_mappings;
+        while (!fault && next < end && has_time(parking));
         gl_writers_release(parking);
+        while (eviction->aside_count) {
+            struct gl_range aside = eviction->asides[--eviction->aside_count];
+            gl_sys(SYS_munmap, aside.start, aside.end - aside.start);
+        }
         if (!parking->pauser.go_on(parking->pauser.context) && !fault)
             fault = gl_writers_would_not_stop;
     }
@@ -293,8 +272,13 @@ static const char *evict_in_batches(struct gl_parking *parking)
     eviction->next = parking->ripe.items;
     eviction->end = eviction->next + parking->ripe.count;
     const char *fault = NULL;
-    while (!fault && (fill_batch(eviction), eviction->piece_count))
-        fault = evict_batch(eviction);
+    while (!fault && eviction->next < eviction->end) {
+        size_t written;
+        fault = write_batch(eviction, &written);
+        const char *unreplaced = replace_batch(eviction, written);
+        fault = fault ? fault : unreplaced;
+        parking->departing_bytes = 0;
+    }
     want_unfinished(eviction);
     gl_own_free(eviction, sizeof *eviction);
     return fault;
@@ -302,18 +286,12 @@ static const char *evict_in_batches(struct gl_parking *parking)
 
 const char *gl_evict(struct gl_parking *parking)
 {
-    struct gl_heap *heap = parking->heap;
     const char *fault = secrecy();
-    if (fault || (fault = open_store(parking)))
+    if (fault)
         return fault;
-    /* Between minor cycles, the mprotect barrier keeps the heap armed. */
-    for (size_t i = 0; heap->before_remapping && i < parking->ripe.count; i++)
-        heap->before_remapping(gl_span_range(((struct gl_span **)parking->ripe.items)[i]));
-    if ((fault = gl_writers_survey(parking)))
-        return fault;
-    keep_movable(parking);
-    const char *shortage = keep_affordable(parking);
+    const char *dropped = gl_select_spans(parking);
     fault = parking->ripe.count ? evict_in_batches(parking) : NULL;
-    /* The next cycle simply tries again. */
-    return fault == gl_writers_would_not_stop ? parking->fault : fault ? fault : shortage;
+    if (fault == gl_writers_would_not_stop) /* the next cycle simply tries again */
+        return parking->fault;
+    return fault ? fault : dropped;
 }

@@ -20,7 +20,7 @@ struct gl_pauser {
      * buffers its registers point to. */
     bool (*stop)(void *context, bool wake_all);
     void (*release)(void *context);
-    /* Between two pauses. Returns false if the rest of the work has to be given up. */
+    /* After a pause or a write. Returns false if the rest of the work has to be given up. */
     bool (*go_on)(void *context);
     void *context;
 };
@@ -42,6 +42,7 @@ struct gl_parking {
     /* This cycle. */
     bool thorough;          /* it is not growth that asks for it, so no amount is too small */
     bool tracks_writes;     /* the uffd barrier has the heap registered */
+    bool watched;           /* and has kept it armed since before the verdict */
     uint32_t clock;         /* the bytes ever allocated, in chunks; never 0 */
     size_t condemned_bytes; /* outside withdrawn spans */
     struct gl_vector ripe;  /* of struct gl_span *: to be evicted, in address order */
@@ -49,6 +50,7 @@ struct gl_parking {
     uint64_t locked_kib;  /* the process's, when `mappings` was read */
     uint64_t deadline_ns; /* of the current pause */
     size_t evicted_bytes, evicted_blocks;
+    size_t departing_bytes; /* withdrawn, and still in memory */
 };
 
 /* What a sweep found in one span, in slots. */

@@ -2,6 +2,7 @@
 
 #include "scan/mark/words.h"
 #include "scan/os/habits.h"
+#include "scan/os/pages.h"
 #include "scan/os/proc.h"
 #include "scan/roots/held.h"
 #include "scan/roots/maps.h"
@@ -70,21 +71,46 @@ static void hold_for_thread(struct gl_parking *parking, const struct gl_thread *
         hold(parking, thread->registers[i], NULL, 0);
 }
 
+static void hold_for_threads(struct gl_parking *parking, bool registers)
+{
+    parking->pauses = parking->pauses % UINT8_MAX + 1;
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid > 0)
+            hold_for_thread(parking, thread, registers);
+    }
+}
+
+void gl_writers_recollect(struct gl_parking *parking)
+{
+    hold_for_threads(parking, true);
+}
+
+static void hold_pages(void *parking, struct gl_range pages)
+{
+    for (uintptr_t at = pages.start; at < pages.end; at = gl_align_up(at + 1, GL_CHUNK))
+        hold(parking, at, NULL, 0);
+}
+
+void gl_writers_hold_written(struct gl_parking *parking, struct gl_range pages)
+{
+    if (gl_pages_each_written(pages, false, hold_pages, parking) < 0)
+        hold_pages(parking, pages);
+}
+
 static const char *hold_buffers(struct gl_parking *parking, bool all_awake)
 {
     struct gl_pinned_memory memory = gl_proc_pinned_memory();
     const char *fault = objection(&memory);
     if (fault || memory.locked_kib != parking->locked_kib)
         return fault ? fault : gl_writers_would_not_stop;
-    parking->pauses = parking->pauses % UINT8_MAX + 1;
     GL_FOR_THREADS(thread)
     {
         /* It is past answering signals, and has yet to mark the robust mutexes that it holds. */
         if (thread->tid > 0 && thread->tid != gl_threads.pid && thread->silent && thread->exiting)
             return gl_writers_would_not_stop;
-        if (thread->tid > 0)
-            hold_for_thread(parking, thread, !all_awake);
     }
+    hold_for_threads(parking, !all_awake);
     return gl_asynchronous_io ? gl_held_visit(hold, parking, true, false) : NULL;
 }
 

@@ -25,6 +25,13 @@ bool gl_writers_locks_changed(const struct gl_parking *parking);
 /* Returns NULL with the world stopped. With `wake_all`, what threads point to may move too. */
 const char *gl_writers_stop(struct gl_parking *parking, bool wake_all);
 
+/* For `watched` pages. The barrier misses a transfer into pages that were pinned before it was
+ * armed, so the first holds what the threads pointed to at the verdict. The second adds the spans
+ * that were written since, in a pause or after the first. */
+void gl_writers_recollect(struct gl_parking *parking);
+void gl_writers_hold_written(struct gl_parking *parking, struct gl_range pages);
+
+/* Whether the last pause or recollection found the span in use. */
 GL_INLINE bool gl_writers_hold(const struct gl_parking *parking, const struct gl_span *span)
 {
     return span->held_in == parking->pauses;

@@ -1,4 +1,5 @@
 /* Parking on a bare heap: spans go to the store and come back, and no byte changes. */
+#include "scan/barrier/barrier.h"
 #include "scan/os/log.h"
 #include "scan/os/proc.h"
 #include "scan/park/evidence.h"
@@ -55,6 +56,7 @@ static void cycle(const uintptr_t *roots, size_t count)
     gl_heap_set_phase(&heap, GL_HEAP_SWEEPING);
     gl_parking_begin(&parking, true);
     gl_sweep(&(struct gl_sweep){.heap = &heap, .mode = GL_MODE_PARK, .parking = &parking});
+    gl_lanes_review(&heap);
     gl_parking_settle(&parking);
     gl_parking_look(&parking, true);
     gl_parking_end(&parking);
@@ -143,13 +145,30 @@ static void write_to_victim(void)
     *(char *)victim = 1;
 }
 
+static void ignore(void *context, struct gl_range range)
+{
+    (void)context;
+    (void)range;
+}
+
+/* Returns false where the kernel has no such barrier. */
+static bool watch_heap(void)
+{
+    parking.watched = parking.tracks_writes = !gl_uffd_barrier.begin(&heap);
+    if (parking.watched)
+        gl_uffd_barrier.harvest_heap(true, ignore, NULL);
+    return parking.watched;
+}
+
 START_TEST(a_write_between_the_copy_and_the_pause_is_kept)
 {
     uintptr_t small = leak(100, 1), bystander = leak(200, 1);
     uintptr_t large = allocate(200 * GL_MIB);
     *(char *)large = 7;
     const uintptr_t victims[] = {small + 50, large + 1, large + 64 * GL_KIB, large + 150 * GL_MIB};
-    victim = victims[_i];
+    victim = victims[_i % 4];
+    if (_i / 4 && !watch_heap())
+        return;
     before_pause = write_to_victim;
     cycle(NULL, 0);
     ck_assert(!is_in(GL_CHUNKS_EVICTED, victim) && is_in(GL_CHUNKS_EVICTED, bystander));
@@ -342,7 +361,7 @@ int main(void)
     tcase_add_loop_test(cases, a_leak_goes_to_the_store_and_then_out_of_sight, 0,
                         GL_COUNT(requests));
     tcase_add_test(cases, a_word_that_points_into_a_span_keeps_its_descriptor_and_touches_nothing);
-    tcase_add_loop_test(cases, a_write_between_the_copy_and_the_pause_is_kept, 0, 4);
+    tcase_add_loop_test(cases, a_write_between_the_copy_and_the_pause_is_kept, 0, 8);
     tcase_add_test(cases, a_span_that_a_thread_points_to_stays);
     tcase_add_loop_test(cases, pages_that_a_new_mapping_would_change_stay, 0, 5);
     tcase_add_test(cases, neighbours_become_one_mapping_in_whatever_order_they_go);
