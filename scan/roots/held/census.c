@@ -102,12 +102,13 @@ static bool table_includes(size_t fd)
     if (gl_sys(SYS_fcntl, fd, F_GETFD) != -EBADF)
         return true;
     size_t bytes = fd / 8 + sizeof(uint64_t);
-    uint8_t *set = gl_own_alloc(bytes);
+    uint8_t small[256] = {0}; /* so that a usual table is measured even when memory has run out */
+    uint8_t *set = bytes <= sizeof small ? small : gl_own_alloc(bytes);
     if (!set)
         return true;
     set[fd / 8] = (uint8_t)(1 << fd % 8);
     long result = gl_sys(SYS_pselect6, fd + 1, NULL, NULL, set, &(struct timespec){0}, NULL);
-    gl_own_free(set, bytes);
+    gl_own_free(set == small ? NULL : set, bytes);
     return result != 0;
 }
 
