@@ -83,7 +83,7 @@ void gl_audit_recheck(struct gl_heap *heap)
     struct gl_range rest = GL_EVERYWHERE;
     for (struct gl_slot slot; (slot.span = gl_heap_next_span(heap, &rest));) {
         size_t count =
-            slot.span->checksums && !slot.span->parking ? gl_heap_slot_count(heap, slot.span) : 0;
+            slot.span->checksums ? gl_heap_slot_count(heap, slot.span) : 0;
         for (slot.index = 0; slot.index < count; slot.index++)
             if (gl_state_is_condemned(gl_slot_state(slot)))
                 look_for_writes(slot);

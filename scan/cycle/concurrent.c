@@ -51,6 +51,16 @@ static void queue_pinned(void *context, struct gl_range pages)
     }
 }
 
+/* No barrier watches evicted pages. An audit leaves live blocks on them, and has to be exact. */
+static void queue_evicted(struct gl_cycle *cycle)
+{
+    for (struct gl_range rest = GL_EVERYWHERE, run;
+         run = gl_chunks_first_run(&cycle->heap->chunks, GL_CHUNKS_EVICTED, rest, true),
+         run.start < run.end;
+         rest.start = run.end)
+        gl_marker_dirty(cycle->marking.leader, run);
+}
+
 static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
 {
     const char *failure = gl_cycle_survey(cycle, false);
@@ -61,6 +71,8 @@ static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
     bool any_marked = cycle->passed || cycle->record.minor;
     cycle->barrier->harvest_heap(!stopped, any_marked ? gl_marker_dirty : ignore,
                                  cycle->marking.leader);
+    if (stopped && cycle->options->mode == GL_MODE_AUDIT)
+        queue_evicted(cycle);
     gl_held_harvest_pinned(any_marked ? queue_pinned : ignore, cycle);
     return gl_cycle_queue_roots(
         cycle, (struct gl_root_pass){.barrier = cycle->barrier, .stopped = stopped});

@@ -146,10 +146,13 @@ void gl_sweep(struct gl_sweep *sweep)
 {
     struct gl_range rest = gl_chunks_range(&sweep->heap->chunks);
     for (struct gl_span *span; (span = gl_heap_next_span(sweep->heap, &rest));)
-        if (gl_peek(&span->parking))
+    {
+        bool withdrawn = gl_peek(&span->parking);
+        if (withdrawn)
             gl_parking_consider_withdrawn(sweep->parking, span);
-        else
+        if (!withdrawn || sweep->mode == GL_MODE_AUDIT) /* that withdraws live blocks too */
             sweep_span(sweep, span);
+    }
     if (sweep->observer)
         sweep->observer->finished();
 }

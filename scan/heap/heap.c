@@ -23,7 +23,7 @@ size_t gl_heap_used_bytes(const struct gl_heap *heap)
     size_t bytes = 0;
     for (unsigned i = 0; i < gl_peek(&heap->shards_used); i++)
         bytes += gl_peek(&heap->shards[i].taken_bytes);
-    return bytes;
+    return bytes > SIZE_MAX / 2 ? 0 : bytes; /* a slot may be given back to a withdrawn span */
 }
 
 size_t gl_heap_handed_bytes(const struct gl_heap *heap)

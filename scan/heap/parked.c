@@ -96,7 +96,7 @@ static void count_parked(struct gl_heap *heap, struct gl_span *span, size_t park
 
 /* While withdrawn, a span counts its vacant slots as taken, and one more so that it is never
  * retired (parked.late). Its bytes do not count as used. */
-bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span)
+bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_live)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
     size_t slots = gl_heap_slot_count(heap, span);
@@ -104,7 +104,7 @@ bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span)
     gl_lock(&shard->lock);
     bool large = span->class == GL_CLASS_LARGE; /* if free, it is on its way to being retired */
     bool fit = span_at(heap, span->base) == span && span->advised_in != heap->birth_state &&
-               holds_only(heap, span, large ? condemned_of : evictable_of);
+(with_live || holds_only(heap, span, large ? condemned_of : evictable_of));
     if (fit) {
         span->parking = GL_SPAN_WITHDRAWN;
         if (span->listed)
@@ -114,7 +114,7 @@ bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span)
         span->taken = (int16_t)(span->taken + (int)toggled.vacancies + 1);
         shard->taken_bytes -= (slots - toggled.vacancies) * span->slot_size;
         count_parked(heap, span, toggled.blocks);
-        if (!toggled.blocks || toggled.blocks + toggled.vacancies < slots)
+        if (!toggled.blocks || (!with_live && toggled.blocks + toggled.vacancies < slots))
             gl_parked_want(heap, span);
     }
     gl_unlock(&shard->lock);
@@ -140,6 +140,22 @@ void gl_parked_reinstate(struct gl_heap *heap, struct gl_span *span)
 bool gl_parked_is_empty(const struct gl_heap *heap, const struct gl_span *span)
 {
     return holds_only(heap, span, withdrawn_of);
+}
+
+bool gl_parked_has_idle_page(const struct gl_heap *heap, const struct gl_span *span)
+{
+    size_t slots = gl_heap_slot_count(heap, span), size = span->slot_size;
+    for (size_t page = 0; page < slots * size; page += GL_PAGE) {
+        uint64_t condemned = 0, idle = 1;
+        for (size_t i = page / size; idle & 1 && i < slots && i * size < page + GL_PAGE; i++) {
+            uint8_t state = gl_peek(&span->states[i]);
+            condemned |= condemned_of(state);
+            idle = evictable_of(state) | parked_of(state) | withdrawn_of(state);
+        }
+        if (condemned & idle & 1)
+            return true;
+    }
+    return false;
 }
 
 static bool is_marked(const struct gl_heap *heap, struct gl_span *span)

@@ -19,9 +19,12 @@
 
 /* ---- For the collector, during a cycle (span.stable) ---- */
 
-/* Fails if a slot is neither condemned nor free, or if the program has advised the span's pages
- * since the verdict. */
-bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span);
+/* Fails if the program has advised the span's pages since the verdict; and unless `with_live`, if a
+ * slot is neither condemned nor free. Live blocks stay as they are. */
+bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_live);
+
+/* Whether some page holds a condemned block that is not parked yet, and no live one. */
+bool gl_parked_has_idle_page(const struct gl_heap *heap, const struct gl_span *span);
 
 /* For a withdrawn span of which no chunk is evicted. It may be retired by this. */
 void gl_parked_reinstate(struct gl_heap *heap, struct gl_span *span);

@@ -62,7 +62,7 @@ static bool fill_copy(struct eviction *eviction)
     while (eviction->next < eviction->end && eviction->piece_count < MOST_PIECES &&
            gl_copy_has_room(&eviction->copy)) {
         struct gl_span *span = *eviction->next;
-        if (!span->parking && gl_parked_withdraw(eviction->heap, span))
+        if (!span->parking && gl_parked_withdraw(eviction->heap, span, eviction->parking->options->mode == GL_MODE_AUDIT))
             eviction->taken_until = span->base;
         struct gl_range rest = {eviction->taken_until, gl_span_range(span).end};
         if (span->parking == GL_SPAN_WITHDRAWN && rest.start < rest.end)

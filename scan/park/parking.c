@@ -44,11 +44,17 @@ void gl_parking_begin(struct gl_parking *parking, bool thorough)
     parking->ripe.count = 0;
 }
 
-static bool is_ripe(const struct gl_parking *parking, const struct gl_span *span, size_t condemned)
+static bool is_ripe(const struct gl_parking *parking, const struct gl_span *span,
+                    struct gl_span_verdict verdict)
 {
-    if (parking->options->mode == GL_MODE_AUDIT || GL_RASH)
+    /* An audit is after evidence, which any page without a live block can give. */
+    if (parking->options->mode == GL_MODE_AUDIT)
+        return gl_parked_has_idle_page(parking->heap, span);
+    if (verdict.reached || verdict.born)
+        return false;
+    if (GL_RASH)
         return true;
-    return condemned * (parking->thorough ? SPARSE : DENSE) >=
+    return verdict.condemned * (parking->thorough ? SPARSE : DENSE) >=
                gl_heap_slot_count(parking->heap, span) &&
            parking->clock - span->idle_since >= parking->patience_bytes / GL_CHUNK;
 }
@@ -69,8 +75,13 @@ void gl_parking_consider(struct gl_parking *parking, struct gl_span *span,
         gl_lanes_count(heap, span, verdict.newly_condemned * size, full && verdict.reached);
         span->idle_since = parking->clock;
     }
-    if (spared || verdict.reached || verdict.born || !is_ripe(parking, span, verdict.condemned))
+    if (spared || !is_ripe(parking, span, verdict))
         return;
+    if (span->parking) { /* that page is present since its blocks were live, so it starts anew */
+        gl_evidence_find(heap, gl_span_range(span));
+        gl_parked_want(heap, span);
+        return;
+    }
     struct gl_span **added = gl_vector_push(&parking->ripe, sizeof(struct gl_span *));
     if (added)
         *added = span;

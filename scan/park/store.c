@@ -26,8 +26,9 @@ static const char *reason_for(long error, const char *otherwise)
 {
     switch (-error) {
     case ENOENT:
-    case ENOTDIR:
         return "the store's directory does not exist";
+    case ENOTDIR:
+        return "the store is not a directory";
     case EACCES:
     case EPERM:
     case EROFS:
