@@ -9,7 +9,7 @@
 enum { ROWS_MAX = 20, STACKS_MAX = 10, FEW_CYCLES = 10 };
 
 static const char *const blind_spots[] = {
-    "reads of a block that stayed in memory, beside reachable ones from its call site",
+    "reads of a block that shares its page with a reachable one",
     "code paths and inputs that this run did not exercise",
     "what a process did between its last cycle and an exec or SIGKILL",
 };

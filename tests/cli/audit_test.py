@@ -12,6 +12,24 @@ from support import process
 LIST = PROGRAMS / "list"
 LEAKY = ["bash", "-c", 'for i in {1..20000}; do eval "if a; then ("; done 2>&-; sleep 0.3; :']
 NO_CYCLES = ["--growth=off", "--period=off"]
+# Each address is kept less a bias, and so points into an earlier block, which keeps most of them.
+BIASED = """
+#include <stdint.h>
+#include <stdlib.h>
+int gleaner_collect(void) __attribute__((weak));
+enum { TABLES = 64, SIZE = 1600, BIAS = 15200 };
+static volatile uintptr_t tables[TABLES];
+int main(void) {
+    int sum = 0;
+    for (int i = 0; i < TABLES; i++)
+        tables[i] = (uintptr_t)calloc(1, SIZE) - BIAS;
+    for (int i = 0; i < 4; i++)
+        sum += gleaner_collect();
+    for (int i = 0; i < TABLES; i++)
+        sum += ((char *)tables[i])[BIAS];
+    return sum;
+}
+"""
 # One cycle, and then some that a thread does not stop for: a vfork child holds it up.
 STUCK = """
 #include <fcntl.h>
@@ -68,6 +86,9 @@ class Verdicts(Case):
         [used] = report["in_use"]
         self.assertEqual((used["program"], used["stack"][0]["function"]), ("list", "build"))
         self.assertEqual(used["used_bytes"], 64 * used["used_blocks"])
+
+    def test_a_few_hidden_blocks_among_reachable_ones_are_watched(self):
+        self.audit(self.compile("biased", BIASED), status=24)
 
     def test_reads_that_cannot_be_watched_are_no_verdict(self):
         done = self.gleaner("audit", "--store=/dev/null", LIST, "xor", "keep", status=25)
