@@ -1,5 +1,9 @@
-"""A parked block behaves as under glibc, and its use is evidence."""
+"""A parked block behaves as under glibc, and its use is evidence.
 
+CI runs the class Short, which gives each deed one barrier.
+"""
+
+import itertools
 import unittest
 
 from parking.puppet import MOST, PuppetTest
@@ -11,7 +15,9 @@ DEEDS = """read write system_calls malloc_usable_size grow shrink free free_unto
 MIB = 2**20
 
 
-class Deeds(PreloadedTest):
+class Long(PreloadedTest):
+    ways = list(itertools.product(DEEDS, BARRIERS))
+
     def do(self, deed, options=""):
         recording = self.recorded(options)
         run = self.succeed([program("parking/blocks.c"), deed], recording.settings)
@@ -26,17 +32,20 @@ class Deeds(PreloadedTest):
                 self.succeed([program("parking/blocks.c"), deed], {})
 
     def test_each_works_and_is_counted(self):
-        for barrier in BARRIERS:
-            for deed in DEEDS:
-                with self.subTest(deed, barrier=barrier):
-                    self.require_barrier(barrier)
-                    self.assertGreater(self.do(deed, f"barrier={barrier}"), 0)
+        for deed, barrier in self.ways:
+            with self.subTest(deed, barrier=barrier):
+                self.require_barrier(barrier)
+                self.assertGreater(self.do(deed, f"barrier={barrier}"), 0)
 
     def test_the_collector_itself_uses_nothing(self):
         for barrier in BARRIERS:
             with self.subTest(barrier):
                 self.require_barrier(barrier)
                 self.assertEqual(self.do("nothing", f"barrier={barrier}"), 0)
+
+
+class Short(Long):
+    ways = list(zip(DEEDS, itertools.cycle(BARRIERS)))
 
 
 class Policy(PuppetTest):

@@ -1,6 +1,6 @@
 """Programs that keep pointers where no scan can see them are unharmed, and fail an audit.
 
-CI runs the class Short, which gives each program one barrier.
+CI runs the class Short, which runs each program in one way.
 """
 
 import itertools
@@ -67,9 +67,8 @@ class Long(PreloadedTest):
 
 class Short(Long):
     def runs(self, names):
-        for name, barrier in zip(names, itertools.cycle(BARRIERS)):
-            yield name, "auto", ""
-            yield name, barrier, EAGER
+        ways = [("auto", ""), *((barrier, EAGER) for barrier in BARRIERS)]
+        return ((name, *way) for name, way in zip(names, itertools.cycle(ways)))
 
 
 if __name__ == "__main__":
