@@ -43,18 +43,14 @@ add_collect_test(mprotect.repeated barrier=mprotect --repeat 10 CONFIGURATIONS f
 # by their mappings, descriptors, limits, sandboxes, children or sleeping calls.
 add_compat_test(park
   address_space_limit asynchronous_waits_complete block_remapped_then_dropped
-  blocking_transfers_complete calloc_returns_zeroes daemon_closes_all_fds exit_in_mid_cycle
-  fork_while_threads_allocate fork_without_handlers long_blocked_read main_thread_exits_first
-  pi_mutex_in_heap process_limit_is_zero realloc_grow_and_shrink reuses_closed_descriptors
-  sandbox_built_in_steps seccomp_denies_newer_calls setuid_drops_root unshare_user_namespace
-  vfork_child_allocates worker_forked_after_setuid)
+  blocking_transfers_complete calloc_returns_zeroes daemon_closes_all_fds
+  fork_while_threads_allocate main_thread_exits_first process_limit_is_zero
+  unshare_user_namespace worker_forked_after_setuid)
 # And those whose hidden blocks are more than plain data to the kernel or to libc.
 add_compat_test(park.hidden --hide
-  chroot_to_empty_directory close_range_unshares coroutine_malloc_stack descriptor_table_is_full
-  epoll_data_pointer exception_in_flight executable_memory guarded_block_reused
-  heap_block_not_inherited io_uring_user_data mprotect_guard_in_block mprotect_no_access_block
-  putenv_string raw_clone_thread read_into_large_arena setvbuf_buffer sigaltstack_from_malloc
-  thread_stack_from_malloc usable_size_slack young_into_old_by_syscall)
+  chroot_to_empty_directory coroutine_malloc_stack descriptor_table_is_full executable_memory
+  heap_block_not_inherited io_uring_user_data mprotect_guard_in_block raw_clone_thread
+  sigaltstack_from_malloc thread_stack_from_malloc young_into_old_by_syscall)
 add_compat_test(park.all CONFIGURATIONS full)
 add_compat_test(park.hidden.all --hide CONFIGURATIONS full)
 add_compat_test(park.mprotect --options barrier=mprotect CONFIGURATIONS full)

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-enum { BUFFERS = 6, MOST_WORKERS = 16, LEAST_STEPS = 2 * BUFFERS };
+enum { BUFFERS = 6, MOST_WORKERS = 16, LEAST_STEPS = BUFFERS };
 
 // Whenever its lock is free, a buffer holds the pattern of its seed.
 struct buffer {

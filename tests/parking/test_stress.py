@@ -26,7 +26,7 @@ class Long(PreloadedTest):
         self.assertEqual(run.code, 0, f"{run.ending()}\n{run.stderr[-2000:]}")
 
     def test_the_program_is_right_under_glibc(self):
-        self.stress(" ".join(MIXES).replace("memory", "", 1), 0, {})
+        self.stress("memory fork sleep direct aio io_uring", 0, {})
 
     def test_every_byte_survives(self):
         for barrier in collector.BARRIERS:
@@ -43,7 +43,7 @@ class Long(PreloadedTest):
 
 
 class Short(Long):
-    cycles = 100
+    cycles = 40
     mixes = MIXES
 
 

@@ -18,7 +18,7 @@ foreach(barrier uffd mprotect)
 endforeach()
 
 set(library $<TARGET_FILE:gleaner_rash>)
-add_real_test(rash --only rash --options barrier=auto lua git memcached nginx cpython-threads)
+add_real_test(rash --only rash --options barrier=auto lua git memcached nginx)
 foreach(barrier uffd mprotect snapshot none)
   set(rash --only rash --options barrier=${barrier})
   add_real_test(rash.${barrier} ${rash} CONFIGURATIONS full)

@@ -7,9 +7,8 @@ from pathlib import Path
 from support import process, workloads
 
 HERE = Path(__file__).resolve().parent
-CPYTHON_THREADS = ["test_queue", "test_fork1"]
-CPYTHON_TESTS = CPYTHON_THREADS + """test_json test_re test_dict test_pickle test_gc test_ctypes
-    test_mmap test_threading test_select test_poll""".split()
+CPYTHON_TESTS = """test_json test_re test_dict test_pickle test_gc test_ctypes test_mmap
+    test_threading test_queue test_select test_poll test_fork1""".split()
 
 GIT_STEPS = """
 git init -q -b main .
@@ -58,7 +57,7 @@ def java(settings):
     return run_in_scratch(["java", "-Xmx256m", HERE / "Buffers.java"], settings).checked().stdout
 
 
-def cpython_tests(modules, settings):
-    run = run_in_scratch([workloads.PYTHON, "-m", "test", "-W", *modules], settings, 600)
+def cpython_tests(settings):
+    run = run_in_scratch([workloads.PYTHON, "-m", "test", "-W", *CPYTHON_TESTS], settings, 600)
     if run.code != 0:
         raise process.Failed(f"{run.ending()}\n{run.stdout.decode(errors='replace')[-3000:]}")
