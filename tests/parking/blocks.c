@@ -164,7 +164,7 @@ static const size_t sizes[] = {512, PAGE, 4 * PAGE, 256 * KIB, MIB};
 
 static NOINLINE void apply(action *act)
 {
-    FOR_MEMBERS(member, &group)
+    FOR_MEMBERS(&group)
     act(member, invert(member->inverted));
 }
 

@@ -49,7 +49,8 @@ struct group {
     } members[GROUP_MOST];
 };
 
-#define FOR_MEMBERS(member, group)                                                             \
+// Sets `member` to each in turn.
+#define FOR_MEMBERS(group)                                                                     \
     for (struct member *member = (group)->members; member < (group)->members + (group)->count; \
          member++)
 
@@ -68,13 +69,13 @@ static NOINLINE void group_add(struct group *group, size_t size, void (*prepare)
 
 static NOINLINE void group_check(struct group *group)
 {
-    FOR_MEMBERS(member, group)
+    FOR_MEMBERS(group)
     CHECK(pattern_intact(invert(member->inverted), member->size, group->seed));
 }
 
 static NOINLINE void group_free(struct group *group)
 {
-    FOR_MEMBERS(member, group)
+    FOR_MEMBERS(group)
     free(invert(member->inverted));
     group->count = 0;
 }
@@ -89,14 +90,14 @@ static NOINLINE size_t group_evicted_percent(struct group *group)
     for (uintptr_t done = 0, start, end, inode; fgets(line, sizeof line, maps); done = end) {
         CHECK(sscanf(line, "%lx-%lx %*s %*s %*s %lu", &start, &end, &inode) == 3);
         start = start > done ? start : done; // a mapping that has just grown is listed again
-        FOR_MEMBERS(member, group)
+        FOR_MEMBERS(group)
         {
             uintptr_t block = (uintptr_t)invert(member->inverted);
             evicted += inode && block >= start && block < end ? member->size : 0;
         }
     }
     fclose(maps);
-    FOR_MEMBERS(member, group)
+    FOR_MEMBERS(group)
     total += member->size;
     return (100 * evicted + total - 1) / total;
 }

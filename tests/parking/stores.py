@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def open_files(pid, folder):
-    """The files of `folder` that any thread has open. Ours have a descriptor table to themselves."""
+    """The files of `folder` that any thread has open. The collector has its own descriptors."""
     found = {}
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         for link in Path(f"/proc/{pid}/task").glob("*/fd/*"):

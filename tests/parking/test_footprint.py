@@ -47,7 +47,7 @@ class Long(PreloadedTest):
         return run
 
     def watch(self, name, rounds):
-        """The footprint towards the end of a run. A median leaves out a batch on its way to disk."""
+        """The footprint towards the end of a run. A median leaves out a batch being written."""
         store, pid_file = self.disk_folder(), self.scratch() / "pid"
         launcher = ["sh", "-c", 'echo $$ >"$0"; exec "$@"', pid_file]
         launcher += process.with_settings(preload(LIBRARY, f"store={store}"), [])
