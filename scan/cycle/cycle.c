@@ -280,8 +280,8 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
 
     sample->minor = record->minor;
     sample->root_bytes = record->root_bytes;
-    sample->floating_bytes =
-        gl_min(sample->grown_bytes, record->dirtied_bytes) + cycle->parking.resident_bytes;
+    sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
+    sample->parked_bytes = cycle->parking.resident_bytes;
     sample->kept_bytes =
         gl_excess(sweep.marked_bytes + sweep.unreachable_bytes, record->reclaimed_bytes);
     /* Neither what the caches hold nor blocks replaced since the verdict may look like growth.

@@ -28,6 +28,7 @@ static size_t goal_by_limit(const struct gl_pacer *pacer, size_t live)
 {
     if (pacer->limit == GL_OFF)
         return GL_OFF;
+    live += pacer->parked;
     return live > pacer->limit ? live * 2 : gl_max(pacer->limit, live + live / 10);
 }
 
@@ -35,7 +36,7 @@ static void plan(struct gl_pacer *pacer)
 {
     size_t by_growth = goal_by_growth(pacer, pacer->live);
     size_t by_limit = goal_by_limit(pacer, pacer->live);
-    pacer->over_limit = pacer->live > pacer->limit;
+    pacer->over_limit = pacer->live + pacer->parked > pacer->limit;
     pacer->limited = by_limit < by_growth;
     pacer->trigger = pacer->goal = gl_min(by_growth, by_limit);
     if (pacer->goal == GL_OFF)
@@ -68,7 +69,8 @@ void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample
 {
     pacer->kept = sample->kept_bytes;
     pacer->roots = sample->root_bytes;
-    size_t live = gl_excess(sample->kept_bytes, sample->floating_bytes);
+    pacer->parked = gl_min(sample->parked_bytes, sample->kept_bytes);
+    size_t live = gl_excess(sample->kept_bytes, sample->floating_bytes + pacer->parked);
     if (sample->minor) {
         /* What a minor cycle promotes is not known to live, and earns no headroom. */
         live = gl_min(live, pacer->live);

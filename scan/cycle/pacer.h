@@ -16,6 +16,7 @@ struct gl_pacer {
     bool wants_major;
 
     size_t kept, live, roots; /* as of the last cycle; `live` leaves out floating garbage */
+    size_t parked; /* earns no headroom, but is as much in the limit's way as live data */
     size_t major_kept;
     size_t runway; /* what the program would allocate during a cycle if it never had to wait */
 
@@ -33,7 +34,8 @@ struct gl_slope {
 struct gl_pacer_sample {
     bool minor;
     size_t kept_bytes;     /* allocated at the verdict, and still after the sweep */
-    size_t floating_bytes; /* of those, the part that is parked, or may have died during marking */
+    size_t floating_bytes; /* of those, the part that may have died during marking */
+    size_t parked_bytes;   /* and the part that is condemned, but could not be evicted */
     size_t root_bytes;
     size_t grown_bytes; /* during marking */
     uint64_t marking_ns, waited_ns;

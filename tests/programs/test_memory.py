@@ -16,7 +16,7 @@ class SoftLimit(PreloadedTest):
         return self.succeed(command, preload(LIBRARY, options))
 
     def test_peak_stays_within_five_percent(self):
-        run = self.hiccup("limit=192M")
+        run = self.hiccup("mode=collect:limit=192M")  # Its leaks lie among blocks that stay.
         self.assertLessEqual(run.peak_mib, 192 * 1.05)
         self.assertEqual(run.stderr, "")
 
@@ -24,6 +24,11 @@ class SoftLimit(PreloadedTest):
         settings = preload(LIBRARY, "growth=off:limit=64M")
         run = self.succeed([program("programs/leak.c"), "256"], settings)
         self.assertLessEqual(run.peak_mib, 64 * 1.05)
+
+    def test_the_limit_gives_way_to_leaks_that_cannot_be_evicted(self):
+        recording = self.recorded("limit=32M:store_limit=0")
+        self.succeed([program("programs/leak.c"), "256"], recording.settings)
+        self.assertLess(recording.total("cycles"), 30)
 
     def test_live_data_over_the_limit_is_said_once_and_the_program_goes_on(self):
         run = self.hiccup("limit=64M")
