@@ -1,5 +1,6 @@
 // Meets ENOMEM time and again, drops its data without freeing it, and goes on. Under glibc there
-// is then nothing to go on with.
+// is then nothing to go on with, nor under parking, which keeps the addresses.
+// only-mode: collect
 #include "case.h"
 #include <sys/resource.h>
 
