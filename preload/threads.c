@@ -2,6 +2,7 @@
 
 #include "preload/host.h"
 #include "scan/cycle/addresses.h"
+#include "scan/heap/parked.h"
 #include "scan/os/safepoint.h"
 #include "scan/world/altstack.h"
 #include "scan/world/handler.h"
@@ -99,7 +100,9 @@ void gl_new_stack(struct gl_range stack)
             gl_threads.carved_stacks = true;
         return;
     }
-    gl_defer_stops(); /* no page is armed before the next stop */
+    /* No page is armed before the next stop. A dormant span would miss the flag. */
+    if (gl_defer_stops() && gl_heap.parked_bytes)
+        gl_parked_advise(&gl_heap, stack);
     if (gl_attention & GL_ATTEND_DISPATCH)
         exempt_from_barrier(stack);
     gl_heap_flag(&gl_heap, stack, GL_SPAN_STACK);

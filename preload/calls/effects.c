@@ -1,6 +1,7 @@
 #include "preload/calls/effects.h"
 
 #include "preload/calls/confinement.h"
+#include "preload/calls/discarding.h"
 #include "preload/exit.h"
 #include "preload/fork.h"
 #include "preload/symbols.h"
@@ -9,10 +10,8 @@
 #include "scan/cycle/addresses.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/collector.h"
-#include "scan/heap/parked.h"
 #include "scan/os/habits.h"
 #include "scan/os/proc.h"
-#include "scan/os/safepoint.h"
 #include "scan/os/service.h"
 #include "scan/world/timed.h"
 
@@ -44,35 +43,6 @@ static void ready_spans(const struct gl_effect *effect)
         if (change.span_flags)
             gl_heap_flag(&gl_heap, change.ranges[i], change.span_flags);
     }
-}
-
-static struct gl_range advised_pages(const struct gl_effect *effect)
-{
-    return gl_range_pages(gl_range_at((uintptr_t)effect->args[0], (size_t)effect->args[1]));
-}
-
-/* Pages that could not be recalled go back to the store's bytes, and have to be zeroed by hand. No
- * pause may move them in between. */
-static void before_discarding(struct gl_effect *effect)
-{
-    enum { DONTNEED_LOCKED = 24 };
-    int advice = (int)effect->args[2];
-    if ((advice != MADV_DONTNEED && advice != DONTNEED_LOCKED) || !gl_mode_parks(gl_options.mode) ||
-        !gl_range_overlaps(advised_pages(effect), gl_chunks_range(&gl_heap.chunks)))
-        return;
-    if (gl_defer_stops()) /* once more, now that no verdict can come between it and the call */
-        gl_parked_advise(&gl_heap, advised_pages(effect));
-    effect->begun = GL_EFFECT_DISCARD;
-}
-
-static void after_discarding(const struct gl_effect *effect, long result)
-{
-    for (struct gl_range rest = advised_pages(effect), run;
-         result >= 0 && (run = gl_chunks_first_run(&gl_heap.chunks, GL_CHUNKS_EVICTED, rest, true),
-                        run.start < run.end);
-         rest.start = run.end)
-        memset((void *)run.start, 0, run.end - run.start);
-    gl_allow_stops();
 }
 
 static bool is_socket_timeout(const long *args)
@@ -110,7 +80,10 @@ void gl_effect_before(struct gl_effect *effect)
     case SYS_madvise:
         if (gl_advice_changes_inheritance((int)args[2]))
             gl_inheritance_changed = true;
-        before_discarding(effect);
+        gl_before_advice(effect);
+        break;
+    case SYS_mlockall:
+        effect->token = args[0] & MCL_CURRENT && !atomic_exchange(&gl_all_locked, true);
         break;
     case SYS_rseq: /* the kernel writes there at any time, as it does to a stack */
         gl_new_stack(gl_range_at((uintptr_t)args[0], (uint32_t)args[1]));
@@ -146,7 +119,9 @@ void gl_effect_after(struct gl_effect *effect, long result)
     if (result >= 0)
         gl_confinement_follow(effect);
     if (effect->begun == GL_EFFECT_DISCARD)
-        after_discarding(effect, result);
+        gl_after_discarding(effect, result);
+    if (effect->number == SYS_mlockall && effect->token && result < 0)
+        gl_all_locked = false;
     if (effect->begun == GL_EFFECT_ASIDE || effect->begun == GL_EFFECT_SANDBOX)
         gl_collector_come_back(effect->token);
     if (effect->begun == GL_EFFECT_FORK)

@@ -54,10 +54,11 @@ WRAP(mprotect, mprotect, (void *start, size_t size, int protection), (start, siz
      (long)start, (long)size)
 WRAP(pkey_mprotect, pkey_mprotect, (void *start, size_t size, int protection, int key),
      (start, size, protection, key), (long)start, (long)size)
-WRAP(madvise, madvise, (void *start, size_t size, int advice), (start, size, advice),
+WRAP(madvise, madvise, (void *start, size_t size, int advice), (start, size, (int)effect.args[2]),
      (long)start, (long)size, advice)
 WRAP(munmap, munmap, (void *start, size_t size), (start, size), (long)start, (long)size)
 WRAP(mlock, mlock, (const void *start, size_t size), (start, size), (long)start, (long)size)
+WRAP(mlockall, mlockall, (int flags), (flags), flags)
 WRAP(mlock2, mlock2, (const void *start, size_t size, unsigned flags), (start, size, flags),
      (long)start, (long)size)
 WRAP(setsockopt, setsockopt, (int fd, int level, int option, const void *value, socklen_t size),

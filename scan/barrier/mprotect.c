@@ -11,7 +11,6 @@
 #include "scan/world/altstack.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <sys/mman.h>
 
 /* The most that changes protection at once, since a faulting thread waits for it. */
@@ -164,14 +163,6 @@ long gl_mprotect_remap(const struct gl_request *request, const struct gl_remappi
     return result;
 }
 
-/* Has the kernel add zero to the word. */
-static bool is_writable(uintptr_t address)
-{
-    uint32_t unused = 0;
-    return gl_sys(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, gl_align_down(address, 4),
-                  FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
-}
-
 /* A program that has written the pages before this one is likely to go on. One that has faulted
  * all over is likely to hit the neighbours, which are quicker to rescan than to fault on. */
 static struct gl_range pages_to_open(uintptr_t page)
@@ -192,7 +183,8 @@ static bool write_fault(uintptr_t address)
     bool armed = gl_cards_is_armed(address);
     if (armed)
         gl_cards_open(pages_to_open(gl_align_down(address, GL_PAGE)));
-    bool retry = armed || is_writable(address); /* someone else may have opened it meanwhile */
+    bool retry =
+        armed || gl_page_is_writable(address); /* someone else may have opened it meanwhile */
     gl_unlock(&barrier.lock);
     if (retry)
         gl_stats_delay(GL_DELAY_FAULT, start_ns, gl_clock_ns(CLOCK_MONOTONIC) - start_ns);

@@ -104,7 +104,7 @@ bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_li
     gl_lock(&shard->lock);
     bool large = span->class == GL_CLASS_LARGE; /* if free, it is on its way to being retired */
     bool fit = span_at(heap, span->base) == span && span->advised_in != heap->birth_state &&
-(with_live || holds_only(heap, span, large ? condemned_of : evictable_of));
+               (with_live || holds_only(heap, span, large ? condemned_of : evictable_of));
     if (fit) {
         span->parking = GL_SPAN_WITHDRAWN;
         if (span->listed)
@@ -257,9 +257,11 @@ bool gl_parked_advise(struct gl_heap *heap, struct gl_range range)
         struct gl_span *withdrawn = wake(heap, at), *span = span_at(heap, at);
         if (span)
             span->advised_in = heap->birth_state;
-        if (withdrawn)
-            gl_parked_want(heap, withdrawn);
-        any |= withdrawn != NULL;
+        if (!withdrawn)
+            continue;
+        withdrawn->parking |= GL_SPAN_NEEDED;
+        gl_parked_want(heap, withdrawn);
+        any = true;
     }
     gl_unlock(&heap->parked_lock);
     return any;

@@ -57,7 +57,8 @@ enum {
 enum {
     GL_SPAN_WITHDRAWN = 1, /* gives out no slots; its pages may be in the store */
     GL_SPAN_WANTED = 2,    /* withdrawn, and is to be recalled */
-    GL_SPAN_STUB = 4,      /* withdrawn, and poses as a large block in place of its descriptor */
+    GL_SPAN_NEEDED = 4,    /* wanted, for a call of the program's that needs anonymous pages */
+    GL_SPAN_STUB = 8,      /* withdrawn, and poses as a large block in place of its descriptor */
 };
 
 struct gl_span {

@@ -3,6 +3,7 @@
 #include "scan/os/proc.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
@@ -144,6 +145,22 @@ void gl_pages_each_known_present(struct gl_range pages, gl_range_visitor *visit,
     if (by_scan(&pages, touched_pages(0, 0), &runs) < 0)
         by_pagemap(&pages, GL_PAGES_MAPPED, &runs);
     flush(&runs);
+}
+
+/* Has the kernel add zero to the word. */
+bool gl_page_is_writable(uintptr_t address)
+{
+    uint32_t unused = 0;
+    return gl_sys(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, gl_align_down(address, 4),
+                  FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
+/* Has the kernel compare the word, and move no waiter. */
+bool gl_page_is_readable(uintptr_t address)
+{
+    uint32_t unused = 0;
+    return gl_sys(SYS_futex, gl_align_down(address, 4), FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused,
+                  0) != -EFAULT;
 }
 
 bool gl_pages_are_unmapped(struct gl_range pages)

@@ -9,7 +9,8 @@ struct piece_work {
     struct gl_copy *copy;
     size_t first_extent;
     struct gl_range piece;
-    bool differs;
+    gl_range_visitor *visit;
+    void *context;
 };
 
 static void add_extent(void *context, struct gl_range pages)
@@ -44,30 +45,35 @@ bool gl_copy_add(struct gl_copy *copy, struct gl_range piece, bool anonymous)
     return false;
 }
 
-static void check_untouched(struct piece_work *work, struct gl_range gap)
+static void visit_touched(const struct piece_work *work, struct gl_range gap)
 {
-    work->differs |= gap.start < gap.end && gl_pages_any(gap, GL_PAGES_ANONYMOUS);
+    if (gap.start < gap.end)
+        gl_pages_each(gap, GL_PAGES_ANONYMOUS, work->visit, work->context);
 }
 
 static void compare(void *argument)
 {
-    struct piece_work *work = argument;
+    const struct piece_work *work = argument;
     const struct gl_copy *copy = work->copy;
     uintptr_t at = work->piece.start;
     for (const struct gl_extent *extent = copy->extents + work->first_extent;
          extent < copy->extents + copy->extent_count && extent->pages.start < work->piece.end;
-         at = extent++->pages.end) {
-        check_untouched(work, (struct gl_range){at, extent->pages.start});
-        work->differs |= memcmp(copy->contents + extent->offset, (const void *)extent->pages.start,
-                                extent->pages.end - extent->pages.start) != 0;
+         extent++) {
+        visit_touched(work, (struct gl_range){at, extent->pages.start});
+        const char *page = copy->contents + extent->offset;
+        for (at = extent->pages.start; at < extent->pages.end; at += GL_PAGE, page += GL_PAGE)
+            if (memcmp(page, (const void *)at, GL_PAGE) != 0)
+                work->visit(work->context, gl_range_at(at, GL_PAGE));
     }
-    check_untouched(work, (struct gl_range){at, work->piece.end});
+    visit_touched(work, (struct gl_range){at, work->piece.end});
 }
 
-bool gl_copy_matches(const struct gl_copy *copy, size_t first_extent, struct gl_range piece)
+void gl_copy_each_changed(const struct gl_copy *copy, size_t first_extent, struct gl_range piece,
+                          gl_range_visitor *visit, void *context)
 {
-    struct piece_work work = {(struct gl_copy *)copy, first_extent, piece, false};
-    return gl_guarded(0, compare, &work) && !work.differs;
+    struct piece_work work = {(struct gl_copy *)copy, first_extent, piece, visit, context};
+    if (!gl_guarded(0, compare, &work))
+        visit(context, piece);
 }
 
 static bool is_zero(const char *page)

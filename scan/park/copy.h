@@ -33,9 +33,10 @@ GL_INLINE bool gl_copy_has_room(const struct gl_copy *copy)
 /* Appends a piece; of `anonymous` memory, only the touched pages. Adds nothing if it faults. */
 bool gl_copy_add(struct gl_copy *copy, struct gl_range piece, bool anonymous);
 
-/* Whether an anonymous piece, which was added after `first_extent` others, still has those bytes.
- */
-bool gl_copy_matches(const struct gl_copy *copy, size_t first_extent, struct gl_range piece);
+/* Visits the pages that have changed in an anonymous piece, which was added after `first_extent`
+ * others; all of it, if it faults. */
+void gl_copy_each_changed(const struct gl_copy *copy, size_t first_extent, struct gl_range piece,
+                          gl_range_visitor *visit, void *context);
 
 /* Visits the runs of pages that are not all zero, until the visitor returns a reason not to. */
 typedef const char *gl_copy_visitor(void *context, struct gl_range pages, const void *contents);

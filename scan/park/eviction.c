@@ -4,6 +4,7 @@
 #include "scan/os/pages.h"
 #include "scan/os/privileges.h"
 #include "scan/park/copy.h"
+#include "scan/park/evidence.h"
 #include "scan/park/selection.h"
 #include "scan/park/writers.h"
 
@@ -29,6 +30,7 @@ struct eviction {
     struct gl_heap *heap;
     struct gl_span **next, **end; /* the spans that are left */
     uintptr_t taken_until;        /* in *next, if it is withdrawn */
+    const char *passed_over;      /* why a large block was */
     size_t piece_count, aside_count;
     struct piece pieces[MOST_PIECES];    /* the batch */
     struct gl_range asides[MOST_PIECES]; /* replaced pages, to be freed after the pause */
@@ -54,6 +56,35 @@ static void add_piece(struct eviction *eviction, struct gl_span *span, struct gl
     eviction->taken_until = piece->pages.end;
 }
 
+static void add_bytes(void *bytes, struct gl_range pages)
+{
+    *(size_t *)bytes += pages.end - pages.start;
+}
+
+/* A block that stopped halfway would only be read back. */
+static bool fits_whole(struct eviction *eviction, struct gl_range pages)
+{
+    size_t bytes = eviction->copy.bytes;
+    if (pages.end - pages.start <= GL_LARGEST_PIECE)
+        return true;
+    gl_pages_each(pages, GL_PAGES_ANONYMOUS, add_bytes, &bytes);
+    const char *fault = gl_store_admit(&eviction->parking->store, pages.end, bytes);
+    eviction->passed_over = fault ? fault : eviction->passed_over;
+    return !fault;
+}
+
+static void withdraw(struct eviction *eviction, struct gl_span *span)
+{
+    struct gl_heap *heap = eviction->heap;
+    if (!fits_whole(eviction, gl_span_range(span)) ||
+        !gl_parked_withdraw(heap, span, eviction->parking->options->mode == GL_MODE_AUDIT))
+        return;
+    eviction->taken_until = span->base;
+    /* A realloc may have extended it since it was selected (store.once). */
+    if (gl_chunks_any(&heap->chunks, GL_CHUNKS_STORED, gl_span_range(span)))
+        gl_parked_want(heap, span);
+}
+
 /* Returns whether it added a piece. */
 static bool fill_copy(struct eviction *eviction)
 {
@@ -62,8 +93,8 @@ static bool fill_copy(struct eviction *eviction)
     while (eviction->next < eviction->end && eviction->piece_count < MOST_PIECES &&
            gl_copy_has_room(&eviction->copy)) {
         struct gl_span *span = *eviction->next;
-        if (!span->parking && gl_parked_withdraw(eviction->heap, span, eviction->parking->options->mode == GL_MODE_AUDIT))
-            eviction->taken_until = span->base;
+        if (!span->parking)
+            withdraw(eviction, span);
         struct gl_range rest = {eviction->taken_until, gl_span_range(span).end};
         if (span->parking == GL_SPAN_WITHDRAWN && rest.start < rest.end)
             add_piece(eviction, span, rest);
@@ -169,8 +200,10 @@ static bool map_from_store(struct eviction *eviction, struct gl_range run, bool 
             return false;
         gl_sleep_ns(GL_MS);
     }
-    if (moved >= 0)
-        eviction->asides[eviction->aside_count++] = gl_range_at((uintptr_t)moved, bytes);
+    if (moved < 0)
+        return true;
+    gl_sys(SYS_madvise, moved, bytes, MADV_DONTFORK); /* a child would never free them */
+    eviction->asides[eviction->aside_count++] = gl_range_at((uintptr_t)moved, bytes);
     return true;
 }
 
@@ -201,10 +234,25 @@ static bool replace(struct eviction *eviction, const struct piece *first, const 
 
 static bool may_replace(const struct eviction *eviction, const struct piece *piece)
 {
-    return piece->span->parking == GL_SPAN_WITHDRAWN &&
-           !gl_writers_hold(eviction->parking, piece->span) &&
-           (eviction->parking->watched ||
-            gl_copy_matches(&eviction->copy, piece->first_extent, piece->pages));
+    struct gl_parking *parking = eviction->parking;
+    if (piece->span->parking != GL_SPAN_WITHDRAWN)
+        return false;
+    if (!parking->watched && !gl_writers_hold(parking, piece->span))
+        gl_copy_each_changed(&eviction->copy, piece->first_extent, piece->pages,
+                             gl_writers_hold_pages, parking);
+    return !gl_writers_hold(parking, piece->span);
+}
+
+/* After the pause. It was written in vain, which must not happen cycle after cycle. */
+static void give_up_on(const struct eviction *eviction, const struct piece *piece)
+{
+    struct gl_heap *heap = eviction->heap;
+    if (eviction->parking->watched)
+        gl_pages_each_written(piece->pages, false, gl_evidence_acquit_pages, heap);
+    else
+        gl_copy_each_changed(&eviction->copy, piece->first_extent, piece->pages,
+                             gl_evidence_acquit_pages, heap);
+    gl_evidence_strike(piece->span);
 }
 
 static bool has_time(const struct gl_parking *parking)
@@ -227,10 +275,28 @@ static bool replace_run(struct eviction *eviction, const struct piece **next,
     while ((fit = may_replace(eviction, piece)) && ++piece < run_end &&
            (parking->watched || has_time(parking)))
         continue;
-    if (!fit)
-        gl_parked_want(eviction->heap, piece->span);
     *next = fit ? piece : piece + 1;
     return replace(eviction, first, piece);
+}
+
+static bool has_left(const struct eviction *eviction, const struct piece *piece)
+{
+    return gl_chunks_all(&eviction->heap->chunks, GL_CHUNKS_EVICTED, piece->pages);
+}
+
+static void after_pause(struct eviction *eviction, const struct piece *first,
+                        const struct piece *end)
+{
+    while (eviction->aside_count) {
+        struct gl_range aside = eviction->asides[--eviction->aside_count];
+        gl_sys(SYS_munmap, aside.start, aside.end - aside.start);
+    }
+    for (const struct piece *piece = first; piece < end; piece++)
+        if (!has_left(eviction, piece))
+            give_up_on(eviction, piece);
+    for (const struct piece *piece = first; piece < end; piece++)
+        if (!has_left(eviction, piece))
+            gl_parked_want(eviction->heap, piece->span);
 }
 
 static const char *replace_batch(struct eviction *eviction, size_t piece_count)
@@ -239,14 +305,12 @@ static const char *replace_batch(struct eviction *eviction, size_t piece_count)
     const struct piece *next = eviction->pieces, *end = next + piece_count;
     const char *fault = NULL;
     while (!fault && next < end && !(fault = gl_writers_stop(parking, false))) {
+        const struct piece *first = next;
         do
             fault = replace_run(eviction, &next, end) ? NULL : gl_too_many_mappings;
         while (!fault && next < end && has_time(parking));
         gl_writers_release(parking);
-        while (eviction->aside_count) {
-            struct gl_range aside = eviction->asides[--eviction->aside_count];
-            gl_sys(SYS_munmap, aside.start, aside.end - aside.start);
-        }
+        after_pause(eviction, first, next);
         if (!parking->pauser.go_on(parking->pauser.context) && !fault)
             fault = gl_writers_would_not_stop;
     }
@@ -280,6 +344,7 @@ static const char *evict_in_batches(struct gl_parking *parking)
         parking->departing_bytes = 0;
     }
     want_unfinished(eviction);
+    fault = fault ? fault : eviction->passed_over;
     gl_own_free(eviction, sizeof *eviction);
     return fault;
 }

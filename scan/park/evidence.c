@@ -1,6 +1,7 @@
 #include "scan/park/evidence.h"
 
 #include "scan/heap/parked.h"
+#include "scan/os/habits.h"
 #include "scan/os/log.h"
 #include "scan/os/pages.h"
 #include "scan/park/rash.h"
@@ -15,6 +16,14 @@ static uint32_t now_s(void)
     return (uint32_t)(gl_now_ns() / GL_SECOND);
 }
 
+void gl_evidence_strike(struct gl_span *span)
+{
+    if (span->spared_until) /* a lost update only changes how long */
+        return;
+    span->spared_until = now_s() + (FIRST_REPRIEVE << 2 * span->strikes);
+    span->strikes = (uint8_t)gl_min(span->strikes + 1U, MOST_STRIKES);
+}
+
 static bool acquit(struct gl_slot slot)
 {
     struct gl_span *span = slot.span;
@@ -25,10 +34,7 @@ static bool acquit(struct gl_slot slot)
     } while (
         !atomic_compare_exchange_weak(&span->states[slot.index], &state,
                                       (uint8_t)((state ^ GL_SLOT_CONDEMNED) | GL_SLOT_SUSPECT)));
-    if (!span->spared_until) { /* a lost update only changes how long */
-        span->spared_until = now_s() + (FIRST_REPRIEVE << 2 * span->strikes);
-        span->strikes = (uint8_t)gl_min(span->strikes + 1U, MOST_STRIKES);
-    }
+    gl_evidence_strike(span);
     gl_evidence.any = true;
     gl_evidence.bytes += span->slot_size;
     return true;
@@ -52,7 +58,7 @@ void gl_evidence_tell(uintptr_t block, size_t usable_bytes, const char *deed)
                (void *)block, usable_bytes, deed);
 }
 
-static void acquit_pages(void *heap, struct gl_range touched)
+void gl_evidence_acquit_pages(void *heap, struct gl_range touched)
 {
     for (uintptr_t page = touched.start; page < touched.end; page += GL_PAGE) {
         struct gl_slot first;
@@ -70,7 +76,8 @@ static void acquit_pages(void *heap, struct gl_range touched)
 
 void gl_evidence_find(struct gl_heap *heap, struct gl_range pages)
 {
-    gl_pages_each_known_present(pages, acquit_pages, heap);
+    if (!gl_all_locked) /* that has made every page present */
+        gl_pages_each_known_present(pages, gl_evidence_acquit_pages, heap);
 }
 
 void gl_evidence_each_acquitted(const struct gl_heap *heap, gl_word_visitor *visit, void *context)

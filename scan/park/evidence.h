@@ -26,6 +26,12 @@ void gl_evidence_tell(uintptr_t block, size_t usable_bytes, const char *deed);
 
 /* The rest is for the collector, during a cycle. */
 
+/* Has the span spared, unless it is already. */
+void gl_evidence_strike(struct gl_span *span);
+
+/* A gl_range_visitor for used pages of withdrawn spans. */
+void gl_evidence_acquit_pages(void *heap, struct gl_range touched);
+
 /* Acquits the blocks on those of the evicted `pages` that something has touched. */
 void gl_evidence_find(struct gl_heap *heap, struct gl_range pages);
 

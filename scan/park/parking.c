@@ -90,8 +90,10 @@ void gl_parking_consider(struct gl_parking *parking, struct gl_span *span,
 void gl_parking_consider_withdrawn(struct gl_parking *parking, struct gl_span *span)
 {
     struct gl_heap *heap = parking->heap;
-    if (!gl_chunks_all(&heap->chunks, GL_CHUNKS_EVICTED, gl_span_range(span)))
-        gl_parked_want(heap, span); /* the process was forked in the middle of an eviction */
+    /* The last recall had to leave it, or the process was forked in the middle of an eviction. */
+    if (span->parking & GL_SPAN_WANTED ||
+        !gl_chunks_all(&heap->chunks, GL_CHUNKS_EVICTED, gl_span_range(span)))
+        gl_parked_want(heap, span);
     else if (parking->options->mode != GL_MODE_AUDIT) /* that keeps checksums in the descriptor */
         gl_parked_shrink(heap, span);
 }

@@ -14,6 +14,10 @@
 #include "scan/os/own.h"
 #include "scan/park/store.h"
 
+/* Each run of evicted chunks is a mapping and splits another, of 65,530 that the program needs too.
+ */
+enum { GL_MOST_EVICTED_RUNS = 8192 };
+
 /* How parking stops the world. */
 struct gl_pauser {
     /* Returns false if it runs on. Without `wake_all`, a thread stays asleep in a call whose
@@ -78,7 +82,7 @@ void gl_parking_end(struct gl_parking *parking);
 /* Looks for touched pages: among all that are evicted, or among as many as is cheap. */
 void gl_parking_look(struct gl_parking *parking, bool everywhere);
 
-/* Brings the wanted spans back into memory, as far as it can. */
+/* Brings the wanted spans back into memory. The rest are tried again after the next sweep. */
 void gl_parking_recall(struct gl_parking *parking);
 
 void gl_parking_after_fork(struct gl_parking *parking);

@@ -83,17 +83,44 @@ static bool recall_run(struct recall *recall, struct gl_range run)
     return true;
 }
 
-static struct gl_span *next_wanted(const struct gl_heap *heap, struct gl_range *rest)
-{
-    struct gl_span *span;
-    while ((span = gl_heap_next_span(heap, rest)) && !(span->parking & GL_SPAN_WANTED))
-        continue;
-    return span;
-}
-
 static struct gl_range first_evicted(const struct gl_heap *heap, struct gl_range within)
 {
     return gl_chunks_first_run(&heap->chunks, GL_CHUNKS_EVICTED, within, true);
+}
+
+/* A walk over the wanted spans, less those that would split one run too many. */
+struct walk {
+    struct gl_heap *heap;
+    struct gl_range rest;
+    size_t runs;
+    uintptr_t last_end;
+};
+
+static struct walk begin_walk(struct gl_heap *heap)
+{
+    struct walk walk = {.heap = heap, .rest = GL_EVERYWHERE};
+    for (struct gl_range rest = GL_EVERYWHERE, run;
+         run = first_evicted(heap, rest), run.start < run.end; rest.start = run.end)
+        walk.runs++;
+    return walk;
+}
+
+static struct gl_span *next_wanted(struct walk *walk)
+{
+    for (struct gl_span *span; (span = gl_heap_next_span(walk->heap, &walk->rest));) {
+        if (!(span->parking & GL_SPAN_WANTED))
+            continue;
+        struct gl_range pages = gl_span_range(span);
+        bool splits = pages.start != walk->last_end &&
+                      gl_chunks_all(&walk->heap->chunks, GL_CHUNKS_EVICTED,
+                                    (struct gl_range){pages.start - 1, pages.end + 1});
+        if (splits && walk->runs >= GL_MOST_EVICTED_RUNS && !(span->parking & GL_SPAN_NEEDED))
+            continue;
+        walk->runs += splits;
+        walk->last_end = pages.end;
+        return span;
+    }
+    return NULL;
 }
 
 static void recall_pages(struct gl_parking *parking)
@@ -104,8 +131,8 @@ static void recall_pages(struct gl_parking *parking)
         return;
     recall->parking = parking;
     bool going = true;
-    struct gl_range rest = GL_EVERYWHERE;
-    for (struct gl_span *span; going && (span = next_wanted(heap, &rest));) {
+    struct walk walk = begin_walk(heap);
+    for (struct gl_span *span; going && (span = next_wanted(&walk));) {
         for (struct gl_range left = gl_span_range(span), run;
              going && (run = first_evicted(heap, left), run.start < run.end); left.start = run.end)
             going = !gl_writers_left_plain(parking, run) || recall_run(recall, run);
@@ -119,9 +146,9 @@ static void recall_pages(struct gl_parking *parking)
 static bool reinstate_all(struct gl_parking *parking)
 {
     struct gl_heap *heap = parking->heap;
-    struct gl_range rest = GL_EVERYWHERE;
+    struct walk walk = begin_walk(heap);
     bool left = false;
-    for (struct gl_span *span; (span = next_wanted(heap, &rest));) {
+    for (struct gl_span *span; (span = next_wanted(&walk));) {
         struct gl_range pages = gl_span_range(span), run;
         while (gl_parked_is_empty(heap, span) &&
                (run = first_evicted(heap, pages), run.start < run.end) &&
@@ -142,6 +169,5 @@ void gl_parking_recall(struct gl_parking *parking)
     if (!atomic_exchange(&parking->heap->any_wanted, false) || !reinstate_all(parking))
         return;
     recall_pages(parking);
-    if (reinstate_all(parking))
-        parking->heap->any_wanted = true;
+    reinstate_all(parking);
 }

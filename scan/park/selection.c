@@ -3,10 +3,8 @@
 #include "scan/park/writers.h"
 #include "scan/roots/maps.h"
 
-/* Each run of evicted chunks is a mapping and splits another, of 65,530 that the program needs too.
- * Beyond the first few, the shortest run that may be added doubles with each such number of runs.
- */
-enum { RUNS_PER_DOUBLING = 1024, MOST_RUNS = 8192, MOST_MAPPINGS = 49152 };
+/* The shortest run that may be added doubles with each such number of runs. */
+enum { RUNS_PER_DOUBLING = 1024, MOST_MAPPINGS = 49152 };
 /* A new file is worth it once this much is held up because its place is used (store.once). */
 #define WORTH_A_FILE GL_MIB
 
@@ -75,7 +73,7 @@ static const char *keep_affordable(struct gl_parking *parking)
         for (end = first + 1; end < count && spans[end]->base == run.end; end++)
             run.end = gl_span_range(spans[end]).end;
         if (!is_joinable(chunks, run.start - 1) && !is_joinable(chunks, run.end)) {
-            if (runs >= MOST_RUNS || mappings >= MOST_MAPPINGS ||
+            if (runs >= GL_MOST_EVICTED_RUNS || mappings >= MOST_MAPPINGS ||
                 run.end - run.start < GL_CHUNK << runs / RUNS_PER_DOUBLING)
                 continue;
             runs++;

@@ -86,7 +86,7 @@ void gl_writers_recollect(struct gl_parking *parking)
     hold_for_threads(parking, true);
 }
 
-static void hold_pages(void *parking, struct gl_range pages)
+void gl_writers_hold_pages(void *parking, struct gl_range pages)
 {
     for (uintptr_t at = pages.start; at < pages.end; at = gl_align_up(at + 1, GL_CHUNK))
         hold(parking, at, NULL, 0);
@@ -94,8 +94,8 @@ static void hold_pages(void *parking, struct gl_range pages)
 
 void gl_writers_hold_written(struct gl_parking *parking, struct gl_range pages)
 {
-    if (gl_pages_each_written(pages, false, hold_pages, parking) < 0)
-        hold_pages(parking, pages);
+    if (gl_pages_each_written(pages, false, gl_writers_hold_pages, parking) < 0)
+        gl_writers_hold_pages(parking, pages);
 }
 
 static const char *hold_buffers(struct gl_parking *parking, bool all_awake)

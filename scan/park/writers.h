@@ -31,6 +31,9 @@ const char *gl_writers_stop(struct gl_parking *parking, bool wake_all);
 void gl_writers_recollect(struct gl_parking *parking);
 void gl_writers_hold_written(struct gl_parking *parking, struct gl_range pages);
 
+/* A gl_range_visitor that adds the spans of changed pages. */
+void gl_writers_hold_pages(void *parking, struct gl_range pages);
+
 /* Whether the last pause or recollection found the span in use. */
 GL_INLINE bool gl_writers_hold(const struct gl_parking *parking, const struct gl_span *span)
 {

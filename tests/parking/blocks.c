@@ -1,6 +1,9 @@
-// blocks DEED: gets hidden blocks evicted, does one thing to each, and checks what glibc would
-// promise: at once, and again after more cycles. Then calloc must give zeroes in their place.
+// blocks DEED [shared]: gets hidden blocks evicted, does one thing to each, and checks what glibc
+// would promise: at once, and again after more cycles. Then calloc must give zeroes in their place.
+// With `shared`, a child has shared the memory since the eviction, so that no page may move.
 #include "parked.h"
+
+#include <sched.h>
 
 enum { SEED = 0x5eed, NEW_SEED = 0xfeed };
 
@@ -125,9 +128,27 @@ static void unprotect(struct member *member, char *block)
     CHECK(mprotect(block, member->size, PROT_READ | PROT_WRITE) == 0);
 }
 
+static void drop_protected_page(struct member *member, char *block)
+{
+    protect(member, block);
+    drop_first_page(member, block);
+}
+
+static void lacks_protected_page(struct member *member, char *block)
+{
+    CHECK(!is_sampled(member) || write_faults(block));
+    lacks_first_page(member, block);
+}
+
 static void lock(struct member *member, char *block)
 {
     CHECK(mlock(block, member->size) == 0);
+}
+
+static void lock_all(struct member *member, char *block)
+{
+    if (member == group.members)
+        CHECK(mlockall(MCL_CURRENT) == 0 || errno == ENOMEM);
 }
 
 static void is_locked(struct member *member, char *block)
@@ -156,6 +177,8 @@ static const struct deed {
     {"MADV_FREE", true, free_lazily_and_overwrite, is_overwritten, leave},
     {"MADV_WIPEONFORK", true, wipe_on_fork, is_wiped_in_child_only, leave},
     {"mprotect", true, protect, is_read_only, unprotect},
+    {"protected_MADV_DONTNEED", true, drop_protected_page, lacks_protected_page, unprotect},
+    {"mlockall", false, lock_all, leave, NULL},
     {"mlock", true, lock, is_locked, leave},
 };
 
@@ -175,6 +198,17 @@ static void check_calloc(void)
             CHECK(is_filled(escape(calloc(1, sizes[i])), 0, sizes[i]));
 }
 
+static int end_at_once(void *unused)
+{
+    return 0;
+}
+
+static void share_memory(void)
+{
+    static char stack[64 * KIB];
+    CHECK(wait_status(clone(end_at_once, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL)) == 0);
+}
+
 int main(int argc, char **argv)
 {
     const struct deed *deed = deeds;
@@ -184,6 +218,8 @@ int main(int argc, char **argv)
         group_add(&group, sizes[i], NULL);
     collect_thoroughly();
     printf("%zu\n", group_evicted_percent(&group));
+    if (argc > 2)
+        share_memory();
 
     apply(deed->act);
     apply(deed->check);

@@ -37,6 +37,14 @@ class Long(PreloadedTest):
                 self.require_barrier(barrier)
                 self.assertGreater(self.do(deed, f"barrier={barrier}"), 0)
 
+    def test_pages_that_cannot_be_recalled_are_discarded_all_the_same(self):
+        for deed in "MADV_DONTNEED", "protected_MADV_DONTNEED", "MADV_FREE":
+            with self.subTest(deed):
+                self.succeed([program("parking/blocks.c"), deed, "shared"], self.recorded().settings)
+
+    def test_locking_all_memory_is_no_use(self):
+        self.assertEqual(self.do("mlockall"), 0)
+
     def test_the_collector_itself_uses_nothing(self):
         for barrier in BARRIERS:
             with self.subTest(barrier):

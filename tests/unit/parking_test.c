@@ -13,6 +13,7 @@
 
 static struct gl_options options;
 static struct gl_parking parking;
+static bool may_fail;
 static void (*before_pause)(void); /* what the program does between the copy and the pause */
 
 static bool stop(void *context, bool wake_all)
@@ -61,7 +62,7 @@ static void cycle(const uintptr_t *roots, size_t count)
     gl_parking_look(&parking, true);
     gl_parking_end(&parking);
     gl_heap_set_phase(&heap, GL_HEAP_IDLE);
-    require(!parking.fault);
+    require(!parking.fault || may_fail);
 }
 
 static struct gl_span *span_of(uintptr_t address)
@@ -173,7 +174,10 @@ START_TEST(a_write_between_the_copy_and_the_pause_is_kept)
     cycle(NULL, 0);
     ck_assert(!is_in(GL_CHUNKS_EVICTED, victim) && is_in(GL_CHUNKS_EVICTED, bystander));
     ck_assert(*(char *)victim == 1 && *(char *)large == 7);
-    ck_assert(!span_of(victim)->parking);
+    ck_assert(!span_of(victim)->parking && gl_evidence.count == 1);
+    size_t stored = parking.store.bytes;
+    cycle(NULL, 0);
+    ck_assert_uint_eq(parking.store.bytes, stored);
 }
 END_TEST
 
@@ -185,6 +189,7 @@ START_TEST(a_span_that_a_thread_points_to_stays)
     cycle(NULL, 0);
     ck_assert(!is_in(GL_CHUNKS_EVICTED, block) && is_in(GL_CHUNKS_EVICTED, bystander));
     thread->register_count = 0;
+    span_of(block)->spared_until = 0;
     cycle(NULL, 0); /* its place in the first file is used up */
     ck_assert(is_in(GL_CHUNKS_EVICTED, block) && span_of(block)->file != span_of(bystander)->file);
     ck_assert_int_eq(*(uint8_t *)block, 0xdb);
@@ -230,6 +235,35 @@ START_TEST(neighbours_become_one_mapping_in_whatever_order_they_go)
     for (size_t i = 0; i < parking.mappings.count; i++)
         count += is_in(GL_CHUNKS_EVICTED, all[i].range.start);
     ck_assert_uint_eq(count, 1);
+}
+END_TEST
+
+START_TEST(a_block_that_does_not_fit_is_not_begun_and_holds_up_no_other)
+{
+    parking.store.limit_bytes = 3 * GL_MIB;
+    uintptr_t block = leak(4 * GL_MIB, 1), bystander = leak(200, 1);
+    may_fail = true;
+    cycle(NULL, 0);
+    ck_assert(parking.fault && !is_in(GL_CHUNKS_STORED, block));
+    ck_assert(is_in(GL_CHUNKS_EVICTED, bystander));
+}
+END_TEST
+
+START_TEST(recalls_split_the_store_into_a_bounded_number_of_mappings)
+{
+    static uintptr_t blocks[2 * GL_MOST_EVICTED_RUNS + 2000];
+    for (size_t i = 0; i < GL_COUNT(blocks); i++)
+        blocks[i] = allocate(GL_CHUNK - 1);
+    cycle(NULL, 0);
+    for (size_t i = 1; i < GL_COUNT(blocks); i += 2)
+        free_hidden(blocks[i]);
+    cycle(NULL, 0);
+    ck_assert(!gl_maps_read(&parking.mappings, false));
+    ck_assert_uint_lt(parking.mappings.count, 2 * GL_MOST_EVICTED_RUNS + 500);
+    for (size_t i = 0; i < GL_COUNT(blocks); i += 2)
+        free_hidden(blocks[i]);
+    cycle(NULL, 0);
+    ck_assert(!gl_chunks_any(&heap.chunks, GL_CHUNKS_EVICTED, GL_EVERYWHERE));
 }
 END_TEST
 
@@ -365,6 +399,8 @@ int main(void)
     tcase_add_test(cases, a_span_that_a_thread_points_to_stays);
     tcase_add_loop_test(cases, pages_that_a_new_mapping_would_change_stay, 0, 5);
     tcase_add_test(cases, neighbours_become_one_mapping_in_whatever_order_they_go);
+    tcase_add_test(cases, a_block_that_does_not_fit_is_not_begun_and_holds_up_no_other);
+    tcase_add_test(cases, recalls_split_the_store_into_a_bounded_number_of_mappings);
     tcase_add_loop_test(cases, hidden_blocks_keep_their_bytes_and_their_owner, 0, 2);
     tcase_add_loop_test(cases, a_class_is_segregated_while_that_helps, 0, 2);
     return run_cases("parking", cases);
