@@ -80,6 +80,10 @@ struct gl_thread *gl_thread_self(void)
 {
     if (GL_LIKELY(gl_local.thread) || gl_threads.sealed)
         return gl_local.thread;
+    /* A child of vfork would leave its own record in its parent's TLS, and the parent would then be
+     * stopped with locks held. */
+    if (gl_threads.pid && gl_sys(SYS_getpid) != gl_threads.pid)
+        return NULL;
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     struct gl_thread *thread = gl_thread_for((int)gl_sys(SYS_gettid));
     if (thread && !gl_local.thread) {

@@ -99,7 +99,8 @@ extern struct gl_threads {
 #define GL_FOR_THREADS(thread) \
     for (struct gl_thread * (thread) = gl_threads.first; (thread); (thread) = (thread)->next)
 
-/* The caller's record, made if need be. NULL when memory runs out, or once sealed. */
+/* The caller's record, made if need be. NULL when memory runs out, once sealed, or in a child of
+ * vfork whose parent has none yet. */
 struct gl_thread *gl_thread_self(void);
 
 /* The same in a handler, without TLS. */
