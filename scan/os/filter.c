@@ -105,7 +105,7 @@ static const long dispensable[] = {
     SYS_ftruncate, SYS_unlinkat, SYS_exit_group, SYS_getgroups, SYS_getresuid,
     SYS_getresgid, SYS_setgroups, SYS_setresuid, SYS_setresgid, SYS_readlink, SYS_stat,
     SYS_memfd_create, SYS_sendfile, SYS_capget, SYS_capset, SYS_pwrite64, SYS_fdatasync,
-    SYS_fadvise64, SYS_fstatfs, SYS_mremap,
+    SYS_fadvise64, SYS_fstatfs, SYS_mremap, SYS_msync,
 };
 static const long for_control[] = {
     SYS_socket, SYS_bind, SYS_listen, SYS_accept4, SYS_sendto, SYS_shutdown, SYS_eventfd2,

@@ -163,6 +163,12 @@ bool gl_page_is_readable(uintptr_t address)
                   0) != -EFAULT;
 }
 
+/* That call does nothing else. */
+bool gl_pages_are_locked(struct gl_range pages)
+{
+    return gl_sys(SYS_msync, pages.start, pages.end - pages.start, MS_INVALIDATE) == -EBUSY;
+}
+
 bool gl_pages_are_unmapped(struct gl_range pages)
 {
     return gl_sys(SYS_madvise, pages.start, pages.end - pages.start, MADV_NORMAL) == -ENOMEM;

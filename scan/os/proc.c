@@ -84,23 +84,15 @@ uint64_t gl_proc_stat_number(enum gl_stat_field number)
     return gl_read_number(&field, 10);
 }
 
-static uint64_t status_number(const char *text, const char *key)
-{
-    const char *at = strstr(text, key);
-    if (!at)
-        return 0;
-    at += strlen(key);
-    at += strspn(at, " \t");
-    return gl_read_number(&at, 10);
-}
-
-struct gl_pinned_memory gl_proc_pinned_memory(void)
+long gl_proc_pinned_kib(void)
 {
     char text[4 * GL_PAGE]; /* the list of groups comes first */
     gl_proc_read(GL_PROC_STATUS, text, sizeof text);
-    return (struct gl_pinned_memory){strstr(text, "\nVmRSS:") != NULL,
-                                     status_number(text, "\nVmLck:"),
-                                     status_number(text, "\nVmPin:")};
+    const char *at = strstr(text, "\nVmPin:");
+    if (!at) /* a kernel that pins nothing has no such line */
+        return strstr(text, "\nVmRSS:") ? 0 : -1;
+    at += strcspn(at, "0123456789");
+    return (long)gl_read_number(&at, 10);
 }
 
 bool gl_kernel_is_at_least(unsigned major, unsigned minor)

@@ -52,12 +52,8 @@ uint64_t gl_proc_stat_number(enum gl_stat_field number);
 /* All threads, the collector's included; 0 if unknown. */
 size_t gl_proc_thread_count(void);
 
-struct gl_pinned_memory {
-    bool known;
-    uint64_t locked_kib, pinned_kib; /* by mlock, and for devices or io_uring */
-};
-
-struct gl_pinned_memory gl_proc_pinned_memory(void);
+/* What devices or an io_uring have pinned for long; -1 if unknown. */
+long gl_proc_pinned_kib(void);
 
 /* False if unknown. Opens a file (see gl_read_file): a seccomp filter might kill for uname. */
 bool gl_kernel_is_at_least(unsigned major, unsigned minor);

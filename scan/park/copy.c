@@ -38,7 +38,8 @@ bool gl_copy_add(struct gl_copy *copy, struct gl_range piece, bool anonymous)
         gl_pages_each(piece, GL_PAGES_ANONYMOUS, add_extent, copy);
     else
         add_extent(copy, piece);
-    if (gl_guarded(0, fill_extents, &work))
+    /* Afterwards, since a secret is written only once its pages are locked. */
+    if (gl_guarded(0, fill_extents, &work) && !gl_pages_are_locked(piece))
         return true;
     copy->extent_count = work.first_extent;
     copy->bytes = bytes;

@@ -30,7 +30,8 @@ GL_INLINE bool gl_copy_has_room(const struct gl_copy *copy)
     return copy->bytes + GL_LARGEST_PIECE <= GL_COPY_BYTES;
 }
 
-/* Appends a piece; of `anonymous` memory, only the touched pages. Adds nothing if it faults. */
+/* Appends a piece; of `anonymous` memory, only the touched pages. Adds nothing if it faults, or is
+ * locked. */
 bool gl_copy_add(struct gl_copy *copy, struct gl_range piece, bool anonymous);
 
 /* Visits the pages that have changed in an anonymous piece, which was added after `first_extent`

@@ -122,7 +122,7 @@ static const char *write_copy(struct eviction *eviction, size_t first_piece)
     struct gl_parking *parking = eviction->parking;
     struct gl_store *store = &parking->store;
     /* After the copying: what the program wrote once it had asked for secrecy may be in there. */
-    const char *fault = gl_writers_locks_changed(parking) ? gl_writers_would_not_stop : secrecy();
+    const char *fault = secrecy();
     size_t bytes = gl_copy_filled_bytes(&eviction->copy);
     if (!fault)
         fault = gl_store_admit(store, eviction->pieces[eviction->piece_count - 1].pages.end, bytes);
@@ -167,7 +167,7 @@ static bool is_pristine(const struct gl_parking *parking, struct gl_range pages)
             span->spared_until || span->flags)
             return false;
     }
-    return !gl_pages_any(pages, GL_PAGES_MAPPED);
+    return !gl_pages_any(pages, GL_PAGES_MAPPED) && !gl_pages_are_locked(pages);
 }
 
 /* The kernel frees a page table only when one call replaces all that it covers. */
@@ -268,9 +268,11 @@ static bool replace_run(struct eviction *eviction, const struct piece **next,
     const struct piece *first = *next, *run_end = first + 1, *piece = first;
     while (run_end < end && run_end[-1].pages.end == run_end->pages.start)
         run_end++;
-    if (parking->watched)
-        gl_writers_hold_written(parking,
-                                (struct gl_range){first->pages.start, run_end[-1].pages.end});
+    struct gl_range run = {first->pages.start, run_end[-1].pages.end};
+    if (gl_pages_are_locked(run))
+        gl_writers_hold_pages(parking, run);
+    else if (parking->watched)
+        gl_writers_hold_written(parking, run);
     bool fit;
     while ((fit = may_replace(eviction, piece)) && ++piece < run_end &&
            (parking->watched || has_time(parking)))

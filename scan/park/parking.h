@@ -51,7 +51,6 @@ struct gl_parking {
     size_t condemned_bytes; /* outside withdrawn spans */
     struct gl_vector ripe;  /* of struct gl_span *: to be evicted, in address order */
     struct gl_vector mappings;
-    uint64_t locked_kib;  /* the process's, when `mappings` was read */
     uint64_t deadline_ns; /* of the current pause */
     size_t evicted_bytes, evicted_blocks;
     size_t departing_bytes; /* withdrawn, and still in memory */

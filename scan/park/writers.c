@@ -10,19 +10,18 @@
 
 const char gl_writers_would_not_stop[] = "the program's threads could not be stopped";
 
-static const char *objection(const struct gl_pinned_memory *memory)
+static const char *objection(void)
 {
-    if (!memory->known)
+    long pinned_kib = gl_proc_pinned_kib();
+    if (pinned_kib < 0)
         return "the process's status cannot be read from /proc";
-    return memory->pinned_kib ? "the kernel has pinned pages that it may write at any time"
-                              : gl_unseen_writer;
+    return pinned_kib ? "the kernel has pinned pages that it may write at any time"
+                      : gl_unseen_writer;
 }
 
 const char *gl_writers_survey(struct gl_parking *parking)
 {
-    struct gl_pinned_memory memory = gl_proc_pinned_memory();
-    parking->locked_kib = memory.locked_kib;
-    const char *fault = objection(&memory);
+    const char *fault = objection();
     return fault ? fault : gl_maps_read(&parking->mappings, true);
 }
 
@@ -41,11 +40,6 @@ bool gl_writers_left_plain(const struct gl_parking *parking, struct gl_range pag
         pages.start = mapping->range.end;
     }
     return true;
-}
-
-bool gl_writers_locks_changed(const struct gl_parking *parking)
-{
-    return gl_proc_pinned_memory().locked_kib != parking->locked_kib;
 }
 
 static void hold(void *context, uintptr_t word, const char *what, int key)
@@ -100,10 +94,9 @@ void gl_writers_hold_written(struct gl_parking *parking, struct gl_range pages)
 
 static const char *hold_buffers(struct gl_parking *parking, bool all_awake)
 {
-    struct gl_pinned_memory memory = gl_proc_pinned_memory();
-    const char *fault = objection(&memory);
-    if (fault || memory.locked_kib != parking->locked_kib)
-        return fault ? fault : gl_writers_would_not_stop;
+    const char *fault = objection();
+    if (fault)
+        return fault;
     GL_FOR_THREADS(thread)
     {
         /* It is past answering signals, and has yet to mark the robust mutexes that it holds. */

@@ -19,9 +19,6 @@ const char *gl_writers_survey(struct gl_parking *parking);
  * them off the disk. */
 bool gl_writers_left_plain(const struct gl_parking *parking, struct gl_range pages);
 
-/* Whether memory has been locked or unlocked since the survey. */
-bool gl_writers_locks_changed(const struct gl_parking *parking);
-
 /* Returns NULL with the world stopped. With `wake_all`, what threads point to may move too. */
 const char *gl_writers_stop(struct gl_parking *parking, bool wake_all);
 
