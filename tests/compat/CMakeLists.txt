@@ -43,9 +43,9 @@ add_collect_test(mprotect.repeated barrier=mprotect --repeat 10 CONFIGURATIONS f
 # by their mappings, descriptors, limits, sandboxes, children or sleeping calls.
 add_compat_test(park
   address_space_limit asynchronous_waits_complete block_remapped_then_dropped
-  blocking_transfers_complete calloc_returns_zeroes daemon_closes_all_fds
+  blocking_transfers_complete coroutine_frees_locked_block daemon_closes_all_fds
   fork_while_threads_allocate main_thread_exits_first process_limit_is_zero
-  unshare_user_namespace worker_forked_after_setuid)
+  unshare_user_namespace vfork_child_allocates worker_forked_after_setuid)
 # And those whose hidden blocks are more than plain data to the kernel or to libc.
 add_compat_test(park.hidden --hide
   chroot_to_empty_directory coroutine_malloc_stack descriptor_table_is_full executable_memory
