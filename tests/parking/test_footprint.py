@@ -19,6 +19,7 @@ from support.preloaded import LIBRARY, TESTS, PreloadedTest, program
 MIB = 2**20
 PEAK_MIB = 32
 MORE_MAPPINGS = 200
+WRAPPED_MIB = 512  # a tenth must exceed PEAK_MIB, which any leak may cost
 
 
 class Footprint(NamedTuple):
@@ -75,8 +76,9 @@ class Long(PreloadedTest):
     def test_permanent_blocks_from_the_same_wrapper_pin_little(self):
         for size in self.wrapped_sizes:
             with self.subTest(size=size):
-                command = [program("parking/shared_wrapper.c"), str(size), "256"]
-                self.assertLessEqual(int(self.succeed(command, preload(LIBRARY)).stdout), 25 * MIB)
+                command = [program("parking/shared_wrapper.c"), str(size), str(WRAPPED_MIB)]
+                kept = int(self.succeed(command, preload(LIBRARY)).stdout)
+                self.assertLessEqual(kept, 0.1 * WRAPPED_MIB * MIB)
 
 
 class Short(Long):

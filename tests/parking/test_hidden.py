@@ -1,6 +1,6 @@
 """Programs that keep pointers where no scan can see them are unharmed, and fail an audit.
 
-CI runs the class Short, which runs each program in one way.
+CI runs the class Short, which runs each program in one way and audits two.
 """
 
 import itertools
@@ -19,6 +19,8 @@ FONTS = ["Sans", "Serif", "Monospace", "Sans Bold", "Serif Italic"]
 
 
 class Long(PreloadedTest):
+    audited = CASES
+
     def runs(self, names):
         """Each program's name with a barrier and further options."""
         return itertools.product(names, ["auto", *BARRIERS], ["", EAGER])
@@ -58,7 +60,7 @@ class Long(PreloadedTest):
                 self.assertTrue(jobs[name](self.settings(barrier, options)) == expected[name])
 
     def test_cases_fail_an_audit(self):
-        for case in CASES:
+        for case in self.audited:
             with self.subTest(case):
                 command = [BUILD / "gleaner", "audit", "--", program(f"parking/hidden/{case}")]
                 run = process.run(command)
@@ -66,6 +68,8 @@ class Long(PreloadedTest):
 
 
 class Short(Long):
+    audited = ["far_biased_array.c", "index_spilled_to_a_file.c"]
+
     def runs(self, names):
         ways = [("auto", ""), *((barrier, EAGER) for barrier in BARRIERS)]
         return ((name, *way) for name, way in zip(names, itertools.cycle(ways)))
