@@ -40,7 +40,8 @@ class Long(PreloadedTest):
     def test_pages_that_cannot_be_recalled_are_discarded_all_the_same(self):
         for deed in "MADV_DONTNEED", "protected_MADV_DONTNEED", "MADV_FREE":
             with self.subTest(deed):
-                self.succeed([program("parking/blocks.c"), deed, "shared"], self.recorded().settings)
+                command = [program("parking/blocks.c"), deed, "shared"]
+                self.succeed(command, self.recorded().settings)
 
     def test_locking_all_memory_is_no_use(self):
         self.assertEqual(self.do("mlockall"), 0)
