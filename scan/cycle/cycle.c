@@ -281,6 +281,8 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
     sample->minor = record->minor;
     sample->root_bytes = record->root_bytes;
     sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
+    sample->evicted_bytes = cycle->parking.evicted_bytes;
+    sample->store_bytes = cycle->parking.store.bytes;
     sample->parked_bytes = cycle->parking.resident_bytes;
     sample->kept_bytes =
         gl_excess(sweep.marked_bytes + sweep.unreachable_bytes, record->reclaimed_bytes);
@@ -305,6 +307,7 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
 {
     struct gl_cycle_record *record = &cycle->record;
     uint64_t cpu_ns = cycle->self ? 0 : gl_services_cpu_ns();
+    uint64_t last_start_ns = record->start_ns;
     *record = (struct gl_cycle_record){.trigger = trigger,
                                        .barrier = GL_BARRIER_NONE,
                                        .start_ns = gl_now_ns(),
@@ -318,7 +321,8 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     struct gl_pacer_sample sample = {
         .grown_bytes = gl_excess(record->heap_peak_bytes, record->heap_start_bytes),
         .marking_ns = gl_now_ns() - record->start_ns,
-        .waited_ns = gl_throttle.waited_ns};
+        .waited_ns = gl_throttle.waited_ns,
+        .interval_ns = record->start_ns - last_start_ns};
 
     cycle->holding = false;
     cycle->passed = true;

@@ -30,7 +30,7 @@ static void pace(struct gl_cycle *cycle)
     size_t allowance =
         gl_max(cycle->pacer.goal, gl_excess(cycle->record.heap_peak_bytes, gone / 2));
     if (allowance != GL_OFF) /* departing spans no longer count as used, but still take memory */
-        allowance = gl_excess(allowance, cycle->pacer.limited ? departing : departing / 2);
+        allowance = gl_excess(allowance, departing);
     gl_throttle_set(cycle->heap, allowance, allowance);
 }
 

@@ -6,11 +6,23 @@
  * free trial, such a cycle is paid for with a rest of so many times its CPU time. */
 enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 
+/* Under parking a cycle costs writes and pauses however little is alive. So a fast leak may run for
+ * this long before the next, while the heap stays within so many quarters of min_heap, plus a
+ * part of what the store holds. */
+#define LEAK_SPELL_NS GL_SECOND
+#define MOST_FOR_STORE (32 * GL_MIB)
+enum { LEAK_QUARTERS = 7, STORE_PART = 256 };
+
 static size_t percent_of(size_t bytes, uint64_t percent)
 {
     size_t product;
     return __builtin_mul_overflow(bytes / 100, percent, &product) ? SIZE_MAX / 4
                                                                   : gl_min(product, SIZE_MAX / 4);
+}
+
+static size_t least_trigger(const struct gl_pacer *pacer)
+{
+    return gl_max(pacer->min_heap, pacer->leak_allowance);
 }
 
 static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
@@ -20,7 +32,7 @@ static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
     /* Roots cost as much to scan as blocks, so they earn headroom too. */
     size_t goal = live + percent_of(live + pacer->roots, pacer->growth_percent);
     goal = gl_max(goal, pacer->kept + percent_of(pacer->kept, pacer->growth_percent) / 4);
-    return gl_max(goal, pacer->min_heap + pacer->min_heap / 2);
+    return gl_max(goal, least_trigger(pacer) + pacer->min_heap / 2);
 }
 
 /* With too little headroom the program would do nothing but wait: the limit then gives way. */
@@ -45,7 +57,8 @@ static void plan(struct gl_pacer *pacer)
     size_t headroom = pacer->goal - pacer->kept;
     pacer->trigger = pacer->goal - gl_min(gl_max(pacer->runway, headroom / 5), headroom / 4 * 3);
     if (!pacer->limited)
-        pacer->trigger = pacer->kept ? gl_max(pacer->trigger, pacer->min_heap) : pacer->min_heap;
+        pacer->trigger =
+            pacer->kept ? gl_max(pacer->trigger, least_trigger(pacer)) : pacer->min_heap;
     /* Old garbage may hold up to half of the headroom. */
     size_t major_goal = gl_min(goal_by_growth(pacer, pacer->major_kept), by_limit);
     pacer->wants_major =
@@ -65,10 +78,20 @@ void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit)
     plan(pacer);
 }
 
+static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer_sample *sample)
+{
+    size_t in_spell =
+        percent_of(sample->evicted_bytes, 100 * LEAK_SPELL_NS / (sample->interval_ns + 1));
+    size_t most = pacer->min_heap / 4 * LEAK_QUARTERS +
+                  gl_min(sample->store_bytes / STORE_PART, MOST_FOR_STORE);
+    return gl_min(in_spell, gl_excess(most, sample->parked_bytes));
+}
+
 void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample)
 {
     pacer->kept = sample->kept_bytes;
     pacer->roots = sample->root_bytes;
+    pacer->leak_allowance = leak_allowance(pacer, sample);
     pacer->parked = gl_min(sample->parked_bytes, sample->kept_bytes);
     size_t live = gl_excess(sample->kept_bytes, sample->floating_bytes + pacer->parked);
     if (sample->minor) {

@@ -16,7 +16,8 @@ struct gl_pacer {
     bool wants_major;
 
     size_t kept, live, roots; /* as of the last cycle; `live` leaves out floating garbage */
-    size_t parked; /* earns no headroom, but is as much in the limit's way as live data */
+    size_t parked;         /* earns no headroom, but is as much in the limit's way as live data */
+    size_t leak_allowance; /* takes the place of min_heap while a fast leak is being evicted */
     size_t major_kept;
     size_t runway; /* what the program would allocate during a cycle if it never had to wait */
 
@@ -38,7 +39,9 @@ struct gl_pacer_sample {
     size_t parked_bytes;   /* and the part that is condemned, but could not be evicted */
     size_t root_bytes;
     size_t grown_bytes; /* during marking */
+    size_t evicted_bytes, store_bytes;
     uint64_t marking_ns, waited_ns;
+    uint64_t interval_ns; /* since the last cycle began */
 };
 
 void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit);

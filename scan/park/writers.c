@@ -117,6 +117,6 @@ const char *gl_writers_stop(struct gl_parking *parking, bool wake_all)
         gl_writers_release(parking);
     /* Stopping would cost the same again, so at least as much time goes to the work. */
     uint64_t now_ns = gl_now_ns();
-    parking->deadline_ns = now_ns + gl_max(parking->options->pause_ns / 2, now_ns - start_ns);
+    parking->deadline_ns = now_ns + gl_max(parking->options->pause_ns / 4 * 3, now_ns - start_ns);
     return fault;
 }

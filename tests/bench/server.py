@@ -40,7 +40,7 @@ def server(bench):
     """A server that leaks 1 KiB a request"""
     mib = bench.size(bench.leak_mib)
     job = server_job(mib * 1024, bench.rate)
-    contenders = [GLIBC, bench.gleaner(), bench.collecting()]
+    contenders = [GLIBC, bench.gleaner(), bench.gleaner("min_heap=32M")]
     results = bench.measure([(job, each) for each in contenders])
     if isinstance(base := results[0], str):
         raise process.Failed(f"under glibc: {base}")
