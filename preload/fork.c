@@ -155,6 +155,9 @@ void gl_before_clone(uint64_t flags)
 {
     if ((flags & (CLONE_VM | CLONE_THREAD | CLONE_VFORK)) == CLONE_VM)
         gl_unseen_writer = "the program shares its memory with another process";
+    if ((flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK)) == CLONE_VM)
+        gl_threads.shares_tls = true;
+    gl_local.lent_to_vfork |= (flags & CLONE_VFORK) != 0;
 }
 
 GL_NEXT(clone);

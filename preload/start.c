@@ -1,4 +1,5 @@
 /* start.c - reading the options and setting the library up, in the first call that needs it. */
+#include "preload/calls/waits.h"
 #include "preload/exit.h"
 #include "preload/fork.h"
 #include "preload/host.h"
@@ -133,6 +134,7 @@ static void begin(void)
     gl_threads.pid = (int)gl_sys(SYS_getpid);
     learn_names();
 
+    gl_waiters_are_exact = gl_options.mode != GL_MODE_PARK;
     gl_heap_init(&gl_heap);
     gl_heap.honours_free = gl_options.free == GL_FREE_NOW || !valid;
     gl_heap.keeps_notes = gl_options.stacks == GL_STACKS_ALL;
@@ -190,6 +192,7 @@ __attribute__((constructor)) static void start_up(void)
     gl_host_init();
     if (names_files() && environ && !variable(ROOT_PID))
         publish_root_pid();
+    gl_wrap_stdio();
     gl_watch_forks();
     gl_watch_deaths();
     gl_hunt_start();

@@ -89,26 +89,52 @@ void *gl_next_resolve(struct gl_next *next)
     return atomic_compare_exchange_strong(&next->address, &none, address) ? address : none;
 }
 
+bool gl_next_is_glibc(const struct gl_next *next)
+{
+    const struct link_map *module = next_with(next->name);
+    const char *names = module ? table_of(module, DT_STRTAB) : NULL;
+    for (const Elf64_Dyn *entry = names ? module->l_ld : NULL; entry && entry->d_tag; entry++) {
+        const char *name = entry->d_tag == DT_SONAME ? names + entry->d_un.d_val : "";
+        if (!strcmp(name, "libc.so.6") || !strcmp(name, "libpthread.so.0") ||
+            !strcmp(name, "librt.so.1") || !strcmp(name, "libanl.so.1"))
+            return true;
+    }
+    return false;
+}
+
+/* PROT_NONE outside the module. */
 static int protection_at(const struct link_map *module, uintptr_t address)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)module->l_addr;
     const Elf64_Phdr *segments = (const Elf64_Phdr *)(module->l_addr + header->e_phoff);
-    for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++)
-        if (segment->p_type == PT_LOAD &&
-            address - module->l_addr - segment->p_vaddr < segment->p_memsz)
-            return PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
-                   (segment->p_flags & PF_W ? PROT_WRITE : 0);
-    return PROT_READ;
+    int protection = PROT_NONE;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++) {
+        struct gl_range range = gl_range_at(module->l_addr + segment->p_vaddr, segment->p_memsz);
+        if (segment->p_type == PT_GNU_RELRO && address >= gl_align_down(range.start, GL_PAGE) &&
+            address < gl_align_down(range.end, GL_PAGE))
+            return PROT_READ;
+        if (segment->p_type == PT_LOAD && gl_range_has(range, address))
+            protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
+                         (segment->p_flags & PF_W ? PROT_WRITE : 0);
+    }
+    return protection;
 }
 
-static void move_symbol(const struct link_map *libc, Elf64_Sym *symbol, uintptr_t address)
+static void patch(const struct link_map *module, const void *word, uintptr_t value)
 {
-    uintptr_t page = gl_align_down((uintptr_t)&symbol->st_value, GL_PAGE);
-    int protection = protection_at(libc, page);
-    if (gl_sys(SYS_mprotect, page, GL_PAGE, protection | PROT_WRITE) < 0)
+    uintptr_t page = gl_align_down((uintptr_t)word, GL_PAGE);
+    int protection = protection_at(module, (uintptr_t)word);
+    if (!protection || gl_sys(SYS_mprotect, page, GL_PAGE, protection | PROT_WRITE) < 0)
         return;
-    symbol->st_value = address - libc->l_addr;
+    *(volatile uintptr_t *)word = value;
     gl_sys(SYS_mprotect, page, GL_PAGE, protection);
+}
+
+void gl_patch_libc(const void *word, uintptr_t value)
+{
+    const struct link_map *libc = next_with("gnu_get_libc_version");
+    if (libc && libc->l_addr) /* a prelinked one has its headers elsewhere */
+        patch(libc, word, value);
 }
 
 /* The hashed symbols end with the chain of the last bucket. */
@@ -136,7 +162,7 @@ static void redirect(const struct link_map *libc, size_t count, const char *name
         uintptr_t ours =
             symbols[i].st_value == value ? address_in(own_module(), names + symbols[i].st_name) : 0;
         if (ours)
-            move_symbol(libc, &symbols[i], ours);
+            patch(libc, &symbols[i].st_value, ours - libc->l_addr);
     }
 }
 

@@ -13,7 +13,7 @@
 #include "scan/os/habits.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
-#include "scan/world/timed.h"
+#include "scan/world/threads.h"
 
 #include <dlfcn.h>
 #include <linux/sched.h>
@@ -126,19 +126,25 @@ void gl_effect_after(struct gl_effect *effect, long result)
         gl_collector_come_back(effect->token);
     if (effect->begun == GL_EFFECT_FORK)
         gl_after_fork(effect->token, result == 0);
-    if (effect->number == SYS_mprotect || effect->number == SYS_pkey_mprotect)
+    if (gl_call_protects(effect->number))
         gl_protection_changes++;
 }
 
 /* ---- For jumps_x86_64.S, with the arguments of the function that they precede ---- */
 
 void gl_before_exec(void);
+void gl_before_vfork(void);
 void gl_before_dlopen(const char *path, int flags);
 void gl_before_makecontext(const ucontext_t *context);
 
 void gl_before_exec(void)
 {
     gl_effect_before(&(struct gl_effect){.number = SYS_execve});
+}
+
+void gl_before_vfork(void)
+{
+    gl_before_clone(CLONE_VM | CLONE_VFORK);
 }
 
 void gl_before_dlopen(const char *path, int flags)

@@ -40,6 +40,7 @@ hook_and_jump:
     jmp *%r11
     .cfi_endproc
 
+    before vfork, gl_before_vfork
     before dlopen, gl_before_dlopen
     before makecontext, gl_before_makecontext
     .irp name, execve, execveat, fexecve, execv, execvp, execvpe, execl, execlp, execle

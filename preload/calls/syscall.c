@@ -4,54 +4,46 @@
 #include "scan/cycle/inspect.h"
 #include "scan/os/proc.h"
 #include "scan/world/calls.h"
-#include "scan/world/timed.h"
+#include "scan/world/waiters.h"
 
 #include <stdarg.h>
 #include <unistd.h>
 
-static long make_call(long number, const long *args)
-{
-    return gl_program_syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
-}
-
-/* The argument that points to a set of signals to block or wait for, or -1. */
-static int set_argument(long number, const long *args)
-{
-    switch (number) {
-    case SYS_rt_sigsuspend:
-    case SYS_rt_sigtimedwait:
-        return 0;
-    case SYS_rt_sigprocmask:
-        return (int)args[0] == SIG_UNBLOCK ? -1 : 1;
-    case SYS_signalfd:
-    case SYS_signalfd4:
-        return 1;
-    case SYS_ppoll:
-        return 3;
-    case SYS_epoll_pwait:
-    case SYS_epoll_pwait2:
-        return 4;
-    default:
-        return -1;
-    }
-}
-
-static long make_blocking_call(long number, long *args)
-{
+/* Copies of what a call's mask argument leads to. */
+struct masks {
     uint64_t set;
-    int at = set_argument(number, args);
-    if (at >= 0 && args[at] && !gl_collector_retired() &&
-        gl_copy_in(&set, (uintptr_t)args[at], sizeof set) == 0) {
-        set &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL);
-        args[at] = (long)&set;
-    }
+    uintptr_t holder[3]; /* the set's address comes first */
+};
+
+static void let_stop_signal_through(struct gl_request *request, struct masks *copies)
+{
+    struct gl_syscall row = gl_syscall_of(request);
+    uintptr_t *argument = &request->args[row.mask_at], address = *argument;
+    if (row.mask == GL_NO_MASK || !address || gl_collector_retired())
+        return;
+    size_t words = row.reach == GL_REACHES_RING_WAIT ? 3 : row.reach == GL_REACHES_MASK ? 2 : 0;
+    if (words && gl_copy_in(copies->holder, address, words * sizeof address) < 0)
+        return;
+    address = words ? copies->holder[0] : address;
+    if (!address || gl_copy_in(&copies->set, address, sizeof copies->set) < 0 ||
+        !(copies->set & GL_SIGNAL_BIT(GL_STOP_SIGNAL)))
+        return;
+    copies->set &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL);
+    copies->holder[0] = (uintptr_t)&copies->set;
+    *argument = words ? (uintptr_t)copies->holder : (uintptr_t)&copies->set;
+}
+
+static long make_blocking_call(long number, const long *given)
+{
     struct gl_request request = {.number = number};
-    memcpy(request.args, args, sizeof request.args);
-    if (number != SYS_futex && gl_call_sleeps(&request))
-        gl_timed_call_begins();
-    long result = make_call(number, args);
-    gl_timed_call_ends();
-    return result;
+    struct masks copies;
+    memcpy(request.args, given, sizeof request.args);
+    let_stop_signal_through(&request, &copies);
+    long args[GL_WAIT_ARGUMENTS] = {number};
+    memcpy(&args[1], request.args, sizeof request.args);
+    if (gl_call_sleeps(&request) || number == SYS_close) /* which may linger */
+        return gl_wait_in(gl_program_syscall, args, &request, GL_WAIT_PLAIN);
+    return gl_program_syscall(number, args[1], args[2], args[3], args[4], args[5], args[6]);
 }
 
 static long perform(long number, long *args)

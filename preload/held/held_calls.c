@@ -1,51 +1,40 @@
 #include "preload/held/observers.h"
 #include "preload/host.h"
 #include "scan/cycle/inspect.h"
-
-/* Indexes into `observers`, so that the long table needs no relocations. */
-enum observed {
-    UNOBSERVED,
-#define OBSERVED_CALLS(X)                                                \
-    X(write, NULL, gl_saw_write)                                         \
-    X(writev, NULL, gl_saw_writev)                                       \
-    X(pwritev2, NULL, gl_saw_writev)                                     \
-    X(vmsplice, NULL, gl_saw_vmsplice)                                   \
-    X(splice, gl_before_splice, NULL)                                    \
-    X(tee, gl_before_tee, NULL)                                          \
-    X(sendto, NULL, gl_saw_sendto)                                       \
-    X(sendmsg, NULL, gl_saw_sendmsg)                                     \
-    X(sendmmsg, NULL, gl_saw_sendmmsg)                                   \
-    X(connect, NULL, gl_saw_connect)                                     \
-    X(mq_timedsend, NULL, gl_saw_mq_timedsend)                           \
-    X(msgsnd, NULL, gl_saw_msgsnd)                                       \
-    X(epoll_ctl, NULL, gl_saw_epoll_ctl)                                 \
-    X(timer_create, NULL, gl_saw_timer_create)                           \
-    X(timer_delete, NULL, gl_saw_timer_delete)                           \
-    X(rt_sigqueueinfo, NULL, gl_saw_sigqueueinfo)                        \
-    X(rt_tgsigqueueinfo, NULL, gl_saw_tgsigqueueinfo)                    \
-    X(pidfd_send_signal, NULL, gl_saw_pidfd_send_signal)                 \
-    X(mq_notify, NULL, gl_saw_mq_notify)                                 \
-    X(set_robust_list, NULL, gl_saw_set_robust_list)                     \
-    X(set_tid_address, NULL, gl_saw_set_tid_address)                     \
-    X(rseq, NULL, gl_saw_rseq)                                           \
-    X(io_setup, gl_before_io_setup, gl_after_io_setup)                   \
-    X(io_submit, gl_before_io_submit, gl_after_io_submit)                \
-    X(io_destroy, gl_before_io_destroy, gl_after_io_destroy)             \
-    X(io_uring_setup, gl_before_io_uring_setup, gl_after_io_uring_setup) \
-    X(io_uring_enter, gl_before_io_uring_enter, gl_after_io_uring_enter) \
-    X(io_uring_register, NULL, gl_saw_io_uring_register)
-#define AS_ENUMERATOR(name, before, after) OBSERVED_##name,
-    OBSERVED_CALLS(AS_ENUMERATOR)
-};
-
-#define AS_INDEX(name, before, after) [SYS_##name] = OBSERVED_##name,
-static const uint8_t index_of[] = {OBSERVED_CALLS(AS_INDEX)};
+#include "scan/syscalls/table.h"
 
 /* With a `before`, `after` hears of failures too. */
-#define AS_OBSERVERS(name, before, after) [OBSERVED_##name] = {before, after},
-static const struct {
+static const struct observers {
     gl_held_observer *before, *after;
-} observers[] = {OBSERVED_CALLS(AS_OBSERVERS)};
+} observers[GL_KEEPINGS] = {
+    [GL_KEEPS_WRITE] = {NULL, gl_saw_write},
+    [GL_KEEPS_WRITEV] = {NULL, gl_saw_writev},
+    [GL_KEEPS_VMSPLICE] = {NULL, gl_saw_vmsplice},
+    [GL_KEEPS_SPLICE] = {gl_before_splice, NULL},
+    [GL_KEEPS_TEE] = {gl_before_tee, NULL},
+    [GL_KEEPS_SENDTO] = {NULL, gl_saw_sendto},
+    [GL_KEEPS_SENDMSG] = {NULL, gl_saw_sendmsg},
+    [GL_KEEPS_SENDMMSG] = {NULL, gl_saw_sendmmsg},
+    [GL_KEEPS_CONNECT] = {NULL, gl_saw_connect},
+    [GL_KEEPS_MQ_SEND] = {NULL, gl_saw_mq_timedsend},
+    [GL_KEEPS_MSGSND] = {NULL, gl_saw_msgsnd},
+    [GL_KEEPS_EPOLL_CTL] = {NULL, gl_saw_epoll_ctl},
+    [GL_KEEPS_TIMER_CREATE] = {NULL, gl_saw_timer_create},
+    [GL_KEEPS_TIMER_DELETE] = {NULL, gl_saw_timer_delete},
+    [GL_KEEPS_SIGQUEUE] = {NULL, gl_saw_sigqueueinfo},
+    [GL_KEEPS_TGSIGQUEUE] = {NULL, gl_saw_tgsigqueueinfo},
+    [GL_KEEPS_PIDFD_SIGNAL] = {NULL, gl_saw_pidfd_send_signal},
+    [GL_KEEPS_MQ_NOTIFY] = {NULL, gl_saw_mq_notify},
+    [GL_KEEPS_ROBUST_LIST] = {NULL, gl_saw_set_robust_list},
+    [GL_KEEPS_TID_ADDRESS] = {NULL, gl_saw_set_tid_address},
+    [GL_KEEPS_RSEQ] = {NULL, gl_saw_rseq},
+    [GL_KEEPS_AIO_SETUP] = {gl_before_io_setup, gl_after_io_setup},
+    [GL_KEEPS_AIO_SUBMIT] = {gl_before_io_submit, gl_after_io_submit},
+    [GL_KEEPS_AIO_DESTROY] = {gl_before_io_destroy, gl_after_io_destroy},
+    [GL_KEEPS_RING_SETUP] = {gl_before_io_uring_setup, gl_after_io_uring_setup},
+    [GL_KEEPS_RING_ENTER] = {gl_before_io_uring_enter, gl_after_io_uring_enter},
+    [GL_KEEPS_RING_REGISTER] = {NULL, gl_saw_io_uring_register},
+};
 
 bool gl_held_may_record(void)
 {
@@ -60,20 +49,20 @@ bool gl_held_may_note(void)
 
 bool gl_held_wants(long number)
 {
-    return (size_t)number < GL_COUNT(index_of) && index_of[number] != UNOBSERVED;
+    return gl_syscall_row(number)->keeping != GL_KEEPS_NOTHING;
 }
 
 void gl_held_before(long number, const long args[6], struct gl_held_ticket *ticket)
 {
     *ticket = (struct gl_held_ticket){.since = gl_held_clock()};
-    gl_held_observer *before = observers[index_of[number]].before;
+    gl_held_observer *before = observers[gl_syscall_row(number)->keeping].before;
     if (before && gl_held_may_record())
         before(&(struct gl_held_call){args, 0, ticket});
 }
 
 void gl_held_after(long number, const long args[6], long result, struct gl_held_ticket *ticket)
 {
-    enum observed index = index_of[number];
-    if (observers[index].after && (observers[index].before ? gl_held_may_record() : result >= 0))
-        observers[index].after(&(struct gl_held_call){args, result, ticket});
+    const struct observers *pair = &observers[gl_syscall_row(number)->keeping];
+    if (pair->after && (pair->before ? gl_held_may_record() : result >= 0))
+        pair->after(&(struct gl_held_call){args, result, ticket});
 }

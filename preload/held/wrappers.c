@@ -1,10 +1,9 @@
 /* libc's names for the observed system calls. Each makes the real call, so cancellation, errno and
  * later preloads work as before, and then tells the observers what the kernel was given. */
+#include "preload/calls/waits.h"
 #include "preload/held/observers.h"
-#include "preload/host.h"
 #include "preload/hunt/sampler.h"
 #include "scan/cycle/collector.h"
-#include "scan/world/timed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,18 +17,18 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-GL_NEXT(write);
-GL_NEXT(writev);
-GL_NEXT(pwritev2);
+GL_BLOCKING(write, write);
+GL_BLOCKING(writev, writev);
+GL_BLOCKING(pwritev2, pwritev2);
 GL_NEXT(vmsplice);
-GL_NEXT(splice);
-GL_NEXT(tee);
-GL_NEXT(send);
-GL_NEXT(sendto);
-GL_NEXT(sendmsg);
-GL_NEXT(sendmmsg);
-GL_NEXT(connect);
-GL_NEXT(msgsnd);
+GL_BLOCKING(splice, splice);
+GL_BLOCKING(tee, tee);
+GL_BLOCKING(send, sendto);
+GL_BLOCKING(sendto, sendto);
+GL_BLOCKING(sendmsg, sendmsg);
+GL_BLOCKING(sendmmsg, sendmmsg);
+GL_BLOCKING(connect, connect);
+GL_BLOCKING(msgsnd, msgsnd);
 GL_NEXT(epoll_ctl);
 GL_NEXT(sigqueue);
 GL_NEXT(pthread_sigqueue);
@@ -49,12 +48,6 @@ GL_INLINE struct gl_held_ticket begin(void)
     return (struct gl_held_ticket){.since = gl_held_clock()};
 }
 
-GL_INLINE struct gl_held_ticket begin_sending(int fd)
-{
-    gl_socket_call_begins(fd);
-    return begin();
-}
-
 GL_INLINE long end(long number, const long args[6], long result, struct gl_held_ticket *ticket)
 {
     if (result >= 0)
@@ -62,20 +55,13 @@ GL_INLINE long end(long number, const long args[6], long result, struct gl_held_
     return result;
 }
 
-GL_INLINE long end_sending(long number, const long args[6], long result,
-                           struct gl_held_ticket *ticket)
-{
-    gl_timed_call_ends();
-    return end(number, args, result, ticket);
-}
-
 /* ---- Messages ---- */
 
 static ssize_t observed_write(int fd, const void *buffer, size_t size)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    ssize_t result = gl_next(write)(fd, buffer, size);
-    return end_sending(SYS_write, (long[6]){fd, (long)buffer, (long)size}, result, &ticket);
+    struct gl_held_ticket ticket = begin();
+    ssize_t result = gl_block(write, fd, buffer, size);
+    return end(SYS_write, (long[6]){fd, (long)buffer, (long)size}, result, &ticket);
 }
 
 GL_EXPORT ssize_t write(int fd, const void *buffer, size_t size)
@@ -90,16 +76,16 @@ GL_EXPORT int eventfd_write(int fd, eventfd_t value)
 
 GL_EXPORT ssize_t writev(int fd, const struct iovec *parts, int count)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    ssize_t result = gl_next(writev)(fd, parts, count);
-    return end_sending(SYS_writev, (long[6]){fd, (long)parts, count}, result, &ticket);
+    struct gl_held_ticket ticket = begin();
+    ssize_t result = gl_block(writev, fd, parts, count);
+    return end(SYS_writev, (long[6]){fd, (long)parts, count}, result, &ticket);
 }
 
 GL_EXPORT ssize_t pwritev2(int fd, const struct iovec *parts, int count, off_t offset, int flags)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    ssize_t result = gl_next(pwritev2)(fd, parts, count, offset, flags);
-    return end_sending(SYS_pwritev2, (long[6]){fd, (long)parts, count}, result, &ticket);
+    struct gl_held_ticket ticket = begin();
+    ssize_t result = gl_block(pwritev2, fd, parts, count, offset, flags);
+    return end(SYS_pwritev2, (long[6]){fd, (long)parts, count}, result, &ticket);
 }
 
 GL_EXPORT __typeof__(pwritev2) pwritev64v2 ALIAS_OF(pwritev2);
@@ -115,51 +101,51 @@ GL_EXPORT ssize_t splice(int from, loff_t *from_offset, int to, loff_t *to_offse
                          unsigned flags)
 {
     gl_held_before(SYS_splice, (long[6]){from, 0, to}, &(struct gl_held_ticket){0});
-    return gl_next(splice)(from, from_offset, to, to_offset, size, flags);
+    return gl_block(splice, from, from_offset, to, to_offset, size, flags);
 }
 
 GL_EXPORT ssize_t tee(int from, int to, size_t size, unsigned flags)
 {
     gl_held_before(SYS_tee, (long[6]){from, to}, &(struct gl_held_ticket){0});
-    return gl_next(tee)(from, to, size, flags);
+    return gl_block(tee, from, to, size, flags);
 }
 
 GL_EXPORT ssize_t send(int fd, const void *buffer, size_t size, int flags)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    ssize_t result = gl_next(send)(fd, buffer, size, flags);
-    return end_sending(SYS_sendto, (long[6]){fd, (long)buffer, (long)size}, result, &ticket);
+    struct gl_held_ticket ticket = begin();
+    ssize_t result = gl_block(send, fd, buffer, size, flags);
+    return end(SYS_sendto, (long[6]){fd, (long)buffer, (long)size}, result, &ticket);
 }
 
 GL_EXPORT ssize_t sendto(int fd, const void *buffer, size_t size, int flags,
                          __CONST_SOCKADDR_ARG address, socklen_t address_size)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    ssize_t result = gl_next(sendto)(fd, buffer, size, flags, address, address_size);
+    struct gl_held_ticket ticket = begin();
+    ssize_t result = gl_block(sendto, fd, buffer, size, flags, address.__sockaddr__, address_size);
     long args[6] = {fd, (long)buffer, (long)size, flags, (long)address.__sockaddr__, address_size};
-    return end_sending(SYS_sendto, args, result, &ticket);
+    return end(SYS_sendto, args, result, &ticket);
 }
 
 GL_EXPORT ssize_t sendmsg(int fd, const struct msghdr *header, int flags)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    ssize_t result = gl_next(sendmsg)(fd, header, flags);
-    return end_sending(SYS_sendmsg, (long[6]){fd, (long)header}, result, &ticket);
+    struct gl_held_ticket ticket = begin();
+    ssize_t result = gl_block(sendmsg, fd, header, flags);
+    return end(SYS_sendmsg, (long[6]){fd, (long)header}, result, &ticket);
 }
 
 GL_EXPORT int sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    int result = gl_next(sendmmsg)(fd, messages, count, flags);
-    return (int)end_sending(SYS_sendmmsg, (long[6]){fd, (long)messages}, result, &ticket);
+    struct gl_held_ticket ticket = begin();
+    int result = (int)gl_block(sendmmsg, fd, messages, count, flags);
+    return (int)end(SYS_sendmmsg, (long[6]){fd, (long)messages}, result, &ticket);
 }
 
 GL_EXPORT int connect(int fd, __CONST_SOCKADDR_ARG peer, socklen_t size)
 {
-    struct gl_held_ticket ticket = begin_sending(fd);
-    int result = gl_next(connect)(fd, peer, size);
+    struct gl_held_ticket ticket = begin();
+    int result = (int)gl_block(connect, fd, peer.__sockaddr__, size);
     long args[6] = {fd, (long)peer.__sockaddr__, size};
-    return (int)end_sending(SYS_connect, args, result, &ticket);
+    return (int)end(SYS_connect, args, result, &ticket);
 }
 
 static int observed_mq_send(mqd_t queue, const char *message, size_t size, unsigned priority,
@@ -194,7 +180,7 @@ GL_EXPORT int mq_close(mqd_t queue)
 GL_EXPORT int msgsnd(int queue, const void *message, size_t size, int flags)
 {
     struct gl_held_ticket ticket = begin();
-    int result = gl_next(msgsnd)(queue, message, size, flags);
+    int result = (int)gl_block(msgsnd, queue, message, size, flags);
     return (int)end(SYS_msgsnd, (long[6]){queue, (long)message, (long)size}, result, &ticket);
 }
 

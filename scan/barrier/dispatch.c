@@ -7,9 +7,6 @@
 
 #include <errno.h>
 #include <linux/sched.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
 /* For what cannot be done from the gate: the program makes the call itself, with no barrier. */
 static void step_aside(struct gl_thread *thread, ucontext_t *context)
@@ -85,42 +82,8 @@ static bool remap(const struct gl_request *request, long *result)
     else if (!(change.span_flags & GL_SPAN_GUARDED))
         return false;
     *result = gl_mprotect_remap(request, &change);
-    gl_protection_changes += request->number == SYS_mprotect;
+    gl_protection_changes += gl_call_protects(request->number);
     return true;
-}
-
-static bool needs_own_context(const struct gl_request *request)
-{
-    const uintptr_t *args = request->args;
-    switch (request->number) {
-    case SYS_fork:
-    case SYS_vfork:
-    case SYS_clone:
-    case SYS_clone3:
-    case SYS_execve:
-    case SYS_execveat:
-    case SYS_sigaltstack:
-    case SYS_seccomp:
-    case SYS_arch_prctl:
-    case SYS_pkey_alloc:
-    case SYS_shmat:
-    case SYS_shmdt:
-    case SYS_remap_file_pages:
-    case SYS_io_setup:
-    case SYS_io_uring_setup:
-    case SYS_userfaultfd:
-        return true;
-    case SYS_rt_sigaction:
-        return args[1] != 0;
-    case SYS_setrlimit:
-        return args[0] == RLIMIT_DATA;
-    case SYS_prlimit64:
-        return args[1] == RLIMIT_DATA && args[2];
-    case SYS_prctl:
-        return args[0] == PR_SET_SECCOMP || args[0] == PR_SET_SYSCALL_USER_DISPATCH;
-    default:
-        return false;
-    }
 }
 
 void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
@@ -152,7 +115,7 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
     else if ((number == SYS_clone || number == SYS_clone3) &&
              start_thread(thread, request, context))
         return;
-    else if (needs_own_context(request))
+    else if (gl_syscall_of(request).in_place)
         step_aside(thread, context);
     else
         gl_gate_resume(thread, call, context);

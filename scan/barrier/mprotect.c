@@ -227,7 +227,7 @@ static struct gl_range first_obstacle(struct gl_range within, bool heap)
     {
         if (thread->tid <= 0)
             continue;
-        for (size_t i = 0; thread->state != GL_RUNNING && i < thread->pin_count; i++)
+        for (size_t i = 0; thread->state >= GL_IN_CALL && i < thread->pin_count; i++)
             consider(&lowest, within, thread->pins[i]);
         consider(&lowest, within, around(thread->control_block));
         consider(&lowest, within, around((uintptr_t)thread->local));

@@ -24,27 +24,26 @@ struct gl_remapping gl_remapping_of(const struct gl_request *request)
     const uintptr_t *args = request->args;
     struct gl_remapping change = {{gl_range_at(args[0], args[1])},
                                   GL_SPAN_GUARDED | GL_SPAN_REMAPPED};
-    switch (request->number) {
-    case SYS_mprotect:
+    switch (gl_syscall_row(request->number)->remap) {
+    case GL_PROTECTS:
         change.span_flags = GL_SPAN_GUARDED;
         return change;
-    case SYS_mmap:
+    case GL_MAPS:
         if (!(args[3] & MAP_FIXED))
             change.ranges[0] = (struct gl_range){0};
         return change;
-    case SYS_mremap:
+    case GL_MOVES_MAPPING:
         if (args[3] & MREMAP_FIXED)
             change.ranges[1] = gl_range_at(args[4], args[2]);
         return change;
-    case SYS_madvise:
+    case GL_ADVISES:
         change.span_flags = span_flags_of((int)args[2]);
         return change;
-    case SYS_mlock:
-    case SYS_mlock2:
+    case GL_LOCKS:
         change.span_flags = GL_SPAN_REMAPPED;
         return change;
-    case SYS_munmap:
-    case SYS_pkey_mprotect:
+    case GL_UNMAPS:
+    case GL_PROTECTS_WITH_KEY:
         return change;
     default:
         return (struct gl_remapping){0};

@@ -29,12 +29,22 @@ static void record_pause(struct gl_cycle *cycle, uint64_t end_ns)
     gl_stats_pause(&cycle->pause);
 }
 
+/* park.exact: only withdrawn spans are evicted or recalled. */
+static bool may_move(const void *heap, uintptr_t address)
+{
+    const struct gl_chunks *chunks = &((const struct gl_heap *)heap)->chunks;
+    const struct gl_span *span = gl_entry_span(gl_chunks_entry(chunks, address));
+    return span &&
+           (span->parking || gl_chunks_any(chunks, GL_CHUNKS_EVICTED, gl_range_at(address, 1)));
+}
+
 const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
 {
     bool wake_sleepers = cycle->stop.wake_sleepers && !cycle->stop.start_ns;
     cycle->stop = (struct gl_stop){.patience_ns = FIRST_PATIENCE << 2 * gl_min(cycle->failures, 2),
                                    .wake_sleepers = wake_sleepers,
-                                   .wake_indirect = kind == GL_PAUSE_PARK,
+                                   .moves = kind == GL_PAUSE_PARK ? may_move : NULL,
+                                   .moves_context = cycle->heap,
                                    .self = cycle->self};
     gl_huge_expect_stop(&cycle->heap->chunks.huge);
     const char *failure = gl_world_stop(&cycle->stop);

@@ -5,12 +5,12 @@
 
 #define LONGEST_REST (10 * GL_MS)
 
-static bool stop(void *context, bool wake_all)
+static bool stop(void *context)
 {
     struct gl_cycle *cycle = context;
     if (cycle->self)
         return true;
-    cycle->stop = (struct gl_stop){.wake_sleepers = wake_all};
+    cycle->stop = (struct gl_stop){0};
     return !gl_cycle_stop(cycle, GL_PAUSE_PARK);
 }
 

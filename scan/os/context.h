@@ -65,6 +65,13 @@ GL_INLINE bool gl_context_left_call(ucontext_t *context, uintptr_t next_pc)
            !((*gl_context_register(context, REG_R11) ^ flags) & ~resume_flag);
 }
 
+/* Whether the next instruction is a system call. */
+GL_INLINE bool gl_context_is_at_call(ucontext_t *context)
+{
+    const uint8_t *code = (const uint8_t *)*gl_context_pc(context);
+    return code[0] == 0x0f && code[1] == 0x05;
+}
+
 /* Makes the call's outcome final: no later stop will take it up again. */
 GL_INLINE void gl_context_settle_call(ucontext_t *context)
 {

@@ -41,6 +41,14 @@ GL_INLINE uintptr_t gl_cpu_second_thread_register(void)
     return base;
 }
 
+/* The same without a system call, where the kernel allows that (Linux 5.9). */
+GL_INLINE uintptr_t gl_cpu_read_second_thread_register(void)
+{
+    uintptr_t base;
+    __asm__ volatile("rdgsbase %0" : "=r"(base));
+    return base;
+}
+
 /* What glibc XORs into the pointers that it saves in a jmp_buf. */
 GL_INLINE uintptr_t gl_cpu_pointer_guard(void)
 {

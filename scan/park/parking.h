@@ -20,9 +20,8 @@ enum { GL_MOST_EVICTED_RUNS = 8192 };
 
 /* How parking stops the world. */
 struct gl_pauser {
-    /* Returns false if it runs on. Without `wake_all`, a thread stays asleep in a call whose
-     * buffers its registers point to. */
-    bool (*stop)(void *context, bool wake_all);
+    /* Returns false if it runs on. A thread stays asleep in a call that uses no withdrawn span. */
+    bool (*stop)(void *context);
     void (*release)(void *context);
     /* After a pause or a write. Returns false if the rest of the work has to be given up. */
     bool (*go_on)(void *context);

@@ -75,9 +75,25 @@ static void hold_for_threads(struct gl_parking *parking, bool registers)
     }
 }
 
+static bool hold_buffer(const void *parking, uintptr_t address)
+{
+    hold((void *)parking, address, NULL, 0);
+    return false;
+}
+
+/* A call that has ended meanwhile, so that its record is torn, has no transfer under way. */
 void gl_writers_recollect(struct gl_parking *parking)
 {
     hold_for_threads(parking, true);
+    GL_FOR_THREADS(thread)
+    {
+        uint32_t state = thread->tid > 0 ? thread->state : GL_RUNNING;
+        struct gl_request call = state == GL_WAITING
+                                     ? thread->wait.request
+                                     : thread->gates[thread->current_gate].call.request;
+        if (state != GL_RUNNING)
+            gl_call_reaches(&call, hold_buffer, parking);
+    }
 }
 
 void gl_writers_hold_pages(void *parking, struct gl_range pages)
@@ -92,7 +108,7 @@ void gl_writers_hold_written(struct gl_parking *parking, struct gl_range pages)
         gl_writers_hold_pages(parking, pages);
 }
 
-static const char *hold_buffers(struct gl_parking *parking, bool all_awake)
+static const char *hold_buffers(struct gl_parking *parking, bool in_use)
 {
     const char *fault = objection();
     if (fault)
@@ -103,16 +119,16 @@ static const char *hold_buffers(struct gl_parking *parking, bool all_awake)
         if (thread->tid > 0 && thread->tid != gl_threads.pid && thread->silent && thread->exiting)
             return gl_writers_would_not_stop;
     }
-    hold_for_threads(parking, !all_awake);
+    hold_for_threads(parking, !in_use);
     return gl_asynchronous_io ? gl_held_visit(hold, parking, true, false) : NULL;
 }
 
-const char *gl_writers_stop(struct gl_parking *parking, bool wake_all)
+const char *gl_writers_stop(struct gl_parking *parking, bool in_use)
 {
     uint64_t start_ns = gl_now_ns();
-    if (!parking->pauser.stop(parking->pauser.context, wake_all))
+    if (!parking->pauser.stop(parking->pauser.context))
         return gl_writers_would_not_stop;
-    const char *fault = hold_buffers(parking, wake_all);
+    const char *fault = hold_buffers(parking, in_use);
     if (fault)
         gl_writers_release(parking);
     /* Stopping would cost the same again, so at least as much time goes to the work. */

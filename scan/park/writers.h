@@ -19,8 +19,8 @@ const char *gl_writers_survey(struct gl_parking *parking);
  * them off the disk. */
 bool gl_writers_left_plain(const struct gl_parking *parking, struct gl_range pages);
 
-/* Returns NULL with the world stopped. With `wake_all`, what threads point to may move too. */
-const char *gl_writers_stop(struct gl_parking *parking, bool wake_all);
+/* Returns NULL with the world stopped. With `in_use`, what threads point to may move too. */
+const char *gl_writers_stop(struct gl_parking *parking, bool in_use);
 
 /* For `watched` pages. The barrier misses a transfer into pages that were pinned before it was
  * armed, so the first holds what the threads pointed to at the verdict. The second adds the spans

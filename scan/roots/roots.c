@@ -288,6 +288,9 @@ static void visit_held(void *context, uintptr_t word, const char *what, int key)
 const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pass)
 {
     struct walk walk = {.roots = roots, .pass = pass};
+    /* First, since a sleeper's read may yet move a pointer from a pipe to an untouched page. */
+    if (pass->stopped && !pass->barrier && pass->share != GL_ROOTS_INHERITED)
+        gl_held_peek(true);
     for (size_t i = 0; i < roots->mappings.count; i++) {
         walk.mapping = (const struct gl_mapping *)roots->mappings.items + i;
         visit_mapping(&walk);

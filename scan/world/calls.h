@@ -3,17 +3,12 @@
 #ifndef GL_CALLS_H
 #define GL_CALLS_H
 
-#include "scan/os/context.h"
+#include "scan/syscalls/table.h"
 
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <ucontext.h>
-
-struct gl_request {
-    long number;
-    uintptr_t args[GL_SYSCALL_ARGUMENTS];
-};
 
 GL_INLINE struct gl_request gl_request_of(ucontext_t *context, long number)
 {
@@ -32,6 +27,7 @@ struct gl_call {
     bool finished;
     long result;       /* once finished */
     size_t moved;      /* by the earlier steps of a transfer */
+    size_t enough;     /* a low-water mark that ends it, or 0 */
     uint64_t start_ns; /* 0 until known */
     /* What the current step's arguments point to. */
     struct timespec timeout;
@@ -40,24 +36,12 @@ struct gl_call {
     struct msghdr message;
 };
 
-/* Whether the call can block for long, and changes no mapping meanwhile. */
-bool gl_call_sleeps(const struct gl_request *request);
-
-/* Whether a call that sleeps reaches memory that none of its arguments points into. */
-bool gl_call_is_indirect(const struct gl_request *request);
-
-/* Whether a signal can end the call early with a count. */
-bool gl_call_transfers(const struct gl_request *request);
-
 /* Takes in the result of a step. `signalled` says that a signal arrived as it returned. */
 void gl_call_absorb(struct gl_call *call, long result, bool signalled);
 
 /* The next step of an unfinished call. Returns whether its result must go through gl_call_absorb,
  * rather than straight to the program. */
 bool gl_call_plan(struct gl_call *call, struct gl_request *step);
-
-/* The mask that the call waits under, if it brings its own. */
-bool gl_call_mask(const struct gl_request *request, uint64_t *mask);
 
 /* The number of the call that has just returned, from the instructions before it; or -1. */
 long gl_call_number_at(ucontext_t *context);

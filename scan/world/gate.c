@@ -36,7 +36,7 @@ static struct gl_gate *gate_of(struct gl_call *call)
 struct gl_call *gl_gate_undo(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t pc = *gl_context_pc(context);
-    bool abandoned = atomic_exchange(&thread->state, GL_RUNNING) != GL_RUNNING;
+    bool abandoned = atomic_exchange(&thread->state, GL_RUNNING) >= GL_IN_CALL;
     if (!gl_range_has((struct gl_range){(uintptr_t)gl_gate_start, (uintptr_t)gl_gate_end}, pc)) {
         /* A handler that we never saw installed runs over the gate, and may yet return to it. */
         thread->current_gate = (thread->current_gate + abandoned) % GL_COUNT(thread->gates);
@@ -66,20 +66,22 @@ struct gl_call *gl_gate_new_call(struct gl_thread *thread, ucontext_t *context, 
 {
     struct gl_call *call = &thread->gates[thread->current_gate].call;
     *call = (struct gl_call){.request = gl_request_of(context, number)};
-    if (thread->timed_call_start_ns)
-        call->start_ns = *thread->timed_call_start_ns;
+    if (gl_wait_describes(thread, context))
+        call->start_ns = thread->wait.start_ns;
     return call;
 }
 
-/* What the kernel said of the thread just before the stop beats reading the code. */
+/* The result has overwritten the number. What the kernel said of the thread just before the stop
+ * comes first. Code that names one call, as an inline one does, is as good. Code that serves many
+ * calls is known by the wrapper that led there. */
 static long number_of_returned_call(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t pc = *gl_context_pc(context), sp = *gl_context_sp(context);
     struct gl_request seen = thread->hint.request, now = gl_request_of(context, seen.number);
-    long decoded = gl_call_number_at(context);
     bool hinted = thread->hint.pc == pc && thread->hint.sp == sp && seen.number >= 0 &&
                   seen.number != SYS_restart_syscall && !memcmp(&seen, &now, sizeof now);
-    return hinted ? seen.number : decoded;
+    long number = hinted ? seen.number : gl_call_number_at(context);
+    return number < 0 && gl_wait_describes(thread, context) ? thread->wait.request.number : number;
 }
 
 struct gl_call *gl_gate_adopt(struct gl_thread *thread, ucontext_t *context)

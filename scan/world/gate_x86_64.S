@@ -62,12 +62,14 @@ GL_LABEL(gl_gate_returned)
     and GL_GATE_CARE(%rbx), %eax
     cmp GL_GATE_CALM(%rbx), %eax
     je 3f
+    .rept 2 /* the handler never returns here, but a tracer that detaches can drop a signal */
     mov $SYS_rt_tgsigqueueinfo, %eax
     mov GL_GATE_PID(%rbx), %edi
     mov GL_GATE_TID(%rbx), %esi
     mov $STOP_SIGNAL, %edx
     lea gl_self_stop(%rip), %r10
     syscall
+    .endr
 3:  load_arguments GL_GATE_ARGS
     mov GL_GATE_RESULT(%rbx), %rax
     mov GL_GATE_PC(%rbx), %r11

@@ -120,6 +120,12 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
     unsigned outer_deferrals = has_tls ? thread->local->interrupted_deferrals : 0;
     if (has_tls)
         thread->local->interrupted_deferrals = thread->local->deferrals;
+    struct gl_wait wait = {0};
+    if (has_tls) { /* the handler may never return to the wrapper */
+        wait = thread->wait;
+        thread->wait = (struct gl_wait){0};
+    }
+    uintptr_t pc = *gl_context_pc(context);
     gl_signal_mask(SIG_SETMASK, thread ? gl_handler_follow_barrier(thread, mask) : mask);
     handler(number, &frame->info, context);
     if (gl_threads.sealed)
@@ -131,6 +137,8 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
         thread->local->interrupted_deferrals = outer_deferrals;
     if (thread)
         gl_handler_reclaim_frame(thread, context);
+    if (thread && wait.sp)
+        gl_wait_resume(thread, &wait, context, pc);
 }
 
 static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_action *action,
@@ -222,8 +230,6 @@ static void deliver(struct gl_thread *thread, struct gl_call *call, const siginf
     uint64_t mask = mask_at_delivery(call, context) | (thread ? thread->hidden_mask : 0);
     if (call)
         gl_gate_interrupt(call, context, action.flags & SA_RESTART);
-    if (thread && thread->timed_call_start_ns)
-        *thread->timed_call_start_ns = 0; /* the handler may never return to the wrapper */
     enter_handler(thread, &action, number, mask, context);
 }
 
@@ -301,18 +307,19 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     struct gl_call *call = gl_gate_undo(thread, context);
     bool registers_on_record =
         call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
+    bool waits = thread->wait.checks_in && !gl_thread_defers_stops(thread);
     bool dispatched = number == SIGSYS && info->si_code == DISPATCHED && thread->enlisted;
     if (call && number == SIGSYS && is_fault(info)) /* a filter trapped the call in the gate */
         info->si_call_addr = (void *)*gl_context_pc(context);
     if (!call && !dispatched && !is_fault(info))
         call = gl_gate_adopt(thread, context);
-    if (!registers_on_record && (is_stop || dispatched || call))
+    if (!registers_on_record && (is_stop || dispatched || call || waits))
         gl_thread_capture(thread, context);
     gl_altstack_follow(thread, context);
 
     if (is_stop)
         on_stop(thread, context);
-    else if (registers_on_record)
+    else if (registers_on_record || waits)
         gl_world_park(thread, context); /* gate.check_in */
     follow_barrier(thread, context);
 

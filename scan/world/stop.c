@@ -35,6 +35,12 @@ void gl_world_park(struct gl_thread *thread, ucontext_t *context)
     }
 }
 
+void gl_world_await_release(void)
+{
+    for (uint32_t serial; (serial = world.serial) % 2;)
+        gl_spin_then_wait(&world.serial, serial, GL_FOREVER);
+}
+
 static void send_stop(struct gl_thread *thread)
 {
     /* The kernel drops a pending SI_TIMER signal at execve; any other would kill the new image. */
@@ -80,19 +86,30 @@ static bool stragglers_answer(const struct gl_stop *stop)
     return true;
 }
 
-static bool may_sleep_on(const struct gl_stop *stop, const struct gl_thread *thread)
+/* The call of a thread that a stop need not wake, or NULL. The mprotect barrier has to. */
+static const struct gl_request *sleeping_call(const struct gl_stop *stop,
+                                              const struct gl_thread *thread)
 {
-    return !stop->wake_sleepers && thread->state == GL_ASLEEP &&
-           !(stop->wake_indirect &&
-             gl_call_is_indirect(&thread->gates[thread->current_gate].call.request));
+    uint32_t state = stop->wake_sleepers ? GL_RUNNING : thread->state;
+    if (state == GL_WAITING && !(gl_attention & GL_ATTEND_DISPATCH) && !gl_threads.shares_tls)
+        return &thread->wait.request;
+    return state == GL_ASLEEP ? &thread->gates[thread->current_gate].call.request : NULL;
 }
 
 static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
 {
     uint32_t serial = gl_peek(&world.serial);
-    if (thread->parked_in == serial || may_sleep_on(stop, thread))
-        thread->settled_in = serial; /* gate.check_in: if it wakes now, it parks */
-    return thread->settled_in == serial;
+    if (thread->settled_in == serial || thread->parked_in == serial) {
+        thread->settled_in = serial;
+        return true;
+    }
+    const struct gl_request *call = sleeping_call(stop, thread);
+    if (!call || (stop->moves && gl_call_reaches(call, stop->moves, stop->moves_context)))
+        return false;
+    if (call == &thread->wait.request)
+        thread->register_count = 0; /* those are an earlier stop's; a waiter's are on its stack */
+    thread->settled_in = serial;    /* gate.check_in: if it wakes now, it parks */
+    return true;
 }
 
 static bool await(const struct gl_stop *stop, struct gl_thread *thread)
@@ -167,6 +184,32 @@ static void unsettle_sleepers(struct gl_stop *stop)
     }
 }
 
+/* A thread from an inline clone may have its creator's TLS, and have made that one look asleep. */
+static bool finds_shared_tls(void)
+{
+    GL_FOR_THREADS(stranger)
+    {
+        if (stranger->tid <= 0 || stranger->local || !stranger->control_block)
+            continue;
+        GL_FOR_THREADS(thread)
+        {
+            if (thread->tid > 0 && thread->local && !thread->exiting &&
+                thread->control_block == stranger->control_block)
+                return gl_threads.shares_tls = true;
+        }
+    }
+    return false;
+}
+
+static void excuse_sleepers(const struct gl_stop *stop)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (needs_stopping(stop, thread) && thread->parked_in != gl_peek(&world.serial))
+            excuse(thread, false);
+    }
+}
+
 static const char *stop_all_threads(struct gl_stop *stop)
 {
     for (;;) {
@@ -178,7 +221,8 @@ static const char *stop_all_threads(struct gl_stop *stop)
         uint64_t open = gl_actions_open_signals();
         if (open && gl_actions_adopt(open))
             return "a signal handler was installed during a stop";
-        if (any_asleep && gl_actions_adopt(~open)) {
+        if (any_asleep &&
+            (gl_actions_adopt(~open) || (!gl_threads.shares_tls && finds_shared_tls()))) {
             unsettle_sleepers(stop);
             continue;
         }
@@ -194,7 +238,7 @@ static const char *stop_all_threads(struct gl_stop *stop)
         if (gl_now_ns() - stop->start_ns > stop->patience_ns)
             return "a thread could not be found";
         if (!gl_census_find_threads() && any_asleep)
-            unsettle_sleepers(stop); /* one of them may be dead */
+            excuse_sleepers(stop); /* one of them may be dead */
     }
 }
 
@@ -207,7 +251,8 @@ const char *gl_world_stop(struct gl_stop *stop)
         return "a thread does not answer the stop signal";
     GL_FOR_THREADS(thread)
     {
-        if (!stop->self && needs_stopping(stop, thread) && thread->state != GL_ASLEEP)
+        if (!stop->self && needs_stopping(stop, thread) && thread->state != GL_ASLEEP &&
+            !sleeping_call(stop, thread))
             gl_census_take_hint(thread);
     }
     stop->start_ns = gl_now_ns();

@@ -1,7 +1,8 @@
 /* stop.h - stopping and releasing the program's threads.
  *
  * A running thread is stopped by a signal, at once or at the allocator's next safepoint. One that
- * is asleep in the gate is left asleep. One thread at a time, the collector, stops the world. */
+ * is asleep in the gate, or a waiter, is left alone. One thread at a time, the collector, stops the
+ * world. */
 #ifndef GL_STOP_H
 #define GL_STOP_H
 
@@ -10,7 +11,8 @@
 struct gl_stop {
     uint64_t patience_ns;
     bool wake_sleepers;
-    bool wake_indirect;     /* those whose buffers their registers do not show */
+    gl_address_test *moves; /* if set, wakes those whose call may use an address that passes */
+    const void *moves_context;
     struct gl_thread *self; /* where a program thread collects, its registers already on record */
 
     uint64_t start_ns, stopped_ns; /* start_ns stays 0 if no thread was disturbed */
@@ -30,6 +32,9 @@ void gl_world_after_fork(void);
 
 /* In a handler, with the thread's registers on record: waits until no stop is in force. */
 void gl_world_park(struct gl_thread *thread, ucontext_t *context);
+
+/* For a waiter whose call has returned: the same, without answering the stop. */
+void gl_world_await_release(void);
 
 /* Gives a record to each thread that has none. Returns false if none turned up. */
 bool gl_census_find_threads(void);

@@ -4,7 +4,6 @@
 #include "scan/os/own.h"
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
-#include "scan/world/timed.h"
 
 #include <errno.h>
 
@@ -14,8 +13,6 @@ struct gl_threads gl_threads;
 _Atomic uint32_t gl_attention;
 struct gl_cache gl_no_cache;
 __thread struct gl_local gl_local = {.cache = &gl_no_cache};
-__thread uint64_t gl_timed_call_start_ns;
-_Atomic bool gl_socket_timeouts_used;
 
 static void reset(struct gl_thread *thread, int tid)
 {
@@ -90,7 +87,6 @@ struct gl_thread *gl_thread_self(void)
         if (thread->local) /* left by a dead thread that had the same id */
             reset(thread, thread->tid);
         thread->local = &gl_local;
-        thread->timed_call_start_ns = &gl_timed_call_start_ns;
         thread->control_block = gl_cpu_thread_pointer();
         gl_local.thread = thread;
     }

@@ -9,13 +9,14 @@
 
 #include "scan/heap/cache.h"
 #include "scan/world/gate.h"
+#include "scan/world/waiters.h"
 
 #define GL_ALTSTACK_BYTES (64 * GL_KIB)
 /* The mprotect barrier needs these, so an enlisted thread only pretends to block them. */
 #define GL_DISPATCH_SIGNALS (GL_SIGNAL_BIT(SIGSEGV) | GL_SIGNAL_BIT(SIGSYS))
 enum { GL_REGISTER_WORDS = 384, GL_PINS = 32 };
 
-enum { GL_RUNNING, GL_IN_CALL, GL_ASLEEP }; /* the last two are in the gate */
+enum { GL_RUNNING, GL_WAITING, GL_IN_CALL, GL_ASLEEP }; /* the last two are in the gate */
 
 /* Bits of gl_attention: reasons for a thread that wakes in the gate to go through its handler. */
 enum { GL_ATTEND_STOP = 1, GL_ATTEND_DISPATCH = 2 };
@@ -28,6 +29,7 @@ struct gl_local {
     volatile unsigned deferrals;
     unsigned interrupted_deferrals; /* of code that one of the program's handlers is running over */
     volatile uint64_t postponed;    /* signals that wait for gl_allow_stops */
+    bool lent_to_vfork;             /* a child may be running with this TLS */
 };
 
 extern __thread struct gl_local gl_local;
@@ -44,7 +46,6 @@ struct gl_thread {
     uint32_t settled_in; /* the collector's: the stop in which it last saw the thread safe */
 
     struct gl_local *local; /* NULL until the thread itself has called in */
-    uint64_t *timed_call_start_ns;
     struct gl_cache *cache; /* kept for the record's next thread */
     void *(*start)(void *);
     void *volatile start_argument;
@@ -60,6 +61,7 @@ struct gl_thread {
     volatile char selector;
     uint64_t hidden_mask; /* the GL_DISPATCH_SIGNALS that it pretends to block */
 
+    struct gl_wait wait;
     struct {
         struct gl_request request;
         uintptr_t sp, pc;
@@ -93,6 +95,7 @@ extern struct gl_threads {
     int pid;
     _Atomic bool sealed;        /* seccomp: no more system calls for records or signals */
     _Atomic bool carved_stacks; /* some stack may lie inside another, below its stack pointer */
+    _Atomic bool shares_tls;    /* some thread may take another's record for its own */
     const struct gl_barrier_hooks *_Atomic hooks;
 } gl_threads;
 

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -203,13 +204,16 @@ END_TEST
 START_TEST(what_is_unknown_may_write_anywhere_and_output_calls_nowhere)
 {
     struct gl_range ranges[GL_PINS];
-    const struct gl_request unknown[] = {{.number = -1},
-                                         {.number = 100000},
-                                         REQUEST(io_uring_enter, 0),
-                                         REQUEST(exit_group, 0), /* marks robust mutexes */
-                                         REQUEST(ioctl, 0, _IOWR('d', 1, long), B(0)),
-                                         REQUEST(readv, 0, 8, 1),
-                                         REQUEST(recvmsg, 0, 8)};
+    *AT(socklen_t, 1) = 64;
+    const struct gl_request unknown[] = {
+        {.number = -1},
+        {.number = 100000},
+        REQUEST(io_uring_enter, 0),
+        REQUEST(exit_group, 0), /* marks robust mutexes */
+        REQUEST(ioctl, 0, _IOWR('d', 1, long), B(0)),
+        REQUEST(getsockopt, 0, SOL_TCP, TCP_ZEROCOPY_RECEIVE, B(0), B(1)),
+        REQUEST(readv, 0, 8, 1),
+        REQUEST(recvmsg, 0, 8)};
     for (size_t i = 0; i < GL_COUNT(unknown); i++)
         ck_assert_msg(covers(ranges, predict(&unknown[i], ranges), B(5)), "request %zu", i);
     ck_assert(covers(ranges, predict(&REQUEST(read, 0, B(0), SIZE_MAX), ranges), B(5)));

@@ -16,10 +16,10 @@ static struct gl_parking parking;
 static bool may_fail;
 static void (*before_pause)(void); /* what the program does between the copy and the pause */
 
-static bool stop(void *context, bool wake_all)
+static bool stop(void *context)
 {
     (void)context;
-    if (before_pause && !wake_all)
+    if (before_pause)
         before_pause();
     return true;
 }
