@@ -1,5 +1,6 @@
 #include "preload/fork.h"
 
+#include "preload/glibc.h"
 #include "preload/host.h"
 #include "preload/hunt/hunt.h"
 #include "scan/cycle/collector.h"
@@ -13,6 +14,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* glibc's, which it exports without declaring them. */
@@ -122,6 +124,20 @@ GL_EXPORT int register_atfork(void (*before)(void), void (*parent)(void), void (
 {
     gl_watch_forks();
     return register_next(before, parent, child, module);
+}
+
+GL_NEXT(popen);
+
+/* popen allocates under a lock that fork takes after the handlers, from glibc 2.41 on and in
+ * backports. The list's lock keeps the two apart. Before 2.29, popen runs the handlers itself. */
+GL_EXPORT FILE *popen(const char *command, const char *mode)
+{
+    if (!gl_glibc_since(29))
+        return gl_next(popen)(command, mode);
+    lock_streams();
+    FILE *stream = gl_next(popen)(command, mode); /* no cancellation point */
+    unlock_streams();
+    return stream;
 }
 
 /* ---- Forks without handlers ---- */

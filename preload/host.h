@@ -24,8 +24,9 @@ GL_INLINE void gl_host_init(void)
         gl_host_init_slowly();
 }
 
-/* The definition that the program would use without gleaner: looked up once, and never NULL for a
- * function that this glibc has. The lookup is async-signal-safe.
+/* The definition that the program would use without gleaner: looked up once, and never NULL
+ * (see gl_glibc_substitute). The lookup is async-signal-safe. This is also the way to call a
+ * function that libc.so.6 of glibc 2.17 lacks.
  *
  *     GL_NEXT(write);                    at file scope
  *     gl_next(write)(fd, buffer, size);
@@ -36,6 +37,7 @@ struct gl_next {
 };
 
 void *gl_next_resolve(struct gl_next *next);
+void *gl_next_find(struct gl_next *next); /* NULL while no module has it */
 
 #define GL_NEXT(function)                    \
     static struct gl_next gl_next_##function \

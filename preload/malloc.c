@@ -1,5 +1,6 @@
 /* malloc.c - the allocator's entry points and their fast paths. */
 #include "preload/blocks.h"
+#include "preload/glibc.h"
 #include "scan/world/threads.h"
 
 #include <errno.h>
@@ -113,6 +114,8 @@ GL_EXPORT void *memalign(size_t alignment, size_t size)
 
 GL_EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
+    if (GL_UNLIKELY(!alignment || alignment & (alignment - 1)) && gl_glibc_since(38))
+        return fail(EINVAL);
     return allocate_aligned(alignment, size);
 }
 

@@ -7,6 +7,12 @@
 #include <malloc.h>
 #include <stdio.h>
 
+#if !__GLIBC_PREREQ(2, 33)
+struct mallinfo2 {
+    size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+};
+#endif
+
 GL_EXPORT int malloc_trim(size_t pad)
 {
     (void)pad;

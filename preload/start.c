@@ -2,8 +2,11 @@
 #include "preload/calls/waits.h"
 #include "preload/exit.h"
 #include "preload/fork.h"
+#include "preload/glibc.h"
 #include "preload/host.h"
 #include "preload/hunt/hunt.h"
+#include "preload/new.h"
+#include "preload/symbols.h"
 #include "preload/threads.h"
 #include "scan/cycle/collector.h"
 #include "scan/os/log.h"
@@ -19,6 +22,7 @@
 /* Beyond this size, erasing a reused block costs more than the garbage that it might keep. */
 #define CLEAR_LIMIT (32 * GL_KIB)
 #define ROOT_PID "GLEANER_ROOT_PID"
+#define RSEQ_OFFSET "__rseq_offset"
 
 struct gl_heap gl_heap;
 struct gl_options gl_options;
@@ -27,7 +31,7 @@ static bool never_ready;
 bool *gl_host_ready = &never_ready;
 
 static struct {
-    bool begun, always_ready;
+    bool begun, always_ready, idle;
     int root_pid;
     char program[64];
     char directory[GL_PATH_MAX];
@@ -123,16 +127,39 @@ static struct gl_range own_data(void)
     return gl_range_pages(image);
 }
 
+/* Leaves a plain allocator, which starts no thread and takes no signal. */
+static void stay_idle(const char *reason)
+{
+    host.idle = true;
+    gl_log("%s; running without reclaiming", reason);
+    gl_collector_retire(reason, gl_write_stats);
+}
+
+/* From glibc 2.35 on, the kernel writes there whenever a thread is preempted. */
+static void find_rseq_area(void)
+{
+    const ptrdiff_t *offset =
+        gl_symbol_in(gl_module_with(gl_own_module(), RSEQ_OFFSET), RSEQ_OFFSET);
+    gl_threads.rseq_offset = offset ? *offset : 0;
+}
+
 static void begin(void)
 {
     int saved_errno = errno;
     char error[512];
+    bool interposed = gl_is_interposed();
     /* In a setuid program the environment belongs to someone else. */
-    const char *text = getauxval(AT_SECURE) ? NULL : variable("GLEANER_OPTIONS");
+    const char *text = getauxval(AT_SECURE) || !interposed ? NULL : variable("GLEANER_OPTIONS");
     gl_options_default(&gl_options);
     bool valid = !text || gl_options_parse(&gl_options, text, error, sizeof error);
     gl_threads.pid = (int)gl_sys(SYS_getpid);
     learn_names();
+    if (interposed) {
+        gl_choose_operators();
+        find_rseq_area();
+    } else if (gl_own_module()) { /* dlmopen's are not on the list */
+        gl_withdraw_symbols("");
+    }
 
     gl_waiters_are_exact = gl_options.mode != GL_MODE_PARK;
     gl_heap_init(&gl_heap);
@@ -155,8 +182,13 @@ static void begin(void)
         gl_collector_halt("an option is not valid");
         gl_log("%s; running without reclaiming", error);
     }
+    const char *objection = interposed ? gl_glibc_objection() : "the library was not preloaded";
+    if (!objection && gl_options.mode == GL_MODE_COLLECT && !gl_glibc_scrambles_as_known())
+        objection = "this glibc hides the pointers in a jmp_buf in an unknown way";
     gl_host_ready = flag_lost_in_fork();
     *gl_host_ready = true;
+    if (objection)
+        stay_idle(objection);
     errno = saved_errno;
 }
 
@@ -194,6 +226,10 @@ __attribute__((constructor)) static void start_up(void)
         publish_root_pid();
     gl_wrap_stdio();
     gl_watch_forks();
+    if (gl_is_interposed())
+        gl_watch_forks();
+    if (host.idle)
+        return;
     gl_watch_deaths();
     gl_hunt_start();
     gl_collector_start_if_wanted();

@@ -1,24 +1,32 @@
 /* Lookups walk the hash tables themselves: dlsym allocates, and is no use in a signal handler. */
 #include "preload/symbols.h"
 
+#include "preload/glibc.h"
 #include "preload/host.h"
 #include "scan/os/safepoint.h"
+#include "scan/roots/held/peek.h"
 #include "scan/world/threads.h"
 
 #include <elf.h>
-#include <link.h>
 #include <sys/mman.h>
 
 enum { HIDDEN_VERSION = 0x8000 };
 
+static const Elf64_Dyn *entry_of(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry;
+    return NULL;
+}
+
 static const void *table_of(const struct link_map *module, Elf64_Sxword tag)
 {
-    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        uintptr_t address = entry->d_un.d_ptr;
-        if (entry->d_tag == tag) /* the loader relocates it unless the section is read-only */
-            return (const void *)(address < module->l_addr ? address + module->l_addr : address);
-    }
-    return NULL;
+    const Elf64_Dyn *entry = entry_of(module, tag);
+    if (!entry)
+        return NULL;
+    uintptr_t address = entry->d_un.d_ptr; /* relocated unless the section is read-only */
+    return (const void *)(address < module->l_addr ? address + module->l_addr : address);
 }
 
 /* Has no buckets if the module has no GNU hash table. */
@@ -36,32 +44,71 @@ static struct hash_table hash_table_of(const struct link_map *module)
     return (struct hash_table){header[0], header[1], buckets, buckets + header[0]};
 }
 
-/* The default version of a function that the module defines. */
+static Elf64_Sym *if_defines(const struct link_map *module, size_t index, const char *name)
+{
+    Elf64_Sym *symbol = (Elf64_Sym *)table_of(module, DT_SYMTAB) + index;
+    int type = ELF64_ST_TYPE(symbol->st_info);
+    if (symbol->st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_OBJECT) ||
+        strcmp((const char *)table_of(module, DT_STRTAB) + symbol->st_name, name) != 0)
+        return NULL;
+    const Elf64_Half *versions = table_of(module, DT_VERSYM);
+    return versions && versions[index] & HIDDEN_VERSION ? NULL : symbol;
+}
+
+static Elf64_Sym *find_by_old_hash(const struct link_map *module, const char *name)
+{
+    const uint32_t *header = table_of(module, DT_HASH);
+    if (!header || !header[0])
+        return NULL;
+    const uint32_t *buckets = header + 2, *chain = buckets + header[0];
+    uint32_t hash = 0;
+    for (const char *letter = name; *letter; letter++) {
+        hash = (hash << 4) + (unsigned char)*letter;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    Elf64_Sym *symbol = NULL;
+    for (uint32_t index = buckets[hash % header[0]]; index && !symbol; index = chain[index])
+        symbol = if_defines(module, index, name);
+    return symbol;
+}
+
 static Elf64_Sym *find_in(const struct link_map *module, const char *name)
 {
     struct hash_table table = hash_table_of(module);
-    Elf64_Sym *symbols = (Elf64_Sym *)table_of(module, DT_SYMTAB);
-    const char *names = table_of(module, DT_STRTAB);
-    const Elf64_Half *versions = table_of(module, DT_VERSYM);
-    if (!table.bucket_count || !symbols || !names)
-        return NULL;
+    if (!table.bucket_count)
+        return find_by_old_hash(module, name);
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
     for (uint32_t index = table.buckets[hash % table.bucket_count];
          index >= table.first_symbol && index; index++) {
-        Elf64_Sym *symbol = &symbols[index];
-        if (symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-            !(versions && versions[index] & HIDDEN_VERSION) &&
-            !strcmp(names + symbol->st_name, name))
+        uint32_t link = table.chain[index - table.first_symbol];
+        Elf64_Sym *symbol = (link | 1) == (hash | 1) ? if_defines(module, index, name) : NULL;
+        if (symbol || link & 1)
             return symbol;
-        if (table.chain[index - table.first_symbol] & 1)
-            break;
     }
     return NULL;
 }
 
-static const struct link_map *own_module(void)
+void *gl_symbol_in(const struct link_map *module, const char *name)
+{
+    const Elf64_Sym *symbol = module ? find_in(module, name) : NULL;
+    return symbol && symbol->st_value ? (void *)(module->l_addr + symbol->st_value) : NULL;
+}
+
+const struct link_map *gl_module_with(const struct link_map *module, const char *name)
+{
+    while (module && !gl_symbol_in(module, name))
+        module = module->l_next;
+    return module;
+}
+
+void *gl_symbol(const char *name)
+{
+    return gl_symbol_in(gl_module_with(_r_debug.r_map, name), name);
+}
+
+const struct link_map *gl_own_module(void)
 {
     const struct link_map *module = _r_debug.r_map;
     while (module && module->l_ld != _DYNAMIC)
@@ -71,42 +118,62 @@ static const struct link_map *own_module(void)
 
 static const struct link_map *next_with(const char *name)
 {
-    const struct link_map *module = own_module();
-    while (module && (module = module->l_next) && !find_in(module, name))
-        continue;
-    return module;
+    const struct link_map *own = gl_own_module();
+    return own ? gl_module_with(own->l_next, name) : NULL;
 }
 
-static uintptr_t address_in(const struct link_map *module, const char *name)
+bool gl_is_interposed(void)
 {
-    const Elf64_Sym *symbol = module ? find_in(module, name) : NULL;
-    return symbol ? module->l_addr + symbol->st_value : 0;
+    return next_with("gnu_get_libc_version") != NULL;
+}
+
+/* The link maps of the libraries that the program started with are not in our heap. */
+static bool may_be_unloaded(const struct link_map *module)
+{
+    const Elf64_Dyn *flags = entry_of(module, DT_FLAGS_1);
+    return gl_area_has(&gl_heap.chunks.space, (uintptr_t)module) &&
+           !(flags && flags->d_un.d_val & DF_1_NODELETE);
+}
+
+void *gl_next_find(struct gl_next *next)
+{
+    void *address = gl_peek(&next->address), *none = NULL;
+    if (address)
+        return address;
+    const struct link_map *module = next_with(next->name);
+    address = gl_symbol_in(module, next->name);
+    if (!address || may_be_unloaded(module))
+        return address;
+    return atomic_compare_exchange_strong(&next->address, &none, address) ? address : none;
 }
 
 void *gl_next_resolve(struct gl_next *next)
 {
-    void *none = NULL, *address = (void *)address_in(next_with(next->name), next->name);
-    return atomic_compare_exchange_strong(&next->address, &none, address) ? address : none;
+    void *address = gl_next_find(next);
+    return address ? address : gl_glibc_substitute(next->name);
 }
 
-bool gl_next_is_glibc(const struct gl_next *next)
+const Elf64_Ehdr *gl_module_header(const struct link_map *module)
 {
-    const struct link_map *module = next_with(next->name);
-    const char *names = module ? table_of(module, DT_STRTAB) : NULL;
-    for (const Elf64_Dyn *entry = names ? module->l_ld : NULL; entry && entry->d_tag; entry++) {
-        const char *name = entry->d_tag == DT_SONAME ? names + entry->d_un.d_val : "";
-        if (!strcmp(name, "libc.so.6") || !strcmp(name, "libpthread.so.0") ||
-            !strcmp(name, "librt.so.1") || !strcmp(name, "libanl.so.1"))
-            return true;
-    }
-    return false;
+    char magic[SELFMAG];
+    if (gl_try_read(magic, module->l_addr, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG))
+        return (const Elf64_Ehdr *)module->l_addr;
+    /* A prelinked library does not begin at 0. Its hash table follows its headers. */
+    uintptr_t page = gl_is_readable((uintptr_t)module->l_ld, sizeof *module->l_ld)
+                         ? gl_align_down((uintptr_t)table_of(module, DT_GNU_HASH), GL_PAGE)
+                         : 0;
+    return gl_try_read(magic, page, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG)
+               ? (const Elf64_Ehdr *)page
+               : NULL;
 }
 
 /* PROT_NONE outside the module. */
 static int protection_at(const struct link_map *module, uintptr_t address)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)module->l_addr;
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)(module->l_addr + header->e_phoff);
+    const Elf64_Ehdr *header = gl_module_header(module);
+    if (!header)
+        return PROT_NONE;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)((uintptr_t)header + header->e_phoff);
     int protection = PROT_NONE;
     for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++) {
         struct gl_range range = gl_range_at(module->l_addr + segment->p_vaddr, segment->p_memsz);
@@ -120,20 +187,27 @@ static int protection_at(const struct link_map *module, uintptr_t address)
     return protection;
 }
 
+/* With `extra` at 0, gives the pages their usual protection back. */
+static bool protect(const struct link_map *module, const void *start, size_t size, int extra)
+{
+    struct gl_range pages = gl_range_pages(gl_range_at((uintptr_t)start, size));
+    int protection = protection_at(module, (uintptr_t)start);
+    return protection &&
+           gl_sys(SYS_mprotect, pages.start, pages.end - pages.start, protection | extra) == 0;
+}
+
 static void patch(const struct link_map *module, const void *word, uintptr_t value)
 {
-    uintptr_t page = gl_align_down((uintptr_t)word, GL_PAGE);
-    int protection = protection_at(module, (uintptr_t)word);
-    if (!protection || gl_sys(SYS_mprotect, page, GL_PAGE, protection | PROT_WRITE) < 0)
+    if (!protect(module, word, sizeof value, PROT_WRITE))
         return;
     *(volatile uintptr_t *)word = value;
-    gl_sys(SYS_mprotect, page, GL_PAGE, protection);
+    protect(module, word, sizeof value, 0);
 }
 
 void gl_patch_libc(const void *word, uintptr_t value)
 {
     const struct link_map *libc = next_with("gnu_get_libc_version");
-    if (libc && libc->l_addr) /* a prelinked one has its headers elsewhere */
+    if (libc)
         patch(libc, word, value);
 }
 
@@ -149,6 +223,20 @@ static size_t symbol_count(const struct link_map *module)
     return last + 1;
 }
 
+void gl_withdraw_symbols(const char *prefix)
+{
+    const struct link_map *own = gl_own_module();
+    Elf64_Sym *symbols = (Elf64_Sym *)table_of(own, DT_SYMTAB);
+    const char *names = table_of(own, DT_STRTAB);
+    size_t count = symbol_count(own), length = strlen(prefix);
+    if (!protect(own, symbols, count * sizeof *symbols, PROT_WRITE))
+        return;
+    for (Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++)
+        if (symbol->st_value && !strncmp(names + symbol->st_name, prefix, length))
+            symbol->st_value = 0; /* the loader takes that for no definition */
+    protect(own, symbols, count * sizeof *symbols, 0);
+}
+
 /* With its older versions and its aliases, as far as we define those. */
 static void redirect(const struct link_map *libc, size_t count, const char *name)
 {
@@ -159,11 +247,29 @@ static void redirect(const struct link_map *libc, size_t count, const char *name
     const char *names = table_of(libc, DT_STRTAB);
     Elf64_Addr value = named->st_value;
     for (size_t i = count; i-- > 0;) {
-        uintptr_t ours =
-            symbols[i].st_value == value ? address_in(own_module(), names + symbols[i].st_name) : 0;
+        const char *alias = symbols[i].st_value == value ? names + symbols[i].st_name : NULL;
+        uintptr_t ours = alias ? (uintptr_t)gl_symbol_in(gl_own_module(), alias) : 0;
         if (ours)
             patch(libc, &symbols[i].st_value, ours - libc->l_addr);
     }
+}
+
+/* Before glibc 2.34, these have functions of their own and copies of some of libc's. */
+static bool is_part_of_glibc(const struct link_map *module)
+{
+    static const char *const parts[] = {"libc.so.6", "libpthread.so.0", "librt.so.1", "libdl.so.2",
+                                        "libanl.so.1"};
+    const Elf64_Dyn *name = entry_of(module, DT_SONAME);
+    for (size_t i = 0; name && i < GL_COUNT(parts); i++)
+        if (!strcmp((const char *)table_of(module, DT_STRTAB) + name->d_un.d_val, parts[i]))
+            return true;
+    return false;
+}
+
+bool gl_next_is_glibc(const struct gl_next *next)
+{
+    const struct link_map *module = next_with(next->name);
+    return module && is_part_of_glibc(module);
 }
 
 void gl_redirect_libc(bool wrappers)
@@ -184,20 +290,27 @@ void gl_redirect_libc(bool wrappers)
     extern struct gl_next end[] __asm__("__stop_gl_next") __attribute__((visibility("hidden")));
     static _Atomic size_t redirected;
     size_t wanted = wrappers ? GL_COUNT(names) : ALWAYS_COUNT;
-    const struct link_map *libc = redirected < wanted ? next_with("gnu_get_libc_version") : NULL;
-    if (!libc)
+    if (redirected >= wanted || !gl_is_interposed())
         return;
-    size_t count = symbol_count(libc);
     gl_host_init();
     uint64_t mask = gl_signal_mask(SIG_BLOCK, ~GL_FAULT_SIGNALS);
     gl_defer_stops();
     gl_lock(&gl_threads.lock); /* borrowed, since fork takes care of it */
-    /* A wrapper that lies between us and libc might look its next definition up, and find us. */
-    for (struct gl_next *next = first; wrappers && next < end; next++)
-        if ((uintptr_t)gl_next_address(next) == address_in(libc, next->name))
-            redirect(libc, count, next->name);
-    for (; redirected < wanted; redirected++)
-        redirect(libc, count, names[redirected]);
+    for (const struct link_map *part = gl_own_module(); part && redirected < wanted;
+         part = part->l_next) {
+        if (gl_area_has(&gl_heap.chunks.space, (uintptr_t)part))
+            break; /* from here on, modules may be unloaded at any moment */
+        if (!is_part_of_glibc(part))
+            continue;
+        size_t count = symbol_count(part);
+        /* A wrapper between us and libc might look its next definition up, and find us. */
+        for (struct gl_next *next = first; wrappers && next < end; next++)
+            if (find_in(part, next->name) && gl_next_find(next) && gl_next_is_glibc(next))
+                redirect(part, count, next->name);
+        for (size_t i = redirected; i < wanted; i++)
+            redirect(part, count, names[i]);
+    }
+    redirected = gl_max(redirected, wanted);
     gl_unlock(&gl_threads.lock);
     gl_allow_stops();
     gl_signal_mask(SIG_SETMASK, mask);

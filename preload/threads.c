@@ -14,10 +14,18 @@
 #define KEPT_STACK (16 * GL_KIB)
 #define LARGEST_MAIN_STACK (1024 * GL_MIB)
 
+GL_NEXT(pthread_create);
+GL_NEXT(pthread_key_create);
+GL_NEXT(pthread_setspecific);
+GL_NEXT(pthread_getattr_np);
+GL_NEXT(pthread_attr_getstack);
+GL_NEXT(pthread_attr_getguardsize);
+
 GL_NOINLINE static void scrub_stack(void)
 {
     char below[KEPT_STACK];
-    explicit_bzero(below, sizeof below);
+    memset(below, 0, sizeof below);
+    __asm__ volatile("" : : "r"(below) : "memory");
 }
 
 static void thread_ends(void *unused)
@@ -41,11 +49,12 @@ static void watch_thread_end(void)
 {
     static pthread_key_t key;
     static _Atomic enum { ABSENT, COMING, READY } state;
-    if (state == ABSENT && atomic_exchange(&state, COMING) == ABSENT &&
-        pthread_key_create(&key, thread_ends) == 0)
+    if (state == ABSENT && gl_next_find(&gl_next_pthread_key_create) &&
+        atomic_exchange(&state, COMING) == ABSENT &&
+        gl_next(pthread_key_create)(&key, thread_ends) == 0)
         state = READY;
     if (state == READY)
-        pthread_setspecific(key, &key);
+        gl_next(pthread_setspecific)(key, &key);
 }
 
 struct gl_cache *gl_own_cache(void)
@@ -114,10 +123,10 @@ static void learn_stack(struct gl_thread *thread)
     pthread_attr_t attributes;
     void *start = NULL;
     size_t size = 0, guard_bytes = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+    if (gl_next(pthread_getattr_np)(pthread_self(), &attributes) != 0)
         return;
-    pthread_attr_getstack(&attributes, &start, &size);
-    pthread_attr_getguardsize(&attributes, &guard_bytes);
+    gl_next(pthread_attr_getstack)(&attributes, &start, &size);
+    gl_next(pthread_attr_getguardsize)(&attributes, &guard_bytes);
     pthread_attr_destroy(&attributes);
     gl_defer_stops();
     thread->stack = (struct gl_range){(uintptr_t)start, (uintptr_t)start + size};
@@ -140,8 +149,6 @@ static void *enter_thread(void *argument)
     return start(argument);
 }
 
-GL_NEXT(pthread_create);
-
 GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
                              void *(*start)(void *), void *argument)
 {
@@ -158,7 +165,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
     gl_handler_expect_threads(self);
     void *stack = NULL;
     size_t size = 0;
-    if (attributes && pthread_attr_getstack(attributes, &stack, &size) == 0 &&
+    if (attributes && gl_next(pthread_attr_getstack)(attributes, &stack, &size) == 0 &&
         (uintptr_t)stack + size)
         gl_new_stack((struct gl_range){(uintptr_t)stack, (uintptr_t)stack + size});
 

@@ -32,6 +32,7 @@ GL_BLOCKING(msgsnd, msgsnd);
 GL_NEXT(epoll_ctl);
 GL_NEXT(sigqueue);
 GL_NEXT(pthread_sigqueue);
+GL_NEXT(pthread_getcpuclockid);
 
 /* Before glibc 2.34 they are in librt, which may be loaded later. */
 GL_NEXT(mq_timedsend);
@@ -249,7 +250,7 @@ GL_EXPORT int pthread_sigqueue(pthread_t thread, int signal, const union sigval 
 {
     /* A thread's clock is named after its tid. Afterwards, the thread may be gone. */
     clockid_t clock = 0;
-    bool has_tid = pthread_getcpuclockid(thread, &clock) == 0;
+    bool has_tid = gl_next(pthread_getcpuclockid)(thread, &clock) == 0;
     struct gl_held_ticket ticket = begin();
     siginfo_t info = {.si_value = value};
     int error = gl_next(pthread_sigqueue)(thread, signal, value);

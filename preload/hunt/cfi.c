@@ -4,12 +4,13 @@
  * keeps it away from its pipe and from dl_iterate_phdr. */
 #include "preload/hunt/cfi.h"
 
+#include "preload/glibc.h"
 #include "preload/host.h"
+#include "preload/symbols.h"
 #include "scan/os/cpu.h"
 #include "scan/os/own.h"
 #include "scan/os/signal.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <libunwind.h>
 #include <malloc.h>
@@ -238,15 +239,15 @@ static unw_addr_space_t create_space(unw_accessors_t *accessors)
 
 const char *gl_cfi_load(void)
 {
-    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    const struct link_map *library = gl_glibc_load(LIBRARY);
     if (!library)
-        return dlerror();
-    unwind.create_space = dlsym(library, SYMBOL(unw_create_addr_space));
-    unwind.get_accessors = dlsym(library, SYMBOL(unw_get_accessors));
-    unwind.init_remote = dlsym(library, SYMBOL(unw_init_remote));
-    unwind.step = dlsym(library, SYMBOL(unw_step));
-    unwind.get_register = dlsym(library, SYMBOL(unw_get_reg));
-    unwind.search_table = dlsym(library, SYMBOL(unw_search_table));
+        return LIBRARY " cannot be loaded";
+    unwind.create_space = gl_symbol_in(library, SYMBOL(unw_create_addr_space));
+    unwind.get_accessors = gl_symbol_in(library, SYMBOL(unw_get_accessors));
+    unwind.init_remote = gl_symbol_in(library, SYMBOL(unw_init_remote));
+    unwind.step = gl_symbol_in(library, SYMBOL(unw_step));
+    unwind.get_register = gl_symbol_in(library, SYMBOL(unw_get_reg));
+    unwind.search_table = gl_symbol_in(library, SYMBOL(unw_search_table));
     if (!unwind.create_space || !unwind.get_accessors || !unwind.init_remote || !unwind.step ||
         !unwind.get_register || !unwind.search_table)
         return LIBRARY " lacks a function";

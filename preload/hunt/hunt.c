@@ -2,6 +2,7 @@
 
 #include "preload/hunt/cfi.h"
 #include "preload/hunt/ledger.h"
+#include "preload/hunt/loaded.h"
 #include "preload/hunt/reports.h"
 #include "preload/hunt/sampler.h"
 #include "preload/hunt/server.h"
@@ -17,6 +18,7 @@ struct gl_hunt gl_hunt;
 void gl_hunt_start(void)
 {
     gl_hunt.start_ns = gl_now_ns();
+    gl_loaded_init();
     if (gl_options.control)
         gl_tls_measure();
     if (gl_options.stacks == GL_STACKS_OFF)

@@ -1,12 +1,11 @@
 #include "preload/hunt/modules.h"
 
 #include "preload/hunt/cfi.h"
+#include "preload/hunt/loaded.h"
 #include "preload/hunt/state.h"
 #include "scan/os/text.h"
 
-#include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
@@ -19,11 +18,6 @@ static struct {
     char path[PATH_MAX]; /* not on the stack, which may be tiny */
 } modules;
 
-struct segments {
-    const ElfW(Phdr) * headers;
-    size_t count;
-};
-
 static struct gl_range range_of(const struct gl_raw_module *raw)
 {
     return (struct gl_range){raw->start, raw->end};
@@ -32,18 +26,6 @@ static struct gl_range range_of(const struct gl_raw_module *raw)
 static bool is_loaded(const struct gl_module *module)
 {
     return module->raw.last_generation == GL_STILL_LOADED;
-}
-
-static struct segments segments_of(const struct dl_find_object *object)
-{
-    /* The executable's segments may lie apart, and then `object` covers only one. */
-    if (!object->dlfo_link_map->l_prev && object->dlfo_link_map->l_name[0] == '\0')
-        return (struct segments){(const ElfW(Phdr) *)getauxval(AT_PHDR), getauxval(AT_PHNUM)};
-    const ElfW(Ehdr) *file = object->dlfo_map_start;
-    if (memcmp(file->e_ident, ELFMAG, SELFMAG) != 0 ||
-        file->e_phoff + file->e_phnum * sizeof(ElfW(Phdr)) > GL_PAGE)
-        return (struct segments){0};
-    return (struct segments){(const ElfW(Phdr) *)((uintptr_t)file + file->e_phoff), file->e_phnum};
 }
 
 static void read_build_id(struct gl_raw_module *raw, const ElfW(Phdr) * notes)
@@ -63,11 +45,11 @@ static void read_build_id(struct gl_raw_module *raw, const ElfW(Phdr) * notes)
 }
 
 /* Returns the pages of the first segment. */
-static struct gl_range read_segments(struct gl_raw_module *raw, struct segments segments)
+static struct gl_range read_segments(struct gl_raw_module *raw, const struct gl_loaded *loaded)
 {
     struct gl_range first = {0};
-    for (size_t i = 0; i < segments.count; i++) {
-        const ElfW(Phdr) *segment = &segments.headers[i];
+    for (size_t i = 0; i < loaded->segment_count; i++) {
+        const ElfW(Phdr) *segment = &loaded->segments[i];
         if (segment->p_type != PT_LOAD)
             continue;
         uintptr_t start = raw->bias + segment->p_vaddr;
@@ -76,9 +58,9 @@ static struct gl_range read_segments(struct gl_raw_module *raw, struct segments 
         raw->start = first.start;
         raw->end = gl_align_up(start + segment->p_memsz, GL_PAGE);
     }
-    for (size_t i = 0; i < segments.count && raw->start > 0; i++)
-        if (segments.headers[i].p_type == PT_NOTE)
-            read_build_id(raw, &segments.headers[i]);
+    for (size_t i = 0; i < loaded->segment_count && raw->start > 0; i++)
+        if (loaded->segments[i].p_type == PT_NOTE)
+            read_build_id(raw, &loaded->segments[i]);
     return first;
 }
 
@@ -144,14 +126,14 @@ static struct gl_module *new_record(const struct gl_raw_module *raw)
     return module;
 }
 
-static const struct gl_module *discover(const struct dl_find_object *object, uintptr_t address)
+static const struct gl_module *discover(const struct gl_loaded *loaded, uintptr_t address)
 {
-    const struct link_map *map = object->dlfo_link_map;
+    const struct link_map *map = loaded->map;
     struct gl_raw_module raw = {.bias = map->l_addr,
                                 .first_generation = modules.generation,
                                 .last_generation = GL_STILL_LOADED,
                                 .flags = !map->l_prev && !*map->l_name ? GL_MODULE_MAIN : 0};
-    struct gl_range first = read_segments(&raw, segments_of(object));
+    struct gl_range first = read_segments(&raw, loaded);
     if (!gl_range_has(range_of(&raw), address))
         return NULL;
     if (gl_range_has(range_of(&raw), (uintptr_t)&modules))
@@ -164,7 +146,7 @@ static const struct gl_module *discover(const struct dl_find_object *object, uin
     if (!module && !(module = new_record(&raw)))
         return NULL;
     module->raw.last_generation = GL_STILL_LOADED;
-    module->frame_table = (uintptr_t)object->dlfo_eh_frame;
+    module->frame_table = loaded->frame_table;
     module->link_map = (uintptr_t)map;
     return module;
 }
@@ -175,14 +157,14 @@ const struct gl_module *gl_module_at(uintptr_t address)
         if (is_loaded(&modules.records[i]) &&
             gl_range_has(range_of(&modules.records[i].raw), address))
             return &modules.records[i];
-    struct dl_find_object object;
-    return _dl_find_object((void *)address, &object) == 0 ? discover(&object, address) : NULL;
+    struct gl_loaded loaded;
+    return gl_loaded_at(address, &loaded) ? discover(&loaded, address) : NULL;
 }
 
 bool gl_module_covers(uintptr_t address)
 {
-    struct dl_find_object object;
-    return _dl_find_object((void *)address, &object) == 0;
+    struct gl_loaded loaded;
+    return gl_loaded_at(address, &loaded);
 }
 
 struct gl_range gl_modules_block_freed(uintptr_t block)

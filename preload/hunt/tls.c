@@ -1,8 +1,7 @@
 #include "preload/hunt/tls.h"
 
+#include "preload/symbols.h"
 #include "scan/world/threads.h"
-
-#include <dlfcn.h>
 
 /* On either side of the thread pointer. */
 static size_t bytes_below, bytes_above;
@@ -10,12 +9,10 @@ static size_t bytes_below, bytes_above;
 /* glibc keeps both symbols for sanitizers and debuggers. Without them, a name is less precise. */
 void gl_tls_measure(void)
 {
-    void (*get_size)(size_t *, size_t *) = dlsym(RTLD_DEFAULT, "_dl_get_tls_static_info");
-    const uint32_t *control_block_size = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
-    if (!get_size || !control_block_size) {
-        dlerror();
+    void (*get_size)(size_t *, size_t *) = gl_symbol("_dl_get_tls_static_info");
+    const uint32_t *control_block_size = gl_symbol("_thread_db_sizeof_pthread");
+    if (!get_size || !control_block_size)
         return;
-    }
     size_t size, alignment;
     get_size(&size, &alignment);
     bytes_above = *control_block_size;

@@ -230,6 +230,7 @@ static struct gl_range first_obstacle(struct gl_range within, bool heap)
         for (size_t i = 0; thread->state >= GL_IN_CALL && i < thread->pin_count; i++)
             consider(&lowest, within, thread->pins[i]);
         consider(&lowest, within, around(thread->control_block));
+        consider(&lowest, within, around(thread->control_block + (size_t)gl_threads.rseq_offset));
         consider(&lowest, within, around((uintptr_t)thread->local));
         consider(&lowest, within, thread->stack);
         uintptr_t altstack = (uintptr_t)thread->program_altstack.ss_sp;

@@ -67,6 +67,13 @@ GL_INLINE uintptr_t gl_cpu_unscramble(uintptr_t word, uintptr_t guard)
     return (word >> 17 | word << 47) ^ guard;
 }
 
+/* Whether the caller's is laid out as the next function assumes. */
+GL_INLINE bool gl_cpu_control_block_is_known(void)
+{
+    const uintptr_t *own = (const uintptr_t *)gl_cpu_thread_pointer();
+    return own[2] == (uintptr_t)own;
+}
+
 /* Makes a control block that satisfies compiled code: self pointers, stack and pointer guards. */
 GL_INLINE void gl_cpu_fake_control_block(uintptr_t *block)
 {

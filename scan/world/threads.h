@@ -93,6 +93,7 @@ extern struct gl_threads {
     struct gl_lock lock;
     struct gl_thread *_Atomic first;
     int pid;
+    ptrdiff_t rseq_offset;      /* from a control block to the area that glibc registers */
     _Atomic bool sealed;        /* seccomp: no more system calls for records or signals */
     _Atomic bool carved_stacks; /* some stack may lie inside another, below its stack pointer */
     _Atomic bool shares_tls;    /* some thread may take another's record for its own */

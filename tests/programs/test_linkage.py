@@ -12,8 +12,9 @@ MALLOC_FAMILY = {
     *"malloc calloc realloc reallocarray free posix_memalign aligned_alloc memalign".split(),
     *"valloc pvalloc malloc_usable_size malloc_trim mallopt mallinfo mallinfo2".split(),
 }
-# Its own interface, LeakSanitizer's, and the libraries whose asynchronous I/O it must observe.
-BEYOND_LIBC = re.compile(r"gleaner_|__lsan_|io_")
+# Its own interface, LeakSanitizer's, the C++ operators, and the libraries whose asynchronous I/O it
+# must observe.
+BEYOND_LIBC = re.compile(r"gleaner_|__lsan_|_Z(nw|na|dl|da)|io_")
 SYSTEM_CALL = re.compile(r"gl_sys\(\s*SYS_(\w+)")
 # Made before main, only for the program, in a throwaway child first, or only without a filter.
 NOT_JUDGED = {"getcwd", "pidfd_send_signal", "userfaultfd", "pidfd_open", "pidfd_getfd"}
@@ -36,6 +37,11 @@ class Linkage(PreloadedTest):
     def test_needs_glibc_alone(self):
         needed = set(re.findall(r"NEEDED\s+(\S+)", output("objdump", "-p", LIBRARY)))
         self.assertEqual(needed - {"ld-linux-x86-64.so.2"}, {"libc.so.6"})
+
+    def test_needs_no_symbol_version_past_2_17(self):
+        versions = set(re.findall(r"\bGLIBC_(\S+)", output("objdump", "-p", LIBRARY)))
+        self.assertIn("2.2.5", versions)
+        self.assertEqual({v for v in versions if not re.fullmatch(r"2\.(\d|1[0-7])(\.\d)?", v)}, set())
 
     def test_exports_the_whole_malloc_family(self):
         self.assertEqual(MALLOC_FAMILY - exports(LIBRARY), set())

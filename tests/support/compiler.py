@@ -51,7 +51,9 @@ def build(source: Path, output: Path, extra: Sequence[str] = ()) -> Path:
         fresh = Path(scratch) / output.name
         try:
             subprocess.run([*command, "-o", str(fresh)], check=True)
-        except (OSError, subprocess.CalledProcessError) as error:
+        except subprocess.CalledProcessError as error:
+            raise BuildError(f"cannot compile {source.name}") from error
+        except OSError as error:
             raise BuildError(f"cannot compile {source.name}: {error}") from error
         fresh.replace(output)
     stamp.write_text(digest)

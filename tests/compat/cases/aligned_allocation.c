@@ -2,6 +2,7 @@
 // O_DIRECT users do, and expects 16-byte alignment from malloc.
 // flags: -fno-builtin
 #include "case.h"
+#include <gnu/libc-version.h>
 
 static void *blocks[64];
 static size_t count;
@@ -13,9 +14,21 @@ static void keep(void *block, size_t alignment)
     count++;
 }
 
+static void ask_for_odd_alignments(void)
+{
+    bool refuses = strverscmp(gnu_get_libc_version(), "2.38") >= 0;
+    for (size_t alignment = 0; alignment <= 48; alignment += 24) {
+        errno = 0;
+        void *block = aligned_alloc(alignment, 96);
+        CHECK(refuses ? !block && errno == EINVAL : block != NULL);
+        CHECK(memalign(alignment, 96) != NULL);
+    }
+}
+
 int main(void)
 {
     void *block;
+    ask_for_odd_alignments();
     CHECK(posix_memalign(&block, 0, 128) == EINVAL && posix_memalign(&block, 4, 128) == EINVAL);
     CHECK(posix_memalign(&block, 24, 128) == EINVAL);
     for (size_t alignment = 16; alignment <= 4 * MIB; alignment *= 2) {

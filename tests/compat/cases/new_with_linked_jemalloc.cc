@@ -1,0 +1,9 @@
+// A C++ program linked with libjemalloc, which defines operator new as well as malloc, leaks
+// through new. flags: -Wl,--no-as-needed -l:libjemalloc.so.2
+#include "case.h"
+
+int main()
+{
+    for (size_t total = 0; total < LEAK_BYTES; total += KIB)
+        escape(memset(escape(new char[KIB]), 0xdb, KIB));
+}
