@@ -21,8 +21,11 @@ bool gl_glibc_scrambles_as_known(void);
 /* dlopen, which needs no libdl. Returns NULL on failure. */
 const struct link_map *gl_glibc_load(const char *name);
 
-/* What a wrapper calls if no module defines `name`. A program can find such a wrapper only by
- * probing for the function. */
+/* Keeps dlsym from finding the wrappers of functions that are newer than this glibc. */
+void gl_glibc_withdraw_newer(void);
+
+/* What a wrapper calls if no module defines `name`. A program can find such a wrapper by a weak
+ * reference. */
 void *gl_glibc_substitute(const char *name);
 
 #endif

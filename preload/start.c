@@ -156,6 +156,7 @@ static void begin(void)
     learn_names();
     if (interposed) {
         gl_choose_operators();
+        gl_glibc_withdraw_newer();
         find_rseq_area();
     } else if (gl_own_module()) { /* dlmopen's are not on the list */
         gl_withdraw_symbols("");

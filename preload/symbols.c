@@ -52,7 +52,8 @@ static Elf64_Sym *if_defines(const struct link_map *module, size_t index, const 
         strcmp((const char *)table_of(module, DT_STRTAB) + symbol->st_name, name) != 0)
         return NULL;
     const Elf64_Half *versions = table_of(module, DT_VERSYM);
-    return versions && versions[index] & HIDDEN_VERSION ? NULL : symbol;
+    bool hidden = versions && versions[index] & HIDDEN_VERSION;
+    return hidden && module->l_ld != _DYNAMIC ? NULL : symbol;
 }
 
 static Elf64_Sym *find_by_old_hash(const struct link_map *module, const char *name)

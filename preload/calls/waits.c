@@ -24,10 +24,6 @@ long gl_block_in(struct gl_blocking *blocking, const long args[GL_WAIT_ARGUMENTS
                  const long named[GL_SYSCALL_ARGUMENTS])
 {
     void *function = gl_next_address(blocking->next);
-    if (GL_UNLIKELY(!function)) {
-        errno = ENOSYS;
-        return -1;
-    }
     if (GL_UNLIKELY(gl_peek(&blocking->owner) == GL_OWNER_UNKNOWN))
         blocking->owner = gl_next_is_glibc(blocking->next) ? GL_OWNER_GLIBC : GL_OWNER_OTHER;
     struct gl_request request = {.number = blocking->number};

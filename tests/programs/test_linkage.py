@@ -39,9 +39,10 @@ class Linkage(PreloadedTest):
         self.assertEqual(needed - {"ld-linux-x86-64.so.2"}, {"libc.so.6"})
 
     def test_needs_no_symbol_version_past_2_17(self):
-        versions = set(re.findall(r"\bGLIBC_(\S+)", output("objdump", "-p", LIBRARY)))
+        references = output("objdump", "-p", LIBRARY).partition("Version References")[2]
+        versions = set(re.findall(r"GLIBC_(\S+)", references))
         self.assertIn("2.2.5", versions)
-        self.assertEqual({v for v in versions if not re.fullmatch(r"2\.(\d|1[0-7])(\.\d)?", v)}, set())
+        self.assertEqual([v for v in versions if not re.fullmatch(r"2\.(\d\.\d|\d|1[0-7])", v)], [])
 
     def test_exports_the_whole_malloc_family(self):
         self.assertEqual(MALLOC_FAMILY - exports(LIBRARY), set())
