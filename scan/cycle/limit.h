@@ -1,4 +1,4 @@
-/* limit.h - from a limit on the process's memory to one on the heap. */
+/* limit.h - the control group's limits, and from one on the process's memory to one on the heap. */
 #ifndef GL_LIMIT_H
 #define GL_LIMIT_H
 
@@ -7,6 +7,9 @@
 /* The lowest memory limit of the process's control group and its ancestors, in version 1 or 2, or
  * GL_OFF. `root` stands before every path: "" outside tests. Opens files (see gl_read_file). */
 uint64_t gl_cgroup_limit(const char *root);
+
+/* Likewise the lowest quota of CPU time, in cores, rounded up. */
+uint64_t gl_cgroup_cores(const char *root);
 
 /* What `limit` leaves for blocks, given the rest of the resident memory and the heap's slack. */
 size_t gl_heap_share_of(uint64_t limit, const struct gl_heap *heap, unsigned slack_percent);
