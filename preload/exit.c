@@ -1,5 +1,6 @@
 #include "preload/exit.h"
 
+#include "preload/calls/confinement.h"
 #include "preload/host.h"
 #include "preload/hunt/hunt.h"
 #include "scan/cycle/clone.h"
@@ -97,8 +98,10 @@ void gl_before_exit(int signal)
 
 void gl_watch_deaths(void)
 {
-    if (gl_options.stats[0] || gl_options.events[0] || gl_options.dump[0])
-        gl_handler_before_death(gl_before_exit);
+    if (!gl_options.stats[0] && !gl_options.events[0] && !gl_options.dump[0])
+        return;
+    gl_confinement_check();
+    gl_handler_before_death(gl_before_exit);
 }
 
 __attribute__((destructor)) static void at_exit(void)

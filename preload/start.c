@@ -11,6 +11,7 @@
 #include "scan/cycle/collector.h"
 #include "scan/os/log.h"
 #include "scan/os/own.h"
+#include "scan/os/permits.h"
 #include "scan/os/text.h"
 
 #include <errno.h>
@@ -153,6 +154,7 @@ static void begin(void)
     gl_options_default(&gl_options);
     bool valid = !text || gl_options_parse(&gl_options, text, error, sizeof error);
     gl_threads.pid = (int)gl_sys(SYS_getpid);
+    gl_permits_init();
     learn_names();
     if (interposed) {
         gl_choose_operators();

@@ -1,5 +1,6 @@
 #include "preload/threads.h"
 
+#include "preload/calls/confinement.h"
 #include "preload/host.h"
 #include "scan/cycle/addresses.h"
 #include "scan/heap/parked.h"
@@ -153,6 +154,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
                              void *(*start)(void *), void *argument)
 {
     gl_host_init();
+    gl_confinement_check();
     struct gl_thread *self = gl_threads.sealed ? NULL : gl_thread_self();
     struct gl_thread *carrier = self ? gl_thread_reserve(start, argument) : NULL;
     if (!carrier)

@@ -80,6 +80,10 @@ static int command_doctor(int argc, char **argv)
     arguments_parse(&arguments, argc, argv);
     if (arguments.operand_count > 1)
         usage_error(&arguments, "expected at most one binary");
+    if (arguments_flag(&arguments, "leak") != NULL) {
+        leak_for_rehearsal();
+        return EXIT_SUCCESS;
+    }
     FILE *out = output_open(&arguments);
 
     struct findings findings = {.section = "system"};
@@ -106,12 +110,18 @@ static int command_doctor(int argc, char **argv)
     return usable ? EXIT_SUCCESS : EXIT_ERROR;
 }
 
+static const struct flag flags[] = {
+    {"leak", NULL, "only leak a few MiB: what the rehearsal runs under the collector"},
+    {0},
+};
+
 COMMAND(doctor, .rank = 90, .usage = "[--key=value]... [BINARY]",
         .summary = "say what works here, and whether a binary can be preloaded",
         .description =
             "Tries each barrier on this kernel, and says why one does not work. Says what mode the "
-            "options select, and whether leaks can be moved to their store. Given BINARY, says "
+            "options select, and whether leaks can be moved to their store. Rehearses with a "
+            "small leak, and says what became of it. Given BINARY, says "
             "whether gleaner can be preloaded into it and whether it or its libraries "
             "bring their own allocator. BINARY is not run.\n"
             "Exits 1 if a finding is fatal.",
-        .formats = "text|json", .takes_options = true, .run = command_doctor);
+        .formats = "text|json", .flags = flags, .takes_options = true, .run = command_doctor);

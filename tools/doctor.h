@@ -26,6 +26,9 @@ void examine_system(struct findings *findings);
 void examine_barriers(struct findings *findings);
 /* `flags` are settings that override those of GLEANER_OPTIONS. */
 void examine_options(struct findings *findings, const char *flags);
+/* Runs `doctor --leak` under the collector with those options, which must be valid. */
+void rehearse(struct findings *findings, const char *flags);
+void leak_for_rehearsal(void);
 void examine_binary(struct findings *findings, const char *name);
 
 #endif

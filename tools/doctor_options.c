@@ -62,4 +62,5 @@ void examine_options(struct findings *findings, const char *flags)
     examine_mode(findings, options.mode);
     if (options.mode == GL_MODE_PARK || options.mode == GL_MODE_AUDIT)
         examine_store(findings, &options);
+    rehearse(findings, flags);
 }

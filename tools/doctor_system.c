@@ -1,5 +1,6 @@
 /* doctor_system.c - what this kernel and this sandbox allow. */
 #include "scan/barrier/probe.h"
+#include "scan/os/permits.h"
 #include "tools/doctor.h"
 #include "tools/launch.h"
 #include "tools/terminal.h"
@@ -119,13 +120,31 @@ static const char *probe_safe_read(int unused)
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 ? strerror(errno) : NULL;
 }
 
-static void examine_sandbox(struct findings *findings)
+static void examine_filter(struct findings *findings)
 {
-    if (prctl(PR_GET_SECCOMP) > 0)
+    char *names = NULL;
+    for (size_t i = 0; gl_permits_refused(i) != NULL; i++) {
+        char *longer = text_of("%s%s%s", i ? names : "", i ? ", " : "", gl_permits_refused(i));
+        free(names);
+        names = longer;
+    }
+    if (gl_permits_objection() != NULL)
+        findings_add(findings, "seccomp", HEALTH_FATAL, "%s, so no cycle can run",
+                     gl_permits_objection());
+    else if (names != NULL)
         findings_add(findings, "seccomp", HEALTH_OK,
-                     "a filter is in force; the probes ran under it");
+                     "a filter is in force; gleaner does without %s", names);
+    else if (prctl(PR_GET_SECCOMP) > 0)
+        findings_add(findings, "seccomp", HEALTH_OK,
+                     "a filter is in force, and kills for no call of gleaner's");
     else
         findings_add(findings, "seccomp", HEALTH_OK, "no filter");
+    free(names);
+}
+
+static void examine_sandbox(struct findings *findings)
+{
+    examine_filter(findings);
     char *reason = try_in_child(probe_safe_read, 0);
     if (reason == NULL)
         findings_add(findings, "safe reads", HEALTH_OK, "process_vm_readv works");
@@ -138,6 +157,7 @@ void examine_system(struct findings *findings)
 {
     struct utsname system = {0};
     uname(&system);
+    gl_permits_init(); /* from here on, the probes leave out what the library would */
     findings_add(findings, "platform", HEALTH_OK, "%s %s on %s, glibc %s", system.sysname,
                  system.release, system.machine, gnu_get_libc_version());
     examine_library(findings);

@@ -3,8 +3,8 @@
 #include "preload/exit.h"
 #include "scan/cycle/choice.h"
 #include "scan/cycle/collector.h"
-#include "scan/os/filter.h"
 #include "scan/os/habits.h"
+#include "scan/os/permits.h"
 #include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
@@ -114,7 +114,7 @@ static void before_filter(struct gl_effect *effect, bool strict)
     static _Atomic bool filters_may_differ; /* then a thread of ours would make TSYNC fail */
     if (gl_in_vfork_child() || (!strict && !effect->args[2]))
         return;
-    if (strict || !gl_filter_spares_collector((uintptr_t)effect->args[2], gl_options.control)) {
+    if (strict || !gl_permits_admit_filter((uintptr_t)effect->args[2])) {
         gl_collector_retire("the program installed a seccomp filter that forbids what cycles need",
                             gl_write_stats);
         return;
@@ -125,6 +125,13 @@ static void before_filter(struct gl_effect *effect, bool strict)
         filters_may_differ = true;
     else if (filters_may_differ)
         gl_collector_end_threads();
+}
+
+void gl_confinement_check(void)
+{
+    const char *objection = gl_collector_retired() ? NULL : gl_permits_objection();
+    if (objection)
+        gl_collector_retire(objection, gl_write_stats);
 }
 
 static void before_namespace(struct gl_effect *effect, int kinds)

@@ -222,12 +222,6 @@ GL_EXPORT int timer_delete(timer_t timer)
 
 GL_EXPORT int mq_notify(mqd_t queue, const struct sigevent *event)
 {
-    /* The collector's thread must start first: it closes its copies of the descriptors, and the
-     * kernel cancels a notification when the process closes any descriptor of the queue. */
-    int saved_errno = errno;
-    if (event && gl_held_may_record() && gl_collector_can_wait())
-        gl_collector_start();
-    errno = saved_errno;
     struct gl_held_ticket ticket = begin();
     /* glibc copies a thread's attributes into a block that only the kernel points to. It frees
      * that block itself, so nothing is lost by keeping it until then. */

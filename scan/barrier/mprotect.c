@@ -143,7 +143,7 @@ static void before_remapping(struct gl_range pages)
 static long make_call(const struct gl_request *request)
 {
     const uintptr_t *args = request->args;
-    return gl_sys(request->number, args[0], args[1], args[2], args[3], args[4], args[5]);
+    return gl_sys_raw(request->number, args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
 long gl_mprotect_remap(const struct gl_request *request, const struct gl_remapping *change)

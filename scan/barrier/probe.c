@@ -3,6 +3,7 @@
 #include "scan/barrier/uffd.h"
 #include "scan/os/own.h"
 #include "scan/os/pages.h"
+#include "scan/os/permits.h"
 #include "scan/os/proc.h"
 
 #include <errno.h>
@@ -12,16 +13,12 @@
 
 #define TRIAL_BYTES (32 * GL_KIB)
 
-/* Whether a process can be cloned, and lives through a call that a filter might kill for. */
-static bool clone_survives(long number)
+static bool can_clone(void)
 {
     int status = -1;
-    long child = gl_sys(SYS_clone, 0);
-    if (child == 0) {
-        gl_sys(SYS_prctl, PR_SET_DUMPABLE, 0);
-        gl_sys(number, -1);
+    long child = gl_barrier_probe_permits_clone() ? gl_sys(SYS_clone, 0) : -1;
+    if (child == 0)
         gl_sys(SYS_exit_group, 0);
-    }
     while (child > 0 && gl_sys(SYS_wait4, child, &status, __WCLONE) == -EINTR)
         continue;
     return status == 0;
@@ -44,15 +41,18 @@ static bool sees_one_write(int fd, volatile char *memory)
            second == GL_PAGE;
 }
 
-bool gl_barrier_probe_clones(enum gl_barrier_kind kind)
+bool gl_barrier_probe_permits_clone(void)
 {
-    return kind == GL_BARRIER_SNAPSHOT ||
-           (kind == GL_BARRIER_UFFD && gl_sys(SYS_prctl, PR_GET_SECCOMP) != 0);
+    const long needed[] = {SYS_clone, SYS_pipe2, SYS_getppid, SYS_waitid, SYS_wait4};
+    bool permitted = true;
+    for (size_t i = 0; i < GL_COUNT(needed); i++)
+        permitted &= gl_permits_call(needed[i]);
+    return permitted;
 }
 
 static const char *probe_uffd(void)
 {
-    if (gl_barrier_probe_clones(GL_BARRIER_UFFD) && !clone_survives(SYS_userfaultfd))
+    if (!gl_permits_call(SYS_userfaultfd))
         return "a seccomp filter forbids userfaultfd";
     int fd = gl_uffd_open();
     if (fd == -EINVAL)
@@ -86,7 +86,7 @@ const char *gl_barrier_probe(enum gl_barrier_kind kind)
     case GL_BARRIER_UFFD:
         return probe_uffd();
     case GL_BARRIER_SNAPSHOT:
-        return clone_survives(SYS_getpid) ? NULL : "the process cannot be cloned";
+        return can_clone() ? NULL : "the process cannot be cloned";
     default:
         return NULL;
     }

@@ -8,7 +8,8 @@
  * of proc.h stay open. */
 const char *gl_barrier_probe(enum gl_barrier_kind kind);
 
-bool gl_barrier_probe_clones(enum gl_barrier_kind kind);
+/* For snapshot, as far as can be told without making a clone. */
+bool gl_barrier_probe_permits_clone(void);
 
 /* A further condition for mprotect, whose answer the program may change. */
 const char *gl_barrier_probe_data_limit(void);

@@ -1,7 +1,9 @@
 #include "scan/cycle/choice.h"
 
 #include "scan/barrier/probe.h"
-#include "scan/cycle/clone.h"
+#include "scan/os/sys.h"
+
+#include <stdatomic.h>
 
 static _Atomic unsigned barred;
 static unsigned probed, failed;
@@ -12,14 +14,12 @@ static bool works(enum gl_barrier_kind kind)
     if (barred & bit)
         return false;
     /* The only test of a clone is to make one, which the cycle does anyway. */
-    if (probed & bit || kind == GL_BARRIER_SNAPSHOT)
-        return !(failed & bit);
-    if (gl_clone_reserve() || !gl_barrier_probe_clones(kind)) {
-        failed |= gl_barrier_probe(kind) ? bit : 0;
-        probed |= bit;
-    }
-    gl_clone_unreserve();
-    return probed & ~failed & bit;
+    if (kind == GL_BARRIER_SNAPSHOT)
+        return gl_barrier_probe_permits_clone();
+    if (!(probed & bit) && gl_barrier_probe(kind))
+        failed |= bit;
+    probed |= bit;
+    return !(failed & bit);
 }
 
 enum gl_barrier_kind gl_choose_barrier(enum gl_barrier_kind wanted, unsigned passed_over)

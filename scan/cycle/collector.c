@@ -5,6 +5,7 @@
 #include "scan/cycle/clone.h"
 #include "scan/cycle/duty.h"
 #include "scan/os/log.h"
+#include "scan/os/permits.h"
 #include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/safepoint.h"
@@ -96,6 +97,27 @@ static bool serve_requests(struct request *replacement)
     return any;
 }
 
+/* Where uses are to be traced to their stacks. */
+static bool segregates_all(const struct gl_options *options)
+{
+    return options->mode == GL_MODE_AUDIT ||
+           (options->mode == GL_MODE_PARK && options->stacks == GL_STACKS_ALL);
+}
+
+static void arrive(void)
+{
+    gl_proc_open();
+    gl_duty.filters = gl_proc_filter_count();
+    struct gl_roots *roots = &gl_duty.cycle.roots;
+    if (segregates_all(gl_duty.cycle.options) && !gl_maps_read(&roots->mappings, false))
+        gl_lanes_learn_code(&roots->mappings, roots->own_data);
+    gl_throttle_report_fall(&gl_duty.cycle.pacer);
+    gl_duty_follow_limit();
+    gl_duty_wait_for_trigger();
+    if (gl_duty.setup.arrived)
+        gl_duty.setup.arrived();
+}
+
 static void work(void)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
@@ -104,6 +126,7 @@ static void work(void)
     gl_duty_count_markers(cycle);
     if (!cycle->marking.leader)
         gl_marking_init(&cycle->marking, cycle->heap);
+    arrive();
     uint64_t aged_ns = gl_now_ns();
     for (uint32_t bell; bell = collector.bell, !collector.leaving;) {
         if (serve_requests(NULL))
@@ -133,27 +156,6 @@ static void collector_main(void *unused)
     gl_proc_close();
 }
 
-/* Where uses are to be traced to their stacks. */
-static bool segregates_all(const struct gl_options *options)
-{
-    return options->mode == GL_MODE_AUDIT ||
-           (options->mode == GL_MODE_PARK && options->stacks == GL_STACKS_ALL);
-}
-
-static void arrive(void *unused)
-{
-    (void)unused;
-    gl_proc_open();
-    struct gl_roots *roots = &gl_duty.cycle.roots;
-    if (segregates_all(gl_duty.cycle.options) && !gl_maps_read(&roots->mappings, false))
-        gl_lanes_learn_code(&roots->mappings, roots->own_data);
-    gl_throttle_report_fall(&gl_duty.cycle.pacer);
-    gl_duty_follow_limit();
-    gl_duty_wait_for_trigger();
-    if (gl_duty.setup.arrived)
-        gl_duty.setup.arrived();
-}
-
 /* ---- Requests ---- */
 
 static bool submit(void (*errand)(void *), void *argument)
@@ -180,7 +182,15 @@ static void prepare_caller(void)
 /* A child of vfork shares this memory, but the threads that it starts end with its exec. */
 static bool may_work_here(void)
 {
-    return !gl_duty.retired && gl_sys(SYS_getpid) == gl_threads.pid;
+    if (gl_duty.retired || gl_sys(SYS_getpid) != gl_threads.pid)
+        return false;
+    gl_permits_review();
+    return !gl_duty_heed_filters();
+}
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
 }
 
 /* Under the lock. Returns once /proc is open, since the program may be about to lose it. */
@@ -195,7 +205,7 @@ static bool start(void)
     set_posture(WORKING);
     collector.running = exists || gl_services_begin(collector_main, NULL);
     if (collector.running) {
-        submit(arrive, NULL);
+        submit(do_nothing, NULL);
     } else {
         collector.requests = CLOSED;
         collector.posture = GONE;
@@ -383,6 +393,7 @@ static void dismiss_threads(void *reason)
 void gl_collector_retire(const char *reason, void (*last_words)(void))
 {
     gl_collector_halt(reason);
+    gl_permits_call(SYS_write); /* no trial must be left for later */
     gl_duty.cycle.heap->chunks.huge.forbidden = true;
     if (gl_actions_taken_over())
         gl_between_cycles(dismiss_threads, (void *)reason);

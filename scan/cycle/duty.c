@@ -1,8 +1,11 @@
 #include "scan/cycle/duty.h"
 
 #include "scan/cycle/audit.h"
+#include "scan/cycle/choice.h"
+#include "scan/cycle/clone.h"
 #include "scan/cycle/limit.h"
 #include "scan/os/log.h"
+#include "scan/os/permits.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
@@ -67,13 +70,37 @@ void gl_duty_wait_for_trigger(void)
     gl_duty_watch_for_fall(pacer->kept);
 }
 
+const char *gl_duty_heed_filters(void)
+{
+    const char *objection = gl_permits_objection();
+    if (objection)
+        gl_collector_halt(objection);
+    return objection;
+}
+
+/* An inline system call can put a filter on every thread, unseen by the wrappers. */
+static const char *look_for_new_filter(void)
+{
+    uint64_t filters = gl_duty.cycle.self ? gl_duty.filters : gl_proc_filter_count();
+    if (filters > gl_duty.filters) {
+        if (gl_clone_reserve()) {
+            gl_permits_try();
+            gl_forget_probes();
+            gl_duty.filters = filters;
+        }
+        gl_clone_unreserve();
+    }
+    return gl_duty_heed_filters();
+}
+
 const char *gl_duty_run_cycle(enum gl_trigger trigger)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
     const char *failure = "no memory for marking";
     gl_duty.last_handed_bytes = gl_heap_handed_bytes(cycle->heap);
-    if (gl_duty.retired) {
-        failure = gl_duty.retired;
+    const char *obstacle = gl_duty.retired ? gl_duty.retired : look_for_new_filter();
+    if (obstacle) {
+        failure = obstacle;
     } else if (cycle->marking.leader || gl_marking_init(&cycle->marking, cycle->heap)) {
         if (!cycle->self)
             gl_marking_hire(&cycle->marking, cycle->markers_stopped);
@@ -106,6 +133,9 @@ void gl_duty_count_markers(struct gl_cycle *cycle)
     for (size_t i = 0; i < GL_COUNT(allowed); i++)
         cores += (size_t)__builtin_popcountl(allowed[i]);
     size_t asked = cycle->options->markers;
+    /* More markers would use up the group's quota, and the kernel would then hold the program. */
+    if (!asked)
+        cores = gl_min(cores, gl_cgroup_cores(""));
     cycle->markers_stopped =
         (unsigned)(asked ? asked : gl_min(gl_max(cores, 1), MOST_AUTO_MARKERS));
     cycle->markers = (unsigned)(asked ? asked : gl_min(gl_max(cores / 2, 1), MOST_AUTO_MARKERS));

@@ -12,7 +12,8 @@ extern struct gl_duty {
     _Atomic bool cycle_wanted;
     _Atomic bool gave_way; /* the last cycle was interrupted */
     const char *_Atomic retired;
-    uint64_t limit; /* of the whole process */
+    uint64_t limit;   /* of the whole process */
+    uint64_t filters; /* on the collector's threads, as far as they were tried */
     bool told_of_limit;
     uint64_t last_cycle_ns;
     size_t last_handed_bytes, last_used_bytes;
@@ -20,6 +21,9 @@ extern struct gl_duty {
 
 /* Returns NULL, or a static string that says why the cycle was abandoned. */
 const char *gl_duty_run_cycle(enum gl_trigger trigger);
+
+/* Returns NULL, or halts and returns why the seccomp filters allow no cycle. */
+const char *gl_duty_heed_filters(void);
 
 /* These have the shape of errands. The first runs the cycle that the heap's size asks for. */
 void gl_duty_run_due_cycle(void *unused);

@@ -8,7 +8,7 @@
 
     .section gl_exempt, "ax", @progbits
 
-GL_FUNCTION(gl_syscall)
+GL_FUNCTION(gl_raw_syscall)
     mov %rdi, %rax
     mov %rsi, %rdi
     mov %rdx, %rsi
@@ -18,7 +18,7 @@ GL_FUNCTION(gl_syscall)
     mov 8(%rsp), %r9
     syscall
     ret
-GL_END(gl_syscall)
+GL_END(gl_raw_syscall)
 
 /* (flags, stack_top, tid, control_block, body, argument) */
 GL_FUNCTION(gl_cpu_clone)

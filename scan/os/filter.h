@@ -1,12 +1,17 @@
-/* filter.h - what a seccomp filter would do to the collector's system calls. */
+/* filter.h - what a seccomp filter would do to a system call of the collector's. */
 #ifndef GL_FILTER_H
 #define GL_FILTER_H
 
 #include "scan/os/sys.h"
 
-/* `program` is the address of a struct sock_fprog. Returns false unless the filter certainly allows
- * the calls that cycles cannot do without, and at worst fails the others; with `listens`, the
- * control socket's too. A program that cannot be read spares it, since the kernel refuses that. */
-bool gl_filter_spares_collector(uintptr_t program, bool listens);
+struct sock_fprog;
+
+enum gl_outcome { GL_FILTER_ALLOWS, GL_FILTER_FAILS, GL_FILTER_HARMS };
+
+/* Whether `program` is the address of a struct sock_fprog that has instructions, all readable. */
+bool gl_filter_is_readable(uintptr_t program);
+
+/* The worst over all arguments. What is not understood harms. */
+enum gl_outcome gl_filter_outcome(const struct sock_fprog *program, long number);
 
 #endif

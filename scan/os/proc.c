@@ -84,15 +84,37 @@ uint64_t gl_proc_stat_number(enum gl_stat_field number)
     return gl_read_number(&field, 10);
 }
 
+static uint64_t status_number(const char *text, const char *key)
+{
+    const char *at = strstr(text, key);
+    if (!at)
+        return 0;
+    at += strcspn(at, "0123456789");
+    return gl_read_number(&at, 10);
+}
+
 long gl_proc_pinned_kib(void)
 {
     char text[4 * GL_PAGE]; /* the list of groups comes first */
     gl_proc_read(GL_PROC_STATUS, text, sizeof text);
-    const char *at = strstr(text, "\nVmPin:");
-    if (!at) /* a kernel that pins nothing has no such line */
-        return strstr(text, "\nVmRSS:") ? 0 : -1;
-    at += strcspn(at, "0123456789");
-    return (long)gl_read_number(&at, 10);
+    /* A kernel that pins nothing has no line for that. */
+    return strstr(text, "\nVmRSS:") ? (long)status_number(text, "\nVmPin:") : -1;
+}
+
+uint64_t gl_proc_filter_count(void)
+{
+    char text[4 * GL_PAGE];
+    gl_proc_read(GL_PROC_STATUS, text, sizeof text);
+    uint64_t count = status_number(text, "\nSeccomp_filters:");
+    return count ? count : status_number(text, "\nSeccomp:") != 0;
+}
+
+uint64_t gl_proc_descriptor_slots(void)
+{
+    char text[GL_KIB];
+    return gl_read_file(paths[GL_PROC_STATUS], text, sizeof text) > 0
+               ? status_number(text, "\nFDSize:")
+               : 0;
 }
 
 bool gl_kernel_is_at_least(unsigned major, unsigned minor)

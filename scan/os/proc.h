@@ -55,6 +55,12 @@ size_t gl_proc_thread_count(void);
 /* What devices or an io_uring have pinned for long; -1 if unknown. */
 long gl_proc_pinned_kib(void);
 
+/* The seccomp filters of the thread that opened the files. Before Linux 5.9, at most 1. */
+uint64_t gl_proc_filter_count(void);
+
+/* The size of the caller's descriptor table; 0 if unknown. Opens a file (see gl_read_file). */
+uint64_t gl_proc_descriptor_slots(void);
+
 /* False if unknown. Opens a file (see gl_read_file): a seccomp filter might kill for uname. */
 bool gl_kernel_is_at_least(unsigned major, unsigned minor);
 

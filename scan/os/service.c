@@ -2,28 +2,23 @@
 
 #include "scan/os/bounds.h"
 #include "scan/os/cpu.h"
+#include "scan/os/descriptors.h"
 #include "scan/os/own.h"
+#include "scan/os/permits.h"
 #include "scan/os/signal.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <linux/close_range.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #define STACK_BYTES (256 * GL_KIB)
 #define CONTROL_BLOCK_BYTES ((size_t)1024)
 #define CLERK_PATIENCE (100 * GL_MS)
 #define GIVEN_UP UINT64_MAX
 enum { SLOTS = GL_MARKERS_MAX + 8 };
-enum {
-    THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-                   CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID
-};
 
 struct gl_service {
     _Atomic bool taken;
@@ -31,6 +26,7 @@ struct gl_service {
     _Atomic uint32_t running;   /* the tid too, but cleared by the kernel at exit */
     _Atomic uint32_t task_done; /* the serial of the last */
     char *stack;                /* kept for the slot's next thread */
+    bool has_copies;            /* of its creator's descriptors, at its start */
     const char *name;
     void (*body)(void *);
     void *argument;
@@ -104,9 +100,20 @@ static struct gl_service *take_slot(void)
     return NULL;
 }
 
-struct gl_service *gl_service_start(const char *name, void (*body)(void *), void *argument)
+static bool may_start(void)
 {
-    struct gl_service *service = services.forbidden ? NULL : take_slot();
+    if (services.forbidden)
+        return false;
+    if (!gl_on_service_thread())
+        gl_permits_review();
+    return gl_permits_call(SYS_clone);
+}
+
+/* With `detaches`, the body must begin with gl_descriptors_detach. */
+static struct gl_service *start(const char *name, void (*body)(void *), void *argument,
+                                bool detaches)
+{
+    struct gl_service *service = may_start() ? take_slot() : NULL;
     if (!service)
         return NULL;
     if (!service->stack)
@@ -121,7 +128,9 @@ struct gl_service *gl_service_start(const char *name, void (*body)(void *), void
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
         const struct gl_service *creator = current_service(); /* it inherits what tasks did */
         service->task_done = creator ? creator->task_done : services.task_serial;
-        tid = gl_cpu_clone(THREAD_FLAGS, block, &service->running, block, service_main, service);
+        service->has_copies = detaches && !gl_descriptors_can_unshare();
+        unsigned long flags = GL_THREAD_FLAGS ^ (service->has_copies ? CLONE_FILES : 0);
+        tid = gl_cpu_clone(flags, block, &service->running, block, service_main, service);
         gl_signal_mask(SIG_SETMASK, mask);
     }
     if (tid < 0) {
@@ -130,6 +139,11 @@ struct gl_service *gl_service_start(const char *name, void (*body)(void *), void
     }
     service->tid = (int)tid;
     return service;
+}
+
+struct gl_service *gl_service_start(const char *name, void (*body)(void *), void *argument)
+{
+    return start(name, body, argument, false);
 }
 
 void gl_service_join(struct gl_service *service)
@@ -145,18 +159,6 @@ void gl_service_join(struct gl_service *service)
     service->taken = false;
 }
 
-static bool detach_descriptors(void)
-{
-    if (gl_sys(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE) == 0)
-        return true;
-    struct rlimit limit = {0};
-    if (gl_sys(SYS_unshare, CLONE_FILES) < 0 || gl_sys(SYS_getrlimit, RLIMIT_NOFILE, &limit) < 0)
-        return false;
-    for (rlim_t fd = 0; fd < gl_min(limit.rlim_max, 1 << 20); fd++)
-        gl_sys(SYS_close, fd);
-    return true;
-}
-
 static void announce_start(bool success)
 {
     services.started = success ? 1 : 2;
@@ -166,7 +168,7 @@ static void announce_start(bool success)
 static void first_main(void *unused)
 {
     (void)unused;
-    bool detached = detach_descriptors();
+    bool detached = gl_descriptors_detach(!current_service()->has_copies);
     announce_start(detached);
     if (detached)
         services.first_body.run(services.first_body.argument);
@@ -205,7 +207,7 @@ bool gl_services_begin(void (*body)(void *), void *argument)
     if (!services.without_clerk)
         services.clerk = gl_service_start("gleaner-clerk", clerk_main, NULL);
     if (services.clerk || services.without_clerk)
-        services.first = gl_service_start("gleaner", first_main, NULL);
+        services.first = start("gleaner", first_main, NULL, true);
     while (services.first && !services.started)
         gl_spin_then_wait(&services.started, 0, GL_FOREVER);
     if (services.started == 1)
@@ -298,7 +300,7 @@ bool gl_with_program_descriptors(void (*errand)(void *), void *argument)
 static void detached_errand_main(void *argument)
 {
     const struct errand *errand = argument;
-    detach_descriptors();
+    gl_descriptors_detach(!current_service()->has_copies);
     errand->run(errand->argument);
 }
 
@@ -307,7 +309,7 @@ void gl_with_private_descriptors(void (*errand)(void *), void *argument)
     struct gl_service *self = current_service(), *helper = NULL;
     struct errand request = {.run = errand, .argument = argument};
     if (!self || self == services.clerk)
-        helper = gl_service_start("gleaner-errand", detached_errand_main, &request);
+        helper = start("gleaner-errand", detached_errand_main, &request, true);
     if (helper)
         gl_service_join(helper);
     else

@@ -11,6 +11,11 @@
 
 #include "scan/os/sys.h"
 
+/* The same as glibc's, which filters allow. */
+#define GL_THREAD_FLAGS                                                                 \
+    (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | \
+     CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID)
+
 struct gl_service;
 
 /* From a program thread: starts the clerk, and `body` with a new, empty descriptor table. */

@@ -1,8 +1,15 @@
 #include "scan/os/sys.h"
 
+#include "scan/os/permits.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <time.h>
+
+long gl_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    return gl_permits_call(number) ? gl_raw_syscall(number, a, b, c, d, e, f) : -ENOSYS;
+}
 
 static uint64_t to_ns(struct timespec time)
 {

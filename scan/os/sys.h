@@ -29,13 +29,18 @@ struct gl_range {
     uintptr_t start, end;
 };
 
-/* Returns the kernel's result: -errno on failure. */
+/* Returns the kernel's result: -errno on failure. Where a seccomp filter would kill for the call,
+ * it is not made, and the result is -ENOSYS (permits.h). */
 long gl_syscall(long number, long a, long b, long c, long d, long e, long f);
 
-#define GL_SYS_PADDED(number, a, b, c, d, e, f, ...) \
-    gl_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+/* Whatever the filters: for a call that the program asked for. */
+long gl_raw_syscall(long number, long a, long b, long c, long d, long e, long f);
+
+#define GL_SYS_PADDED(function, number, a, b, c, d, e, f, ...) \
+    function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 /* gl_sys(SYS_read, fd, buffer, size) */
-#define gl_sys(...) GL_SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define gl_sys(...) GL_SYS_PADDED(gl_syscall, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define gl_sys_raw(...) GL_SYS_PADDED(gl_raw_syscall, __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 /* CLOCK_MONOTONIC through the vDSO, which may fall back on a dispatched system call: the
  * collector's signal handlers use gl_clock_ns instead. */

@@ -75,7 +75,7 @@ long gl_altstack_exchange(const stack_t *stack, stack_t *previous)
 {
     struct gl_thread *thread = gl_thread_self();
     if (!thread || gl_threads.sealed)
-        return gl_sys(SYS_sigaltstack, stack, previous);
+        return gl_sys_raw(SYS_sigaltstack, stack, previous);
     uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     long result = 0;

@@ -66,13 +66,6 @@ class Doctor(Case):
         findings = self.findings(launcher=["prlimit", f"--data={1 << 32}"])
         self.assertRegex(findings["mprotect"], "^warning unavailable: .*RLIMIT_DATA")
 
-    def test_a_seccomp_filter_is_explained(self):
-        for refusal in "errno", "kill":
-            findings = self.findings(launcher=[PROGRAMS / "deny", refusal])
-            self.assertRegex(findings["uffd"], "^warning unavailable: .*seccomp filter")
-            self.assertIn("a filter is in force", findings["seccomp"])
-            self.assertRegex(findings["none"], "^ok")
-
     def test_an_ordinary_script_is_fine_and_is_not_run(self):
         text = self.gleaner("doctor", self.executable("script", "#!/bin/sh\ntouch ran\n")).stdout
         self.assertRegex(text, r"preload +ok +/bin/sh can be preloaded")

@@ -1,4 +1,4 @@
-foreach(name crashes hosts linkage memory misuse options races verify)
+foreach(name crashes hosts linkage memory misuse options races sandboxes verify)
   gleaner_add_python_test(programs.${name} test_${name}.py 300)
 endforeach()
 gleaner_add_python_test(programs.failing_calls test_failing_calls.py 300 Collecting)

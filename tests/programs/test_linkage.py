@@ -16,8 +16,8 @@ MALLOC_FAMILY = {
 # must observe.
 BEYOND_LIBC = re.compile(r"gleaner_|__lsan_|_Z(nw|na|dl|da)|io_")
 SYSTEM_CALL = re.compile(r"gl_sys\(\s*SYS_(\w+)")
-# Made before main, only for the program, in a throwaway child first, or only without a filter.
-NOT_JUDGED = {"getcwd", "pidfd_send_signal", "userfaultfd", "pidfd_open", "pidfd_getfd"}
+# Made only for the program, or only without a filter.
+NOT_JUDGED = {"pidfd_send_signal", "pidfd_open", "pidfd_getfd"}
 
 
 def output(*command):
@@ -66,7 +66,7 @@ class Linkage(PreloadedTest):
         root = Path(__file__).resolve().parents[2]
         sources = [path for part in ("scan", "preload") for path in (root / part).rglob("*.[ch]")]
         made = {name for path in sources for name in SYSTEM_CALL.findall(path.read_text())}
-        judged = set(re.findall(r"SYS_(\w+)", (root / "scan/os/filter.c").read_text()))
+        judged = set(re.findall(r"CALL\((\w+)", (root / "scan/os/permits.c").read_text()))
         self.assertEqual(made - judged, NOT_JUDGED)
 
 

@@ -1,5 +1,5 @@
-/* Judging seccomp filters. None of them is installed. */
-#include "scan/os/filter.h"
+/* Judging seccomp filters. None of them is installed, and each test has a process of its own. */
+#include "scan/os/permits.h"
 #include "tests/unit/support/harness.h"
 
 #include <errno.h>
@@ -55,7 +55,7 @@ static const struct {
     FILTER(true, BPF_STMT(BPF_JMP | BPF_JA, 1), RETURN(KILL), RETURN(ALLOW)),
 
     /* Arguments are unknown, except that the collector never maps code. */
-    FILTER(true, ON_ARGUMENT(socket, 0, JEQ, 2)),
+    FILTER(true, ON_ARGUMENT(connect, 0, JEQ, 2)),
     FILTER(false, ON_ARGUMENT(ioctl, 1, JEQ, 2)),
     FILTER(false, ON_ARGUMENT(ioctl, 1, JGE, 0)),
     FILTER(true, ON_ARGUMENT(mprotect, 2, JSET, PROT_EXEC)),
@@ -71,11 +71,16 @@ static const struct {
     FILTER(false, LOAD(nr), IF(JGE, 0, 200, 0), RETURN(ALLOW)),
 };
 
+/* Whether the collector would go on, and with every call. */
+static bool spares(uintptr_t program)
+{
+    return gl_permits_admit_filter(program) && !gl_permits_refused(0);
+}
+
 START_TEST(a_filter_is_judged_by_its_worst_path)
 {
-    ck_assert_msg(gl_filter_spares_collector((uintptr_t)&filters[_i].program, false) ==
-                      filters[_i].spares,
-                  "%s", filters[_i].text);
+    ck_assert_msg(spares((uintptr_t)&filters[_i].program) == filters[_i].spares, "%s",
+                  filters[_i].text);
 }
 END_TEST
 
@@ -86,7 +91,7 @@ START_TEST(too_many_paths_end_the_search)
     for (size_t i = 1; i < length; i++)
         steps[i] = (struct sock_filter)IF(JEQ, 1, 0, 0);
     steps[length - 1] = (struct sock_filter)RETURN(ALLOW);
-    ck_assert(!gl_filter_spares_collector((uintptr_t) & (struct sock_fprog){length, steps}, false));
+    ck_assert(!spares((uintptr_t) & (struct sock_fprog){length, steps}));
 }
 END_TEST
 
@@ -97,19 +102,21 @@ START_TEST(a_program_that_the_kernel_will_refuse_is_harmless)
     protect_page(closed, PROT_NONE);
     struct sock_filter *end = (struct sock_filter *)closed;
     end[-1] = (struct sock_filter)LOAD(nr);
-    ck_assert(gl_filter_spares_collector(0, false) && gl_filter_spares_collector(closed, false));
+    ck_assert(spares(0) && spares(closed));
     const struct sock_fprog programs[] = {{1, NULL}, {0, end - 1}, {1, end}, {2, end - 1}};
     for (size_t i = 0; i < GL_COUNT(programs); i++)
-        ck_assert(gl_filter_spares_collector((uintptr_t)&programs[i], false));
+        ck_assert(spares((uintptr_t)&programs[i]));
 }
 END_TEST
 
-START_TEST(sockets_matter_only_to_a_listener)
+START_TEST(a_call_that_would_kill_is_not_made)
 {
-    struct sock_filter steps[] = {ON(socket, KILL_PROCESS)};
-    struct sock_fprog program = {GL_COUNT(steps), steps};
-    ck_assert(gl_filter_spares_collector((uintptr_t)&program, false));
-    ck_assert(!gl_filter_spares_collector((uintptr_t)&program, true));
+    struct sock_filter steps[] = {ON(getppid, KILL_PROCESS)};
+    ck_assert(gl_permits_admit_filter((uintptr_t) & (struct sock_fprog){GL_COUNT(steps), steps}));
+    ck_assert_int_eq(gl_sys(SYS_getppid), -ENOSYS);
+    ck_assert_int_gt(gl_sys_raw(SYS_getppid), 0);
+    ck_assert_str_eq(gl_permits_refused(0), "getppid");
+    ck_assert_ptr_null(gl_permits_refused(1));
 }
 END_TEST
 
@@ -119,6 +126,6 @@ int main(void)
     tcase_add_loop_test(cases, a_filter_is_judged_by_its_worst_path, 0, GL_COUNT(filters));
     tcase_add_loop_test(cases, too_many_paths_end_the_search, 0, 2);
     tcase_add_test(cases, a_program_that_the_kernel_will_refuse_is_harmless);
-    tcase_add_test(cases, sockets_matter_only_to_a_listener);
+    tcase_add_test(cases, a_call_that_would_kill_is_not_made);
     return run_cases("filter", cases);
 }
