@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
@@ -153,13 +154,29 @@ static void examine_sandbox(struct findings *findings)
     free(reason);
 }
 
+/* A static command has a glibc of its own, which is not the one that programs get. */
+static char *host_glibc(void)
+{
+    if (getauxval(AT_BASE) != 0)
+        return text_of("glibc %s", gnu_get_libc_version());
+    char line[64] = "an unknown C library";
+    FILE *answer = popen("getconf GNU_LIBC_VERSION 2>&-", "re"); /* NOLINT(cert-env33-c): fixed */
+    if (answer != NULL && fgets(line, sizeof line, answer) != NULL)
+        line[strcspn(line, "\n")] = '\0';
+    if (answer != NULL)
+        pclose(answer);
+    return text_of("%s", line);
+}
+
 void examine_system(struct findings *findings)
 {
     struct utsname system = {0};
     uname(&system);
     gl_permits_init(); /* from here on, the probes leave out what the library would */
-    findings_add(findings, "platform", HEALTH_OK, "%s %s on %s, glibc %s", system.sysname,
-                 system.release, system.machine, gnu_get_libc_version());
+    char *glibc = host_glibc();
+    findings_add(findings, "platform", HEALTH_OK, "%s %s on %s, %s", system.sysname, system.release,
+                 system.machine, glibc);
+    free(glibc);
     examine_library(findings);
     examine_proc(findings);
     examine_sandbox(findings);

@@ -11,7 +11,6 @@
 #include "scan/roots/held/peek.h"
 #include "scan/world/threads.h"
 
-#include <linux/close_range.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>

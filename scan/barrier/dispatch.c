@@ -58,9 +58,11 @@ static void return_from_signal(struct gl_thread *thread, ucontext_t *context)
 static bool start_thread(struct gl_thread *thread, const struct gl_request *request,
                          ucontext_t *context)
 {
-    struct clone_args clone = {.flags = request->args[0], .stack = request->args[1]};
-    if (!thread->creating || (request->number == SYS_clone3 &&
-                              gl_copy_in(&clone, request->args[0], CLONE_ARGS_SIZE_VER0) < 0))
+    struct { /* the first version of struct clone_args */
+        uint64_t flags, unread[4], stack, stack_size, tls;
+    } clone = {.flags = request->args[0], .stack = request->args[1]};
+    if (!thread->creating ||
+        (request->number == SYS_clone3 && gl_copy_in(&clone, request->args[0], sizeof clone) < 0))
         return false;
     if (!(clone.flags & CLONE_THREAD))
         return false;

@@ -11,6 +11,14 @@
 
 enum { USER_MODE_ONLY = 1, PROTECTS_UNPOPULATED = 1 << 13, PROTECTS_ASYNCHRONOUSLY = 1 << 15 };
 
+#ifndef UFFDIO_WRITEPROTECT /* before Linux 5.7 */
+struct uffdio_writeprotect {
+    struct uffdio_range range;
+    uint64_t mode;
+};
+#define UFFDIO_WRITEPROTECT _IOWR(UFFDIO, 0x06, struct uffdio_writeprotect)
+#endif
+
 /* The most that is changed in one call, during which the program cannot map anything. */
 #define PIECE (16 * GL_MIB)
 

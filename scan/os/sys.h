@@ -5,10 +5,12 @@
 #ifndef GL_SYS_H
 #define GL_SYS_H
 
+#include "scan/os/abi.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/syscall.h>
+
 #include <time.h>
 
 #define GL_LIKELY(condition) __builtin_expect(!!(condition), 1)

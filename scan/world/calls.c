@@ -1,9 +1,9 @@
 #include "scan/world/calls.h"
 
+#include "scan/os/uring.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 

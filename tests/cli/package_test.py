@@ -1,9 +1,10 @@
-"""An installed copy and the .deb work without the build tree, and the library stands alone."""
+"""An installed copy, the .deb and the tarball work without the build tree."""
 
 import re
 import unittest
 
 from harness import BUILD, LIBRARY, SOURCE, Case
+from support import compiler, glibcs, process
 
 
 class Packages(Case):
@@ -33,6 +34,27 @@ class Packages(Case):
             self.assertIn(package, depends)
         self.call("dpkg-deb", "--extract", deb, "root")
         self.assert_works(self.folder / "root" / "usr")
+
+    def unpack_tarball(self):
+        self.call("cmake", "--build", BUILD, "--target", "tarball")
+        (tarball,) = BUILD.glob("gleaner-*.tar.gz")
+        self.call("tar", "-xf", tarball)
+        return self.folder / tarball.name.removesuffix(".tar.gz")
+
+    def test_the_tarball_needs_nothing_and_plugs_a_leak_on_the_oldest_glibc(self):
+        prefix = self.unpack_tarball()
+        gleaner = prefix / "bin" / "gleaner"
+        self.assertNotIn("NEEDED", self.call("objdump", "-p", gleaner).stdout)
+        self.assert_works(prefix)
+        try:
+            flags = glibcs.flags("2.17")
+        except glibcs.Unavailable as error:
+            self.skipTest(str(error))
+        case = SOURCE / "tests/parking/hidden/xor_linked_list.c"
+        leaky = compiler.build(case, self.folder / "leaky", flags)
+        self.assertLess(process.run([gleaner, "run", "--", leaky]).checked().peak_mib, 128)
+        report = self.call(gleaner, "leaks", "--", leaky, status=23).stderr
+        self.assertRegex(report, r"churn .*case\.h:\d+\n.*main .*xor_linked_list\.c")
 
     def test_the_library_needs_only_libc_and_hides_its_insides(self):
         needed = re.findall(r"NEEDED +(\S+)", self.call("objdump", "-p", LIBRARY).stdout)

@@ -4,7 +4,7 @@
 
 #include "scan/roots/held/ledger.h"
 
-#include <linux/io_uring.h>
+#include "scan/os/uring.h"
 
 /* Addresses of the parts of a ring, or 0. */
 struct gl_ring_view {

@@ -1,5 +1,5 @@
-// A C++ program linked with libjemalloc, which defines operator new as well as malloc, leaks
-// through new. flags: -Wl,--no-as-needed -l:libjemalloc.so.2
+// Leaks through new, in a program linked with libjemalloc, which has its own operators.
+// flags: -Wl,--no-as-needed -l:libjemalloc.so.2
 #include "case.h"
 
 int main()
