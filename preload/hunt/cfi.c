@@ -80,15 +80,20 @@ static int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_i
     if (!table || table->version != 1 || (table->frames_encoding & FORMAT_MASK) != SDATA4 ||
         table->count_encoding != UDATA4 || table->entry_encoding != (DATAREL | SDATA4))
         return -UNW_ENOINFO;
-    unw_dyn_info_t info = {
-        .start_ip = question->module.start,
-        .end_ip = question->module.end,
-        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = question->frame_table,
-                  .table_len = table->count,
-                  .table_data = (unw_word_t)(table + 1)},
-    };
-    int result = unwind.search_table(space, address, &info, procedure, need_unwind_info, context);
+    /* libunwind 1.6 put a word before the table's description, under the same soname. With the
+     * wrong layout it looks for the table outside the module, and access_memory refuses. */
+    unw_dyn_remote_table_info_t remote = {.segbase = question->frame_table,
+                                          .table_len = table->count,
+                                          .table_data = (unw_word_t)(table + 1)};
+    int result = -UNW_ENOINFO;
+    for (size_t extra_words = 2; result < 0 && extra_words-- > 0;) {
+        unw_dyn_info_t info[2] = {{.start_ip = question->module.start,
+                                   .end_ip = question->module.end,
+                                   .format = UNW_INFO_FORMAT_REMOTE_TABLE}};
+        size_t offset = offsetof(unw_dyn_info_t, pad) + sizeof info->pad;
+        memcpy((char *)info + offset + extra_words * sizeof(unw_word_t), &remote, sizeof remote);
+        result = unwind.search_table(space, address, info, procedure, need_unwind_info, context);
+    }
     question->described = result >= 0;
     return result;
 }

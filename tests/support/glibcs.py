@@ -16,8 +16,9 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "glea
 SYSROOTS = ["2.17", "2.28", "2.34"]
 RELEASES = ["trixie", "sid"]
 NAMES = SYSROOTS + RELEASES
-# What the tests link or load. The system's own builds need the system's glibc.
-LIBRARIES = ["libgcc", "libstdcxx", "libjemalloc", "libunwind", "fontconfig", "expat"]
+# What the tests link or load: the system's own builds need the system's glibc. libunwind is as old
+# as the one that comes with those glibcs.
+LIBRARIES = ["libgcc", "libstdcxx", "libjemalloc", "libunwind<1.6", "fontconfig", "expat"]
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 LOADER = "ld-linux-x86-64.so.2"
 
