@@ -16,8 +16,18 @@ static uint64_t to_ns(struct timespec time)
     return (uint64_t)time.tv_sec * GL_SECOND + (uint64_t)time.tv_nsec;
 }
 
+/* An old glibc's clock_gettime crashes until libc's own constructor has found the vDSO. */
+static _Atomic bool libc_is_ready;
+
+__attribute__((constructor)) static void note_libc_ready(void)
+{
+    libc_is_ready = true;
+}
+
 uint64_t gl_now_ns(void)
 {
+    if (GL_UNLIKELY(!libc_is_ready))
+        return gl_clock_ns(CLOCK_MONOTONIC);
     struct timespec now = {0};
     clock_gettime(CLOCK_MONOTONIC, &now);
     return to_ns(now);

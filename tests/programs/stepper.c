@@ -197,9 +197,12 @@ static void take_stop(void)
 
 static bool cycles_are_done(void)
 {
-    struct timespec until = gl_timespec((uint64_t)(now_ms() * 1e6) + POLL_NS);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    struct timespec until =
+        gl_timespec((uint64_t)now.tv_sec * GL_SECOND + (uint64_t)now.tv_nsec + POLL_NS);
     int status;
-    if (sem_clockwait(&shared->done, CLOCK_MONOTONIC, &until) == 0)
+    if (sem_timedwait(&shared->done, &until) == 0)
         return true;
     if (waitpid(child, &status, WNOHANG) == child)
         report_end(status);
