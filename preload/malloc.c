@@ -50,6 +50,19 @@ GL_EXPORT void free(void *block)
     release(block);
 }
 
+/* C23's. Those of an allocator that the program links would be given our blocks. */
+GL_EXPORT void free_sized(void *block, size_t size)
+{
+    (void)size;
+    free(block);
+}
+
+GL_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+    (void)alignment, (void)size;
+    free(block);
+}
+
 GL_EXPORT void *calloc(size_t count, size_t size)
 {
     size_t bytes;

@@ -11,6 +11,7 @@ from support.preloaded import LIBRARY, PreloadedTest, program
 MALLOC_FAMILY = {
     *"malloc calloc realloc reallocarray free posix_memalign aligned_alloc memalign".split(),
     *"valloc pvalloc malloc_usable_size malloc_trim mallopt mallinfo mallinfo2".split(),
+    *"free_sized free_aligned_sized".split(),
 }
 # Its own interface, LeakSanitizer's, the C++ operators, and the libraries whose asynchronous I/O it
 # must observe.
@@ -49,10 +50,11 @@ class Linkage(PreloadedTest):
 
     def test_exports_only_its_interface_and_what_it_interposes(self):
         extra = {name for name in exports(LIBRARY) - libc_exports() if not BEYOND_LIBC.match(name)}
-        self.assertEqual(extra, set())
+        self.assertEqual(extra - MALLOC_FAMILY, set())
 
     def test_a_deeply_bound_plugin_reaches_every_wrapper(self):
         names = (exports(LIBRARY) & libc_exports()) - {"cfree"}  # It has no default version.
+        names -= {"free_sized", "free_aligned_sized"}  # libc's call free.
         run = self.succeed([program("programs/deepbind.c"), *names], preload(LIBRARY))
         self.assertEqual(run.stdout, b"")
 

@@ -1,4 +1,4 @@
-// Lets the cases build for an old glibc, by making the system calls that it has no function for.
+// Lets the cases build for an old glibc, by standing in for the simple functions that it lacks.
 // It comes before every source file.
 #include <features.h>
 #include <sys/syscall.h>
@@ -26,6 +26,12 @@
 #define memfd_create(...) ((int)syscall(__NR_memfd_create, __VA_ARGS__))
 #define copy_file_range(a, b, c, d, size, flags) \
     syscall(__NR_copy_file_range, a, b, c, d, (size_t)(size), flags)
+#endif
+
+#if !__GLIBC_PREREQ(2, 26)
+#define reallocarray(block, count, size)                            \
+    ((size) && (count) > SIZE_MAX / (size) ? (errno = ENOMEM, NULL) \
+                                           : realloc(block, (count) * (size)))
 #endif
 
 #if !__GLIBC_PREREQ(2, 25)
