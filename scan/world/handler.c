@@ -3,6 +3,7 @@
 #include "scan/os/guard.h"
 #include "scan/os/service.h"
 #include "scan/world/altstack.h"
+#include "scan/world/dying.h"
 #include "scan/world/stop.h"
 
 #include <errno.h>
@@ -94,6 +95,7 @@ static void hold_back(const siginfo_t *info, ucontext_t *context)
 /* The signal arrives again at sigreturn, so a core shows the program's own context. */
 static void take_default_action(const siginfo_t *info, ucontext_t *context)
 {
+    gl_dying_hold_others(info->si_signo);
     gl_actions_restore_default(info->si_signo);
     *gl_context_mask(context) &= ~GL_SIGNAL_BIT(info->si_signo);
     raise_again(info);
@@ -247,6 +249,7 @@ static void on_service_thread(const siginfo_t *info, ucontext_t *context)
 
 static void on_stop(struct gl_thread *thread, ucontext_t *context)
 {
+    gl_dying_give_way();
     if (gl_thread_defers_stops(thread)) {
         thread->local->postponed |= GL_SIGNAL_BIT(GL_STOP_SIGNAL);
         return;
