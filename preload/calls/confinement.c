@@ -52,6 +52,14 @@ static bool unshares_descriptors(const struct gl_effect *effect)
            (effect->number == SYS_close_range && effect->args[2] & CLOSE_RANGE_UNSHARE);
 }
 
+/* Only the clerk has to go, so the files under /proc stay open. */
+static void before_unsharing_descriptors(struct gl_effect *effect)
+{
+    effect->begun = GL_EFFECT_ASIDE;
+    effect->token = gl_collector_stand_by();
+    gl_services_dismiss_clerk();
+}
+
 /* The clerk can share only one table, and what it does not find there counts as released. */
 static void after_unsharing_descriptors(void)
 {
@@ -101,6 +109,8 @@ static void follow_privileges(const struct gl_effect *effect)
 
 /* ---- Seccomp, namespaces and Landlock ---- */
 
+static _Atomic bool filters_may_differ; /* then a thread of ours would make TSYNC fail */
+
 static bool filters_all_threads(const struct gl_effect *effect)
 {
     if (effect->number == SYS_landlock_restrict_self)
@@ -110,7 +120,6 @@ static bool filters_all_threads(const struct gl_effect *effect)
 
 static void before_filter(struct gl_effect *effect, bool strict)
 {
-    static _Atomic bool filters_may_differ; /* then a thread of ours would make TSYNC fail */
     if (gl_in_vfork_child() || (!strict && !effect->args[2]))
         return;
     if (strict || !gl_permits_admit_filter((uintptr_t)effect->args[2])) {
@@ -120,10 +129,10 @@ static void before_filter(struct gl_effect *effect, bool strict)
     }
     stand_by(effect);
     gl_forget_probes();
-    if (!filters_all_threads(effect))
-        filters_may_differ = true;
-    else if (filters_may_differ)
+    if (filters_all_threads(effect) && filters_may_differ)
         gl_collector_end_threads();
+    else if (!filters_all_threads(effect) && has_other_threads())
+        filters_may_differ = true;
 }
 
 void gl_confinement_check(void)
@@ -137,20 +146,33 @@ static void before_namespace(struct gl_effect *effect, int kinds)
 {
     if (gl_in_vfork_child())
         return;
-    if (!kinds || kinds & ~LIGHT_NAMESPACES)
+    if (!kinds || kinds & CLONE_NEWPID)
+        gl_permits_review(); /* no trial can be held afterwards */
+    if (effect->number == SYS_unshare && kinds == CLONE_FILES)
+        before_unsharing_descriptors(effect);
+    else if (!kinds || kinds & ~LIGHT_NAMESPACES)
         step_aside(effect);
     else if (!has_other_threads() || gl_options.control) /* its socket is in a namespace */
         stand_by(effect);
 }
 
-static void join_sandbox(const struct gl_effect *effect)
+static bool follow_into_sandbox(const struct gl_effect *effect)
 {
+    bool filters = effect->number == SYS_seccomp || effect->number == SYS_prctl;
+    if (filters_all_threads(effect) || (filters && gl_privileges_share_filters()))
+        return true;
     long args[5];
     memcpy(args, effect->args, sizeof args);
     if (effect->number == SYS_seccomp)
         args[1] = 0; /* no second listener */
-    if (gl_proc_is_in_reach() ||
-        !(filters_all_threads(effect) || gl_privileges_repeat(effect->number, args)))
+    if (filters)
+        filters_may_differ = true;
+    return gl_privileges_repeat(effect->number, args);
+}
+
+static void join_sandbox(const struct gl_effect *effect)
+{
+    if (gl_proc_is_in_reach() || !follow_into_sandbox(effect))
         gl_collector_end_threads();
 }
 
@@ -215,7 +237,7 @@ void gl_confinement_before(struct gl_effect *effect)
         break;
     case SYS_close_range:
         if (unshares_descriptors(effect) && !gl_in_vfork_child())
-            step_aside(effect);
+            before_unsharing_descriptors(effect);
         break;
     case SYS_landlock_restrict_self:
         if (!gl_in_vfork_child() && !has_other_threads())

@@ -210,7 +210,7 @@ struct gl_rule gl_cfi_rule(uintptr_t return_address, struct gl_range module, uin
 static void initialise(void *unused)
 {
     (void)unused;
-    gl_sys(SYS_setrlimit, RLIMIT_NOFILE, &(struct rlimit){0});
+    gl_sys(SYS_prlimit64, 0, RLIMIT_NOFILE, &(struct rlimit){0});
     unwind.get_accessors(unwind.space);
 }
 

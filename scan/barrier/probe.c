@@ -45,6 +45,7 @@ bool gl_barrier_probe_permits_clone(void)
 {
     const long needed[] = {SYS_clone, SYS_pipe2, SYS_getppid, SYS_waitid, SYS_wait4};
     bool permitted = true;
+    gl_permits_call(SYS_mincore); /* or each clone would have to find out for itself */
     for (size_t i = 0; i < GL_COUNT(needed); i++)
         permitted &= gl_permits_call(needed[i]);
     return permitted;

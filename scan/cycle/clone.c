@@ -110,7 +110,7 @@ static bool mark_all(struct gl_inspection *inspection)
 {
     struct gl_cycle *cycle = inspection->cycle;
     gl_sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-    gl_sys(SYS_setrlimit, RLIMIT_CORE, &(struct rlimit){0});
+    gl_sys(SYS_prlimit64, 0, RLIMIT_CORE, &(struct rlimit){0});
     if (gl_sys(SYS_getppid) != gl_threads.pid)
         return false;
     gl_close(&inspection->pipe[0]);

@@ -202,6 +202,8 @@ static bool start(void)
     collector.leaving = false;
     collector.requests = NULL;
     bool exists = collector.posture == STANDING_BY;
+    if (exists)
+        gl_services_hire_clerk();
     set_posture(WORKING);
     collector.running = exists || gl_services_begin(collector_main, NULL);
     if (collector.running) {
@@ -393,7 +395,6 @@ static void dismiss_threads(void *reason)
 void gl_collector_retire(const char *reason, void (*last_words)(void))
 {
     gl_collector_halt(reason);
-    gl_permits_call(SYS_write); /* no trial must be left for later */
     gl_duty.cycle.heap->chunks.huge.forbidden = true;
     if (gl_actions_taken_over())
         gl_between_cycles(dismiss_threads, (void *)reason);
@@ -404,6 +405,7 @@ void gl_collector_retire(const char *reason, void (*last_words)(void))
     gl_throttle_switch_off();
     gl_log_silence();
     gl_services_forbid();
+    gl_permits_end_trials();
     gl_actions_give_back();
     gl_collector_come_back(false);
 }

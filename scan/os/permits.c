@@ -15,7 +15,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { CALL_NUMBERS = 512 };
+enum { CALL_NUMBERS = 512, ALL_OTHERS = -1, PRELIMINARIES = 2 };
 enum permit { GRANTED, UNTRIED, DOUBTED /* refused until a trial can be held */, REFUSED };
 
 enum {
@@ -23,11 +23,13 @@ enum {
     BASIC = 2,    /* it may fail, but the collector retires if a new filter would kill for it */
     PRESUMED = 4, /* the loader, malloc or the trial make it, or it cannot be tried */
     UNUSUAL = 8,  /* profiles in wide use lack it */
+    SELDOM = 16,  /* it is tried alone, once it is needed: the kernel logs each kill */
+    RARE = UNUSUAL | SELDOM,
 };
 
 /* clang-format off */
 #define CALL(name, traits) {SYS_##name, traits, #name}
-/* Every call of the collector's. The trial needs the first two before the rest. */
+/* Every call of the collector's. A trial needs the PRELIMINARIES itself. */
 static const struct call {
     short number, traits;
     char name[20];
@@ -59,10 +61,11 @@ static const struct call {
     CALL(msgctl, 0), CALL(mq_getsetattr, 0), CALL(timer_getoverrun, 0), CALL(process_vm_readv, 0),
     CALL(memfd_create, 0), CALL(sendfile, 0), CALL(socket, 0), CALL(bind, 0), CALL(listen, 0),
     CALL(accept4, 0), CALL(sendto, 0), CALL(shutdown, 0), CALL(eventfd2, 0), CALL(getrandom, 0),
+    CALL(sched_getscheduler, 0), CALL(userfaultfd, UNUSUAL),
 
-    CALL(mincore, UNUSUAL), CALL(userfaultfd, UNUSUAL), CALL(kcmp, UNUSUAL),
-    CALL(sched_setscheduler, UNUSUAL), CALL(setrlimit, UNUSUAL), CALL(setgroups, UNUSUAL),
-    CALL(setresuid, UNUSUAL), CALL(setresgid, UNUSUAL), CALL(capset, UNUSUAL),
+    CALL(mincore, RARE), CALL(kcmp, RARE), CALL(sched_setscheduler, RARE), CALL(setgroups, RARE),
+    CALL(setresuid, RARE), CALL(setresgid, RARE), CALL(capset, RARE), CALL(seccomp, RARE),
+    CALL(pidfd_open, RARE), CALL(pidfd_getfd, RARE),
 };
 /* clang-format on */
 
@@ -73,10 +76,12 @@ static _Atomic unsigned char permits[CALL_NUMBERS];
 static _Atomic int reviewed_in_pid;
 static _Atomic bool cannot_stop;
 
-static void change(const struct call *call, enum permit from, enum permit to)
+/* A refusal is final, since no filter is ever removed. */
+static void revise(const struct call *call, enum permit permit)
 {
-    unsigned char expected = (unsigned char)from;
-    atomic_compare_exchange_strong(&permits[call->number], &expected, to);
+    unsigned char seen = permits[call->number];
+    while (seen != REFUSED && !atomic_compare_exchange_weak(&permits[call->number], &seen, permit))
+        continue;
 }
 
 /* ---- The trial ---- */
@@ -84,7 +89,8 @@ static void change(const struct call *call, enum permit from, enum permit to)
 /* Shared with the child. */
 struct trial {
     _Alignas(16) char stack[GL_PAGE];
-    size_t next; /* among the calls */
+    long subject; /* a call that is seldom needed, or ALL_OTHERS */
+    size_t next;  /* among the calls */
     bool begun, vital_denied;
 };
 
@@ -104,6 +110,14 @@ static long make_idle_call(long number)
     }
 }
 
+static bool is_tried_with(const struct call *call, long subject)
+{
+    if (call->traits & PRESUMED)
+        return false;
+    return call < calls + PRELIMINARIES ||
+           (subject == ALL_OTHERS ? !(call->traits & SELDOM) : call->number == subject);
+}
+
 static void stand_trial(void *argument)
 {
     volatile struct trial *trial = argument;
@@ -111,11 +125,11 @@ static void stand_trial(void *argument)
     if (permits[SYS_prlimit64] != REFUSED)
         gl_sys_raw(SYS_prlimit64, 0, RLIMIT_CORE, (&(struct rlimit){1, 1}));
     trial->begun = true;
-    if (trial->next > 1 && permits[SYS_prctl] != REFUSED)
+    if (trial->next >= PRELIMINARIES && permits[SYS_prctl] != REFUSED)
         make_idle_call(SYS_prctl);
     for (; trial->next < GL_COUNT(calls); trial->next++) {
         const struct call *call = &calls[trial->next];
-        if (call->traits & PRESUMED || permits[call->number] == REFUSED)
+        if (!is_tried_with(call, trial->subject) || permits[call->number] == REFUSED)
             continue;
         long result = make_idle_call(call->number);
         if (call->traits & VITAL && (result == -EPERM || result == -ENOSYS))
@@ -156,13 +170,14 @@ static bool run_child(struct trial *trial)
     return trial->begun;
 }
 
-static bool hold_trial(void)
+static bool hold_trial(long subject)
 {
     long memory = gl_sys_raw(SYS_mmap, NULL, sizeof(struct trial), PROT_READ | PROT_WRITE,
                              MAP_SHARED | MAP_ANONYMOUS, -1);
     if (memory < 0)
         return false;
     struct trial *trial = (struct trial *)memory;
+    trial->subject = subject;
     bool held = permits[SYS_clone] != REFUSED && !child_would_be_init(trial);
     while (held && trial->next < GL_COUNT(calls))
         held = run_child(trial);
@@ -172,17 +187,36 @@ static bool hold_trial(void)
     return held;
 }
 
-void gl_permits_try(void)
+static void try_calls(long subject)
 {
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    bool held = hold_trial();
+    bool held = hold_trial(subject);
     FOR_CALLS(call)
     {
-        enum permit permit = held || !(call->traits & UNUSUAL) ? GRANTED : DOUBTED;
-        for (enum permit from = GRANTED; from < REFUSED; from++)
-            change(call, from, permit);
+        if (is_tried_with(call, subject))
+            revise(call, held || !(call->traits & UNUSUAL) ? GRANTED : DOUBTED);
     }
     gl_signal_mask(SIG_SETMASK, mask);
+}
+
+void gl_permits_try(void)
+{
+    FOR_CALLS(call)
+    {
+        if (call->traits & SELDOM)
+            revise(call, UNTRIED);
+    }
+    try_calls(ALL_OTHERS);
+}
+
+static long subject_for(long number)
+{
+    FOR_CALLS(call)
+    {
+        if (call->number == number && call->traits & SELDOM)
+            return number;
+    }
+    return ALL_OTHERS;
 }
 
 /* ---- Asking ---- */
@@ -192,7 +226,7 @@ bool gl_permits_call(long number)
     if ((unsigned long)number >= CALL_NUMBERS)
         return true;
     if (GL_UNLIKELY(permits[number] == UNTRIED))
-        gl_permits_try();
+        try_calls(subject_for(number));
     return permits[number] == GRANTED;
 }
 
@@ -232,7 +266,7 @@ void gl_permits_init(void)
     FOR_CALLS(call)
     {
         if (!(call->traits & PRESUMED))
-            change(call, GRANTED, UNTRIED);
+            revise(call, UNTRIED);
     }
 }
 
@@ -244,6 +278,15 @@ void gl_permits_review(void)
         return;
     gl_permits_try();
     reviewed_in_pid = pid;
+}
+
+void gl_permits_end_trials(void)
+{
+    FOR_CALLS(call)
+    {
+        if (permits[call->number] == UNTRIED)
+            revise(call, call->traits & UNUSUAL ? DOUBTED : GRANTED);
+    }
 }
 
 bool gl_permits_admit_filter(uintptr_t program)

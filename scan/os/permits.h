@@ -28,6 +28,9 @@ void gl_permits_try(void);
 /* Before threads inherit the caller's filters: does that once in each process that has any. */
 void gl_permits_review(void);
 
+/* For a collector that retires: a filter may kill for making the child. */
+void gl_permits_end_trials(void);
+
 /* Before the program installs the struct sock_fprog at `program`. Returns false if the collector
  * cannot work under it. */
 bool gl_permits_admit_filter(uintptr_t program);

@@ -1,11 +1,14 @@
 #include "scan/os/privileges.h"
 
 #include "scan/os/own.h"
+#include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/signal.h"
 
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/types.h>
@@ -116,11 +119,8 @@ bool gl_privileges_copy(long number, int leader)
     return copied;
 }
 
-/* A filter may kill for these calls: systemd's count them as a debugger's. */
 static int borrow_descriptor(long fd)
 {
-    if (gl_sys(SYS_prctl, PR_GET_SECCOMP) != 0)
-        return -1;
     int process = (int)gl_sys(SYS_pidfd_open, gl_sys(SYS_getpid), 0);
     int copy = (int)gl_sys(SYS_pidfd_getfd, process, fd, 0);
     gl_close(&process);
@@ -146,6 +146,22 @@ bool gl_privileges_repeat(long number, const long args[static 5])
     bool repeated = gl_services_each(make_call);
     unlock_model(held);
     return repeated;
+}
+
+static bool sees_one_program_thread(void)
+{
+    return gl_on_clerk() || gl_proc_thread_count() == gl_service_count() + 1;
+}
+
+bool gl_privileges_share_filters(void)
+{
+    struct sock_fprog allow = {1, &(struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+    uint64_t held = lock_model();
+    bool shared =
+        gl_services_each(sees_one_program_thread) &&
+        gl_sys(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &allow) == 0;
+    unlock_model(held);
+    return shared;
 }
 
 bool gl_is_undumpable(void)

@@ -15,6 +15,10 @@ bool gl_privileges_copy(long number, int leader);
 /* Has every service thread make the same call. */
 bool gl_privileges_repeat(long number, const long args[static 5]);
 
+/* If the caller is the program's only thread, gives the service threads its very seccomp filters.
+ * Equal ones of their own would make the program's next TSYNC fail. */
+bool gl_privileges_share_filters(void);
+
 /* False if the kernel will not tell. */
 bool gl_is_undumpable(void);
 

@@ -82,7 +82,8 @@ static void service_main(void *argument)
     gl_sys(SYS_prctl, PR_SET_NAME, service->name);
     gl_sys(SYS_prctl, PR_SET_TIMERSLACK, GL_US);
     /* A real-time policy inherited from the creator would let marking starve the program. */
-    gl_sys(SYS_sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
+    if (gl_sys(SYS_sched_getscheduler, 0) != SCHED_OTHER)
+        gl_sys(SYS_sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
     gl_signal_mask(SIG_SETMASK, ~GL_SIGNAL_BIT(GL_STOP_SIGNAL));
     service->body(service->argument);
     services.ended_cpu_ns += gl_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -199,14 +200,28 @@ static void ring_clerk(void)
     gl_futex_wake_all(&services.clerk_bell);
 }
 
+bool gl_services_hire_clerk(void)
+{
+    services.clerk_dismissed = false;
+    if (!services.clerk && !services.without_clerk)
+        services.clerk = gl_service_start("gleaner-clerk", clerk_main, NULL);
+    return services.clerk || services.without_clerk;
+}
+
+void gl_services_dismiss_clerk(void)
+{
+    services.clerk_dismissed = true;
+    ring_clerk();
+    if (services.clerk)
+        gl_service_join(services.clerk);
+    services.clerk = NULL;
+}
+
 bool gl_services_begin(void (*body)(void *), void *argument)
 {
     services.first_body = (struct errand){.run = body, .argument = argument};
     services.started = 0;
-    services.clerk_dismissed = false;
-    if (!services.without_clerk)
-        services.clerk = gl_service_start("gleaner-clerk", clerk_main, NULL);
-    if (services.clerk || services.without_clerk)
+    if (gl_services_hire_clerk())
         services.first = start("gleaner", first_main, NULL, true);
     while (services.first && !services.started)
         gl_spin_then_wait(&services.started, 0, GL_FOREVER);
@@ -220,11 +235,8 @@ void gl_services_end(void)
 {
     if (services.first)
         gl_service_join(services.first);
-    services.clerk_dismissed = true;
-    ring_clerk();
-    if (services.clerk)
-        gl_service_join(services.clerk);
-    services.first = services.clerk = NULL;
+    services.first = NULL;
+    gl_services_dismiss_clerk();
 }
 
 bool gl_is_service_stack(uintptr_t address)

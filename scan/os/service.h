@@ -24,6 +24,10 @@ bool gl_services_begin(void (*body)(void *), void *argument);
 /* From a program thread: waits for that `body` to return, and for all threads to be gone. */
 void gl_services_end(void);
 
+/* From a program thread, while the others stand by: for a change of the descriptor table. */
+void gl_services_dismiss_clerk(void);
+bool gl_services_hire_clerk(void);
+
 /* From a service thread: starts another. Returns NULL on failure. */
 struct gl_service *gl_service_start(const char *name, void (*body)(void *), void *argument);
 void gl_service_join(struct gl_service *service);

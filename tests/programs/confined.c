@@ -71,7 +71,7 @@ static void kill_inline_for(unsigned number, long flags)
 
 static void inline_filter_first(void)
 {
-    kill_inline_for(SYS_sched_setscheduler, 0);
+    kill_inline_for(SYS_fadvise64, 0);
     leak(NULL);
 }
 
@@ -84,19 +84,58 @@ static void inline_filter_on_all_threads(void)
 
 static void own_filter(void)
 {
-    filter_call(SYS_sched_setscheduler, SECCOMP_RET_KILL_PROCESS);
+    filter_call(SYS_fadvise64, SECCOMP_RET_KILL_PROCESS);
     leak(NULL);
 }
 
-static void new_pid_namespace(void)
+static void jail_with_filter(void)
 {
-    if (inline_syscall(SYS_unshare, CLONE_NEWPID, 0, 0, 0) != 0)
+    enter_jail();
+    filter_call(SYS_ptrace, SECCOMP_RET_ERRNO | EPERM);
+}
+
+static void jail_then_inline_filter_on_all_threads(void)
+{
+    jail_with_filter();
+    kill_inline_for(SYS_mount, SECCOMP_FILTER_FLAG_TSYNC);
+    leak(NULL);
+}
+
+static void jail_then_own_descriptors(void)
+{
+    enter_jail();
+    CHECK(unshare(CLONE_FILES) == 0);
+    leak(NULL);
+}
+
+static void jail_then_namespace(void)
+{
+    int names = open("/proc/self/ns/uts", O_RDONLY);
+    jail_with_filter();
+    if (setns(names, CLONE_NEWUTS) != 0)
+        skip("setns is not permitted");
+    leak(NULL);
+}
+
+static void leak_before_init_starts(long unshared)
+{
+    if (unshared != 0)
         skip("needs root");
     leak(NULL);
     pid_t child = fork();
     if (child == 0)
         _exit(getpid() != 1);
     CHECK(wait_status(child) == 0);
+}
+
+static void new_pid_namespace(void)
+{
+    leak_before_init_starts(unshare(CLONE_NEWPID));
+}
+
+static void inline_pid_namespace(void)
+{
+    leak_before_init_starts(inline_syscall(SYS_unshare, CLONE_NEWPID, 0, 0, 0));
 }
 
 static void child_in_jail(void)
@@ -172,7 +211,11 @@ int main(int argc, char **argv)
         SCENE(inline_filter_first),
         SCENE(inline_filter_on_all_threads),
         SCENE(own_filter),
+        SCENE(jail_then_inline_filter_on_all_threads),
+        SCENE(jail_then_own_descriptors),
+        SCENE(jail_then_namespace),
         SCENE(new_pid_namespace),
+        SCENE(inline_pid_namespace),
         SCENE(child_in_jail),
         SCENE(children_that_start_late),
         SCENE(registrations_and_locks),

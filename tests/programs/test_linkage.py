@@ -17,8 +17,7 @@ MALLOC_FAMILY = {
 # must observe.
 BEYOND_LIBC = re.compile(r"gleaner_|__lsan_|_Z(nw|na|dl|da)|io_")
 SYSTEM_CALL = re.compile(r"gl_sys\(\s*SYS_(\w+)")
-# Made only for the program, or only without a filter.
-NOT_JUDGED = {"pidfd_send_signal", "pidfd_open", "pidfd_getfd"}
+NOT_JUDGED = {"pidfd_send_signal"}  # It is made only for the program.
 
 
 def output(*command):

@@ -90,13 +90,14 @@ class Filters(Confined):
         self.assertIn("seccomp filter", recording.summaries()[0]["halted"])
 
     def test_a_trial_leaves_no_core(self):
-        for call in "prctl", "mincore":
+        for call in "prctl", "fadvise64":
             self.play("plain", answer(call, KILL), leak_mib=16,
                       launcher=["prlimit", "--core=unlimited"])
             self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_a_trial_does_not_use_up_a_new_pid_namespace(self):
-        self.play("new_pid_namespace", answer("mincore", KILL), leak_mib=16)
+        self.play("new_pid_namespace", answer("fadvise64", KILL), leak_mib=16)
+        self.play("inline_pid_namespace", answer("mincore", KILL), leak_mib=16)
 
     def test_a_filter_that_the_program_installs(self):
         for scene, options in (
@@ -106,6 +107,11 @@ class Filters(Confined):
         ):
             with self.subTest(scene):
                 self.assert_plugged(self.play(scene, settings=preload(LIBRARY, options)))
+
+    def test_further_steps_in_a_jail(self):
+        for step in "inline_filter_on_all_threads", "own_descriptors", "namespace":
+            with self.subTest(step):
+                self.assert_plugged(self.play(f"jail_then_{step}"))
 
     def test_a_child_that_is_forked_in_a_jail_lives(self):
         self.play("child_in_jail", leak_mib=32)
@@ -131,7 +137,7 @@ class Doctor(PreloadedTest):
                 self.assertRegex(findings["rehearsal"], "^ok .*given back.*barrier=(?!none)")
                 self.assertRegex(findings["seccomp"], "^ok a filter is in force")
                 service = "service" in profile.__name__
-                self.assertEqual("without mincore" in findings["seccomp"], service)
+                self.assertEqual("without mincore," in findings["seccomp"], service)
                 if not service:
                     self.assertRegex(findings["uffd"], "^warning unavailable: .*seccomp filter")
 
