@@ -184,3 +184,11 @@ GL_EXPORT int signalfd(int fd, const sigset_t *set, int flags)
 {
     return gl_next(signalfd)(fd, STRIPPED(set), flags);
 }
+
+GL_NEXT(sigprocmask);
+
+/* An old glibc lets this block the signals that it reserves. */
+GL_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *previous)
+{
+    return gl_next(sigprocmask)(how, how == SIG_UNBLOCK ? set : STRIPPED(set), previous);
+}
