@@ -3,6 +3,7 @@
 #include "preload/hunt/cfi.h"
 #include "preload/hunt/loaded.h"
 #include "preload/hunt/state.h"
+#include "scan/os/proc.h"
 #include "scan/os/text.h"
 
 #include <limits.h>
@@ -71,7 +72,7 @@ static void find_file(struct gl_raw_module *raw, struct gl_range mapping, const 
     static const char deleted[] = " (deleted)";
     char link[64];
     if (raw->flags & GL_MODULE_MAIN && getauxval(AT_BASE))
-        gl_format(link, sizeof link, "/proc/thread-self/exe");
+        gl_format(link, sizeof link, "%s", gl_proc_thread_path("exe").text);
     else
         gl_format(link, sizeof link, "/proc/self/map_files/%lx-%lx", mapping.start, mapping.end);
     long length = gl_sys(SYS_readlink, link, modules.path, sizeof modules.path - 1);

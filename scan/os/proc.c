@@ -8,14 +8,42 @@
 #include <string.h>
 #include <sys/uio.h>
 
-/* Not /proc/self, whose memory files go empty when the main thread exits. */
-static const char *const paths[GL_PROC_FILES] = {
-    "/proc/thread-self/stat",    "/proc/thread-self/maps", "/proc/thread-self/smaps",
-    "/proc/thread-self/pagemap", "/proc/thread-self/mem",  "/proc/self/stat",
-    "/proc/thread-self/status",
+static const char *const names[GL_PROC_FILES] = {
+    "stat", "maps", "smaps", "pagemap", "mem", [GL_PROC_STATUS] = "status",
 };
 
 static int descriptors_plus_one[GL_PROC_FILES];
+
+struct gl_proc_path gl_proc_thread_directory(void)
+{
+    struct gl_proc_path path = {"/proc/"};
+    size_t length = strlen(path.text);
+    /* The link has the right ids even in the /proc of another pid namespace. Linux 3.17 added it.
+     */
+    if (gl_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", path.text + length,
+               sizeof path.text - length - 1) < 0)
+        gl_format(path.text, sizeof path.text, "/proc/self/task/%ld", gl_sys(SYS_gettid));
+    return path;
+}
+
+struct gl_proc_path gl_proc_thread_path(const char *format, ...)
+{
+    struct gl_proc_path path = gl_proc_thread_directory();
+    size_t length = strlen(path.text);
+    path.text[length++] = '/';
+    va_list arguments;
+    va_start(arguments, format);
+    gl_vformat(path.text + length, sizeof path.text - length, format, arguments);
+    va_end(arguments);
+    return path;
+}
+
+static int open_file(enum gl_proc_file file)
+{
+    if (file == GL_PROC_LEADER_STAT)
+        return gl_open("/proc/self/stat", O_RDONLY);
+    return gl_open(gl_proc_thread_path("%s", names[file]).text, O_RDONLY);
+}
 
 int gl_proc_fd(enum gl_proc_file file)
 {
@@ -25,7 +53,7 @@ int gl_proc_fd(enum gl_proc_file file)
 void gl_proc_open(void)
 {
     for (unsigned file = 0; file < GL_PROC_FILES; file++) {
-        int fd = gl_proc_fd(file) < 0 ? gl_open(paths[file], O_RDONLY) : -1;
+        int fd = gl_proc_fd(file) < 0 ? open_file(file) : -1;
         if (fd >= 0)
             descriptors_plus_one[file] = fd + 1;
     }
@@ -45,7 +73,7 @@ void gl_proc_forget(void)
 
 static void try_opening(void *opened)
 {
-    int fd = gl_on_service_thread() ? gl_open(paths[GL_PROC_MAPS], O_RDONLY) : -1;
+    int fd = gl_on_service_thread() ? open_file(GL_PROC_MAPS) : -1;
     *(bool *)opened = fd >= 0;
     gl_close(&fd);
 }
@@ -112,7 +140,7 @@ uint64_t gl_proc_filter_count(void)
 uint64_t gl_proc_descriptor_slots(void)
 {
     char text[GL_KIB];
-    return gl_read_file(paths[GL_PROC_STATUS], text, sizeof text) > 0
+    return gl_read_file(gl_proc_thread_path("status").text, text, sizeof text) > 0
                ? status_number(text, "\nFDSize:")
                : 0;
 }

@@ -18,6 +18,16 @@ enum gl_proc_file {
     GL_PROC_FILES
 };
 
+struct gl_proc_path {
+    char text[64];
+};
+
+/* The caller's own directory, and a file in it. Those of /proc/self go empty when the main thread
+ * exits. */
+struct gl_proc_path gl_proc_thread_directory(void);
+struct gl_proc_path gl_proc_thread_path(const char *format, ...)
+    __attribute__((format(printf, 1, 2)));
+
 /* Opens those that are not open yet. */
 void gl_proc_open(void);
 void gl_proc_close(void);

@@ -4,7 +4,7 @@
 #include "../compat/cases/sandbox.h"
 #include <mqueue.h>
 #include <sched.h>
-#include <sys/file.h>
+#include <sys/mount.h>
 
 static size_t leak_bytes;
 static volatile sig_atomic_t signals;
@@ -138,6 +138,16 @@ static void inline_pid_namespace(void)
     leak_before_init_starts(inline_syscall(SYS_unshare, CLONE_NEWPID, 0, 0, 0));
 }
 
+// As before Linux 3.17.
+static void proc_without_thread_self(void)
+{
+    if (unshare(CLONE_NEWNS) != 0 || mount("", "/", "", MS_REC | MS_PRIVATE, NULL) != 0)
+        skip("needs root");
+    CHECK(mount("/proc", "/mnt", "", MS_BIND | MS_REC, NULL) == 0);
+    CHECK(mount("", "/proc", "tmpfs", 0, NULL) == 0 && symlink("/mnt/self", "/proc/self") == 0);
+    leak(NULL);
+}
+
 static void child_in_jail(void)
 {
     enter_jail();
@@ -216,6 +226,7 @@ int main(int argc, char **argv)
         SCENE(jail_then_namespace),
         SCENE(new_pid_namespace),
         SCENE(inline_pid_namespace),
+        SCENE(proc_without_thread_self),
         SCENE(child_in_jail),
         SCENE(children_that_start_late),
         SCENE(registrations_and_locks),

@@ -15,7 +15,7 @@ PROFILES = [
     profiles.docker,
     profiles.docker_on_linux_5_8,
 ]
-LEAK_MIB = 96
+LEAK_MIB = 64
 EXIT_SKIP = 77
 # Without those that the loader makes.
 TRIED_CALL = re.compile(r"CALL\((?!name|brk|pread64|arch_prctl)(\w+), (?![^)]*PRESUMED)([^)]*)\)")
@@ -44,7 +44,7 @@ class Confined(PreloadedTest):
         return run
 
     def assert_plugged(self, run):
-        self.assertLess(run.peak_mib, LEAK_MIB * 2 / 3)
+        self.assertLess(run.peak_mib, LEAK_MIB * 3 / 4)
         self.assertEqual(run.stderr, "")
 
 
@@ -112,6 +112,9 @@ class Filters(Confined):
         for step in "inline_filter_on_all_threads", "own_descriptors", "namespace":
             with self.subTest(step):
                 self.assert_plugged(self.play(f"jail_then_{step}"))
+
+    def test_the_proc_of_an_old_kernel(self):
+        self.assert_plugged(self.play("proc_without_thread_self"))
 
     def test_a_child_that_is_forked_in_a_jail_lives(self):
         self.play("child_in_jail", leak_mib=32)

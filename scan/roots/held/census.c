@@ -1,6 +1,7 @@
 #include "scan/roots/held/census.h"
 
 #include "scan/os/own.h"
+#include "scan/os/proc.h"
 #include "scan/os/text.h"
 
 #include <errno.h>
@@ -54,9 +55,9 @@ struct gl_file gl_file_identify(int fd)
 
 enum gl_file_type gl_file_anonymous_type(int fd)
 {
-    char path[48], target[32] = {0};
-    gl_format(path, sizeof path, "/proc/thread-self/fd/%d", fd);
-    if (gl_sys(SYS_readlinkat, AT_FDCWD, path, target, sizeof target - 1) < 0)
+    char target[32] = {0};
+    struct gl_proc_path path = gl_proc_thread_path("fd/%d", fd);
+    if (gl_sys(SYS_readlinkat, AT_FDCWD, path.text, target, sizeof target - 1) < 0)
         return GL_FILE_ANONYMOUS;
     if (!strcmp(target, "anon_inode:[eventpoll]"))
         return GL_FILE_EPOLL;

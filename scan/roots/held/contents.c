@@ -1,5 +1,6 @@
 /* Reading what waits in the process's own pipes and stream socket pairs, without consuming it. This
  * finds the messages that no wrapper saw, such as those of stdio. */
+#include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
 #include "scan/roots/held/findings.h"
@@ -121,9 +122,8 @@ static long peek_pipe(const struct gl_survey *survey, const struct gl_census_ent
     /* The number may have been reused, and opening a device can have effects. */
     int handle = gl_open(path, O_PATH), source = -1, copy[2] = {-1, -1};
     struct gl_file file = gl_file_identify(handle);
-    gl_format(path, sizeof path, "/proc/thread-self/fd/%d", handle);
     if (file.type == GL_FILE_PIPE && file.id == pipe->key.second)
-        source = gl_open(path, O_RDONLY | O_NONBLOCK);
+        source = gl_open(gl_proc_thread_path("fd/%d", handle).text, O_RDONLY | O_NONBLOCK);
     long size = -ENOENT;
     /* A copy with fewer buffers than the original would silently lack the rest. */
     if (source >= 0 && gl_sys(SYS_pipe2, copy, O_CLOEXEC | O_NONBLOCK) == 0) {

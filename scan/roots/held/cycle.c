@@ -2,6 +2,7 @@
 #include "scan/roots/held.h"
 
 #include "scan/os/habits.h"
+#include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/roots/held/aio.h"
 #include "scan/roots/held/findings.h"
@@ -73,8 +74,7 @@ static void first_half(void *argument)
     round->needs_proc = gl_survey_plan_listings(survey);
     round->needs_proc |= gl_survey_read_sockets(survey);
     if (round->needs_proc) /* /proc/self has no descriptors once the main thread has exited */
-        gl_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", survey->program_thread,
-               sizeof survey->program_thread - 1);
+        survey->program_thread = gl_proc_thread_directory();
     const struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++)
         round->needs_proc |= questions[i].needs_proc;

@@ -71,7 +71,7 @@ static void read_description_line(void *context, const char *line)
 void gl_survey_path(const struct gl_survey *survey, const char *directory, int fd,
                     char path[static GL_SURVEY_PATH])
 {
-    gl_format(path, GL_SURVEY_PATH, "/proc/%s/%s/%d", survey->program_thread, directory, fd);
+    gl_format(path, GL_SURVEY_PATH, "%s/%s/%d", survey->program_thread.text, directory, fd);
 }
 
 /* Returns 0 if every file of `type` was read, else the last error. */

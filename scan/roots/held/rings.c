@@ -1,5 +1,6 @@
 #include "scan/roots/held/rings.h"
 
+#include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
 #include "scan/roots/held/lines.h"
@@ -90,7 +91,7 @@ static void add_to_view(void *context, const char *line)
 
 static void search_view(void *ring)
 {
-    gl_each_line("/proc/thread-self/maps", add_to_view, ring);
+    gl_each_line(gl_proc_thread_path("maps").text, add_to_view, ring);
 }
 
 /* A survey's own mapping exists only under the lock, so it is never mistaken for the program's. */
@@ -264,7 +265,7 @@ void gl_rings_find_closed(void)
     size_t cursor = 0;
     for (struct gl_ring *ring; (ring = gl_table_next(&rings, &cursor));)
         ring->absences = ring->has_descriptor ? 0 : ring->absences + 1;
-    if (gl_each_line("/proc/thread-self/maps", note_mapped, NULL) > 0)
+    if (gl_each_line(gl_proc_thread_path("maps").text, note_mapped, NULL) > 0)
         gl_table_sweep(&rings, is_open, ledger);
     gl_held_release();
 }

@@ -6,6 +6,7 @@
 #define GL_HELD_SURVEY_H
 
 #include "scan/os/own.h"
+#include "scan/os/proc.h"
 #include "scan/roots/held/census.h"
 #include "scan/roots/held/notes.h"
 
@@ -26,7 +27,8 @@ struct gl_survey {
     uint64_t began;             /* the ledger's clock */
     struct gl_vector questions; /* of gl_question */
     struct gl_census census;
-    char program_thread[48]; /* the directory of a thread that has the program's descriptors */
+    struct gl_proc_path
+        program_thread; /* the directory of one that has the program's descriptors */
     bool lists_timers;
     struct gl_vector own_pipes; /* of gl_census_entry: not empty, and both ends are here */
     struct gl_listed listed;
