@@ -15,19 +15,7 @@
 
 /* From this size on, dropping pages is cheaper than zeroing them. */
 #define ZEROED_BY_KERNEL (4 * GL_MIB)
-/* The kernel keeps other mappings at least this far below the top of the main stack. */
-#define MAIN_STACK_GAP (64 * GL_MIB)
 enum { MOST_COMPLAINTS = 10 };
-
-/* Where the caller's stack is known to end, or 0. */
-static uintptr_t end_of_stack(uintptr_t frame)
-{
-    extern uintptr_t main_stack_end __asm__("__libc_stack_end");
-    const struct gl_thread *thread = gl_local.thread;
-    if (thread && gl_range_has(thread->stack, frame))
-        return thread->stack.end;
-    return main_stack_end - frame < MAIN_STACK_GAP ? main_stack_end : 0;
-}
 
 /* Leaves in *outermost whether the caller may wait for the collector. */
 static struct gl_cached take(unsigned class, size_t request, size_t alignment, uintptr_t frame,
@@ -42,7 +30,7 @@ static struct gl_cached take(unsigned class, size_t request, size_t alignment, u
         gl_heap_take_slots(&gl_heap, 0, class, &slot, 1);
     else if (GL_UNLIKELY(gl_peek(&gl_heap.segregated[class])))
         slot = gl_cache_take_from_lane(&gl_heap, cache, class,
-                                       gl_lane_of(class, frame, end_of_stack(frame)));
+                                       gl_lane_of(class, frame, gl_end_of_stack(frame)));
     else
         slot = gl_cache_take(&gl_heap, cache, class);
     gl_allow_stops();

@@ -1,7 +1,7 @@
 /* Pointers inside what is written to pipes, local sockets, eventfds and message queues. */
 #include "preload/held/observers.h"
+#include "preload/held/reader.h"
 #include "preload/host.h"
-#include "scan/cycle/inspect.h"
 #include "scan/roots/held/census.h"
 #include "scan/roots/held/payload.h"
 
@@ -18,6 +18,9 @@ enum { SOCKET_OVERHEAD = 512 };
 
 enum { PARTIAL_WORD = sizeof(uint64_t) - 1 };
 
+/* How much of a message is copied at a time, to a stack that may be a small handler's. */
+enum { STRIDE = 512 };
+
 struct search {
     struct gl_held_note note;
     enum gl_held_kind kind; /* what the call implies, or GL_HELD_PIPE for any file */
@@ -25,6 +28,7 @@ struct search {
     const void *address; /* of the receiver */
     size_t address_size;
     struct gl_seam seam;
+    struct gl_reader reader;
     bool identified, has_seam;
 };
 
@@ -43,14 +47,23 @@ static void begin(struct search *search, const struct gl_held_call *call, enum g
     search->bytes = bytes;
     search->address = NULL;
     search->address_size = 0;
+    search->reader = (struct gl_reader){0};
     search->identified = search->has_seam = false;
 }
 
-static uint64_t hash_address(const struct search *search)
+static bool fetch(struct search *search, void *to, const void *from, size_t size)
 {
+    return gl_reader_copy(&search->reader, to, (uintptr_t)from, size) == size;
+}
+
+static uint64_t hash_address(struct search *search)
+{
+    uint8_t address[sizeof(struct sockaddr_storage)];
+    size_t size = gl_reader_copy(&search->reader, address, (uintptr_t)search->address,
+                                 gl_min(search->address_size, sizeof address));
     uint64_t hash = 0;
-    for (size_t i = 0; search->address && i < search->address_size; i++)
-        hash = gl_hash_pair(hash, ((const uint8_t *)search->address)[i]);
+    for (size_t i = 0; i < size; i++)
+        hash = gl_hash_pair(hash, address[i]);
     return hash;
 }
 
@@ -147,58 +160,42 @@ static void consider(void *context, uintptr_t at, uintptr_t word)
         flush(search);
 }
 
-/* A write to /dev/null succeeds whatever the address, so a page outside the heap is tried once. */
-static bool page_is_plausible(uintptr_t address)
-{
-    static _Atomic uintptr_t readable_pages[256];
-    gl_chunk_entry entry = gl_chunks_entry(&gl_heap.chunks, address);
-    if (entry && !(gl_peek(&gl_entry_span(entry)->flags) & GL_SPAN_GUARDED))
-        return true;
-    uintptr_t page = address / GL_PAGE;
-    _Atomic uintptr_t *known = &readable_pages[page % GL_COUNT(readable_pages)];
-    if (!entry && gl_peek(known) == ~page)
-        return true;
-    if (gl_collector_retired() || !gl_is_readable(address, 1))
-        return false;
-    gl_poke(known, ~page);
-    return true;
-}
-
 static bool is_worth_searching(struct search *search)
 {
     return search->bytes < LONG_MESSAGE || may_come_back(search);
-}
-
-/* The receiver may have freed and reused the call's vector by now, so no address is trusted. */
-static bool may_read(const void *buffer, size_t size)
-{
-    return page_is_plausible((uintptr_t)buffer) && page_is_plausible((uintptr_t)buffer + size - 1);
 }
 
 /* The kernel took the first `sent` of `size` bytes, and perhaps the start of a pointer. */
 static void search_buffer(struct search *search, const void *buffer, size_t size, size_t sent)
 {
     size = gl_min(size, sent + PARTIAL_WORD);
-    if (sent == 0 || !is_worth_searching(search) || !may_read(buffer, size))
+    if (sent == 0 || !is_worth_searching(search))
         return;
     /* A buffered writer may flush in the middle of a pointer, as a vector may split one. */
     _Atomic uint64_t *kept = &seams[(unsigned)search->note.message.label % GL_COUNT(seams)];
     if (!search->has_seam)
         search->seam.bytes = ~gl_peek(kept);
     search->has_seam = true;
-    gl_seam_words(&search->seam, buffer, sent, consider, search);
+    for (size_t at = 0, copied = STRIDE; at < sent && copied >= STRIDE; at += STRIDE) {
+        char copy[STRIDE + PARTIAL_WORD];
+        copied = gl_reader_copy(&search->reader, copy, (uintptr_t)buffer + at,
+                                gl_min(size - at, sizeof copy));
+        gl_seam_words(&search->seam, copy, gl_min(gl_min(copied, STRIDE), sent - at), consider,
+                      search);
+        gl_message_words(copy, copied, consider, search);
+    }
     gl_poke(kept, ~search->seam.bytes);
-    gl_message_words(buffer, size, consider, search);
 }
 
 static void search_vector(struct search *search, const struct iovec *parts, size_t count)
 {
     size_t left = is_worth_searching(search) ? search->bytes : 0;
-    for (size_t i = 0;
-         i < gl_min(count, UIO_MAXIOV) && left > 0 && may_read(&parts[i], sizeof *parts); i++) {
-        const volatile struct iovec *given = &parts[i];
-        const char *part = given->iov_base;
-        size_t size = given->iov_len, sent = gl_min(size, left);
+    struct iovec given;
+    for (size_t i = 0; i < gl_min(count, UIO_MAXIOV) && left > 0 &&
+                       fetch(search, &given, &parts[i], sizeof given);
+         i++) {
+        const char *part = given.iov_base;
+        size_t size = given.iov_len, sent = gl_min(size, left);
         if (search->kind == GL_HELD_SPLICED && sent)
             consider(search, 0, (uintptr_t)part);
         search_buffer(search, part, size, sent);
@@ -257,35 +254,43 @@ void gl_saw_sendto(const struct gl_held_call *call)
     search_call(&search, call);
 }
 
-static void search_header(const struct gl_held_call *call, const struct msghdr *header, size_t sent)
+static void search_header(struct search *search, const struct msghdr *header)
 {
-    struct search search;
-    begin(&search, call, GL_HELD_SOCKET, sent);
-    search.address = header->msg_name;
-    search.address_size = gl_min(header->msg_namelen, sizeof(struct sockaddr_storage));
-    if (search.address && !may_read(search.address, search.address_size))
-        search.address = NULL;
-    search_vector(&search, header->msg_iov, header->msg_iovlen);
+    search->address = header->msg_name;
+    search->address_size = header->msg_namelen;
+    search_vector(search, header->msg_iov, header->msg_iovlen);
 }
 
 void gl_saw_sendmsg(const struct gl_held_call *call)
 {
-    search_header(call, (const struct msghdr *)call->args[1], (size_t)call->result);
+    struct search search;
+    struct msghdr header;
+    begin(&search, call, GL_HELD_SOCKET, (size_t)call->result);
+    if (fetch(&search, &header, (const void *)call->args[1], sizeof header))
+        search_header(&search, &header);
 }
 
 void gl_saw_sendmmsg(const struct gl_held_call *call)
 {
     const struct mmsghdr *messages = (const struct mmsghdr *)call->args[1];
-    for (long i = 0; i < call->result; i++)
-        search_header(call, &messages[i].msg_hdr, messages[i].msg_len);
+    for (long i = 0; i < call->result; i++) {
+        struct search search;
+        struct mmsghdr message;
+        begin(&search, call, GL_HELD_SOCKET, 0);
+        if (!fetch(&search, &message, &messages[i], sizeof message))
+            return;
+        search.bytes = message.msg_len;
+        search_header(&search, &message.msg_hdr);
+    }
 }
 
 /* A datagram socket can be connected again, while the last peer has yet to read. */
 void gl_saw_connect(const struct gl_held_call *call)
 {
-    const struct sockaddr *peer = (const struct sockaddr *)call->args[1];
-    if (!gl_held_clock() || (socklen_t)call->args[2] < sizeof peer->sa_family ||
-        peer->sa_family != AF_UNIX || !gl_held_may_note())
+    sa_family_t family = AF_UNSPEC;
+    if (gl_held_clock() && (socklen_t)call->args[2] >= sizeof family)
+        gl_reader_copy(&(struct gl_reader){0}, &family, (uintptr_t)call->args[1], sizeof family);
+    if (family != AF_UNIX || !gl_held_may_note())
         return;
     gl_source socket = gl_source_of(GL_HELD_SOCKET, gl_file_identify((int)call->args[0]).id);
     gl_held_post(&(struct gl_held_note){{.source = socket}, .verb = GL_NOTE_REROUTE});
@@ -316,7 +321,7 @@ void gl_saw_msgsnd(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_SYSV_QUEUE, sizeof(long) + (size_t)call->args[2]);
-    search.note.message.route = gl_load_word((uintptr_t)call->args[1]);
+    fetch(&search, &search.note.message.route, (const void *)call->args[1], sizeof(long));
     search_buffer(&search, (const void *)call->args[1], search.bytes, search.bytes);
     flush(&search);
 }

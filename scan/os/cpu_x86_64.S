@@ -79,4 +79,15 @@ GL_LABEL(gl_cpu_try_failed)
     ret
 GL_END(gl_cpu_try)
 
+/* (to, from, size) */
+GL_FUNCTION(gl_cpu_copy)
+    mov %rdx, %rcx
+GL_LABEL(gl_cpu_copying)
+    rep movsb
+GL_LABEL(gl_cpu_copied)
+    test %rcx, %rcx
+    sete %al
+    ret
+GL_END(gl_cpu_copy)
+
     .section .note.GNU-stack, "", @progbits

@@ -18,6 +18,10 @@ bool gl_guarded(unsigned slot, void (*body)(void *), void *argument)
 
 bool gl_guard_catch(ucontext_t *context)
 {
+    if (*gl_context_pc(context) == (uintptr_t)gl_cpu_copying) {
+        *gl_context_pc(context) = (uintptr_t)gl_cpu_copied;
+        return true;
+    }
     /* Not through memory: a thread that the program cloned itself may have no control block. */
     uintptr_t self = gl_cpu_thread_pointer_register();
     for (unsigned slot = 0; self && slot < GL_MARKERS_MAX; slot++) {

@@ -8,7 +8,7 @@
  * number: one thread at a time uses it. Faults must be unblocked and lead to gl_guard_catch. */
 bool gl_guarded(unsigned slot, void (*body)(void *), void *argument);
 
-/* For the fault handler: makes `context` return from gl_guarded, if it is inside. */
+/* For the fault handler: makes `context` return from gl_guarded or gl_cpu_copy, if it is inside. */
 bool gl_guard_catch(ucontext_t *context);
 
 #endif
