@@ -2,9 +2,11 @@
 
 #include "scan/os/proc.h"
 #include "scan/os/text.h"
+#include "scan/roots/devices.h"
 #include "scan/roots/held.h"
 
 #include <string.h>
+#include <sys/sysmacros.h>
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -71,14 +73,18 @@ static const char *parse_line(struct gl_vector *mappings, const char *line)
     mapping.writable = line[2] == 'w';
     mapping.executable = line[3] == 'x';
     mapping.shared = line[4] == 's';
-    line = strchr(line, ':'); /* inside the device number */
-    if (!line)
+    line += strlen(" rwxp");
+    gl_read_number(&line, 16); /* the offset */
+    unsigned major = (unsigned)gl_read_number(&line, 16);
+    if (*line++ != ':')
         return "the list of mappings is malformed";
-    line++;
-    gl_read_number(&line, 16);
+    uint64_t file_system = makedev(major, (unsigned)gl_read_number(&line, 16));
     mapping.inode = gl_read_number(&line, 10);
     line += strspn(line, " ");
     mapping.backing = backing_of(line);
+    if (mapping.backing == GL_BACKING_DEVICE && starts_with(line, "/dev/") &&
+        gl_is_regular_file(line, file_system, mapping.inode))
+        mapping.backing = GL_BACKING_MEMORY_FILE;
 
     /* A mapping that changes between two reads is listed again. */
     if (mappings->count) {
