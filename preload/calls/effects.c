@@ -2,6 +2,7 @@
 
 #include "preload/calls/confinement.h"
 #include "preload/calls/discarding.h"
+#include "preload/calls/userfaults.h"
 #include "preload/exit.h"
 #include "preload/fork.h"
 #include "preload/symbols.h"
@@ -64,6 +65,9 @@ void gl_effect_before(struct gl_effect *effect)
     case SYS_userfaultfd: /* a mapping can be registered only once */
         gl_collector_give_up(GL_BARRIER_UFFD);
         break;
+    case SYS_ioctl:
+        gl_before_ioctl((unsigned)args[1], (uintptr_t)args[2]);
+        break;
     case SYS_fork:
     case SYS_clone:
     case SYS_clone3:
@@ -101,10 +105,11 @@ bool gl_effect_retry(struct gl_effect *effect, int error)
 {
     /* Growing in place fails as a matter of course. One retry only, since threads go on freeing. */
     bool may_move = effect->number == SYS_mremap && effect->args[3] & MREMAP_MAYMOVE;
-    if ((effect->number == SYS_mmap || may_move) && error == ENOMEM &&
+    bool maps = effect->number == SYS_mmap || effect->number == SYS_shmat || may_move;
+    if ((maps || effect->number == SYS_mlockall) && error == ENOMEM &&
         !effect->short_of_addresses) {
         effect->short_of_addresses = true;
-        return !effect->begun && gl_return_addresses_if_limited();
+        return !effect->begun && (maps ? gl_return_addresses_if_limited() : gl_return_addresses());
     }
     /* While the uffd barrier has one of two neighbouring mappings registered, they do not merge. */
     if (effect->number != SYS_mremap || error != EFAULT || effect->begun || !gl_service_count())
@@ -151,6 +156,7 @@ void gl_before_dlopen(const char *path, int flags)
 {
     (void)path;
     gl_redirect_libc(flags & RTLD_DEEPBIND);
+    gl_return_addresses_if_limited(); /* a wrapper without a frame cannot try again */
 }
 
 void gl_before_makecontext(const ucontext_t *context)

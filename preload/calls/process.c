@@ -20,7 +20,10 @@ int pivot_root(const char *root, const char *old_root);
     {                                                                            \
         struct gl_effect effect = {.number = SYS_##call, .args = {__VA_ARGS__}}; \
         gl_effect_before(&effect);                                               \
-        int result = gl_next(name) arguments;                                    \
+        int result;                                                              \
+        do                                                                       \
+            result = gl_next(name) arguments;                                    \
+        while (result < 0 && gl_effect_retry(&effect, errno));                   \
         gl_effect_after(&effect, result);                                        \
         return result;                                                           \
     }

@@ -108,7 +108,7 @@ void gl_verify_marks(struct gl_cycle *cycle)
     while (verification.blocks.count) {
         struct gl_range block = verification.block =
             ((struct gl_range *)verification.blocks.items)[--verification.blocks.count];
-        if (block.end - block.start < SPARSE_BLOCK)
+        if (block.end - block.start < SPARSE_BLOCK && !gl_may_be_served(cycle->heap, block.start))
             check_range(&verification, block);
         else
             gl_pages_each(block, GL_PAGES_ANONYMOUS, check_range, &verification);

@@ -12,7 +12,7 @@
 #define SPARSE_BLOCK (256 * GL_KIB)
 
 /* The kind of work, in the low bits of a range's start. */
-enum { WORDS, DIRTY, SPARSE, KIND_MASK = 7 };
+enum { WORDS, DIRTY, SPARSE, PRESENT, KIND_MASK = 7 };
 
 GL_INLINE void push(struct gl_marker *marker, uintptr_t start, uintptr_t end)
 {
@@ -143,19 +143,25 @@ static void expand_dirty(struct gl_marker *marker, struct gl_range pages)
     }
 }
 
+static void push_present(void *marker, struct gl_range range)
+{
+    push(marker, range.start | PRESENT, range.end);
+}
+
 /* Returns what is to be scanned now. */
 GL_NOINLINE static struct gl_range break_down(struct gl_marker *marker, struct gl_range work)
 {
     unsigned kind = work.start & KIND_MASK;
     work.start -= kind;
-    if (kind == WORDS) {
-        push(marker, work.start + PIECE - 8, work.end);
-        return (struct gl_range){work.start, work.start + PIECE};
-    }
-    if (kind == DIRTY)
+    if (kind == DIRTY) {
         expand_dirty(marker, work);
-    else
-        gl_pages_each(work, GL_PAGES_ANONYMOUS, gl_marker_root, marker);
+    } else if (kind == SPARSE || (kind == WORDS && gl_may_be_served(marker->heap, work.start))) {
+        gl_pages_each(work, GL_PAGES_ANONYMOUS, push_present, marker);
+    } else {
+        if (work.end - work.start > PIECE)
+            push(marker, (work.start + PIECE - 8) | kind, work.end);
+        return (struct gl_range){work.start, gl_min(work.start + PIECE, work.end)};
+    }
     return (struct gl_range){0};
 }
 
@@ -164,9 +170,10 @@ GL_INLINE void fill(struct gl_marker *marker, struct gl_batch *batch)
 {
     size_t count = marker->count, filled = 0, bytes = 0;
     size_t wanted = gl_min(PIECE, marker->budget > 0 ? (size_t)marker->budget : 0);
+    size_t longest = gl_peek(&gl_serves_heap_faults) ? 0 : PIECE; /* that is taken as it is */
     while (count && filled < GL_MARKER_BATCH && bytes < wanted) {
         struct gl_range work = marker->stack[--count];
-        if (GL_UNLIKELY(work.start & KIND_MASK || work.end - work.start > PIECE)) {
+        if (GL_UNLIKELY(work.start & KIND_MASK || work.end - work.start > longest)) {
             marker->count = count;
             work = break_down(marker, work);
             count = marker->count;

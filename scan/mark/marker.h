@@ -9,6 +9,7 @@
 #define GL_MARKER_H
 
 #include "scan/mark/words.h"
+#include "scan/os/habits.h"
 
 enum { GL_MARKER_STACK = 4096, GL_MARKER_BATCH = 32, GL_MARKER_PIECE = 4096 };
 
@@ -39,6 +40,14 @@ void gl_marker_word(void *marker, uintptr_t at, uintptr_t address);
  * stretch of the heap. */
 void gl_marker_root(void *marker, struct gl_range range);
 void gl_marker_dirty(void *marker, struct gl_range range);
+
+/* Reading a missing page there would wait for one of the program's threads, which may be stopped.
+ */
+GL_INLINE bool gl_may_be_served(const struct gl_heap *heap, uintptr_t address)
+{
+    const struct gl_span *span = gl_entry_span(gl_chunks_entry(&heap->chunks, address));
+    return gl_peek(&gl_serves_heap_faults) && span && gl_peek(&span->flags) & GL_SPAN_REMAPPED;
+}
 
 /* Scans about `bytes`. Returns whether this marker has work left. */
 bool gl_marker_step(struct gl_marker *marker, size_t bytes);

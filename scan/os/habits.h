@@ -20,6 +20,10 @@ extern const char *_Atomic gl_unseen_writer;
 /* The program has made itself non-dumpable; and it has tried to change its user or groups. */
 extern _Atomic bool gl_dumps_forbidden, gl_credentials_changed;
 
+/* Set for good before a userfaultfd of the program's takes on a span that is flagged as remapped.
+ */
+extern _Atomic bool gl_serves_heap_faults;
+
 /* Set before mlockall makes every page present, and for good unless that fails. */
 extern _Atomic bool gl_all_locked;
 

@@ -1,0 +1,1 @@
+char large_table[250 << 20];
