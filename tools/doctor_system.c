@@ -66,6 +66,7 @@ void examine_barriers(struct findings *findings)
         [GL_BARRIER_UFFD] = "asynchronous write protection",
         [GL_BARRIER_SNAPSHOT] = "marking in a copy-on-write clone",
         [GL_BARRIER_NONE] = "marking with the world stopped",
+        [GL_BARRIER_OPTIMISTIC] = "rescanning, which parking uses where uffd is unavailable",
     };
     for (enum gl_barrier_kind kind = 0; kind < GL_BARRIER_KINDS; kind++) {
         char *reason = try_in_child(probe_barrier, (int)kind);

@@ -65,7 +65,8 @@ static void after_unsharing_descriptors(void)
 {
     if (!has_other_threads())
         return;
-    gl_collector_halt("the program's threads have different descriptor tables");
+    if (gl_needs_exact_verdicts(&gl_options))
+        gl_collector_halt("the program's threads have different descriptor tables");
     gl_services_do_without_clerk();
 }
 

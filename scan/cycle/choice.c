@@ -22,11 +22,14 @@ static bool works(enum gl_barrier_kind kind)
     return !(failed & bit);
 }
 
-enum gl_barrier_kind gl_choose_barrier(enum gl_barrier_kind wanted, unsigned passed_over)
+enum gl_barrier_kind gl_choose_barrier(const struct gl_options *options, unsigned passed_over)
 {
-    const enum gl_barrier_kind order[] = {wanted, GL_BARRIER_UFFD, GL_BARRIER_MPROTECT,
-                                          GL_BARRIER_SNAPSHOT};
-    for (size_t i = wanted == GL_BARRIER_AUTO; i < GL_COUNT(order); i++)
+    /* The program can notice the last two, so they serve only by name or where they must. */
+    const enum gl_barrier_kind order[] = {options->barrier, GL_BARRIER_UFFD, GL_BARRIER_OPTIMISTIC,
+                                          GL_BARRIER_MPROTECT, GL_BARRIER_SNAPSHOT};
+    if (gl_needs_exact_verdicts(options))
+        passed_over |= 1U << GL_BARRIER_OPTIMISTIC;
+    for (size_t i = options->barrier == GL_BARRIER_AUTO; i < GL_COUNT(order); i++)
         if (!(passed_over >> order[i] & 1) && works(order[i]))
             return order[i];
     return GL_BARRIER_NONE;

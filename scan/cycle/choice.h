@@ -4,9 +4,9 @@
 
 #include "scan/options/options.h"
 
-/* The best barrier that is not known to fail, starting from the `wanted` one. Probes on first use,
- * so it belongs on the collector's thread. `passed_over` has a bit for each kind to skip. */
-enum gl_barrier_kind gl_choose_barrier(enum gl_barrier_kind wanted, unsigned passed_over);
+/* The best barrier that is not known to fail, starting from the one in `options`. Probes on first
+ * use, so it belongs on the collector's thread. `passed_over` has a bit for each kind to skip. */
+enum gl_barrier_kind gl_choose_barrier(const struct gl_options *options, unsigned passed_over);
 
 /* From any thread: no cycle that starts later uses it. Returns false if it was so already. */
 bool gl_bar_barrier(enum gl_barrier_kind kind);

@@ -70,6 +70,16 @@ void gl_cycle_release(struct gl_cycle *cycle)
 
 /* ---- Roots ---- */
 
+const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact)
+{
+    /* A report lists what was evicted as leaked, so what it would find must not be evicted. */
+    bool reported = cycle->options->control || cycle->options->dump[0];
+    cycle->roots.exact = exact;
+    return gl_held_refresh(gl_heap_used_bytes(cycle->heap), exact      ? GL_HELD_EXACT
+                                                            : reported ? GL_HELD_CURIOUS
+                                                                       : GL_HELD_DISCREET);
+}
+
 const char *gl_cycle_survey(struct gl_cycle *cycle, bool detailed)
 {
     const char *failure = gl_roots_survey(&cycle->roots, cycle->barrier, detailed);
@@ -85,6 +95,7 @@ static void queue_range(void *context, const struct gl_root *root, struct gl_ran
     struct gl_cycle *cycle = context;
     struct gl_marking *marking = &cycle->marking;
     (void)root;
+    cycle->last_root_bytes += range.end - range.start;
     if (!cycle->passed)
         cycle->record.root_bytes += range.end - range.start;
     /* Without memory for packets, there may be more roots than the stack holds. */
@@ -104,6 +115,7 @@ const char *gl_cycle_queue_roots(struct gl_cycle *cycle, struct gl_root_pass pas
     pass.range = queue_range;
     pass.word = queue_word;
     pass.context = cycle;
+    cycle->last_root_bytes = 0;
     return gl_roots_visit(&cycle->roots, &pass);
 }
 
@@ -145,7 +157,7 @@ const char *gl_cycle_finish_marking(struct gl_cycle *cycle, enum gl_root_share s
         gl_marker_dirty(marking->leader, gl_chunks_range(&cycle->heap->chunks));
         gl_marking_drain(marking, 1, regardless, NULL);
     }
-    return marking->unreadable ? unreadable : NULL;
+    return marking->unreadable && cycle->roots.exact ? unreadable : NULL;
 }
 
 void gl_cycle_give_verdict(struct gl_cycle *cycle)
@@ -194,7 +206,7 @@ static enum gl_barrier_kind begin_barrier(struct gl_cycle *cycle, unsigned passe
 {
     for (;;) {
         enum gl_barrier_kind kind =
-            cycle->self ? GL_BARRIER_NONE : gl_choose_barrier(cycle->options->barrier, passed_over);
+            cycle->self ? GL_BARRIER_NONE : gl_choose_barrier(cycle->options, passed_over);
         if (barrier_of(kind) != cycle->barrier)
             drop_barrier(cycle);
         /* Threads that fell asleep before the barrier existed have pinned no buffers. */
@@ -214,7 +226,8 @@ static const char *mark_with(struct gl_cycle *cycle, unsigned passed_over, bool 
     struct gl_cycle_record *record = &cycle->record;
     record->barrier = begin_barrier(cycle, passed_over);
     record->minor = cycle->marks_stick && !complete && !cycle->pacer.wants_major;
-    record->markers = cycle->barrier ? cycle->markers : cycle->markers_stopped;
+    bool optimistic = record->barrier == GL_BARRIER_OPTIMISTIC;
+    record->markers = cycle->barrier || optimistic ? cycle->markers : cycle->markers_stopped;
     record->root_bytes = cycle->first_pass_bytes = 0;
     cycle->passed = cycle->holding = false;
     if (cycle->heap->doubtful && !record->minor)
@@ -225,17 +238,23 @@ static const char *mark_with(struct gl_cycle *cycle, unsigned passed_over, bool 
     gl_roots_forget(&cycle->roots);
     if (cycle->barrier)
         return gl_mark_concurrently(cycle);
+    if (optimistic)
+        return gl_mark_optimistically(cycle);
     return record->barrier == GL_BARRIER_SNAPSHOT ? gl_mark_in_clone(cycle) : mark_stopped(cycle);
 }
 
-static bool is_doomed(void *heap, uintptr_t word)
+static bool is_doomed(void *context, uintptr_t word)
 {
-    return gl_sweep_dooms(heap, word);
+    const struct gl_cycle *cycle = context;
+    bool doomed = gl_sweep_dooms(cycle->heap, word);
+    if (doomed && !cycle->roots.exact) /* saving it is nearly as good as abandoning the cycle */
+        gl_marker_word(cycle->marking.leader, 0, word);
+    return doomed;
 }
 
 static const char *mark(struct gl_cycle *cycle, bool complete)
 {
-    const char *failure = gl_held_refresh(cycle->record.heap_start_bytes);
+    const char *failure = gl_cycle_prepare(cycle, gl_needs_exact_verdicts(cycle->options));
     if (failure)
         return failure;
     failure = mark_with(cycle, 0, complete);
@@ -248,7 +267,10 @@ static const char *mark(struct gl_cycle *cycle, bool complete)
     if (failure)
         return failure;
     gl_look_again(cycle);
-    return cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(is_doomed, cycle->heap);
+    failure = cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(is_doomed, cycle);
+    if (!failure && !gl_marking_drain(&cycle->marking, cycle->markers, gl_cycle_pace, cycle))
+        return gl_cycle_interrupted;
+    return failure;
 }
 
 static void park(struct gl_cycle *cycle)

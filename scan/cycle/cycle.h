@@ -35,6 +35,7 @@ struct gl_cycle {
     struct gl_stop stop;
     struct gl_pause_record pause;
     size_t first_pass_bytes; /* marked by the first pass, or so far */
+    size_t last_root_bytes;  /* queued by the last pass over the roots */
     size_t judged_bytes;     /* in use at the verdict */
     bool passed;
     bool holding; /* allocation waits, so that the rescans can catch up */
@@ -54,6 +55,9 @@ extern const char gl_cycle_interrupted[];
 const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind);
 void gl_cycle_release(struct gl_cycle *cycle);
 
+/* Before marking: asks the kernel what it holds, and sets how far the roots are pursued. */
+const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact);
+
 /* Surveys the roots, and queues them. */
 const char *gl_cycle_survey(struct gl_cycle *cycle, bool detailed);
 const char *gl_cycle_queue_roots(struct gl_cycle *cycle, struct gl_root_pass pass);
@@ -70,6 +74,9 @@ void gl_cycle_give_verdict(struct gl_cycle *cycle);
 /* Each ends with the verdict: every reachable block of an earlier epoch is marked. */
 const char *gl_mark_concurrently(struct gl_cycle *cycle);
 const char *gl_mark_in_clone(struct gl_cycle *cycle);
+
+/* The same without a barrier, and so only for nearly every such block. */
+const char *gl_mark_optimistically(struct gl_cycle *cycle);
 
 /* After the verdict, with the program running. */
 void gl_look_again(struct gl_cycle *cycle);

@@ -7,7 +7,6 @@
 #include "scan/os/safepoint.h"
 #include "scan/os/service.h"
 #include "scan/park/evidence.h"
-#include "scan/roots/held.h"
 #include "scan/world/altstack.h"
 
 /* A program that keeps asking in vain gets a second for cycles, and then a tenth of the time. */
@@ -78,7 +77,7 @@ static void run_inspection(void *argument)
     gl_duty_look_for_uses(NULL);
     if (cycle->self || !cycle->marking.leader)
         order->failure = "the collector's thread cannot be started";
-    else if (!(order->failure = gl_held_refresh(gl_heap_used_bytes(cycle->heap))))
+    else if (!(order->failure = gl_cycle_prepare(cycle, true)))
         order->failure = gl_inspect_in_clone(cycle, order->inspector, order->context);
     cycle->failures += order->failure != NULL;
 }

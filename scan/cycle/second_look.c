@@ -26,9 +26,9 @@ void gl_look_again(struct gl_cycle *cycle)
 {
     if (cycle->self || !gl_world_await_resumption(PATIENCE))
         return;
-    int looks = !cycle->barrier && cycle->record.root_bytes > MANY_ROOTS ? 1 : LOOKS;
     cycle->passed = true;
-    for (; looks; looks--) {
+    for (int looks = 0; looks < LOOKS && (!looks || cycle->last_root_bytes <= MANY_ROOTS);
+         looks++) {
         GL_FOR_THREADS(thread)
         {
             if (thread->tid > 0 && gl_world_parked_last(thread))

@@ -89,6 +89,7 @@ struct gl_span {
     _Atomic uint32_t spared_until;
     _Atomic uint8_t strikes;
     uint8_t held_in;
+    uint16_t sampled_slot, sampled_sum; /* for gl_sweep_forecast; the first is 0, or an index + 1 */
 
     _Alignas(8) _Atomic uint8_t states[]; /* followed by the marks */
 };

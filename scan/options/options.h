@@ -25,6 +25,7 @@ enum gl_barrier_kind {
     GL_BARRIER_UFFD,
     GL_BARRIER_SNAPSHOT,
     GL_BARRIER_NONE,
+    GL_BARRIER_OPTIMISTIC,
     GL_BARRIER_KINDS,
     GL_BARRIER_AUTO = GL_BARRIER_KINDS,
 };
@@ -54,6 +55,13 @@ struct gl_options {
     char dump[GL_PATH_MAX];   /* the raw leak and allocation report, at exit */
     char events[GL_PATH_MAX]; /* the record of cycles and pauses, at exit */
 };
+
+/* Otherwise a wrong verdict only parks a block, and a cycle does nothing that could disturb the
+ * program, or fail, just to avoid one. The marking for a leak report is exact in any case. */
+static inline bool gl_needs_exact_verdicts(const struct gl_options *options)
+{
+    return options->mode != GL_MODE_PARK || options->free != GL_FREE_NOW || options->verify;
+}
 
 void gl_options_default(struct gl_options *options);
 

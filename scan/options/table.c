@@ -64,9 +64,11 @@ const struct gl_option gl_option_table[] = {
                   {"mprotect", GL_BARRIER_MPROTECT},
                   {"uffd", GL_BARRIER_UFFD},
                   {"snapshot", GL_BARRIER_SNAPSHOT},
-                  {"none", GL_BARRIER_NONE}},
-        .help = "How marking keeps up with the running program; none marks with the world "
-                "stopped. A named barrier is used for every cycle that it can serve.",
+                  {"none", GL_BARRIER_NONE},
+                  {"optimistic", GL_BARRIER_OPTIMISTIC}},
+        .help = "How marking keeps up with the running program; none marks with the world stopped, "
+                "and optimistic, which only parking can use, rescans instead of watching writes. "
+                "A named barrier is used for every cycle that it can serve.",
     },
     {
         .key = "growth",

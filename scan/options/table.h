@@ -21,7 +21,7 @@ struct gl_option_word {
     uint64_t value;
 };
 
-enum { GL_OPTION_WORDS_MAX = 6 };
+enum { GL_OPTION_WORDS_MAX = 7 };
 
 struct gl_option {
     const char *key;

@@ -120,7 +120,7 @@ static const char *hold_buffers(struct gl_parking *parking, bool in_use)
             return gl_writers_would_not_stop;
     }
     hold_for_threads(parking, !in_use);
-    return gl_asynchronous_io ? gl_held_visit(hold, parking, true, false) : NULL;
+    return gl_asynchronous_io ? gl_held_visit_buffers(hold, parking) : NULL;
 }
 
 const char *gl_writers_stop(struct gl_parking *parking, bool in_use)

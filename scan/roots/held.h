@@ -10,10 +10,18 @@
 /* `what` is a static phrase such as "epoll registration"; `key` a descriptor or id, or -1. */
 typedef void gl_held_visitor(void *context, uintptr_t word, const char *what, int key);
 
+/* How far a cycle goes to find every word. Short of exactness, it fails only for asynchronous
+ * requests that cannot be seen, and examines no descriptor in a pause. */
+enum gl_held_rigour {
+    GL_HELD_DISCREET, /* reads no pipe or socket */
+    GL_HELD_CURIOUS,  /* does, unless a splice might hold it up */
+    GL_HELD_EXACT,
+};
+
 /* Before marking starts, with the program running, on the thread that runs the cycle: forgets what
  * the kernel has let go of, and looks for channels that no wrapper saw. Returns NULL, or a static
  * string that says why reclaiming is unsafe. `heap_bytes` is how much of the heap is in use. */
-const char *gl_held_refresh(size_t heap_bytes);
+const char *gl_held_refresh(size_t heap_bytes, enum gl_held_rigour rigour);
 
 /* Looks into the files that are written behind the wrappers' backs. gl_held_visit does so itself,
  * unless `only_new`: then it must be done before dirty pages are listed, since a sleeping reader
@@ -28,6 +36,10 @@ void gl_held_harvest_pinned(gl_range_visitor *visit, void *context);
  * where `only_new` limits it to what the kernel was given since the last running visit. Returns
  * NULL, or a static string that says why the words are incomplete. */
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new);
+
+/* With the world stopped: visits at least the buffers of asynchronous requests, whatever the
+ * rigour. Returns NULL, or a static string that says why some may be missing. */
+const char *gl_held_visit_buffers(gl_held_visitor *visit, void *context);
 
 /* Whether `word` points to a block that the coming sweep would take. */
 typedef bool gl_held_doomed(void *context, uintptr_t word);

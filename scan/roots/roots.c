@@ -13,6 +13,8 @@
 #define LARGEST_GUARD (64 * GL_KIB)
 /* A shared page may be on disk. Mappings up to this size are read whole if so. */
 #define LARGEST_READ_WHOLE (64 * GL_MIB)
+/* A brief pass reads no more than this of small mappings. */
+#define BRIEF_BYTES (2 * GL_MIB)
 
 struct walk {
     struct gl_roots *roots;
@@ -21,7 +23,7 @@ struct walk {
     struct gl_root root;
     struct gl_range reach; /* the part being visited, and the neighbours that continue it */
     uintptr_t emitted_until;
-    size_t next_stack;
+    size_t next_stack, small_bytes;
 };
 
 void gl_roots_forget(struct gl_roots *roots)
@@ -140,6 +142,10 @@ static void visit_shared(struct walk *walk, struct gl_range part)
         emit(walk, part);
         return;
     }
+    if (!walk->roots->exact) {
+        gl_pages_each_known_present(gl_range_pages(part), emit, walk);
+        return;
+    }
     if (backing == GL_BACKING_FILE && !walk->mapping->writable) {
         which = GL_PAGES_MAPPED;
     } else if (small && (backing == GL_BACKING_FILE || gl_system_has_swap())) {
@@ -149,6 +155,23 @@ static void visit_shared(struct walk *walk, struct gl_range part)
     }
     if (part.start < part.end)
         gl_pages_each(part, which, emit, walk);
+}
+
+static bool is_constant(const struct gl_mapping *mapping)
+{
+    return mapping->backing == GL_BACKING_FILE && !mapping->writable;
+}
+
+static bool is_left_out(struct walk *walk, struct gl_range part)
+{
+    const struct gl_mapping *mapping = walk->mapping;
+    size_t bytes = part.end - part.start;
+    if (!walk->pass->brief || (walk->pass->barrier && !mapping->shared))
+        return false;
+    if (bytes >= GL_SMALLEST_TRACKED_ROOT || is_constant(mapping) || !mapping->readable)
+        return true;
+    walk->small_bytes += bytes;
+    return walk->small_bytes > BRIEF_BYTES;
 }
 
 static void visit_plain(struct walk *walk, struct gl_range part)
@@ -162,7 +185,7 @@ static void visit_plain(struct walk *walk, struct gl_range part)
     walk->root = (struct gl_root){.kind = data && !mapping->shared ? GL_ROOT_DATA : GL_ROOT_MAPPING,
                                   .mapping = mapping->range,
                                   .key = -1};
-    if (part.start >= part.end)
+    if (part.start >= part.end || is_left_out(walk, part))
         return;
     if (mapping->shared)
         visit_shared(walk, part);
@@ -215,11 +238,6 @@ static struct gl_range first_own_part(const struct walk *walk, struct gl_range w
     return first.start < first.end ? first : (struct gl_range){within.end, within.end};
 }
 
-static bool is_constant(const struct gl_mapping *mapping)
-{
-    return mapping->backing == GL_BACKING_FILE && !mapping->writable;
-}
-
 static bool is_settled(const struct walk *walk)
 {
     const struct gl_mapping *mapping = walk->mapping;
@@ -258,6 +276,16 @@ static void visit_mapping(struct walk *walk)
     }
 }
 
+/* For a thread on a stack of the program's making, which may have been left out (parked.grace). */
+static void visit_innermost_frames(struct walk *walk, const struct gl_thread *thread, uintptr_t sp)
+{
+    const struct gl_mapping *mapping = gl_maps_from(&walk->roots->mappings, sp);
+    struct gl_range frames = gl_range_at(sp - GL_RED_ZONE, GL_SMALLEST_TRACKED_ROOT);
+    if (mapping && gl_range_has(mapping->range, sp) && mapping->backing != GL_BACKING_MAIN_STACK &&
+        !gl_range_has(thread->stack, sp))
+        gl_pages_each(gl_range_clip(frames, mapping->range), GL_PAGES_MAPPED, emit, walk);
+}
+
 static void visit_thread(struct walk *walk, const struct gl_thread *thread)
 {
     const struct gl_root_pass *pass = walk->pass;
@@ -271,6 +299,8 @@ static void visit_thread(struct walk *walk, const struct gl_thread *thread)
             pass->word(pass->context, &walk->root, kept[i] & GL_ADDRESS_MASK);
     for (size_t i = 0; i < gl_min(thread->register_count, GL_REGISTER_WORDS); i++)
         pass->word(pass->context, &walk->root, thread->registers[i]);
+    if (pass->brief && !pass->barrier && sp)
+        visit_innermost_frames(walk, thread, sp);
     /* A handler of the program's that was installed behind our back may run there. */
     if (gl_range_has(gl_thread_altstack(thread), sp)) {
         walk->root.kind = GL_ROOT_STACK;
@@ -304,5 +334,6 @@ const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pa
     }
     if (pass->share == GL_ROOTS_INHERITED)
         return NULL;
-    return gl_held_visit(visit_held, &walk, pass->stopped, pass->stopped && pass->barrier);
+    return gl_held_visit(visit_held, &walk, pass->stopped,
+                         pass->stopped && (pass->barrier || pass->brief));
 }

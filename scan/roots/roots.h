@@ -12,6 +12,7 @@
 struct gl_roots {
     struct gl_heap *heap;
     struct gl_range own_data; /* the collector's static data, which is no root */
+    bool exact;               /* or else no shared page is read that the process has not mapped */
     struct gl_vector mappings, stacks;
     uint64_t mapped_bytes; /* the process's size when `mappings` was read */
 
@@ -33,6 +34,8 @@ struct gl_root_pass {
     enum gl_root_share share;
     const struct gl_barrier *barrier; /* NULL to visit changed and unchanged alike */
     bool stopped;
+    bool brief; /* leaves out what is large or constant, unless a barrier tracks it or it is a stack
+                 */
 };
 
 /* Before a cycle's first pass. */

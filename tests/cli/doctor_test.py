@@ -19,7 +19,7 @@ class Doctor(Case):
 
     def test_a_barrier_is_called_ok_exactly_when_cycles_use_it(self):
         findings = self.findings()
-        for barrier in ["mprotect", "uffd", "snapshot", "none"]:
+        for barrier in ["mprotect", "uffd", "snapshot", "none", "optimistic"]:
             self.gleaner("run", f"--barrier={barrier}", "--min_heap=1M", "--stats=stats.json",
                          PROGRAMS / "list")
             cycles = json.loads((self.folder / "stats.json").read_text())["cycles_by_barrier"]

@@ -44,8 +44,8 @@ add_collect_test(mprotect.repeated barrier=mprotect --repeat 10 CONFIGURATIONS f
 add_compat_test(park
   address_space_limit asynchronous_waits_complete block_remapped_then_dropped
   blocking_transfers_complete coroutine_frees_locked_block daemon_closes_all_fds
-  fork_while_threads_allocate main_thread_exits_first process_limit_is_zero
-  unshare_user_namespace vfork_child_allocates worker_forked_after_setuid)
+  fork_while_threads_allocate main_thread_exits_first mmap_shared_stays_sparse
+  process_limit_is_zero unshare_user_namespace vfork_child_allocates worker_forked_after_setuid)
 # And those whose hidden blocks are more than plain data to the kernel or to libc.
 add_compat_test(park.hidden --hide
   chroot_to_empty_directory coroutine_malloc_stack descriptor_table_is_full executable_memory
@@ -53,6 +53,7 @@ add_compat_test(park.hidden --hide
   sigaltstack_from_malloc thread_stack_from_malloc young_into_old_by_syscall)
 add_compat_test(park.all CONFIGURATIONS full)
 add_compat_test(park.hidden.all --hide CONFIGURATIONS full)
+add_compat_test(park.optimistic --options barrier=optimistic CONFIGURATIONS full)
 add_compat_test(park.mprotect --options barrier=mprotect CONFIGURATIONS full)
 
 # What has differed between glibcs, on the oldest and the newest. `tools/dev matrix` runs the rest.

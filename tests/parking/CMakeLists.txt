@@ -7,6 +7,7 @@ endfunction()
 
 add_parking_test(policy blocks 300 Policy)
 add_parking_test(store store 300)
+add_parking_test(leniency leniency 300)
 foreach(name blocks footprint hidden stress)
   add_parking_test(${name} ${name} 300 Short)
   add_parking_test(${name}.long ${name} 1800 Long CONFIGURATIONS full)

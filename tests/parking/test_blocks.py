@@ -7,7 +7,7 @@ import itertools
 import unittest
 
 from parking.puppet import MOST, PuppetTest
-from support.collector import BARRIERS
+from support.collector import PARKING_BARRIERS
 from support.preloaded import PreloadedTest, program
 
 DEEDS = """read write system_calls malloc_usable_size grow shrink free free_untouched
@@ -16,7 +16,7 @@ MIB = 2**20
 
 
 class Long(PreloadedTest):
-    ways = list(itertools.product(DEEDS, BARRIERS))
+    ways = list(itertools.product(DEEDS, PARKING_BARRIERS))
 
     def do(self, deed, options=""):
         recording = self.recorded(options)
@@ -47,14 +47,14 @@ class Long(PreloadedTest):
         self.assertEqual(self.do("mlockall"), 0)
 
     def test_the_collector_itself_uses_nothing(self):
-        for barrier in BARRIERS:
+        for barrier in PARKING_BARRIERS:
             with self.subTest(barrier):
                 self.require_barrier(barrier)
                 self.assertEqual(self.do("nothing", f"barrier={barrier}"), 0)
 
 
 class Short(Long):
-    ways = list(zip(DEEDS, itertools.cycle(BARRIERS)))
+    ways = list(zip(DEEDS, itertools.cycle(PARKING_BARRIERS)))
 
 
 class Policy(PuppetTest):

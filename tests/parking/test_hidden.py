@@ -7,7 +7,7 @@ import itertools
 import unittest
 
 from support import process
-from support.collector import BARRIERS, preload
+from support.collector import PARKING_BARRIERS, preload
 from support.preloaded import BUILD, LIBRARY, TESTS, PreloadedTest, program
 
 HIDDEN = TESTS / "parking" / "hidden"
@@ -23,7 +23,7 @@ class Long(PreloadedTest):
 
     def runs(self, names):
         """Each program's name with a barrier and further options."""
-        return itertools.product(names, ["auto", *BARRIERS], ["", EAGER])
+        return itertools.product(names, ["auto", *PARKING_BARRIERS], ["", EAGER])
 
     def settings(self, barrier, options):
         self.require_barrier(barrier)
@@ -71,7 +71,7 @@ class Short(Long):
     audited = ["far_biased_array.c", "index_spilled_to_a_file.c"]
 
     def runs(self, names):
-        ways = [("auto", ""), *((barrier, EAGER) for barrier in BARRIERS)]
+        ways = [("auto", ""), *((barrier, EAGER) for barrier in PARKING_BARRIERS)]
         return ((name, *way) for name, way in zip(names, itertools.cycle(ways)))
 
 

@@ -29,7 +29,7 @@ class Long(PreloadedTest):
         self.stress("memory fork sleep direct aio io_uring", 0, {})
 
     def test_every_byte_survives(self):
-        for barrier in collector.BARRIERS:
+        for barrier in collector.PARKING_BARRIERS:
             for mix in self.mixes:
                 with (
                     self.subTest(mix, barrier=barrier),

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 BARRIERS = ["uffd", "mprotect", "snapshot", "none"]
+PARKING_BARRIERS = [*BARRIERS, "optimistic"]
 OLDEST_KERNEL = {"mprotect": (5, 11), "uffd": (6, 7)}
 SYS_USERFAULTFD, UFFD_USER_MODE_ONLY = 323, 1
 

@@ -184,7 +184,8 @@ START_TEST(abandoned_cycles_are_counted_apart)
     gl_stats_cycle(&(struct gl_cycle_record){.abandoned = "no maps"});
     const char *summary = summary_of("program");
     assert_contains(summary, "\"cycles\": 1, \"minor_cycles\": 1,");
-    assert_contains(summary, "{\"mprotect\": 0, \"uffd\": 1, \"snapshot\": 0, \"none\": 0}");
+    assert_contains(summary, "{\"mprotect\": 0, \"uffd\": 1, \"snapshot\": 0, \"none\": 0, "
+                             "\"optimistic\": 0}");
     assert_contains(summary, "\"abandoned_cycles\": 3, \"last_abandoned\": \"no maps\"");
     assert_contains(summary, "{\"a thread did not stop\": 2, \"no maps\": 1}");
     assert_contains(summary, "\"limit_bytes\": null, \"live_bytes\": 5,");

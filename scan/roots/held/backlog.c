@@ -25,6 +25,19 @@ static uint64_t by_ioctl(int fd, unsigned long request)
     return gl_sys(SYS_ioctl, fd, request, &amount) < 0 ? GL_BACKLOG_UNKNOWN : (unsigned)amount;
 }
 
+static bool polls_readable(int fd)
+{
+    struct pollfd input = {fd, POLLIN, 0};
+    return gl_sys(SYS_ppoll, &input, 1, &(struct timespec){0}, NULL) < 0 || input.revents & POLLIN;
+}
+
+/* The writing end never polls readable. */
+static uint64_t zero_if_polled_empty(int fd)
+{
+    bool reads = (gl_sys(SYS_fcntl, fd, F_GETFL) & O_ACCMODE) != O_WRONLY;
+    return reads && !polls_readable(fd) ? 0 : GL_BACKLOG_UNKNOWN;
+}
+
 static uint64_t unread_bytes(int fd)
 {
     long bytes = gl_unread_bytes(fd);
@@ -60,41 +73,40 @@ static uint64_t file_backlog(const struct gl_survey *survey, const struct gl_que
 {
     uint64_t id = gl_source_id(question->source);
     int fd = question->label;
-    if (!gl_file_is(fd, type, id)) {
-        const struct gl_census_entry *entry = gl_census_find(&survey->census, type, id);
-        if (!entry)
-            return survey->census.complete ? if_closed : GL_BACKLOG_UNKNOWN;
+    const struct gl_census_entry *entry = gl_census_find(&survey->census, type, id);
+    if (entry && (type == GL_FILE_PIPE || !gl_file_is(fd, type, id))) /* it has the reading end */
         fd = entry->fd;
-    }
+    else if (!gl_file_is(fd, type, id))
+        return survey->census.complete ? if_closed : GL_BACKLOG_UNKNOWN;
     uint64_t backlog = ask(fd);
     return gl_file_is(fd, type, id) ? backlog : GL_BACKLOG_UNKNOWN;
 }
 
-static bool socket_has_input(int fd)
+static bool socket_has_input(const struct gl_survey *survey, int fd)
 {
     if (!gl_socket_is_local(fd))
         return false;
     uint64_t queued = by_ioctl(fd, FIONREAD);
     if (queued != GL_BACKLOG_UNKNOWN && gl_socket_option(fd, SO_TYPE, 0) != SOCK_DGRAM)
-        return queued > 0 && !gl_socket_holds_no_pointer(fd);
+        return queued > 0 && !(survey->reads_messages && gl_socket_holds_no_pointer(fd));
     /* A connection that waits to be accepted may carry messages, and a datagram may be empty. */
-    struct pollfd input = {fd, POLLIN, 0};
-    return gl_sys(SYS_ppoll, &input, 1, &(struct timespec){0}, NULL) < 0 || input.revents & POLLIN;
+    return polls_readable(fd);
 }
 
-static bool pipe_has_input(int fd)
+static bool pipe_has_input(const struct gl_survey *survey, int fd)
 {
-    return unread_bytes(fd) != 0;
+    return survey->avoids_pipes ? polls_readable(fd) : unread_bytes(fd) != 0;
 }
 
 /* For messages that may be in any file of a type. */
-static uint64_t zero_if_all_are_empty(const struct gl_census *census, enum gl_file_type type,
-                                      bool (*has_input)(int fd))
+static uint64_t zero_if_all_are_empty(const struct gl_survey *survey,
+                                      const struct gl_census *census, enum gl_file_type type,
+                                      bool (*has_input)(const struct gl_survey *survey, int fd))
 {
     size_t cursor = 0;
     for (const struct gl_census_entry *entry; (entry = gl_census_next(census, type, &cursor));)
         if (entry->readable &&
-            (has_input(entry->fd) || !gl_file_is(entry->fd, type, entry->key.second)))
+            (has_input(survey, entry->fd) || !gl_file_is(entry->fd, type, entry->key.second)))
             return GL_BACKLOG_UNKNOWN;
     return census->complete ? 0 : GL_BACKLOG_UNKNOWN;
 }
@@ -144,7 +156,8 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
     switch (gl_source_kind(question->source)) {
     case GL_HELD_PIPE:
     case GL_HELD_SPLICED:
-        return file_backlog(survey, question, GL_FILE_PIPE, unread_bytes, 0);
+        return file_backlog(survey, question, GL_FILE_PIPE,
+                            survey->avoids_pipes ? zero_if_polled_empty : unread_bytes, 0);
     case GL_HELD_INBOX:
         return file_backlog(survey, question, GL_FILE_SOCKET, unread_bytes, 0);
     case GL_HELD_SOCKET: /* messages outlive their sender's socket */
@@ -166,7 +179,7 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
         return gl_is_own_thread(gl_source_thread(question->source));
     default:
         if (id == GL_HELD_PIPE)
-            return zero_if_all_are_empty(&survey->census, GL_FILE_PIPE, pipe_has_input);
+            return zero_if_all_are_empty(survey, &survey->census, GL_FILE_PIPE, pipe_has_input);
         return id == GL_HELD_SOCKET ? in_any_socket : GL_BACKLOG_UNKNOWN;
     }
 }
@@ -180,13 +193,14 @@ static bool has_lost_its_socket(const struct gl_census *census, gl_source source
 
 static uint64_t zero_if_sockets_are_empty(struct gl_survey *survey)
 {
-    uint64_t backlog = zero_if_all_are_empty(&survey->census, GL_FILE_SOCKET, socket_has_input);
+    uint64_t backlog =
+        zero_if_all_are_empty(survey, &survey->census, GL_FILE_SOCKET, socket_has_input);
     if (backlog)
         return backlog;
     /* A connection may have been accepted after the census, and before its listener was asked. */
     struct gl_census later;
     gl_census_take(&later, true);
-    backlog = zero_if_all_are_empty(&later, GL_FILE_SOCKET, socket_has_input);
+    backlog = zero_if_all_are_empty(survey, &later, GL_FILE_SOCKET, socket_has_input);
     survey->cost += later.cost;
     gl_table_free(&later.entries);
     return backlog;

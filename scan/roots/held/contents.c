@@ -161,7 +161,7 @@ bool gl_survey_read_sockets(struct gl_survey *survey)
     while ((entry = gl_table_next(&survey->census.entries, &cursor))) {
         if (entry->key.first == GL_FILE_SOCKET)
             read_socket(survey, entry);
-        else if (entry->key.first == GL_FILE_PIPE)
+        else if (entry->key.first == GL_FILE_PIPE && !survey->avoids_pipes)
             plan_pipe(survey, entry);
     }
     return survey->own_pipes.count > 0;

@@ -25,6 +25,7 @@ enum { GROWTH_PER_COST = 512 };
 enum { IN_TRANSIT = 8 };
 
 static struct {
+    enum gl_held_rigour rigour;
     uint64_t rest_until_ns;
     size_t cost, least_heap_bytes; /* of the last thorough survey, and since it */
     bool thorough;                 /* this cycle's surveys */
@@ -72,7 +73,7 @@ static void first_half(void *argument)
     if (!round->in_pause)
         round->has_closed_rings = gl_rings_survey(survey);
     round->needs_proc = gl_survey_plan_listings(survey);
-    round->needs_proc |= gl_survey_read_sockets(survey);
+    round->needs_proc |= survey->reads_messages && gl_survey_read_sockets(survey);
     if (round->needs_proc) /* /proc/self has no descriptors once the main thread has exited */
         survey->program_thread = gl_proc_thread_directory();
     const struct gl_question *questions = survey->questions.items;
@@ -129,6 +130,8 @@ static size_t run_survey(struct round *round)
         put_questions(survey, ledger);
     }
     survey->began = ledger->clock;
+    survey->reads_messages = surveys.rigour != GL_HELD_DISCREET;
+    survey->avoids_pipes = surveys.rigour != GL_HELD_EXACT && ledger->splices;
     gl_held_release();
 
     surveys.failed = surveys.failed || !gl_with_program_descriptors(first_half, round);
@@ -146,14 +149,19 @@ static size_t run_survey(struct round *round)
     return survey->cost + survey->census.cost;
 }
 
-static const char *objection(void)
+static const char *objection(bool exact)
 {
     const struct gl_ledger *ledger = gl_held_acquire();
-    const char *reason = ledger->lost ? lost : gl_rings_objection();
+    const char *reason = exact && ledger->lost ? lost : gl_rings_objection();
     if (gl_rings_exist())
         gl_asynchronous_io = true;
     gl_held_release();
-    return surveys.failed ? "the program's descriptors cannot be examined" : reason;
+    return exact && surveys.failed ? "the program's descriptors cannot be examined" : reason;
+}
+
+static bool is_exact(void)
+{
+    return surveys.rigour == GL_HELD_EXACT;
 }
 
 /* ---- A cycle ---- */
@@ -164,8 +172,11 @@ static bool is_rested(size_t heap_bytes)
     return gl_now_ns() >= surveys.rest_until_ns || heap_bytes > surveys.least_heap_bytes + growth;
 }
 
-const char *gl_held_refresh(size_t heap_bytes)
+const char *gl_held_refresh(size_t heap_bytes, enum gl_held_rigour rigour)
 {
+    if (rigour > surveys.rigour) /* the last survey may have left something out */
+        surveys.rest_until_ns = 0;
+    surveys.rigour = rigour;
     surveys.failed = false;
     gl_findings_convict();
     surveys.thorough = is_rested(heap_bytes) || gl_findings_has_new_stream();
@@ -177,11 +188,13 @@ const char *gl_held_refresh(size_t heap_bytes)
         surveys.least_heap_bytes = heap_bytes;
     if (cost > FREE_COST)
         surveys.rest_until_ns = gl_now_ns() + cost * REST_PER_COST;
-    return objection();
+    return objection(is_exact());
 }
 
 void gl_held_peek(bool stopped)
 {
+    if (!is_exact())
+        return;
     /* A stream that was opened during marking needs a census, outside the pause if possible. */
     struct round round = {.survey.thorough = gl_findings_has_new_stream(), .in_pause = stopped};
     if (round.survey.thorough || (stopped && gl_findings_suspects(&round.survey.census)))
@@ -205,7 +218,14 @@ const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, b
     if (!stopped)
         gl_ledger_restart_journal(ledger);
     gl_held_release();
-    return objection();
+    return objection(is_exact());
+}
+
+const char *gl_held_visit_buffers(gl_held_visitor *visit, void *context)
+{
+    gl_ledger_visit(gl_held_acquire(), visit, context, false);
+    gl_held_release();
+    return objection(true);
 }
 
 const char *gl_held_confirm(gl_held_doomed *doomed, void *context)
@@ -214,9 +234,9 @@ const char *gl_held_confirm(gl_held_doomed *doomed, void *context)
         .survey = {.thorough = surveys.thorough, .doomed = doomed, .doomed_context = context}};
     if (surveys.thorough || gl_asynchronous_io)
         run_survey(&round);
-    if (round.survey.found_doomed)
+    if (round.survey.found_doomed && is_exact())
         return "a pointer reached the kernel unseen during marking";
-    return objection();
+    return objection(is_exact());
 }
 
 const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *name)

@@ -23,6 +23,8 @@ struct gl_question {
 struct gl_survey {
     bool releases; /* as a refresh does; otherwise it only looks for what no wrapper saw */
     bool thorough; /* takes a census, which costs more with every descriptor; else one is given */
+    bool reads_messages; /* in pipes and sockets */
+    bool avoids_pipes;   /* since a blocked splice holds up all but polling */
     bool has_records, has_eventfd_records;
     uint64_t began;             /* the ledger's clock */
     struct gl_vector questions; /* of gl_question */
