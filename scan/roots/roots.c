@@ -262,8 +262,21 @@ static void settle(struct gl_roots *roots)
     }
 }
 
+/* Old linkers leave 2 MiB between a library's code and its data, which the loader closes off. */
+static bool is_gap_in_library(const struct walk *walk)
+{
+    const struct gl_mapping *all = walk->roots->mappings.items, *mapping = walk->mapping;
+    return !mapping->readable && !mapping->shared && is_constant(mapping) && mapping > all &&
+           mapping < all + walk->roots->mappings.count - 1 && mapping[-1].executable &&
+           mapping[-1].inode == mapping->inode && mapping[1].inode == mapping->inode &&
+           mapping[-1].range.end == mapping->range.start;
+}
+
 static void visit_mapping(struct walk *walk)
 {
+    /* Without the page map its pages would count as written, and could not be read. */
+    if (is_gap_in_library(walk) && gl_proc_fd(GL_PROC_PAGEMAP) < 0)
+        return;
     const struct gl_mapping *mapping = walk->mapping;
     bool inherited = !mapping->shared && !mapping->lost_in_fork;
     if (mapping->backing == GL_BACKING_DEVICE || is_settled(walk) ||
