@@ -69,8 +69,7 @@ static const struct call {
 };
 /* clang-format on */
 
-#define FOR_CALLS(call) \
-    for (const struct call *call = calls; call < calls + GL_COUNT(calls); call++)
+static const struct call *const calls_end = calls + GL_COUNT(calls);
 
 static _Atomic unsigned char permits[CALL_NUMBERS];
 static _Atomic int reviewed_in_pid;
@@ -191,31 +190,25 @@ static void try_calls(long subject)
 {
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     bool held = hold_trial(subject);
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++)
         if (is_tried_with(call, subject))
             revise(call, held || !(call->traits & UNUSUAL) ? GRANTED : DOUBTED);
-    }
     gl_signal_mask(SIG_SETMASK, mask);
 }
 
 void gl_permits_try(void)
 {
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++)
         if (call->traits & SELDOM)
             revise(call, UNTRIED);
-    }
     try_calls(ALL_OTHERS);
 }
 
 static long subject_for(long number)
 {
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++)
         if (call->number == number && call->traits & SELDOM)
             return number;
-    }
     return ALL_OTHERS;
 }
 
@@ -239,11 +232,9 @@ const char *gl_permits_objection(void)
 
 const char *gl_permits_refused(size_t index)
 {
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++)
         if (!gl_permits_call(call->number) && index-- == 0)
             return call->name;
-    }
     return NULL;
 }
 
@@ -263,11 +254,9 @@ void gl_permits_init(void)
 {
     if (!is_filtered())
         return;
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++)
         if (!(call->traits & PRESUMED))
             revise(call, UNTRIED);
-    }
 }
 
 void gl_permits_review(void)
@@ -282,11 +271,9 @@ void gl_permits_review(void)
 
 void gl_permits_end_trials(void)
 {
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++)
         if (permits[call->number] == UNTRIED)
             revise(call, call->traits & UNUSUAL ? DOUBTED : GRANTED);
-    }
 }
 
 bool gl_permits_admit_filter(uintptr_t program)
@@ -296,16 +283,13 @@ bool gl_permits_admit_filter(uintptr_t program)
     const struct sock_fprog *filter = (const struct sock_fprog *)program;
     gl_permits_review();
     reviewed_in_pid = (int)gl_sys(SYS_getpid);
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++) {
         enum gl_outcome bearable = call->traits & VITAL ? GL_FILTER_ALLOWS : GL_FILTER_FAILS;
         if (call->traits & (VITAL | BASIC) && gl_filter_outcome(filter, call->number) > bearable)
             return false;
     }
-    FOR_CALLS(call)
-    {
+    for (const struct call *call = calls; call < calls_end; call++)
         if (gl_filter_outcome(filter, call->number) == GL_FILTER_HARMS)
             permits[call->number] = REFUSED;
-    }
     return true;
 }

@@ -1,4 +1,4 @@
-"""Under a seccomp filter or in a jail the program lives, and leaks are plugged where they can be."""
+"""Under a seccomp filter or in a jail the program lives, and leaks are plugged if they can be."""
 
 import json
 import re
