@@ -61,6 +61,9 @@ class Profiles(Confined):
         self.assertTrue(recording.cycles_by_barrier())
         self.assertNotIn("none", recording.cycles_by_barrier())
 
+    def test_shared_memory_is_not_filled_for_want_of_mincore(self):
+        self.assert_plugged(self.play("sparse_shared_memory", profiles.system_service()))
+
     def test_a_worker_with_neither_pagemap_nor_mincore(self):
         self.assert_plugged(self.play("worker_after_setuid", profiles.system_service()))
 
