@@ -7,11 +7,10 @@
 enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 
 /* Under parking a cycle costs writes and pauses however little is alive. So a fast leak may run for
- * this long before the next, while the heap stays within so many quarters of min_heap, plus a
- * part of what the store holds. */
+ * this long before the next, as far as min_heap and a small part of what the store holds allow. */
 #define LEAK_SPELL_NS GL_SECOND
 #define MOST_FOR_STORE (32 * GL_MIB)
-enum { LEAK_QUARTERS = 7, STORE_PART = 256 };
+enum { STORE_PART = 192 };
 
 static size_t percent_of(size_t bytes, uint64_t percent)
 {
@@ -82,9 +81,8 @@ static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer
 {
     size_t in_spell =
         percent_of(sample->evicted_bytes, 100 * LEAK_SPELL_NS / (sample->interval_ns + 1));
-    size_t most = pacer->min_heap / 4 * LEAK_QUARTERS +
-                  gl_min(sample->store_bytes / STORE_PART, MOST_FOR_STORE);
-    return gl_min(in_spell, gl_excess(most, sample->parked_bytes));
+    size_t most = pacer->min_heap + gl_min(sample->store_bytes / STORE_PART, MOST_FOR_STORE);
+    return gl_min(in_spell, most);
 }
 
 void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample)
