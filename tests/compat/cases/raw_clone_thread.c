@@ -25,7 +25,7 @@ static int juggle(void *unused)
         swap_all(locals);
         swap_all(locals);
     }
-    return 0;
+    return (int)inline_syscall(SYS_exit, 0, 0, 0, 0); // an old glibc would end the process
 }
 
 int main(void)
