@@ -1,6 +1,7 @@
 #include "preload/threads.h"
 
 #include "preload/calls/confinement.h"
+#include "preload/glibc.h"
 #include "preload/host.h"
 #include "scan/cycle/addresses.h"
 #include "scan/heap/parked.h"
@@ -135,6 +136,16 @@ static void learn_stack(struct gl_thread *thread)
     gl_allow_stops();
 }
 
+/* Before glibc 2.32 a thread has its mask from the kernel, which does not know of the signals that
+ * its creator only pretends to block. */
+static uint64_t mask_to_hand_down(void)
+{
+    sigset_t blocked;
+    if (gl_glibc_since(32) || sigprocmask(SIG_BLOCK, NULL, &blocked) != 0)
+        return 0;
+    return blocked.__val[0] & GL_DISPATCH_SIGNALS;
+}
+
 static void *enter_thread(void *argument)
 {
     struct gl_thread *carrier = argument, *self = gl_thread_self();
@@ -143,6 +154,8 @@ static void *enter_thread(void *argument)
         learn_stack(self);
         watch_thread_end();
     }
+    if (carrier->hidden_mask)
+        sigprocmask(SIG_BLOCK, &(sigset_t){.__val[0] = carrier->hidden_mask}, NULL);
     void *(*start)(void *) = carrier->start;
     argument = carrier->start_argument;
     gl_thread_release(carrier);
@@ -165,6 +178,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
         gl_actions_take_over(0, 0);
     gl_keep_stack_writable();
     gl_handler_expect_threads(self);
+    carrier->hidden_mask = mask_to_hand_down();
     void *stack = NULL;
     size_t size = 0;
     if (attributes && gl_next(pthread_attr_getstack)(attributes, &stack, &size) == 0 &&

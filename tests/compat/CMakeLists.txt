@@ -61,6 +61,8 @@ add_compat_test(glibc.oldest --glibc 2.17 --options mode=collect
   cancel_blocked_thread deepbind_plugin jmp_buf_register malloc_outside_main
   new_with_linked_jemalloc probes_for_functions signalfd_takes_every_signal
   sleep_after_dropping_root worker_forked_after_setuid)
+add_compat_test(glibc.oldest.mprotect --glibc 2.17 --options mode=collect:barrier=mprotect
+  signal_state_reads_back)
 add_compat_test(glibc.newest --glibc sid --options mode=collect:barrier=mprotect
   aligned_allocation cancel_after_a_long_wait fork_beside_popen large_static_tls
   sleep_after_dropping_root)
