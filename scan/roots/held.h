@@ -13,7 +13,7 @@ typedef void gl_held_visitor(void *context, uintptr_t word, const char *what, in
 /* How far a cycle goes to find every word. Short of exactness, it fails only for asynchronous
  * requests that cannot be seen, and examines no descriptor in a pause. */
 enum gl_held_rigour {
-    GL_HELD_DISCREET, /* reads no pipe or socket */
+    GL_HELD_DISCREET, /* reads no pipe or socket, and only polls pipes */
     GL_HELD_CURIOUS,  /* does, unless a splice might hold it up */
     GL_HELD_EXACT,
 };

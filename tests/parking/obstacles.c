@@ -27,14 +27,34 @@ static void *splice_out(void *unused)
     return NULL;
 }
 
-static void blocked_splice(void)
+static void fill_pipe_and_socket(void)
 {
     void *message[PAGE / sizeof(void *)] = {allocate(8)};
     CHECK(write(ends[1], message, PAGE) == PAGE);
     while (send(sockets[0], bytes, PAGE, MSG_DONTWAIT) > 0)
         continue;
+}
+
+static void blocked_splice(void)
+{
+    fill_pipe_and_socket();
     start_thread(splice_out, NULL);
     usleep(20000);
+}
+
+// The collector's threads have to follow a change of user, which one that waits on the pipe cannot.
+static void foreign_splice(void)
+{
+    fill_pipe_and_socket();
+    pid_t child = fork();
+    if (child == 0) {
+        splice_out(NULL);
+        _exit(0);
+    }
+    usleep(20000);
+    collect_thoroughly();
+    CHECK(setuid(getuid()) == 0 && kill(child, SIGKILL) == 0);
+    wait_status(child);
 }
 
 static void *unshare_descriptors(void *unused)
@@ -84,6 +104,7 @@ int main(int argc, char **argv)
         void (*set_up)(void);
     } obstacles[] = {{"secret_memory", secret_memory},
                      {"blocked_splice", blocked_splice},
+                     {"foreign_splice", foreign_splice},
                      {"two_descriptor_tables", two_descriptor_tables},
                      {"inline_forks", inline_forks}};
     CHECK(argc == 2 && pipe(ends) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);

@@ -30,6 +30,9 @@ class Leniency(PreloadedTest):
                     self.assertGreaterEqual(self.evicted_percent(obstacle, options), MOST)
                     self.assertEqual(self.recording.total("abandoned_cycles"), 0)
 
+    def test_another_process_that_splices_holds_up_no_call(self):
+        self.assertGreaterEqual(self.evicted_percent("foreign_splice"), MOST)
+
     def test_pipes_are_read_only_for_the_sake_of_reports(self):
         self.assertGreaterEqual(self.evicted_percent("held_by_pipe"), MOST)
         self.assertEqual(self.evicted_percent("held_by_pipe", "control=1"), 0)
@@ -42,12 +45,10 @@ class Leniency(PreloadedTest):
     def test_exact_verdicts_are_never_optimistic(self):
         for option in "mode=collect", "mode=report", "free=quarantine", "free=ignore", "verify=1":
             with self.subTest(option):
-                self.recording = self.recorded(f"barrier=optimistic:{option}")
-                command = ["sh", "-c", 'echo collect | exec "$@"', "sh"]
-                command += process.with_settings(self.recording.settings, [program("parking/puppet.c")])
-                self.succeed(command, {})
-                self.assertGreater(self.recording.total("cycles"), 0)
-                self.assertNotIn("optimistic", self.recording.cycles_by_barrier())
+                options = f"barrier=optimistic:{option}"
+                recording = self.run_case("write_of_unmapped_buffer", options)
+                self.assertGreater(recording.total("cycles"), 0)
+                self.assertNotIn("optimistic", recording.cycles_by_barrier())
 
     def test_ordinary_programs_use_no_parked_block(self):
         for name in "epoll_data_pointer", "pointer_through_pipe":

@@ -74,6 +74,8 @@ static uint64_t file_backlog(const struct gl_survey *survey, const struct gl_que
     uint64_t id = gl_source_id(question->source);
     int fd = question->label;
     const struct gl_census_entry *entry = gl_census_find(&survey->census, type, id);
+    if (entry && !entry->readable && !survey->reads_messages)
+        return 0; /* polling would never tell, and it is another process that reads */
     if (entry && (type == GL_FILE_PIPE || !gl_file_is(fd, type, id))) /* it has the reading end */
         fd = entry->fd;
     else if (!gl_file_is(fd, type, id))

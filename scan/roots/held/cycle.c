@@ -131,7 +131,8 @@ static size_t run_survey(struct round *round)
     }
     survey->began = ledger->clock;
     survey->reads_messages = surveys.rigour != GL_HELD_DISCREET;
-    survey->avoids_pipes = surveys.rigour != GL_HELD_EXACT && ledger->splices;
+    survey->avoids_pipes =
+        !survey->reads_messages || (surveys.rigour != GL_HELD_EXACT && ledger->splices);
     gl_held_release();
 
     surveys.failed = surveys.failed || !gl_with_program_descriptors(first_half, round);
