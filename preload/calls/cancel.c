@@ -5,6 +5,7 @@
  * pthread_cancel, which also sends the signal. So a spare thread makes the first call. */
 #include "preload/host.h"
 #include "scan/world/actions.h"
+#include "scan/world/threads.h"
 
 #include <pthread.h>
 
@@ -21,7 +22,7 @@ static void *cancel_in_vain(void *unused)
     return unused;
 }
 
-static void take_handler_over(void)
+static bool take_handler_over(void)
 {
     int saved_errno = errno, state;
     pthread_t spare;
@@ -37,6 +38,19 @@ static void take_handler_over(void)
     }
     pthread_setcancelstate(state, NULL);
     errno = saved_errno;
+    return !error;
+}
+
+/* Without a spare thread, the signal may have met the gate. It has ended any call that the kernel
+ * does not restart, and a second one does no harm to the others. */
+static void signal_again(struct gl_thread *target)
+{
+    uint32_t asleep = GL_ASLEEP; /* it may be unwinding instead, so stops must not trust that */
+    atomic_compare_exchange_strong(&target->state, &asleep, GL_IN_CALL);
+    gl_actions_adopt(GL_SIGNAL_BIT(CANCEL_SIGNAL));
+    const struct gl_call *call = &target->gates[target->current_gate].call;
+    if (target->state >= GL_IN_CALL && !call->interrupted && !call->moved)
+        gl_sys(SYS_tgkill, gl_threads.pid, target->tid, CANCEL_SIGNAL);
 }
 
 /* Before glibc 2.34, gnulib and libgcc take a weak reference to this name for a sign of libpthread.
@@ -44,10 +58,17 @@ static void take_handler_over(void)
 __asm__(".symver gl_cancel, pthread_cancel@GLIBC_2.2.5\n"
         ".symver gl_cancel, pthread_cancel@GLIBC_2.34");
 
-GL_EXPORT int gl_cancel(pthread_t thread)
+GL_EXPORT int gl_cancel(pthread_t handle)
 {
-    if (thread != pthread_self() && gl_actions_taken_over() &&
-        !gl_actions_handler_of(CANCEL_SIGNAL))
-        take_handler_over();
-    return gl_next(pthread_cancel)(thread);
+    bool ready = handle == pthread_self() || !gl_actions_taken_over() ||
+                 gl_actions_handler_of(CANCEL_SIGNAL) || take_handler_over();
+    int error = gl_next(pthread_cancel)(handle);
+    if (ready)
+        return error;
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid > 0 && !thread->exiting && thread->control_block == handle)
+            signal_again(thread);
+    }
+    return error;
 }

@@ -92,7 +92,8 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
 {
     long number = (long)*gl_context_result(context), result = 0;
     uintptr_t sp = *gl_context_sp(context);
-    if (gl_context_call_is_foreign(context)) { /* before rcx, one of its arguments, is cleared */
+    /* Before rcx, an argument of a foreign call, is cleared. */
+    if (gl_context_call_is_foreign(context) || gl_handler_notices_tracer()) {
         step_aside(thread, context);
         return;
     }

@@ -317,6 +317,8 @@ static const char *begin(struct gl_heap *heap)
     const char *objection = gl_barrier_probe_data_limit();
     if (objection)
         return objection;
+    if (gl_threads.traced_ns && gl_now_ns() - gl_threads.traced_ns < GL_SECOND)
+        return "the program is being traced";
     barrier.heap = heap;
     heap->before_remapping = before_remapping;
     if (!gl_threads.hooks)

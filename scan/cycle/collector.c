@@ -4,6 +4,7 @@
 #include "scan/cycle/choice.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/duty.h"
+#include "scan/os/guard.h"
 #include "scan/os/log.h"
 #include "scan/os/permits.h"
 #include "scan/os/privileges.h"
@@ -122,7 +123,7 @@ static void work(void)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
     gl_duty.runner = gl_cpu_thread_pointer();
-    gl_signal_mask(SIG_UNBLOCK, GL_FAULT_SIGNALS);
+    gl_guard_open();
     gl_duty_count_markers(cycle);
     if (!cycle->marking.leader)
         gl_marking_init(&cycle->marking, cycle->heap);
@@ -131,16 +132,22 @@ static void work(void)
     for (uint32_t bell; bell = collector.bell, !collector.leaving;) {
         if (serve_requests(NULL))
             continue;
+        uint64_t rest_ns = 0;
         if (gl_duty.cycle_wanted)
             gl_duty_run_due_cycle(NULL);
         else
-            gl_futex_wait(&collector.bell, bell, gl_duty_tend(&aged_ns));
+            rest_ns = gl_duty_tend(&aged_ns);
+        gl_guard_close();
+        if (rest_ns)
+            gl_futex_wait(&collector.bell, bell, rest_ns);
+        gl_guard_open();
     }
     cycle->interrupted = false;
     serve_requests(CLOSED);
     if (gl_duty.setup.leaving)
         gl_duty.setup.leaving();
     gl_cycle_leave(cycle);
+    gl_guard_close();
     gl_duty.runner = 0;
 }
 

@@ -1,8 +1,8 @@
 #include "scan/mark/marking.h"
 
+#include "scan/os/guard.h"
 #include "scan/os/own.h"
 #include "scan/os/service.h"
-#include "scan/os/signal.h"
 
 #define STEP_BYTES (32 * GL_KIB)
 /* Waking a helper costs about as much as this many steps. */
@@ -92,7 +92,6 @@ static void help(void *argument)
 {
     struct gl_marker *marker = argument;
     struct gl_marking *marking = marker->marking;
-    gl_signal_mask(SIG_UNBLOCK, GL_FAULT_SIGNALS);
     for (uint32_t bell; bell = marking->bell, !marking->dismissed;) {
         gl_lock(&marking->lock);
         bool employed = marking->busy < marking->welcome && take_packet(marking, marker);
@@ -102,12 +101,14 @@ static void help(void *argument)
             gl_spin_then_wait(&marking->bell, bell, GL_FOREVER);
             continue;
         }
+        gl_guard_open();
         while (step(marking, marker, true) && gl_peek(&marking->welcome))
             continue;
         for (gl_marker_settle(marker); marker->count;)
             gl_marking_share(marking, marker);
         marking->busy--;
         ring_bell(marking);
+        gl_guard_close();
     }
 }
 

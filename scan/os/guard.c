@@ -16,6 +16,25 @@ bool gl_guarded(unsigned slot, void (*body)(void *), void *argument)
     return finished;
 }
 
+static _Atomic uint64_t sent;
+
+void gl_guard_open(void)
+{
+    gl_signal_mask(SIG_UNBLOCK, GL_FAULT_SIGNALS);
+}
+
+void gl_guard_close(void)
+{
+    gl_signal_mask(SIG_BLOCK, GL_FAULT_SIGNALS);
+    for (uint64_t rest = atomic_exchange(&sent, 0); rest; rest &= rest - 1)
+        gl_sys(SYS_kill, gl_sys(SYS_getpid), __builtin_ctzl(rest) + 1);
+}
+
+void gl_guard_keep_sent(int number)
+{
+    sent |= GL_SIGNAL_BIT(number);
+}
+
 bool gl_guard_catch(ucontext_t *context)
 {
     if (*gl_context_pc(context) == (uintptr_t)gl_cpu_copying) {

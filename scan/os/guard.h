@@ -11,4 +11,10 @@ bool gl_guarded(unsigned slot, void (*body)(void *), void *argument);
 /* For the fault handler: makes `context` return from gl_guarded or gl_cpu_copy, if it is inside. */
 bool gl_guard_catch(ucontext_t *context);
 
+/* A service thread unblocks faults only while it works, since it may then be given one that was
+ * sent to the process. It keeps that, and sends it again when it closes. */
+void gl_guard_open(void);
+void gl_guard_close(void);
+void gl_guard_keep_sent(int number);
+
 #endif

@@ -10,7 +10,9 @@ static struct {
     bool given_back;
     uint64_t always, when_fatal;
     _Atomic uint64_t open;
+    _Atomic uint64_t handled; /* those for which the kernel has gl_on_signal, as last seen */
     struct gl_action program[GL_SIGNAL_MAX + 1]; /* valid while the kernel has gl_on_signal */
+    struct gl_action displaced[GL_SIGNAL_MAX + 1];
 } actions;
 
 static uint64_t enter(void)
@@ -44,17 +46,52 @@ static bool needs_taking(int number, const struct gl_action *action)
             (actions.when_fatal & bit && action->handler == (uintptr_t)SIG_DFL));
 }
 
-/* Our handler runs on our alternate stack, with every signal blocked but the open ones. */
-static long install(int number, const struct gl_action *action, struct gl_action *previous)
+uint64_t gl_actions_unhandled(void)
 {
-    if (!needs_taking(number, action))
-        return exchange(number, action, previous);
+    return actions.open & ~actions.handled;
+}
+
+/* Our handler runs on our alternate stack, with every signal blocked but the open ones. */
+static struct gl_action ours_for(int number, const struct gl_action *action)
+{
     uint64_t flags = action->flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT);
     if (number == GL_STOP_SIGNAL || !gl_action_has_handler(action))
         flags |= SA_RESTART;
-    uint64_t open = GL_SIGNAL_BIT(number) & GL_WORKING_SIGNALS ? actions.open : 0;
-    struct gl_action ours = {(uintptr_t)gl_on_signal,
-                             flags | SA_SIGINFO | SA_ONSTACK | GL_SA_RESTORER, gl_sigreturn, ~open};
+    uint64_t open = GL_SIGNAL_BIT(number) & GL_WORKING_SIGNALS
+                        ? actions.open
+                        : gl_actions_unhandled() & ~action->mask;
+    return (struct gl_action){(uintptr_t)gl_on_signal,
+                              flags | SA_SIGINFO | SA_ONSTACK | GL_SA_RESTORER, gl_sigreturn,
+                              ~open};
+}
+
+static void renew_masks(uint64_t signals)
+{
+    for (; signals; signals &= signals - 1) {
+        int number = __builtin_ctzl(signals) + 1;
+        struct gl_action seen = {0}, ours = ours_for(number, &actions.program[number]);
+        if (exchange(number, NULL, &seen) == 0 && is_ours(&seen))
+            exchange(number, &ours, NULL);
+    }
+}
+
+static void note_handling(int number, bool handled)
+{
+    uint64_t bit = GL_SIGNAL_BIT(number), before = gl_actions_unhandled();
+    actions.handled = handled ? actions.handled | bit : actions.handled & ~bit;
+    if (gl_actions_unhandled() != before)
+        renew_masks(actions.handled & ~bit & ~GL_WORKING_SIGNALS);
+}
+
+static long install(int number, const struct gl_action *action, struct gl_action *previous)
+{
+    if (!needs_taking(number, action)) {
+        long result = exchange(number, action, previous);
+        note_handling(number, is_ours(action));
+        return result;
+    }
+    note_handling(number, !(GL_SIGNAL_BIT(number) & GL_UNCATCHABLE_SIGNALS));
+    struct gl_action ours = ours_for(number, action);
     long result = exchange(number, &ours, previous);
     if (result == 0 && previous && is_ours(previous))
         *previous = actions.program[number];
@@ -70,6 +107,7 @@ static bool adopt(int number)
     struct gl_action seen = {0}, replaced = {0};
     if (exchange(number, NULL, &seen) < 0 || !needs_taking(number, &seen))
         return false;
+    actions.displaced[number] = actions.program[number];
     /* glibc's own calls take no lock of ours: if one came in between, its action must win. */
     while (install(number, &seen, &replaced) == 0 && !is_ours(&replaced) &&
            memcmp(&seen, &replaced, sizeof seen) != 0) {
@@ -109,12 +147,7 @@ void gl_actions_open(void)
 {
     uint64_t mask = enter();
     actions.open = (GL_SIGNAL_BIT(GL_FIRST_QUEUED_SIGNAL) - 1) & ~GL_SYNCHRONOUS_SIGNALS;
-    for (uint64_t rest = GL_WORKING_SIGNALS; rest && actions.taken_over; rest &= rest - 1) {
-        int number = __builtin_ctzl(rest) + 1;
-        struct gl_action seen = {0};
-        if (exchange(number, NULL, &seen) == 0 && is_ours(&seen))
-            install(number, &actions.program[number], NULL);
-    }
+    renew_masks(actions.taken_over ? actions.handled : 0);
     leave(mask);
 }
 
@@ -162,6 +195,17 @@ struct gl_action gl_actions_for_delivery(int number)
         install(number, &actions.program[number], NULL);
     }
     gl_unlock(&actions.lock);
+    return action;
+}
+
+struct gl_action gl_actions_displaced(int number)
+{
+    if (number < 1 || number > GL_SIGNAL_MAX)
+        return (struct gl_action){.handler = (uintptr_t)SIG_IGN};
+    uint64_t mask = enter();
+    adopt(number);
+    struct gl_action action = actions.displaced[number];
+    leave(mask);
     return action;
 }
 

@@ -39,6 +39,9 @@ bool gl_actions_taken_over(void);
 void gl_actions_open(void);
 uint64_t gl_actions_open_signals(void); /* 0 until then */
 
+/* Those of them that have no handler. These stay open round the program's handlers too. */
+uint64_t gl_actions_unhandled(void);
+
 /* Takes over handlers that were installed behind our back. Returns whether there were any. */
 bool gl_actions_adopt(uint64_t signals);
 
@@ -52,6 +55,9 @@ long gl_actions_change(int number, const struct gl_action *action, struct gl_act
 
 /* The program's action for a signal that is being delivered, with SA_RESETHAND applied. */
 struct gl_action gl_actions_for_delivery(int number);
+
+/* What gl_on_signal stood for when a handler was last installed over it behind our back. */
+struct gl_action gl_actions_displaced(int number);
 
 /* The last handler that was taken over for the signal, or 0. */
 uintptr_t gl_actions_handler_of(int number);

@@ -1,6 +1,7 @@
 #include "scan/world/calls.h"
 
 #include "scan/os/uring.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>

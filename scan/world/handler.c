@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */ };
 
@@ -15,10 +16,23 @@ static void (*farewell)(int);
 
 /* ---- Dispatch ---- */
 
+/* These calls never sleep, unless a tracer stops the thread at each. */
+bool gl_handler_notices_tracer(void)
+{
+    struct rusage before = {0}, after = {0};
+    gl_sys(SYS_getrusage, RUSAGE_THREAD, &before);
+    gl_sys(SYS_getrusage, RUSAGE_THREAD, &after);
+    if (after.ru_nvcsw - before.ru_nvcsw < 2)
+        return false;
+    gl_threads.traced_ns = gl_clock_ns(CLOCK_MONOTONIC);
+    gl_threads.hooks->suspend();
+    return true;
+}
+
 uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_mask)
 {
     bool wanted = gl_attention & GL_ATTEND_DISPATCH;
-    if (wanted && !thread->enlisted) {
+    if (wanted && !thread->enlisted && !gl_handler_notices_tracer()) {
         struct gl_range exempt = gl_cpu_exempt_code();
         thread->selector = SYSCALL_DISPATCH_FILTER_BLOCK;
         thread->enlisted = gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
@@ -132,7 +146,7 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
     handler(number, &frame->info, context);
     if (gl_threads.sealed)
         return;
-    gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    gl_signal_mask(SIG_BLOCK, ~gl_actions_unhandled());
     if (has_tls) /* swapcontext may have brought the frame to another thread */
         thread = gl_thread_self();
     if (has_tls && thread)
@@ -148,7 +162,8 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
 {
     struct gl_signal_frame *frame = gl_frame_of(context);
     if (GL_SIGNAL_BIT(number) & GL_WORKING_SIGNALS)
-        gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS); /* for interrupts_handler */
+        gl_signal_mask(SIG_BLOCK,
+                       ~gl_actions_unhandled() | action->mask); /* for interrupts_handler */
     mask |= action->mask | (action->flags & SA_NODEFER ? 0 : GL_SIGNAL_BIT(number));
     mask &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL) | *gl_context_mask(context);
     if (thread) {
@@ -181,16 +196,43 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
                        (void (*)(void))run_handler);
 }
 
-/* A handler that ran inside the allocator could deadlock on its locks or longjmp out of them. The
- * order of real-time signals forbids queueing those again, and once such a handler runs there, it
- * may be waiting for this signal. */
+/* Queueing a real-time signal again would change their order. So the thread keeps it, and blocks
+ * the others. glibc's change of ids, which shares the stop signal, does no harm anywhere. */
+static bool keep_signal(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    uint64_t *mask = gl_context_mask(context), stop = GL_SIGNAL_BIT(GL_STOP_SIGNAL);
+    uint64_t queued = ~(GL_SIGNAL_BIT(GL_FIRST_QUEUED_SIGNAL) - 1) & ~stop;
+    if (info->si_signo == GL_STOP_SIGNAL || *mask & stop || thread->kept_signal.si_signo)
+        return false;
+    thread->kept_signal = *info;
+    thread->local->postponed |= queued & ~*mask;
+    *mask |= queued;
+    return true;
+}
+
+/* Turns the stop signal into the kept one, if the thread has left the allocator. */
+static bool take_kept_signal(struct gl_thread *thread, siginfo_t *info, ucontext_t *context)
+{
+    if (!thread->kept_signal.si_signo || gl_thread_defers_stops(thread))
+        return false;
+    gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS); /* as if it had come by itself */
+    *info = thread->kept_signal;
+    thread->kept_signal.si_signo = 0;
+    *gl_context_mask(context) &=
+        ~__atomic_exchange_n(&thread->local->postponed, 0, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* A handler that ran inside the allocator could deadlock on its locks or longjmp out of them. But
+ * if one does run there, as for a fault, it may be waiting for this signal. */
 static bool postpone(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
 {
     if (!gl_thread_defers_stops(thread) ||
-        thread->local->deferrals == thread->local->interrupted_deferrals ||
-        info->si_signo >= GL_FIRST_QUEUED_SIGNAL || is_fault(info) ||
+        thread->local->deferrals == thread->local->interrupted_deferrals || is_fault(info) ||
         GL_SIGNAL_BIT(info->si_signo) & GL_DISPATCH_SIGNALS)
         return false;
+    if (info->si_signo >= GL_FIRST_QUEUED_SIGNAL)
+        return keep_signal(thread, info, context);
     thread->local->postponed |= GL_SIGNAL_BIT(info->si_signo);
     hold_back(info, context);
     return true;
@@ -243,8 +285,8 @@ static void on_service_thread(const siginfo_t *info, ucontext_t *context)
         gl_service_on_signal();
     else if (is_fault(info))
         take_default_action(info, context);
-    else /* sent to the process while a marker had faults unblocked */
-        gl_sys(SYS_tgkill, gl_threads.pid, gl_threads.pid, info->si_signo);
+    else
+        gl_guard_keep_sent(info->si_signo);
 }
 
 static void on_stop(struct gl_thread *thread, ucontext_t *context)
@@ -281,9 +323,23 @@ static bool interrupts_handler(int number, ucontext_t *context)
             gl_range_has(gl_cpu_exempt_code(), *gl_context_pc(context)));
 }
 
+/* The program has read our handler with an inline rt_sigaction, and calls it for its own. */
+static void follow_chain(int number, siginfo_t *info, ucontext_t *context)
+{
+    struct gl_action action = gl_actions_displaced(number);
+    if (gl_action_has_handler(&action))
+        ((void (*)(int, siginfo_t *, void *))action.handler)(number, info, context);
+    else if (action.handler == (uintptr_t)SIG_DFL && number != GL_STOP_SIGNAL)
+        gl_actions_die_by(number);
+}
+
 void gl_on_signal(int number, siginfo_t *info, void *raw_context)
 {
     ucontext_t *context = raw_context;
+    if (__builtin_dwarf_cfa() != context) { /* the kernel puts it above the return address */
+        follow_chain(number, info, context);
+        return;
+    }
     /* system() puts our action back with glibc's restorer, whose sigreturn would be dispatched. */
     gl_frame_of(context)->return_address = (const void *)(uintptr_t)gl_sigreturn;
     if (interrupts_handler(number, context)) {
@@ -328,7 +384,7 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
 
     if (dispatched)
         gl_threads.hooks->dispatch(thread, context);
-    else if (!is_stop)
+    else if (!is_stop || take_kept_signal(thread, info, context))
         deliver(thread, call, info, context);
     if (call)
         gl_gate_resume(thread, call, context);

@@ -24,6 +24,10 @@ bool gl_handler_signal_waits(ucontext_t *context);
  * Takes the mask as the program knows it and returns the one for the kernel. */
 uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_mask);
 
+/* With every signal blocked: ends the barrier if the thread's calls are traced. A tracer that
+ * detaches drops the signal that it was holding, and a dispatched call would never be made. */
+bool gl_handler_notices_tracer(void);
+
 /* Makes a frame that the program has seen fit for sigreturn. */
 void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context);
 

@@ -161,6 +161,7 @@ void gl_threads_after_fork(void)
         }
         thread->tid = gl_threads.pid;
         thread->unanswered = false;
+        thread->kept_signal.si_signo = 0; /* the parent's */
     }
     gl_local.postponed &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL);
 }
@@ -208,6 +209,8 @@ void gl_allow_stops(void)
     atomic_signal_fence(memory_order_seq_cst);
     if (gl_on_service_thread() || --gl_local.deferrals || GL_LIKELY(!gl_local.postponed))
         return;
+    if (gl_local.thread->kept_signal.si_signo) /* the handler of the stop signal delivers it */
+        gl_signal_thread(gl_threads.pid, gl_local.thread->tid, &gl_self_stop);
     uint64_t stop = GL_SIGNAL_BIT(GL_STOP_SIGNAL);
     uint64_t postponed = __atomic_exchange_n(&gl_local.postponed, 0, __ATOMIC_RELAXED);
     if (postponed & stop)

@@ -61,6 +61,8 @@ struct gl_thread {
     volatile char selector;
     uint64_t hidden_mask; /* the GL_DISPATCH_SIGNALS that it pretends to block */
 
+    siginfo_t kept_signal; /* a real-time one that waits for gl_allow_stops; si_signo 0 if none */
+
     struct gl_wait wait;
     struct {
         struct gl_request request;
@@ -97,6 +99,7 @@ extern struct gl_threads {
     _Atomic bool sealed;        /* seccomp: no more system calls for records or signals */
     _Atomic bool carved_stacks; /* some stack may lie inside another, below its stack pointer */
     _Atomic bool shares_tls;    /* some thread may take another's record for its own */
+    _Atomic uint64_t traced_ns; /* when a thread last noticed a tracer */
     const struct gl_barrier_hooks *_Atomic hooks;
 } gl_threads;
 

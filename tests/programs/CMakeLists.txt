@@ -1,4 +1,4 @@
-foreach(name crashes hosts linkage memory misuse operators options races sandboxes verify)
+foreach(name crashes hosts linkage memory misuse operators options races sandboxes tracing verify)
   gleaner_add_python_test(programs.${name} test_${name}.py 300)
 endforeach()
 gleaner_add_python_test(programs.headers test_headers.py 900 -k 2_28)

@@ -1,22 +1,41 @@
-// The process's first pthread_cancel goes to a thread that has slept through several cycles.
-// From glibc 2.41 on, the handler cancels only a thread that is inside glibc's own stub.
+// The process's first pthread_cancel goes to a thread that has slept through several cycles. From
+// glibc 2.41 on, the handler cancels only a thread that is inside glibc's own stub. A forked child
+// does the same when it can start no further thread.
 #include "case.h"
 
-static int ends[2];
+static sem_t never;
 
-static void *reader(void *unused)
+static void *wait_for_ever(void *unused)
 {
-    char byte;
-    return (void *)read(ends[0], &byte, 1);
+    sem_wait(&never);
+    return NULL;
+}
+
+static void *read_for_ever(void *unused)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    return (void *)read(ends[0], ends, 1);
+}
+
+static void prevent_threads(void)
+{
+    int (*set_default)(const pthread_attr_t *) = dlsym(RTLD_DEFAULT, "pthread_setattr_default_np");
+    pthread_attr_t huge;
+    CHECK(pthread_attr_init(&huge) == 0 && pthread_attr_setstacksize(&huge, MIB << 30) == 0);
+    CHECK(!set_default || set_default(&huge) == 0);
 }
 
 int main(void)
 {
-    CHECK(pipe(ends) == 0);
-    pthread_t thread = start_thread(reader, NULL);
-    usleep(50000);
-    churn(LEAK_BYTES);
-    CHECK(pthread_cancel(thread) == 0);
-    alarm(5);
-    CHECK(join_thread(thread) == PTHREAD_CANCELED);
+    pid_t child = fork();
+    CHECK(sem_init(&never, 0, 0) == 0);
+    pthread_t threads[] = {start_thread(wait_for_ever, NULL), start_thread(read_for_ever, NULL)};
+    churn(FORK_LEAK_BYTES);
+    if (child == 0)
+        prevent_threads();
+    alarm(30);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        CHECK(pthread_cancel(threads[i]) == 0 && join_thread(threads[i]) == PTHREAD_CANCELED);
+    CHECK(child == 0 || wait_status(child) == 0);
 }

@@ -28,8 +28,11 @@ static void send_signals(pid_t parent)
     wait_for(&shared->started, 1);
     for (; shared->started == 1; usleep(100))
         CHECK(kill(parent, SIGWINCH) == 0);
-    for (int sent = 0;; wait_for(&shared->handled, ++sent))
+    for (int sent = 0;; wait_for(&shared->handled, ++sent)) {
         sigqueue(parent, SIGUSR1, (union sigval){.sival_int = sent});
+        for (int i = 0; i < 20; i++) // while the handler is entered and left
+            kill(parent, SIGWINCH);
+    }
 }
 
 int main(void)
