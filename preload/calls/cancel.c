@@ -4,6 +4,7 @@
  * entered through ours, which undoes the gate. But glibc installs it only in the first
  * pthread_cancel, which also sends the signal. So a spare thread makes the first call. */
 #include "preload/host.h"
+#include "scan/os/permits.h"
 #include "scan/world/actions.h"
 #include "scan/world/threads.h"
 
@@ -61,7 +62,8 @@ __asm__(".symver gl_cancel, pthread_cancel@GLIBC_2.2.5\n"
 GL_EXPORT int gl_cancel(pthread_t handle)
 {
     bool ready = handle == pthread_self() || !gl_actions_taken_over() ||
-                 gl_actions_handler_of(CANCEL_SIGNAL) || take_handler_over();
+                 gl_actions_handler_of(CANCEL_SIGNAL) ||
+                 (gl_permits_call(SYS_clone) && take_handler_over());
     int error = gl_next(pthread_cancel)(handle);
     if (ready)
         return error;

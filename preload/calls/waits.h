@@ -12,8 +12,7 @@ struct gl_blocking {
     _Atomic enum { GL_OWNER_UNKNOWN, GL_OWNER_GLIBC, GL_OWNER_OTHER } owner;
 };
 
-/* `named` are the system call's arguments, or NULL if they are the function's. Fails with ENOSYS if
- * this glibc lacks the function. */
+/* `named` are the system call's arguments, or NULL if they are the function's. */
 long gl_block_in(struct gl_blocking *blocking, const long args[GL_WAIT_ARGUMENTS],
                  const long named[GL_SYSCALL_ARGUMENTS]);
 

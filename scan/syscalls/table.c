@@ -2,10 +2,6 @@
 
 #include <sys/socket.h>
 
-#ifndef SYS_futex_waitv
-#define SYS_futex_waitv 449
-#endif
-
 #define ROW(name, ...) [SYS_##name] = {__VA_ARGS__}
 #define A(index) (1U << (index))
 #define FILLS(arguments) .output = GL_WRITES_PLAINLY, .structures = (arguments)

@@ -1,4 +1,5 @@
-/* Recovers a system call's number, which its result has overwritten, from the code before it. */
+/* Recovers a system call's number, which its result has overwritten, from the code before it.
+ * That is for inline calls: code that serves many calls, as glibc's does, gives no answer. */
 #include "scan/os/context.h"
 #include "scan/os/proc.h"
 #include "scan/world/calls.h"
