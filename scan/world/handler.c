@@ -68,7 +68,7 @@ bool gl_handler_signal_waits(ucontext_t *context)
 {
     uint64_t open = gl_actions_open_signals() & ~*gl_context_mask(context), pending = 0;
     if (open) {
-        gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+        gl_signal_mask(SIG_BLOCK, ~gl_actions_unhandled());
         gl_sys(SYS_rt_sigpending, &pending, sizeof pending);
     }
     return pending & open;
@@ -215,7 +215,7 @@ static bool take_kept_signal(struct gl_thread *thread, siginfo_t *info, ucontext
 {
     if (!thread->kept_signal.si_signo || gl_thread_defers_stops(thread))
         return false;
-    gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS); /* as if it had come by itself */
+    gl_signal_mask(SIG_BLOCK, ~gl_actions_unhandled()); /* as if it had come by itself */
     *info = thread->kept_signal;
     thread->kept_signal.si_signo = 0;
     *gl_context_mask(context) &=
@@ -247,18 +247,21 @@ static uint64_t mask_at_delivery(const struct gl_call *call, ucontext_t *context
     return mask;
 }
 
+/* For one that was sent while the thread only pretended to block it. Another thread may want it. */
+static void block_in_earnest(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    gl_threads.hooks->suspend();
+    follow_barrier(thread, context);
+    if (info->si_code != SI_USER || gl_sys(SYS_kill, gl_threads.pid, info->si_signo) < 0)
+        raise_again(info);
+}
+
 /* Returns if there is no handler to run. */
 static void deliver(struct gl_thread *thread, struct gl_call *call, const siginfo_t *info,
                     ucontext_t *context)
 {
     int number = info->si_signo;
     bool pretends_to_block = thread && thread->hidden_mask & GL_SIGNAL_BIT(number);
-    if (pretends_to_block && !is_fault(info)) {
-        gl_threads.hooks->suspend(); /* so that it can really be blocked, and wait */
-        follow_barrier(thread, context);
-        raise_again(info);
-        return;
-    }
     if (thread && postpone(thread, info, context))
         return;
     struct gl_action action = gl_actions_for_delivery(number);
@@ -267,7 +270,7 @@ static void deliver(struct gl_thread *thread, struct gl_call *call, const siginf
     if (action.handler == (uintptr_t)SIG_DFL && farewell && (number == SIGTERM || number == SIGINT))
         action = (struct gl_action){.handler = (uintptr_t)say_farewell,
                                     .mask = ~(GL_FAULT_SIGNALS | GL_SIGNAL_BIT(SIGSYS))};
-    if (!gl_action_has_handler(&action) || pretends_to_block) {
+    if (!gl_action_has_handler(&action) || (pretends_to_block && is_fault(info))) {
         take_default_action(info, context);
         return;
     }
@@ -376,6 +379,7 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
         gl_thread_capture(thread, context);
     gl_altstack_follow(thread, context);
 
+    bool hidden = thread->hidden_mask & GL_SIGNAL_BIT(number) && !is_fault(info);
     if (is_stop)
         on_stop(thread, context);
     else if (registers_on_record || waits)
@@ -384,6 +388,8 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
 
     if (dispatched)
         gl_threads.hooks->dispatch(thread, context);
+    else if (hidden)
+        block_in_earnest(thread, info, context);
     else if (!is_stop || take_kept_signal(thread, info, context))
         deliver(thread, call, info, context);
     if (call)

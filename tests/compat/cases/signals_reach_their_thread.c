@@ -30,7 +30,7 @@ static void send_signals(pid_t parent)
         CHECK(kill(parent, SIGWINCH) == 0);
     for (int sent = 0;; wait_for(&shared->handled, ++sent)) {
         sigqueue(parent, SIGUSR1, (union sigval){.sival_int = sent});
-        for (int i = 0; i < 20; i++) // while the handler is entered and left
+        for (int i = 0; i < 20 && shared->started == 2; i++) // as the handler is entered and left
             kill(parent, SIGWINCH);
     }
 }
@@ -56,5 +56,6 @@ int main(void)
         mask_signal(SIG_BLOCK, SIGUSR1);
         mask_signal(SIG_UNBLOCK, SIGUSR1);
     }
+    increment(&shared->started); // writing the stats at exit starts a thread too
     wait_for(&shared->handled, shared->handled + 2);
 }
