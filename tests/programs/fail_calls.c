@@ -4,6 +4,7 @@
 // by printing to stderr how many such calls were made.
 #include "../compat/cases/case.h"
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 
@@ -17,12 +18,15 @@ static void on_system_call(pid_t thread)
         call.op != PTRACE_SYSCALL_INFO_ENTRY)
         return;
     loaded |= call.entry.nr == SYS_munmap; // the loader's last act is to unmap its cache
-    if (!loaded || (long)call.entry.nr != number || ++seen < first || seen - first >= count)
+    // By this call the mprotect barrier would notice the tracer, and end.
+    bool betrays = call.entry.nr == SYS_getrusage && call.entry.args[0] == RUSAGE_THREAD;
+    if (!betrays &&
+        (!loaded || (long)call.entry.nr != number || ++seen < first || seen - first >= count))
         return;
     struct user_regs_struct registers;
     if (ptrace(PTRACE_GETREGS, thread, 0, &registers) == 0) {
         registers.orig_rax = -1; // skips the call, leaving rax as its result
-        registers.rax = -error;
+        registers.rax = betrays ? -ENOSYS : -error;
         ptrace(PTRACE_SETREGS, thread, 0, &registers);
     }
 }

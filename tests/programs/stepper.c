@@ -147,6 +147,8 @@ static void run_handler(int signal)
         signal = resume(PTRACE_SYSCALL, signal);
         signal = signal == (SIGTRAP | 0x80) ? 0 : signal;
         now = registers();
+        if (now.orig_rax == SYS_getrusage) // or the mprotect barrier would notice us, and end
+            CHECK(ptrace(PTRACE_POKEUSER, child, offsetof(struct user, regs.orig_rax), -1L) == 0);
     } while (signal || now.rip != before.rip || now.rsp != before.rsp);
 }
 
