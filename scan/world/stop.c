@@ -195,10 +195,10 @@ static bool finds_shared_tls(void)
         {
             if (thread->tid > 0 && thread->local && !thread->exiting &&
                 thread->control_block == stranger->control_block)
-                return gl_threads.shares_tls = true;
+                gl_threads.shares_tls = true;
         }
     }
-    return false;
+    return gl_threads.shares_tls;
 }
 
 static void excuse_sleepers(const struct gl_stop *stop)
