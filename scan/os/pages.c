@@ -166,7 +166,8 @@ bool gl_page_is_readable(uintptr_t address)
 /* That call does nothing else. */
 bool gl_pages_are_locked(struct gl_range pages)
 {
-    return gl_sys(SYS_msync, pages.start, pages.end - pages.start, MS_INVALIDATE) == -EBUSY;
+    long result = gl_sys(SYS_msync, pages.start, pages.end - pages.start, MS_INVALIDATE);
+    return result < 0 && result != -ENOMEM;
 }
 
 bool gl_pages_are_unmapped(struct gl_range pages)

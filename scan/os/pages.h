@@ -26,7 +26,7 @@ void gl_pages_each_known_present(struct gl_range pages, gl_range_visitor *visit,
 bool gl_page_is_writable(uintptr_t address);
 bool gl_page_is_readable(uintptr_t address);
 
-/* Whether some of the pages are locked. */
+/* Whether some of the pages are locked, or the kernel will not tell. */
 bool gl_pages_are_locked(struct gl_range pages);
 
 /* Whether some of the pages are in no mapping. */

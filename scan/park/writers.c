@@ -21,6 +21,8 @@ static const char *objection(void)
 
 const char *gl_writers_survey(struct gl_parking *parking)
 {
+    if (gl_pages_are_locked((struct gl_range){0}))
+        return "locked memory cannot be told from other memory";
     const char *fault = objection();
     return fault ? fault : gl_maps_read(&parking->mappings, true);
 }

@@ -1,5 +1,7 @@
 #include "scan/world/calls.h"
 
+#include "scan/os/permits.h"
+
 #include "scan/os/uring.h"
 
 #include <errno.h>
@@ -203,7 +205,7 @@ static void plan_socket_wait(struct gl_call *call, bool sends, struct gl_request
     struct timeval limit = {0};
     gl_sys(SYS_getsockopt, step->args[0], SOL_SOCKET, sends ? SO_SNDTIMEO : SO_RCVTIMEO, &limit,
            &(socklen_t){sizeof limit});
-    if (!limit.tv_sec && !limit.tv_usec)
+    if ((!limit.tv_sec && !limit.tv_usec) || !gl_permits_call(SYS_ppoll))
         return;
     call->polling = true;
     call->timeout = gl_timespec(time_left(call, saturating_ns(limit.tv_sec, limit.tv_usec * 1000)));

@@ -137,6 +137,7 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
     if (has_tls)
         thread->local->interrupted_deferrals = thread->local->deferrals;
     struct gl_wait wait = {0};
+    bool lent_to_vfork = has_tls && thread->local->lent_to_vfork;
     if (has_tls) { /* the handler may never return to the wrapper */
         wait = thread->wait;
         thread->wait = (struct gl_wait){0};
@@ -149,11 +150,13 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
     gl_signal_mask(SIG_BLOCK, ~gl_actions_unhandled());
     if (has_tls) /* swapcontext may have brought the frame to another thread */
         thread = gl_thread_self();
-    if (has_tls && thread)
+    if (has_tls && thread) {
         thread->local->interrupted_deferrals = outer_deferrals;
+        thread->local->lent_to_vfork |= lent_to_vfork;
+    }
     if (thread)
         gl_handler_reclaim_frame(thread, context);
-    if (thread && wait.sp)
+    if (has_tls && thread) /* also a record that the wrapper has only begun */
         gl_wait_resume(thread, &wait, context, pc);
 }
 

@@ -149,8 +149,9 @@ void gl_wait_resume(struct gl_thread *thread, const struct gl_wait *wait, uconte
                     uintptr_t pc)
 {
     thread->wait = *wait;
-    /* A stop signal that is on its way comes before the call begins again. */
-    if (wait->checks_in && *gl_context_pc(context) == pc && gl_wait_describes(thread, context) &&
+    /* A stop signal that is on its way comes before the call begins again. A call of ours, while the
+     * thread checks in, is not the one on record. */
+    if (wait->checks_in && !gl_range_has(gl_cpu_exempt_code(), pc) && *gl_context_pc(context) == pc && gl_wait_describes(thread, context) &&
         gl_context_is_at_call(context) && may_wait(thread))
         become_waiter(thread);
 }
