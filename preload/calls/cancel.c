@@ -8,6 +8,7 @@
 #include "scan/world/actions.h"
 #include "scan/world/threads.h"
 
+#include <execinfo.h>
 #include <pthread.h>
 
 enum { CANCEL_SIGNAL = GL_FIRST_QUEUED_SIGNAL };
@@ -28,6 +29,9 @@ static bool take_handler_over(void)
     int saved_errno = errno, state;
     pthread_t spare;
     sigset_t all, mask;
+    /* Loads the unwinder here, since the caller may hold the loader's lock, which that takes. */
+    void *frame;
+    backtrace(&frame, 1);
     sigfillset(&all);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     gl_next(pthread_sigmask)(SIG_SETMASK, &all, &mask); /* for the spare thread to inherit */
