@@ -12,15 +12,6 @@ static void copy_file(void)
         CHECK(copy_file_range(from, &(off_t){0}, to, &(off_t){0}, sizeof bytes, 0) == sizeof bytes);
 }
 
-static void *drain_later(void *fd)
-{
-    char piece[16 * KIB];
-    usleep(TIMEOUT_MS * 1000);
-    while (read((int)(intptr_t)fd, piece, sizeof piece) > 0)
-        continue;
-    return NULL;
-}
-
 static void send_messages(void)
 {
     int ends[2];

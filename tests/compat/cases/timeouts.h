@@ -32,6 +32,15 @@ static inline struct timespec deadline_on(clockid_t clock)
     return deadline;
 }
 
+static inline void *drain_later(void *fd)
+{
+    char piece[16 * KIB];
+    usleep(TIMEOUT_MS * 1000);
+    while (read((int)(intptr_t)fd, piece, sizeof piece) > 0)
+        continue;
+    return NULL;
+}
+
 static volatile int calls_returned;
 
 static inline void *call_twice(void *call)

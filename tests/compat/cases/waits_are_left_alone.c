@@ -43,15 +43,6 @@ static void read_from_terminal(void)
     join_thread(writer);
 }
 
-static void *drain_later(void *fd)
-{
-    char piece[16 * KIB];
-    usleep(TIMEOUT_MS * 1000);
-    while (read((int)(intptr_t)fd, piece, sizeof piece) > 0)
-        continue;
-    return NULL;
-}
-
 static void send_messages(void)
 {
     int ends[2];
