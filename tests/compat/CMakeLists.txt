@@ -22,13 +22,14 @@ endfunction()
 add_collect_test(auto barrier=auto)
 add_collect_test(hidden barrier=auto --hide)
 add_collect_test(mprotect barrier=mprotect:verify=1)
-add_collect_test(none barrier=none)
 
-# Every case under these two as well would not fit CI on a slow machine, so it runs those that race
+# Every case under these three as well would not fit CI on a slow machine, so it runs those that race
 # the marker or make processes. Where the kernel offers uffd, compat.auto uses it throughout.
 set(barrier_cases move_* scattered_page_writes *fork* *child*)
 add_collect_test(uffd barrier=uffd:verify=1 ${barrier_cases})
 add_collect_test(snapshot barrier=snapshot ${barrier_cases})
+add_collect_test(none barrier=none ${barrier_cases} *register* *thread_stack*)
+add_collect_test(none.all barrier=none CONFIGURATIONS full)
 add_collect_test(uffd.all barrier=uffd:verify=1 CONFIGURATIONS full)
 add_collect_test(snapshot.all barrier=snapshot CONFIGURATIONS full)
 
