@@ -16,18 +16,6 @@ install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES packaging/gleaner.conf DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 
-# The tarball's command is linked statically, so that it needs nothing of the host's.
-add_executable(gleaner_static EXCLUDE_FROM_ALL tools/main.c packaging/no_dlopen.c)
-target_include_directories(gleaner_static PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(gleaner_static PRIVATE
-                           $<TARGET_PROPERTY:gleaner_tools,INTERFACE_COMPILE_DEFINITIONS>)
-target_link_options(gleaner_static PRIVATE -static -pthread LINKER:-z,noexecstack,--wrap=dlopen)
-target_link_directories(gleaner_static PRIVATE ${TOOL_LIBRARIES_STATIC_LIBRARY_DIRS})
-target_link_libraries(gleaner_static PRIVATE
-  -Wl,--whole-archive $<TARGET_FILE:gleaner_tools> -Wl,--no-whole-archive gleaner_scan
-  -Wl,--start-group ${TOOL_LIBRARIES_STATIC_LIBRARIES} -Wl,--end-group ${IBERTY_LIBRARY} m)
-add_dependencies(gleaner_static gleaner_tools)
-
 set(release gleaner-${PROJECT_VERSION})
 add_custom_target(tarball
   COMMAND ${CMAKE_COMMAND} -E rm -rf ${release}
