@@ -5,7 +5,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from bench.harness import GLIBC, HERE, Contender, Table, costs, program, reporting
+from bench.trials import GLIBC, HERE, Contender, Table, costs, program, reporting
 from support import collector, servers, workloads
 
 PAUSES = {
@@ -76,7 +76,7 @@ def scaling(bench):
         f"{large} MiB live": hiccup_job(large, "ring", "leak", 4 * seconds),
         f"{small} MiB, 256 idle threads": hiccup_job(small, "ring", "leak", seconds, 256),
     } | {
-        f"{mib} MiB of Python arenas": reporting(workloads.PYTHON, HERE / "arenas.py", mib, seconds)
+        f"{mib} MiB of Python arenas": reporting(workloads.PYTHON, HERE / "programs/arenas.py", mib, seconds)
         for mib in (bench.size(32), bench.size(512))
     }
     columns = {

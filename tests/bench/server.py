@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from bench.harness import GLIBC, Table, program
+from bench.trials import GLIBC, Table, program
 from bench.latency import PAUSES, PEAK
 from support import process, servers
 

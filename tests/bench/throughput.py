@@ -3,7 +3,7 @@
 import statistics
 import tempfile
 
-from bench.harness import GLIBC, JEMALLOC, MIMALLOC, Contender, Table, costs, program, reporting
+from bench.trials import GLIBC, JEMALLOC, MIMALLOC, Contender, Table, costs, program, reporting
 from support import collector, process, workloads
 
 PRODUCTION = "mode=report:growth=off:period=off:control=1"

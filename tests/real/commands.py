@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support import process, workloads
 
-HERE = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parent / "programs"
 CPYTHON_TESTS = """test_json test_re test_dict test_pickle test_gc test_ctypes test_mmap
     test_threading test_queue test_select test_poll test_fork1""".split()
 
@@ -36,7 +36,7 @@ def run_in_scratch(command, settings, timeout_s=120):
 
 
 def git(settings):
-    command = ["sh", "-ec", GIT_STEPS, HERE.parent / "compat" / "cases"]
+    command = ["sh", "-ec", GIT_STEPS, HERE.parents[1] / "compat" / "cases"]
     return run_in_scratch(command, settings | GIT_SETTINGS).checked().stdout
 
 

@@ -12,8 +12,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-DEFAULT_BUILD = Path(__file__).resolve().parents[2] / "build" / "tests"
+SOURCE = Path(__file__).resolve().parents[2]
+DEFAULT_BUILD = SOURCE / "build" / "tests"
+INCLUDES = [SOURCE / "tests/support/include", SOURCE]
 FLAGS = ["-O2", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-pthread", "-D_GNU_SOURCE"]
+FLAGS += [f"-iquote{folder}" for folder in INCLUDES]
 COMPILERS = {
     ".c": [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11"],
     ".cc": [*shlex.split(os.environ.get("CXX", "c++")), "-std=gnu++17"],
@@ -34,7 +37,10 @@ def with_headers(source: Path) -> bytes:
     """Returns the text of `source` and of the local headers that it includes."""
     text = source.read_bytes()
     names = re.findall(rb'^#include "(.+)"', text, re.MULTILINE)
-    return text + b"".join(with_headers(source.parent / name.decode()) for name in names)
+    for name in names:
+        places = (folder / name.decode() for folder in (source.parent, *INCLUDES))
+        text += next((with_headers(place) for place in places if place.exists()), b"")
+    return text
 
 
 def build(source: Path, output: Path, extra: Sequence[str] = ()) -> Path:

@@ -113,6 +113,6 @@ def flags(name: str) -> list[str]:
     return [
         f"--sysroot={root}", f"-B{root}/usr/lib64", *(f"-L{folder}" for folder in folders),
         f"-isystem{headers('kernel-headers', 'linux', 'asm', 'asm-generic')}",
-        f"-idirafter{libraries}/include", f"-include{Path(__file__).with_name('backports.h')}",
+        f"-idirafter{libraries}/include", "-includebackports.h",
         loading(*folders), "-Wl,--as-needed", "-ldl", "-lrt", "-lanl", "-lutil",
     ]  # fmt: skip

@@ -4,6 +4,7 @@ GLEANER_BUILD names the build folder, and tests/ must be on PYTHONPATH; CTest se
 """
 
 import os
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -16,8 +17,10 @@ LIBRARY = BUILD / "libgleaner.so"
 
 
 def program(source: str) -> Path:
-    """Builds a source file, given relative to tests/."""
-    return compiler.build(TESTS / source, (BUILD / "tests" / source).with_suffix(""))
+    """Builds a source file of this suite's programs, or of the shared ones."""
+    folders = Path(sys.argv[0]).resolve().parent / "programs", TESTS / "support/programs", TESTS
+    path = next(folder / source for folder in folders if (folder / source).exists())
+    return compiler.build(path, (BUILD / "tests" / path.relative_to(TESTS)).with_suffix(""))
 
 
 def messages(run: process.Finished) -> list[str]:

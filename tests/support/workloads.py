@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support import process
 
-FOLDER = Path(__file__).resolve().parents[1] / "bench" / "workloads"
+FOLDER = Path(__file__).resolve().parent / "programs" / "workloads"
 PYTHON = "/usr/bin/python3"
 COMMANDS = {
     "lua": "lua5.4 trees.lua",

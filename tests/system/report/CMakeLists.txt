@@ -1,0 +1,24 @@
+foreach(suite client commands formats live parking readers stacks symbols)
+  gleaner_add_python_test(report.${suite} test_${suite}.py 180)
+endforeach()
+
+# The readers and writers again, with sanitizers. What else they need comes from gleaner_tools.
+set(tools ${PROJECT_SOURCE_DIR}/tools)
+file(GLOB fuzzed CONFIGURE_DEPENDS ${tools}/report/read_*.c ${tools}/report/write_*.c)
+add_executable(fuzz_readers fuzz_readers.c ${fuzzed} ${tools}/problem.c ${tools}/records.c
+               ${tools}/report/report.c ${tools}/report/suppressions.c ${tools}/report/symbols.c
+               ${tools}/report/unwound.c ${tools}/report/words.c)
+target_link_libraries(fuzz_readers PRIVATE gleaner_tools)
+target_compile_options(fuzz_readers PRIVATE ${SANITIZERS} -O1)
+target_link_options(fuzz_readers PRIVATE ${SANITIZERS} LINKER:-z,noexecstack)
+
+option(GLEANER_LIBFUZZER "Guide fuzz_readers by coverage (needs clang)" OFF)
+if(GLEANER_LIBFUZZER)
+  target_compile_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz_readers PRIVATE fuzz_seeded.c)
+  file(GLOB seeds CONFIGURE_DEPENDS fixtures/*)
+  add_test(NAME report.fuzz COMMAND fuzz_readers 1000 ${seeds})
+  set_tests_properties(report.fuzz PROPERTIES TIMEOUT 180)
+endif()
