@@ -1,9 +1,12 @@
+#include "tools/arguments.h"
+
 #include "scan/options/table.h"
-#include "tools/command.h"
 #include "tools/help.h"
 #include "tools/settings.h"
 #include "tools/terminal.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -144,4 +147,58 @@ const char *arguments_flag(const struct arguments *arguments, const char *name)
 {
     int index = flag_index(arguments->command, name);
     return index >= 0 ? arguments->values[index] : NULL;
+}
+
+long arguments_number(const struct arguments *arguments, const char *name, long limit,
+                      long otherwise)
+{
+    const char *text = arguments_flag(arguments, name);
+    if (text == NULL)
+        return otherwise;
+    char *end = NULL;
+    long number = strtol(text, &end, 10);
+    if (end == text || *end != '\0' || number < 0 || number > limit)
+        usage_error(arguments, "bad value '%s' for --%s: expected 0 to %ld", text, name, limit);
+    return number;
+}
+
+pid_t arguments_pid(const struct arguments *arguments)
+{
+    if (arguments->operand_count != 1)
+        usage_error(arguments, "expected one process id");
+    char *end = NULL;
+    long pid = strtol(arguments->operands[0], &end, 10);
+    if (*end != '\0' || pid <= 0 || pid > INT_MAX)
+        usage_error(arguments, "'%s' is not a process id", arguments->operands[0]);
+    return (pid_t)pid;
+}
+
+void usage_error(const struct arguments *arguments, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    vnotice(format, values);
+    va_end(values);
+    fprintf(stderr, "Try 'gleaner %s --help'.\n", arguments->command->name);
+    exit(EXIT_USAGE);
+}
+
+FILE *output_open(const struct arguments *arguments)
+{
+    if (arguments->output == NULL)
+        return arguments->program != NULL ? stderr : stdout;
+    if (strcmp(arguments->output, "-") == 0)
+        return stdout;
+    FILE *stream = fopen(arguments->output, "we");
+    if (stream == NULL)
+        fail(EXIT_ERROR, "cannot write %s: %s", arguments->output, strerror(errno));
+    return stream;
+}
+
+void output_close(FILE *stream)
+{
+    bool failed = ferror(stream) != 0;
+    failed |= (stream == stdout || stream == stderr ? fflush(stream) : fclose(stream)) != 0;
+    if (failed)
+        fail(EXIT_ERROR, "cannot write the report: %s", strerror(errno));
 }

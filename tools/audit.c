@@ -4,7 +4,6 @@
 
 #include "tools/control.h"
 #include "tools/records.h"
-#include "tools/report/present.h"
 #include "tools/report/read.h"
 #include "tools/scratch.h"
 #include "tools/terminal.h"
@@ -12,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define AUDIT_DEFAULTS "stacks=all:min_heap=1M:growth=10:period=250ms"
 
 enum { READ_TRIES = 5, READ_GAP_US = 20000 };
 
@@ -153,68 +150,28 @@ static void judge(struct audit *audit)
     audit->verdict = audit->doubt == DOUBT_NONE ? VERDICT_SAFE : VERDICT_UNKNOWN;
 }
 
-static void refuse_other_modes(const struct arguments *arguments)
+struct audit audit_run(struct launch launch, const struct gl_options *wanted,
+                       const char *debug_directory)
 {
-    struct gl_options options;
-    gl_options_default(&options);
-    options.mode = GL_MODE_AUDIT;
-    if (gl_options_parse(&options, arguments->options, NULL, 0) && options.mode != GL_MODE_AUDIT)
-        usage_error(arguments, "an audit runs with mode=audit");
-}
-
-static int command_audit(int argc, char **argv)
-{
-    struct arguments arguments;
-    arguments_parse(&arguments, argc, argv);
-    if (arguments.program == NULL)
-        usage_error(&arguments, "no command to audit");
-    refuse_other_modes(&arguments);
-
-    struct launch launch = {
-        .program = arguments.program, .defaults = AUDIT_DEFAULTS, .flags = arguments.options};
-    struct gl_options wanted;
-    launch_options(&launch, &wanted);
-    FILE *out = output_open(&arguments);
     const char *directory = scratch_create();
     /* Without the stamp, an exec or a reused pid would overwrite a false verdict. */
     char *required =
         text_of("mode=audit:stats=%s/stats.%%p.%%t:dump=%s/dump.%%p.%%t", directory, directory);
     launch.required = required;
-
     struct audit audit = {.outcome = launch_wait(&launch), .processes = must(json_array())};
     free(required);
-    struct symbols *symbols =
-        symbols_new((struct search){0, arguments_flag(&arguments, "debug-dir")});
-    gather(&audit, directory, &wanted, symbols);
-    judge(&audit);
-    progress_clear();
-    if (strcmp(arguments.format, "json") == 0)
-        audit_write_json(out, &audit);
-    else
-        audit_write_text(out, &audit);
-    output_close(out);
-    json_decref(audit.processes);
-    for (size_t i = 0; i < audit.report_count; i++)
-        report_free(audit.reports[i]);
-    free(audit.reports);
-    symbols_free(symbols);
 
-    if (audit.verdict == VERDICT_SAFE)
-        launch_exit_like(&audit.outcome);
-    return audit.verdict == VERDICT_UNSAFE ? EXIT_UNSAFE : EXIT_NO_VERDICT;
+    struct symbols *symbols = symbols_new((struct search){0, debug_directory});
+    gather(&audit, directory, wanted, symbols);
+    symbols_free(symbols);
+    judge(&audit);
+    return audit;
 }
 
-static const struct flag audit_flags[] = {FLAG_DEBUG_DIR, {0}};
-
-COMMAND(
-    audit, .rank = 20, .usage = "[FLAG]... -- CMD [ARG]...",
-    .summary = "say whether mode=collect would have been safe for a run",
-    .description =
-        "The default mode needs no audit; mode=collect, which reuses leaked blocks, does. "
-        "Runs CMD with frequent cycles that reuse nothing, and counts false verdicts: blocks "
-        "judged unreachable that the program later read, wrote, freed or reallocated. It names "
-        "the stacks that allocated them. Child processes are covered. Unless overridden it "
-        "sets " AUDIT_DEFAULTS ".\n"
-        "Exits 24 after a false verdict; 25 if no cycle completed, most were abandoned or reads "
-        "could not be watched; and otherwise as CMD did.",
-    .formats = "text|json", .flags = audit_flags, .starts_program = true, .run = command_audit);
+void audit_free(struct audit *audit)
+{
+    json_decref(audit->processes);
+    for (size_t i = 0; i < audit->report_count; i++)
+        report_free(audit->reports[i]);
+    free(audit->reports);
+}

@@ -26,6 +26,12 @@ struct audit {
     size_t report_count;
 };
 
+/* Runs the program under mode=audit. `wanted` is what the user set, and may name stats and dump
+ * files to keep. */
+struct audit audit_run(struct launch launch, const struct gl_options *wanted,
+                       const char *debug_directory);
+void audit_free(struct audit *audit);
+
 json_int_t audit_figure(const json_t *process, const char *key);
 
 /* What one process's stats leave in doubt. One that never tried a cycle raises none. */

@@ -1,4 +1,4 @@
-/* command.h - the subcommands and their arguments.
+/* command.h - the subcommands.
  *
  * A command's description drives its parsing, its --help, the man page and bash completion. */
 #ifndef TOOLS_COMMAND_H
@@ -6,16 +6,6 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-
-enum exit_status {
-    EXIT_ERROR = 1,
-    EXIT_USAGE = 2,
-    EXIT_LEAKS = 23,
-    EXIT_UNSAFE = 24,
-    EXIT_NO_VERDICT = 25,
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
-};
 
 struct flag {
     const char *name;  /* without the dashes */
@@ -50,29 +40,5 @@ static inline bool command_takes_options(const struct command *command)
 /* The commands in order of rank, then NULL. */
 const struct command *command_at(size_t index);
 const struct command *command_named(const char *name);
-
-enum { FLAGS_MAX = 16, OPERANDS_MAX = 256 };
-
-struct arguments {
-    const struct command *command;
-    const char *output;  /* -o, or NULL */
-    const char *format;  /* one of the command's formats */
-    const char *options; /* the collector's options given as flags, checked: "key=value:..." */
-    char **program;      /* CMD and its arguments, or NULL */
-    char *operands[OPERANDS_MAX]; /* the other words: a pid, files */
-    size_t operand_count;
-    const char *values[FLAGS_MAX]; /* read through arguments_flag */
-};
-
-/* Exits after --help or a usage error. For a command that starts a program, CMD begins after
- * "--" or at the first word that is neither a flag nor a number. */
-void arguments_parse(struct arguments *arguments, int argc, char **argv);
-
-/* The value of one of the command's own flags: NULL when absent, "" when given bare. */
-const char *arguments_flag(const struct arguments *arguments, const char *name);
-
-/* Prints the message and where to find help, and exits with EXIT_USAGE. */
-_Noreturn void usage_error(const struct arguments *arguments, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
 
 #endif

@@ -273,14 +273,3 @@ size_t control_list(pid_t **pids)
     fclose(table);
     return count;
 }
-
-pid_t control_pid_operand(const struct arguments *arguments)
-{
-    if (arguments->operand_count != 1)
-        usage_error(arguments, "expected one process id");
-    char *end = NULL;
-    long pid = strtol(arguments->operands[0], &end, 10);
-    if (*end != '\0' || pid <= 0 || pid > INT_MAX)
-        usage_error(arguments, "'%s' is not a process id", arguments->operands[0]);
-    return (pid_t)pid;
-}

@@ -5,13 +5,9 @@
 #define TOOLS_CONTROL_H
 
 #include "scan/report/protocol.h"
-#include "tools/command.h"
 #include "tools/records.h"
 
 #include <sys/types.h>
-
-/* The command's only operand as a pid; anything else is a usage error. */
-pid_t control_pid_operand(const struct arguments *arguments);
 
 /* On success `reply` is a whole stream without an error record; the caller frees its data. */
 bool control_request(pid_t pid, enum gl_command command, struct bytes *reply,

@@ -1,9 +1,9 @@
 #include "tools/doctor.h"
 
+#include "tools/arguments.h"
 #include "tools/terminal.h"
 
 #include <jansson.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,20 +15,6 @@ static const struct {
     [HEALTH_WARNING] = {"warning", COLOUR_YELLOW},
     [HEALTH_FATAL] = {"fatal", COLOUR_RED},
 };
-
-void findings_add(struct findings *findings, const char *subject, enum health health,
-                  const char *format, ...)
-{
-    char *detail = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&detail, format, arguments);
-    va_end(arguments);
-    findings->items =
-        must(reallocarray(findings->items, findings->count + 1, sizeof(struct finding)));
-    findings->items[findings->count++] =
-        (struct finding){findings->section, subject, health, must(length < 0 ? NULL : detail)};
-}
 
 static void write_text(FILE *out, const struct findings *findings)
 {

@@ -9,6 +9,7 @@
 
 void help_overview(FILE *out);
 void help_command(FILE *out, const struct command *command);
+void help_man_page(FILE *out);
 void help_bash_completion(FILE *out);
 
 /* One flag as a reader sees it. */

@@ -1,3 +1,4 @@
+#include "tools/arguments.h"
 #include "tools/help.h"
 #include "tools/terminal.h"
 

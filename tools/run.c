@@ -1,4 +1,4 @@
-#include "tools/command.h"
+#include "tools/arguments.h"
 #include "tools/launch.h"
 
 static int command_run(int argc, char **argv)

@@ -1,7 +1,5 @@
 #include "tools/terminal.h"
 
-#include <errno.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -14,7 +12,7 @@ static bool is_capable_terminal(FILE *stream)
     return isatty(fileno(stream)) && (type == NULL || strcmp(type, "dumb") != 0);
 }
 
-static void say(const char *format, va_list arguments)
+void vnotice(const char *format, va_list arguments)
 {
     progress_clear();
     fputs("gleaner: ", stderr);
@@ -26,7 +24,7 @@ void notice(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say(format, arguments);
+    vnotice(format, arguments);
     va_end(arguments);
 }
 
@@ -34,19 +32,9 @@ void fail(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    say(format, arguments);
+    vnotice(format, arguments);
     va_end(arguments);
     exit(status);
-}
-
-void usage_error(const struct arguments *arguments, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    say(format, values);
-    va_end(values);
-    fprintf(stderr, "Try 'gleaner %s --help'.\n", arguments->command->name);
-    exit(EXIT_USAGE);
 }
 
 void *must(void *memory)
@@ -107,24 +95,4 @@ const char *colour(FILE *stream, enum colour colour)
     const char *refusal = getenv("NO_COLOR");
     bool refused = refusal != NULL && *refusal != '\0';
     return !refused && is_capable_terminal(stream) ? sequences[colour] : "";
-}
-
-FILE *output_open(const struct arguments *arguments)
-{
-    if (arguments->output == NULL)
-        return arguments->program != NULL ? stderr : stdout;
-    if (strcmp(arguments->output, "-") == 0)
-        return stdout;
-    FILE *stream = fopen(arguments->output, "we");
-    if (stream == NULL)
-        fail(EXIT_ERROR, "cannot write %s: %s", arguments->output, strerror(errno));
-    return stream;
-}
-
-void output_close(FILE *stream)
-{
-    bool failed = ferror(stream) != 0;
-    failed |= (stream == stdout || stream == stderr ? fflush(stream) : fclose(stream)) != 0;
-    if (failed)
-        fail(EXIT_ERROR, "cannot write the report: %s", strerror(errno));
 }

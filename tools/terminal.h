@@ -1,14 +1,25 @@
-/* terminal.h - errors, progress, colour and where a report goes. */
+/* terminal.h - errors, exit statuses, progress and colour. */
 #ifndef TOOLS_TERMINAL_H
 #define TOOLS_TERMINAL_H
 
-#include "tools/command.h"
-
+#include <stdarg.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
+enum exit_status {
+    EXIT_ERROR = 1,
+    EXIT_USAGE = 2,
+    EXIT_LEAKS = 23,
+    EXIT_UNSAFE = 24,
+    EXIT_NO_VERDICT = 25,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
 /* "gleaner: " and one line on stderr. */
 void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void vnotice(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 _Noreturn void fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Returns `memory`, or fails if it is NULL: must(calloc(...)). */
@@ -28,12 +39,5 @@ enum colour { COLOUR_RESET, COLOUR_BOLD, COLOUR_DIM, COLOUR_RED, COLOUR_GREEN, C
 
 /* An escape sequence; "" unless `stream` is a terminal and NO_COLOR is unset or empty. */
 const char *colour(FILE *stream, enum colour colour);
-
-/* The -o file ("-" is stdout); without one, stderr when the command wraps a program and stdout
- * otherwise. Open it before the program starts, so that a bad path fails at once. */
-FILE *output_open(const struct arguments *arguments);
-
-/* Fails if any write did. */
-void output_close(FILE *stream);
 
 #endif

@@ -1,5 +1,6 @@
 /* compare.c - one command under several settings, with plain glibc as the baseline. */
 #include "scan/options/table.h"
+#include "tools/arguments.h"
 #include "tools/measure/document.h"
 #include "tools/measure/trial.h"
 #include "tools/settings.h"

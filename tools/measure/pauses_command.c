@@ -1,5 +1,6 @@
 /* pauses_command.c - gleaner pauses. */
 #include "scan/options/quantity.h"
+#include "tools/arguments.h"
 #include "tools/measure/document.h"
 #include "tools/measure/render.h"
 #include "tools/measure/trial.h"

@@ -1,6 +1,7 @@
 /* stats_command.c - gleaner stats. */
 #include "scan/options/quantity.h"
 #include "scan/os/sys.h"
+#include "tools/arguments.h"
 #include "tools/control.h"
 #include "tools/measure/document.h"
 #include "tools/measure/render.h"
@@ -105,7 +106,7 @@ static int command_stats(int argc, char **argv)
 {
     struct arguments arguments;
     arguments_parse(&arguments, argc, argv);
-    pid_t pid = arguments.operand_count > 0 ? control_pid_operand(&arguments) : 0;
+    pid_t pid = arguments.operand_count > 0 ? arguments_pid(&arguments) : 0;
     struct schedule schedule = read_schedule(&arguments);
     bool in_rows = pid != 0 && schedule.interval_ns != 0 && strcmp(arguments.format, "text") == 0;
     FILE *out = replaces_file(&arguments) ? NULL : output_open(&arguments);

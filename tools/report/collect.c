@@ -1,4 +1,5 @@
 #include "scan/options/options.h"
+#include "tools/arguments.h"
 #include "tools/control.h"
 #include "tools/report/read.h"
 #include "tools/report/words.h"
@@ -73,7 +74,7 @@ static int command_collect(int argc, char **argv)
 {
     struct arguments arguments;
     arguments_parse(&arguments, argc, argv);
-    pid_t pid = control_pid_operand(&arguments);
+    pid_t pid = arguments_pid(&arguments);
     FILE *stream = output_open(&arguments);
     progress("waiting for process %d", pid);
     struct bytes reply;

@@ -39,7 +39,7 @@ static void hunt_running(struct hunt *hunt)
 {
     static const enum gl_command commands[REPORT_KINDS] = {GL_COMMAND_LEAKS, GL_COMMAND_HEAP,
                                                            GL_COMMAND_ALLOCS};
-    pid_t pid = control_pid_operand(&hunt->arguments);
+    pid_t pid = arguments_pid(&hunt->arguments);
     if (*hunt->arguments.options != '\0')
         usage_error(&hunt->arguments, "the options of a running process cannot be changed");
     presenter_start(&hunt->presenter, &hunt->arguments, hunt->kind, pid);
@@ -111,7 +111,7 @@ static int run_hunt(enum report_kind kind, int argc, char **argv)
 {
     struct hunt hunt = {.kind = kind};
     arguments_parse(&hunt.arguments, argc, argv);
-    int leak_status = (int)number_flag(&hunt.arguments, "exitcode", UINT8_MAX, EXIT_LEAKS);
+    int leak_status = (int)arguments_number(&hunt.arguments, "exitcode", UINT8_MAX, EXIT_LEAKS);
     if (kind != REPORT_HEAP && hunt.arguments.program == NULL && hunt.arguments.operand_count == 0)
         usage_error(&hunt.arguments, "expected a process id, or -- and a command");
     struct outcome outcome = {0};

@@ -14,18 +14,6 @@
 
 enum { DEFAULT_TOP = 20 };
 
-long number_flag(const struct arguments *arguments, const char *name, long limit, long otherwise)
-{
-    const char *text = arguments_flag(arguments, name);
-    if (text == NULL)
-        return otherwise;
-    char *end = NULL;
-    long number = strtol(text, &end, 10);
-    if (end == text || *end != '\0' || number < 0 || number > limit)
-        usage_error(arguments, "bad value '%s' for --%s: expected 0 to %ld", text, name, limit);
-    return number;
-}
-
 static bool has_format(const struct arguments *arguments, const char *format)
 {
     return strcmp(arguments->format, format) == 0;
@@ -95,7 +83,7 @@ void presenter_start(struct presenter *presenter, const struct arguments *argume
 {
     *presenter = (struct presenter){.arguments = arguments,
                                     .order = read_order(arguments),
-                                    .top = number_flag(arguments, "top", INT_MAX, -1)};
+                                    .top = arguments_number(arguments, "top", INT_MAX, -1)};
     check_order(presenter, kind);
     const char *suppressions = arguments_flag(arguments, "suppressions");
     if (suppressions != NULL)

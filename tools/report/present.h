@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPORT_PRESENT_H
 #define TOOLS_REPORT_PRESENT_H
 
-#include "tools/command.h"
+#include "tools/arguments.h"
 #include "tools/report/suppressions.h"
 #include "tools/report/symbols.h"
 
@@ -38,8 +38,5 @@ void presenter_end(struct presenter *presenter);
 
 /* Suppresses, sorts and writes. A descendant's file name has its pid added. */
 void present(struct presenter *presenter, struct report *report, bool descendant);
-
-/* A flag's value from 0 to `limit`, or `otherwise` if it is absent. */
-long number_flag(const struct arguments *arguments, const char *name, long limit, long otherwise);
 
 #endif
