@@ -27,7 +27,7 @@ file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.html *.css *.js)
 file(GLOB_RECURSE sources *.c)
 set_source_files_properties(${sources} PROPERTIES OBJECT_DEPENDS "${assets}")
 
-# Every object is linked, since nothing refers to a command by name (tools/command.h).
+# Every object is linked, since nothing refers to a command by name (tools/cli/command.h).
 gleaner_module_objects(objects tools)
 gleaner_module_targets(modules tools)
 add_library(gleaner_tools INTERFACE)

@@ -1,7 +1,7 @@
 /* Not obstack: libiberty, which is linked for its demangler, has one with another layout. */
 #include "tools/report/arena.h"
 
-#include "tools/terminal.h"
+#include "tools/io/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>

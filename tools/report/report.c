@@ -1,6 +1,6 @@
 #include "tools/report/report.h"
 
-#include "tools/terminal.h"
+#include "tools/io/terminal.h"
 
 #include <jansson.h>
 #include <search.h>

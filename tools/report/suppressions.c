@@ -1,6 +1,6 @@
 #include "tools/report/suppressions.h"
 
-#include "tools/terminal.h"
+#include "tools/io/terminal.h"
 
 #include <ctype.h>
 #include <stdlib.h>

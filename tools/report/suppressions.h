@@ -2,7 +2,7 @@
 #ifndef TOOLS_REPORT_SUPPRESSIONS_H
 #define TOOLS_REPORT_SUPPRESSIONS_H
 
-#include "tools/input.h"
+#include "tools/io/input.h"
 #include "tools/report/report.h"
 
 enum { SUPPRESSIONS_LIMIT_MIB = 1, SUPPRESSIONS_MAX = 4096 };

@@ -4,10 +4,9 @@ endforeach()
 
 # The readers and writers again, with sanitizers. What else they need comes from gleaner_tools.
 set(tools ${PROJECT_SOURCE_DIR}/tools)
-file(GLOB fuzzed CONFIGURE_DEPENDS ${tools}/report/read_*.c ${tools}/report/write_*.c)
-add_executable(fuzz_readers fuzz_readers.c ${fuzzed} ${tools}/problem.c ${tools}/records.c
-               ${tools}/report/report.c ${tools}/report/suppressions.c ${tools}/report/symbols.c
-               ${tools}/report/unwound.c ${tools}/report/words.c)
+file(GLOB fuzzed CONFIGURE_DEPENDS ${tools}/formats/*.c ${tools}/report/*.c)
+add_executable(fuzz_readers fuzz_readers.c ${fuzzed} ${tools}/io/problem.c ${tools}/io/records.c
+               ${tools}/symbols/raw_stacks.c ${tools}/symbols/symbolizer.c)
 target_link_libraries(fuzz_readers PRIVATE gleaner_tools)
 target_compile_options(fuzz_readers PRIVATE ${SANITIZERS} -O1)
 target_link_options(fuzz_readers PRIVATE ${SANITIZERS} LINKER:-z,noexecstack)

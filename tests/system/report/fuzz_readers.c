@@ -2,10 +2,10 @@
  * must also be readable from its own JSON. Link with fuzz_seeded.c, or with libFuzzer. */
 #include "tests/system/report/fuzz_readers.h"
 
-#include "tools/report/read.h"
+#include "tools/formats/read.h"
+#include "tools/formats/write.h"
+#include "tools/io/terminal.h"
 #include "tools/report/suppressions.h"
-#include "tools/report/write.h"
-#include "tools/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Runs the same mutations of the given files every time: fuzz_readers ROUNDS FILE... */
 #include "tests/system/report/fuzz_readers.h"
-#include "tools/input.h"
-#include "tools/terminal.h"
+#include "tools/io/input.h"
+#include "tools/io/terminal.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,0 +1,195 @@
+/* The commands that report by stack, on a running process or on a program as it exits. */
+#include "tools/commands/presenter.h"
+#include "tools/control/client.h"
+#include "tools/formats/read.h"
+#include "tools/formats/write.h"
+#include "tools/io/terminal.h"
+#include "tools/launch/launch.h"
+#include "tools/launch/scratch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define EXACT_DEFAULTS "mode=report:stacks=all:growth=off:period=off"
+
+enum { DUMP_TRIES = 100, DUMP_GAP_US = 100000 };
+
+struct hunt {
+    struct arguments arguments;
+    struct presenter presenter;
+    enum report_kind kind;
+    bool leaked, failed;
+};
+
+static bool present_stream(struct hunt *hunt, struct bytes stream, bool descendant,
+                           struct problem *problem)
+{
+    progress("reading symbols");
+    struct report *report = read_raw(stream, hunt->kind, hunt->presenter.symbols, problem);
+    if (report == NULL)
+        return false;
+    present(&hunt->presenter, report, descendant);
+    hunt->leaked |= report->kind == REPORT_LEAKS && report->total.amount.blocks > 0;
+    report_free(report);
+    return true;
+}
+
+static void hunt_running(struct hunt *hunt)
+{
+    static const enum gl_command commands[REPORT_KINDS] = {GL_COMMAND_LEAKS, GL_COMMAND_HEAP,
+                                                           GL_COMMAND_ALLOCS};
+    pid_t pid = arguments_pid(&hunt->arguments);
+    if (*hunt->arguments.options != '\0')
+        usage_error(&hunt->arguments, "the options of a running process cannot be changed");
+    presenter_start(&hunt->presenter, &hunt->arguments, hunt->kind, pid);
+    progress("waiting for process %d", pid);
+    struct bytes reply;
+    struct problem problem;
+    if (!control_request(pid, commands[hunt->kind], &reply, &problem))
+        fail(EXIT_ERROR, "%s", problem.text);
+    if (!present_stream(hunt, reply, false, &problem))
+        fail(EXIT_ERROR, "process %d: %s", pid, problem.text);
+    free(reply.data);
+}
+
+/* A descendant that outlived the started process may be writing its file just now. */
+static bool read_dump(const struct scratch_file *file, struct bytes *stream,
+                      struct problem *problem)
+{
+    for (int tries = 1;; tries++, usleep(DUMP_GAP_US)) {
+        bool final = tries == DUMP_TRIES || !control_is_running(file->pid);
+        if (!input_read_file(file->path, STREAM_LIMIT_MIB, stream, problem))
+            return false;
+        if (final || records_check(*stream, problem) != STREAM_CUT)
+            return true;
+        free(stream->data);
+    }
+}
+
+static void explain_missing(const struct outcome *outcome)
+{
+    if (outcome->signal != 0)
+        notice("no report from process %d: it was ended by signal %d (%s)", outcome->pid,
+               outcome->signal, strsignal(outcome->signal));
+    else
+        notice("no report from process %d: it may have changed its root directory, or become a "
+               "program that does not load gleaner",
+               outcome->pid);
+}
+
+static struct outcome hunt_program(struct hunt *hunt)
+{
+    presenter_start(&hunt->presenter, &hunt->arguments, hunt->kind, 0);
+    struct launch launch = {.program = hunt->arguments.program,
+                            .defaults = EXACT_DEFAULTS,
+                            .flags = hunt->arguments.options};
+    const char *directory = NULL;
+    struct outcome outcome = launch_capturing(launch, "dump", &directory);
+
+    struct scratch_file *files = NULL;
+    size_t count = scratch_list(directory, "dump", outcome.pid, &files);
+    if (count == 0 || files[0].pid != outcome.pid) {
+        explain_missing(&outcome);
+        hunt->failed = true;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct bytes stream;
+        struct problem problem;
+        if (!read_dump(&files[i], &stream, &problem) ||
+            !present_stream(hunt, stream, files[i].pid != outcome.pid, &problem)) {
+            notice("no report from process %d: %s", files[i].pid, problem.text);
+            hunt->failed = true;
+        }
+        free(stream.data);
+    }
+    scratch_list_free(files, count);
+    return outcome;
+}
+
+static int run_hunt(enum report_kind kind, int argc, char **argv)
+{
+    struct hunt hunt = {.kind = kind};
+    arguments_parse(&hunt.arguments, argc, argv);
+    int leak_status = (int)arguments_number(&hunt.arguments, "exitcode", UINT8_MAX, EXIT_LEAKS);
+    if (kind != REPORT_HEAP && hunt.arguments.program == NULL && hunt.arguments.operand_count == 0)
+        usage_error(&hunt.arguments, "expected a process id, or -- and a command");
+    struct outcome outcome = {0};
+    if (hunt.arguments.program != NULL)
+        outcome = hunt_program(&hunt);
+    else
+        hunt_running(&hunt);
+    presenter_end(&hunt.presenter);
+
+    if (hunt.leaked && leak_status != 0)
+        return leak_status;
+    if (hunt.failed && outcome.status == 0)
+        return EXIT_ERROR;
+    launch_exit_like(&outcome);
+}
+
+static int command_leaks(int argc, char **argv)
+{
+    return run_hunt(REPORT_LEAKS, argc, argv);
+}
+
+static int command_heap(int argc, char **argv)
+{
+    return run_hunt(REPORT_HEAP, argc, argv);
+}
+
+static int command_allocs(int argc, char **argv)
+{
+    return run_hunt(REPORT_ALLOCS, argc, argv);
+}
+
+#define FLAG_BY_GROWTH                                                         \
+    {                                                                          \
+        "by", "KEY", "rank and weigh by bytes (the default), blocks or growth" \
+    }
+
+static const struct flag leaks_flags[] = {
+    {"exitcode", "N", "exit with N instead of 23 if there are leaks; 0 keeps CMD's status"},
+    FLAG_SUPPRESSIONS,
+    FLAG_BY_GROWTH,
+    FLAG_TOP,
+    FLAG_DEBUG_DIR,
+    {0},
+};
+
+COMMAND(leaks, .rank = 30, .usage = "[FLAG]... -- CMD [ARG]...\n[FLAG]... PID",
+        .summary = "list unreachable blocks by the stack that allocated them",
+        .description =
+            "With CMD, records every allocation and reports on each process of the tree as it "
+            "exits. Unless overridden it sets " EXACT_DEFAULTS ".\n"
+            "With PID, reports on a running process, with the change since its previous report.\n"
+            "Exits 23 if there are leaks, and otherwise as CMD did; 1 if a report is missing.",
+        .formats = REPORT_FORMATS, .flags = leaks_flags, .starts_program = true,
+        .run = command_leaks);
+
+static const struct flag heap_flags[] = {FLAG_BY_GROWTH, FLAG_TOP, FLAG_DEBUG_DIR, {0}};
+
+COMMAND(heap, .rank = 40, .usage = "[FLAG]... PID",
+        .summary = "list reachable memory by stack, its growth, and what holds it",
+        .description = "Reports on a running process: the reachable blocks from each stack, their "
+                       "growth since the last look, and a shortest path to them from a root.",
+        .formats = REPORT_FORMATS, .flags = heap_flags, .run = command_heap);
+
+static const struct flag allocs_flags[] = {
+    {"by", "KEY", "rank and weigh by bytes (the default), blocks or young"},
+    FLAG_TOP,
+    FLAG_DEBUG_DIR,
+    {0},
+};
+
+COMMAND(
+    allocs, .rank = 45, .usage = "[FLAG]... -- CMD [ARG]...\n[FLAG]... PID",
+    .summary = "list what was allocated, and what died young, by stack",
+    .description =
+        "Shows what makes the garbage: the bytes and blocks that each stack has allocated since "
+        "the process started, and how many were freed soon after. Those are the ones to pool "
+        "or to move to the stack.\n"
+        "With CMD, unless overridden, it sets " EXACT_DEFAULTS ". A running process must have "
+        "been started with stacks=sampled or stacks=all.",
+    .formats = REPORT_FORMATS, .flags = allocs_flags, .starts_program = true,
+    .run = command_allocs);

@@ -1,0 +1,42 @@
+/* presenter.h - what the flags of the report commands ask for, and where each report goes. */
+#ifndef TOOLS_COMMANDS_PRESENTER_H
+#define TOOLS_COMMANDS_PRESENTER_H
+
+#include "tools/cli/arguments.h"
+#include "tools/report/suppressions.h"
+#include "tools/symbols/symbolizer.h"
+
+#include <stdio.h>
+
+#define FLAG_TOP                                                                          \
+    {                                                                                     \
+        "top", "N", "show the first N stacks as text, 0 for all (default: 20; all leaks)" \
+    }
+#define FLAG_DEBUG_DIR                                                   \
+    {                                                                    \
+        "debug-dir", "DIR", "also look for debug files in DIR/.build-id" \
+    }
+#define FLAG_SUPPRESSIONS                                                     \
+    {                                                                         \
+        "suppressions", "FILE", "leave out what its leak:PATTERN lines match" \
+    }
+
+struct presenter {
+    const struct arguments *arguments;
+    struct symbols *symbols;
+    struct suppressions suppressions;
+    enum measure order;
+    long top;     /* -1 unless given */
+    FILE *shared; /* once a report went to a stream that is not its own */
+};
+
+/* Exits on a bad flag, suppression file or output path, before any work is done. `kind` is
+ * REPORT_KINDS if not known yet; `pid` is the running process to report on, or 0. */
+void presenter_start(struct presenter *presenter, const struct arguments *arguments,
+                     enum report_kind kind, pid_t pid);
+void presenter_end(struct presenter *presenter);
+
+/* Suppresses, sorts and writes. A descendant's file name has its pid added. */
+void present(struct presenter *presenter, struct report *report, bool descendant);
+
+#endif

@@ -1,0 +1,293 @@
+/* Unknown keys are ignored, and all but those that the first version promised may be missing. */
+#include "tools/formats/read.h"
+
+#include "tools/io/terminal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Three bytes of "[]," take over a hundred as a tree, so the size of the file is no bound. */
+enum { VALUES_MAX = 12 * 1000 * 1000 };
+
+const struct json_keys json_keys[] = {
+    [REPORT_LEAKS] = {"leaked_bytes", "leaked_blocks", "leaks"},
+    [REPORT_HEAP] = {"live_bytes", "live_blocks", "sites"},
+    [REPORT_ALLOCS] = {"allocated_bytes", "allocated_blocks", "allocations"},
+};
+
+/* After the first fault, reading goes on with defaults, and only that fault is told. */
+struct reader {
+    struct report *report;
+    struct problem *problem;
+    bool failed;
+    size_t entry; /* from 1, or 0 outside the entries */
+    bool in_use;  /* the entries are those of "in_use" */
+};
+
+static void refuse(struct reader *reader, const char *key, const char *fault)
+{
+    if (reader->failed)
+        return;
+    reader->failed = true;
+    if (reader->entry == 0)
+        complain(reader->problem, "\"%s\" %s", key, fault);
+    else
+        complain(reader->problem, "entry %zu%s: \"%s\" %s", reader->entry,
+                 reader->in_use ? " of \"in_use\"" : "", key, fault);
+}
+
+static json_t *member(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+static void require(struct reader *reader, const json_t *object, const char *key)
+{
+    if (member(object, key) == NULL)
+        refuse(reader, key, "is missing");
+}
+
+static uint64_t number_up_to(struct reader *reader, const json_t *object, const char *key,
+                             uint64_t limit)
+{
+    const json_t *value = member(object, key);
+    json_int_t number = json_integer_value(value);
+    if (value != NULL && (!json_is_integer(value) || number < 0))
+        refuse(reader, key, "must be a whole number, not below 0");
+    else if ((uint64_t)number > limit)
+        refuse(reader, key, "is too large");
+    return reader->failed ? 0 : (uint64_t)number;
+}
+
+static uint64_t number(struct reader *reader, const json_t *object, const char *key)
+{
+    return number_up_to(reader, object, key, FIGURE_MAX);
+}
+
+static bool boolean(struct reader *reader, const json_t *object, const char *key)
+{
+    const json_t *value = member(object, key);
+    if (value != NULL && !json_is_boolean(value))
+        refuse(reader, key, "must be true or false");
+    return json_is_true(value);
+}
+
+static const char *string(struct reader *reader, const json_t *object, const char *key)
+{
+    const json_t *value = member(object, key);
+    if (value != NULL && !json_is_string(value))
+        refuse(reader, key, "must be a string");
+    return json_string_value(value) ?: "";
+}
+
+/* NULL, which jansson takes for an empty array, unless every element has the type. */
+static json_t *array_of(struct reader *reader, const json_t *object, const char *key,
+                        json_type type)
+{
+    json_t *array = member(object, key);
+    bool good = array == NULL || json_is_array(array);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        good &= json_typeof(json_array_get(array, i)) == type;
+    if (!good)
+        refuse(reader, key,
+               type == JSON_STRING ? "must be an array of strings" : "must be an array of objects");
+    return good ? array : NULL;
+}
+
+static struct gl_amount amount(struct reader *reader, const json_t *object, const char *bytes,
+                               const char *blocks)
+{
+    return (struct gl_amount){number(reader, object, bytes), number(reader, object, blocks)};
+}
+
+static struct figures read_figures(struct reader *reader, const json_t *object, const char *bytes,
+                                   const char *blocks)
+{
+    require(reader, object, bytes);
+    return (struct figures){
+        .amount = amount(reader, object, bytes, blocks),
+        .previous = amount(reader, object, "previous_bytes", "previous_blocks"),
+        .young = amount(reader, object, "young_bytes", "young_blocks"),
+        .used = amount(reader, object, "used_bytes", "used_blocks"),
+        .estimated = boolean(reader, object, "estimated"),
+        .rounded = boolean(reader, object, "rounded"),
+    };
+}
+
+static void read_texts(struct reader *reader, const json_t *object, const char *key,
+                       struct texts *texts)
+{
+    const json_t *array = array_of(reader, object, key, JSON_STRING);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        report_append(reader->report, texts, json_string_value(json_array_get(array, i)));
+}
+
+static const struct frame *read_frame(struct reader *reader, const json_t *object)
+{
+    struct frame frame = {
+        .function = string(reader, object, "function"),
+        .file = string(reader, object, "file"),
+        .module = string(reader, object, "module"),
+        .build_id = string(reader, object, "build_id"),
+        .line = (uint32_t)number_up_to(reader, object, "line", UINT32_MAX),
+        .inlined = boolean(reader, object, "inlined"),
+    };
+    const char *offset = string(reader, object, "offset");
+    char *end = NULL;
+    errno = 0;
+    frame.offset = strtoull(offset, &end, 16);
+    if (*end != '\0' || errno == ERANGE)
+        refuse(reader, "offset", "must be a hexadecimal number");
+    return report_frame(reader->report, &frame);
+}
+
+static const struct stack *read_stack(struct reader *reader, const json_t *entry)
+{
+    require(reader, entry, "stack");
+    const json_t *array = array_of(reader, entry, "stack", JSON_OBJECT);
+    const struct frame *frames[STACK_DEPTH_MAX];
+    struct stack stack = {.frames = frames, .truncated = boolean(reader, entry, "truncated")};
+    _Static_assert(STACK_DEPTH_MAX == 1024, "the message names the limit");
+    if (json_array_size(array) > STACK_DEPTH_MAX)
+        refuse(reader, "stack", "has more than 1024 frames");
+    for (; !reader->failed && stack.depth < json_array_size(array); stack.depth++)
+        frames[stack.depth] = read_frame(reader, json_array_get(array, stack.depth));
+    return report_stack(reader->report, &stack);
+}
+
+static enum gl_leak_kind read_leak_kind(struct reader *reader, const json_t *entry)
+{
+    require(reader, entry, "direct");
+    enum gl_leak_kind plain = boolean(reader, entry, "direct") ? GL_LEAK_DIRECT : GL_LEAK_INDIRECT;
+    int kind = name_index(leak_kind_names, LEAK_KINDS, string(reader, entry, "kind"));
+    return kind >= 0 ? (enum gl_leak_kind)kind : plain;
+}
+
+static void read_entry(struct reader *reader, const json_t *entries, size_t index,
+                       const struct stack **stacks)
+{
+    const json_t *object = json_array_get(entries, index);
+    require(reader, object, "blocks");
+    struct report_entry entry = {.stack = stacks[index],
+                                 .slot_size = number(reader, object, "slot_size"),
+                                 .in_use = reader->in_use,
+                                 .figures = read_figures(reader, object, "bytes", "blocks")};
+    if (reader->report->kind == REPORT_LEAKS && !entry.in_use)
+        entry.kind = read_leak_kind(reader, object);
+    if (member(object, "owner") != NULL)
+        entry.owner = stacks[number_up_to(reader, object, "owner", json_array_size(entries) - 1)];
+    struct report_entry *added = report_add(reader->report, &entry);
+    if (added->held_by.count == 0)
+        read_texts(reader, object, "held_by", &added->held_by);
+}
+
+static void read_entries(struct reader *reader, const json_t *root, bool in_use)
+{
+    const char *key = in_use ? "in_use" : json_keys[reader->report->kind].entries;
+    reader->entry = 0;
+    reader->in_use = in_use;
+    const json_t *entries = array_of(reader, root, key, JSON_OBJECT);
+    size_t count = json_array_size(entries);
+    /* An owner may come after what it holds, so the stacks are read first. */
+    const struct stack **stacks = must(calloc(count + 1, sizeof(void *)));
+    for (reader->entry = 1; !reader->failed && reader->entry <= count; reader->entry++)
+        stacks[reader->entry - 1] = read_stack(reader, json_array_get(entries, reader->entry - 1));
+    for (reader->entry = 1; !reader->failed && reader->entry <= count; reader->entry++)
+        read_entry(reader, entries, reader->entry - 1, stacks);
+    free(stacks);
+}
+
+static void read_summary(struct reader *reader, const json_t *root)
+{
+    struct report *report = reader->report;
+    const struct json_keys *keys = &json_keys[report->kind];
+    report->program = report_string(report, string(reader, root, "program"));
+    report->pid = number(reader, root, "pid");
+    report->parent_pid = number(reader, root, "parent_pid");
+    report->at_exit = boolean(reader, root, "at_exit");
+    report->signal = number(reader, root, "signal");
+    report->time_ms = number(reader, root, "time_ms");
+    report->uptime_ms = number(reader, root, "uptime_ms");
+    report->sample_bytes = number(reader, root, "sample_bytes");
+    report->total = read_figures(reader, root, keys->bytes, keys->blocks);
+    if (report->kind == REPORT_LEAKS)
+        require(reader, root, keys->blocks);
+    report->reclaimed = amount(reader, root, "reclaimed_bytes", "reclaimed_blocks");
+    report->live = amount(reader, root, "live_bytes", "live_blocks");
+    report->has_previous = member(root, "since_previous_ms") != NULL;
+    report->since_previous_ms = number(reader, root, "since_previous_ms");
+    report->young_within_bytes = number(reader, root, "young_within_bytes");
+    read_texts(reader, root, "warnings", &report->warnings);
+    const json_t *uses = array_of(reader, root, "suppressions", JSON_OBJECT);
+    for (size_t i = 0; i < json_array_size(uses); i++) {
+        const json_t *use = json_array_get(uses, i);
+        report_add_suppressed(report, string(reader, use, "pattern"),
+                              amount(reader, use, "bytes", "blocks"));
+    }
+}
+
+static bool find_kind(const json_t *root, enum report_kind *kind, struct problem *problem)
+{
+    const json_t *version = member(root, "version");
+    if (version == NULL)
+        return complain(problem, "not a gleaner report: it has no \"version\"");
+    if (!json_is_integer(version))
+        return complain(problem, "\"version\" must be a whole number, without quotes or a point");
+    if (json_integer_value(version) != SAVED_VERSION)
+        return complain(problem, "the report has version %lld, and this gleaner reads version %d",
+                        json_integer_value(version), SAVED_VERSION);
+    for (*kind = 0; *kind < REPORT_KINDS; ++*kind)
+        if (member(root, json_keys[*kind].entries) != NULL)
+            return true;
+    return complain(problem, "not a report by stack: it has no \"leaks\", \"sites\" or "
+                             "\"allocations\"");
+}
+
+static bool has_too_many_values(struct bytes text)
+{
+    size_t values = 0;
+    bool quoted = false;
+    for (size_t i = 0; i < text.size && values <= VALUES_MAX; i++) {
+        char next = text.data[i];
+        if (quoted && next == '\\')
+            i++;
+        else if (next == '"')
+            quoted = !quoted;
+        else if (!quoted)
+            values += next == ',' || next == '[' || next == '{';
+    }
+    return values > VALUES_MAX;
+}
+
+json_t *parse_saved(struct bytes text, struct problem *problem)
+{
+    text = input_without_bom(text);
+    if (has_too_many_values(text)) {
+        complain(problem, "the report has more than %d values", VALUES_MAX);
+        return NULL;
+    }
+    json_error_t error;
+    json_t *root = json_loadb(text.data, text.size, 0, &error);
+    if (root == NULL)
+        complain(problem, "not a JSON report: line %d, column %d: %s", error.line, error.column,
+                 error.text);
+    return root;
+}
+
+struct report *read_json(const json_t *root, struct problem *problem)
+{
+    enum report_kind kind = REPORT_LEAKS;
+    if (!find_kind(root, &kind, problem))
+        return NULL;
+    struct reader reader = {.report = report_new(kind), .problem = problem};
+    read_summary(&reader, root);
+    read_entries(&reader, root, false);
+    if (kind == REPORT_LEAKS)
+        read_entries(&reader, root, true);
+    if (!reader.failed)
+        return reader.report;
+    report_free(reader.report);
+    return NULL;
+}

@@ -1,0 +1,261 @@
+#include "tools/formats/read.h"
+
+#include "tools/io/terminal.h"
+#include "tools/report/phrases.h"
+#include "tools/symbols/raw_stacks.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { NS_PER_MS = 1000000 };
+
+static const enum gl_record_type totals_types[REPORT_KINDS] = {
+    GL_RECORD_LEAK_TOTALS, GL_RECORD_HEAP_TOTALS, GL_RECORD_ALLOC_TOTALS};
+
+static uint64_t bounded(uint64_t figure)
+{
+    return figure < FIGURE_MAX ? figure : FIGURE_MAX;
+}
+
+static struct figures figures_of(struct gl_amount amount, uint32_t flags)
+{
+    struct figures figures = {.estimated = flags & GL_FIGURE_ESTIMATED,
+                              .rounded = flags & GL_FIGURE_ROUNDED};
+    amount_add(&figures.amount, amount);
+    return figures;
+}
+
+static void read_process(struct report *report, const struct record *record)
+{
+    struct gl_raw_process raw;
+    record_read(record, &raw, sizeof raw);
+    report->program = report_text(report, record->tail.data, record->tail.size);
+    report->pid = raw.pid;
+    report->parent_pid = raw.parent_pid;
+    report->at_exit = raw.at_exit;
+    report->signal = raw.signal;
+    report->time_ms = raw.unix_time_ns / NS_PER_MS;
+    report->uptime_ms = raw.uptime_ns / NS_PER_MS;
+    report->sample_bytes = bounded(raw.sample_bytes);
+}
+
+static void set_previous(struct report *report, struct gl_amount previous, uint64_t since_ns)
+{
+    report->has_previous = since_ns > 0;
+    report->since_previous_ms = since_ns / NS_PER_MS;
+    if (report->has_previous)
+        amount_add(&report->total.previous, previous);
+}
+
+static void read_totals(struct report *report, const struct record *record)
+{
+    if (report->kind == REPORT_LEAKS) {
+        struct gl_raw_leak_totals raw;
+        record_read(record, &raw, sizeof raw);
+        report->total = figures_of(raw.leaked, raw.flags);
+        amount_add(&report->reclaimed, raw.reclaimed);
+        amount_add(&report->live, raw.live);
+        set_previous(report, raw.previous, raw.since_previous_ns);
+    } else if (report->kind == REPORT_HEAP) {
+        struct gl_raw_heap_totals raw;
+        record_read(record, &raw, sizeof raw);
+        report->total = figures_of(raw.live, raw.flags);
+        set_previous(report, raw.previous, raw.since_previous_ns);
+    } else {
+        struct gl_raw_alloc_totals raw;
+        record_read(record, &raw, sizeof raw);
+        report->total = figures_of(raw.allocated, raw.flags);
+        amount_add(&report->total.young, raw.young);
+        report->young_within_bytes = bounded(raw.young_within_bytes);
+    }
+}
+
+static struct report_entry *add_entry(struct unwound *unwound, uint32_t stack,
+                                      struct report_entry entry, struct gl_amount previous,
+                                      struct problem *problem)
+{
+    entry.stack = unwound_stack(unwound, stack, problem);
+    if (entry.stack == NULL)
+        return NULL;
+    entry.slot_size = stack == GL_NO_STACK ? bounded(entry.slot_size) : 0;
+    if (unwound->report->has_previous)
+        entry.figures.previous = previous;
+    return report_add(unwound->report, &entry);
+}
+
+static bool read_leak(struct unwound *unwound, const struct record *record, struct problem *problem)
+{
+    struct gl_raw_leak raw;
+    record_read(record, &raw, sizeof raw);
+    if (raw.kind >= LEAK_KINDS)
+        return complain(problem, "damaged report: a leak is of unknown kind %u", raw.kind);
+    if (raw.amount.blocks == 0)
+        return true; /* a group of the previous report that has emptied is no leak */
+    struct report_entry entry = {
+        .kind = raw.kind, .slot_size = raw.slot_size, .figures = figures_of(raw.amount, raw.flags)};
+    if (raw.kind == GL_LEAK_INDIRECT && raw.owner != GL_NO_STACK) {
+        entry.owner = unwound_stack(unwound, raw.owner, problem);
+        if (entry.owner == NULL)
+            return false;
+    }
+    return add_entry(unwound, raw.stack, entry, raw.previous, problem) != NULL;
+}
+
+static bool read_use(struct unwound *unwound, const struct record *record, struct problem *problem)
+{
+    struct gl_raw_use raw;
+    record_read(record, &raw, sizeof raw);
+    struct report_entry entry = {.slot_size = raw.slot_size,
+                                 .in_use = true,
+                                 .figures = figures_of((struct gl_amount){0}, raw.flags)};
+    entry.figures.used = raw.amount;
+    return add_entry(unwound, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
+}
+
+static bool read_alloc(struct unwound *unwound, const struct record *record,
+                       struct problem *problem)
+{
+    struct gl_raw_alloc raw;
+    record_read(record, &raw, sizeof raw);
+    struct report_entry entry = {.figures = figures_of(raw.allocated, raw.flags)};
+    entry.figures.young = raw.young;
+    return add_entry(unwound, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
+}
+
+static char *describe_blocks(struct unwound *unwound, const struct gl_raw_step *step,
+                             struct problem *problem)
+{
+    const struct stack *stack = unwound_stack(unwound, step->stack, problem);
+    if (stack == NULL)
+        return NULL;
+    char *site = stack->depth > 0 ? frame_label(stack_site(stack)) : NULL;
+    const char *from = site != NULL ? " from " : "";
+    char *text = step->count > 1 ? text_of("chain of %s %lu-byte blocks%s%s",
+                                           grouped(step->count).text, step->size, from, site ?: "")
+                                 : text_of("%lu-byte block%s%s", step->size, from, site ?: "");
+    free(site);
+    return text;
+}
+
+static char *describe_thread(const char *part, const struct gl_raw_step *step, const char *name)
+{
+    if (*name == '\0')
+        return text_of("%s of thread %ld", part, step->id);
+    return text_of("%s of thread %ld (%s)", part, step->id, name);
+}
+
+static char *describe_step(struct unwound *unwound, const struct record *record,
+                           struct problem *problem)
+{
+    struct gl_raw_step step;
+    record_read(record, &step, sizeof step);
+    const char *name = report_text(unwound->report, record->tail.data, record->tail.size);
+    switch (step.kind) {
+    case GL_STEP_DATA:
+        return unwound_data_name(unwound, step.address);
+    case GL_STEP_STACK:
+        return describe_thread("stack", &step, name);
+    case GL_STEP_REGISTERS:
+        return describe_thread("registers", &step, name);
+    case GL_STEP_TLS:
+        return describe_thread("thread-local storage", &step, name);
+    case GL_STEP_MAPPING:
+        return text_of("%s mapping of %s at 0x%lx", *name != '\0' ? name : "anonymous",
+                       counted(step.size, "byte").text, step.address);
+    case GL_STEP_KERNEL:
+        return step.id < 0 ? text_of("%s", name) : text_of("%s (%ld)", name, step.id);
+    case GL_STEP_BLOCK:
+        return describe_blocks(unwound, &step, problem);
+    case GL_STEP_OMITTED:
+        return text_of("(%s)", counted(step.count, "more block").text);
+    default:
+        return text_of("%s", *name != '\0' ? name : "unknown root");
+    }
+}
+
+static bool read_site(struct unwound *unwound, struct bytes stream, struct record record,
+                      struct problem *problem)
+{
+    struct gl_raw_site raw;
+    record_read(&record, &raw, sizeof raw);
+    struct report_entry site = {.slot_size = raw.slot_size,
+                                .figures = figures_of(raw.amount, raw.flags)};
+    struct report_entry *entry = add_entry(unwound, raw.stack, site, raw.previous, problem);
+    if (entry == NULL)
+        return false;
+    if (entry->held_by.count > 0)
+        return true; /* merged into a site that has its path */
+    while (records_next(stream, &record) && record.type != GL_RECORD_SITE) {
+        if (record.type != GL_RECORD_STEP)
+            continue;
+        if (entry->held_by.count == GL_PATH_STEPS_MAX)
+            return complain(problem, "damaged report: a path has more than %d steps",
+                            GL_PATH_STEPS_MAX);
+        char *step = describe_step(unwound, &record, problem);
+        if (step == NULL)
+            return false;
+        report_append(unwound->report, &entry->held_by, step);
+        free(step);
+    }
+    return true;
+}
+
+static bool read_entries(struct unwound *unwound, struct bytes stream, struct problem *problem)
+{
+    struct report *report = unwound->report;
+    bool good = true;
+    for (struct record record = {0}; good && records_next(stream, &record);) {
+        if (record.type == GL_RECORD_PROCESS)
+            read_process(report, &record);
+        else if (record.type == GL_RECORD_WARNING)
+            report_append(report, &report->warnings,
+                          report_text(report, record.tail.data, record.tail.size));
+        else if (record.type == GL_RECORD_LEAK && report->kind == REPORT_LEAKS)
+            good = read_leak(unwound, &record, problem);
+        else if (record.type == GL_RECORD_USE && report->kind == REPORT_LEAKS)
+            good = read_use(unwound, &record, problem);
+        else if (record.type == GL_RECORD_SITE && report->kind == REPORT_HEAP)
+            good = read_site(unwound, stream, record, problem);
+        else if (record.type == GL_RECORD_ALLOC && report->kind == REPORT_ALLOCS)
+            good = read_alloc(unwound, &record, problem);
+    }
+    if (good && report->sample_bytes > 0)
+        report_infer_owners(report);
+    if (good)
+        report_set_apart(report);
+    return good;
+}
+
+static struct report *start_report(struct bytes stream, enum report_kind wanted)
+{
+    for (enum report_kind kind = 0; kind < REPORT_KINDS; kind++) {
+        struct record totals = {0};
+        if ((wanted == kind || wanted == REPORT_KINDS) &&
+            records_find(stream, totals_types[kind], &totals)) {
+            struct report *report = report_new(kind);
+            read_totals(report, &totals);
+            return report;
+        }
+    }
+    return NULL;
+}
+
+struct report *read_raw(struct bytes stream, enum report_kind kind, struct symbols *symbols,
+                        struct problem *problem)
+{
+    static const char *const wanted[] = {"leak report", "heap report",
+                                         "allocation profile, which needs stacks", "report"};
+    if (records_check(stream, problem) != STREAM_WHOLE)
+        return NULL;
+    struct unwound unwound = {.report = start_report(stream, kind), .symbols = symbols};
+    if (unwound.report == NULL) {
+        complain(problem, "there is no %s", wanted[kind]);
+        return NULL;
+    }
+    bool good = unwound_read(&unwound, stream, problem) && read_entries(&unwound, stream, problem);
+    unwound_free(&unwound);
+    if (good)
+        return unwound.report;
+    report_free(unwound.report);
+    return NULL;
+}

@@ -1,0 +1,94 @@
+#include "tools/formats/write.h"
+#include "tools/io/html_page.h"
+#include "tools/io/terminal.h"
+#include "tools/report/phrases.h"
+
+#include <stdlib.h>
+
+EMBED(report_page_style, "tools/formats/report_page.css");
+EMBED(report_page_body, "tools/formats/report_page.html");
+EMBED(report_page_script, "tools/formats/report_page.js");
+
+static json_t *string_taken(char *text)
+{
+    json_t *string = json_string(text);
+    free(text);
+    return string;
+}
+
+/* Each frame is listed once, and stacks hold indexes, which keeps the page small. */
+struct frame_table {
+    json_t *frames;
+    size_t *places; /* by frame id: 1 + the index, or 0 */
+};
+
+static json_t *frame_index(struct frame_table *table, const struct frame *frame)
+{
+    if (table->places[frame->id] == 0) {
+        json_t *place = frame->line > 0 ? json_sprintf("%s:%u", frame->file, frame->line)
+                                        : json_string(frame->module);
+        json_array_append_new(table->frames,
+                              json_pack("{so so sb}", "name", string_taken(frame_name(frame)),
+                                        "place", place, "inlined", frame->inlined));
+        table->places[frame->id] = json_array_size(table->frames);
+    }
+    return json_integer((json_int_t)table->places[frame->id] - 1);
+}
+
+static json_t *row_json(const struct report *report, const struct report_entry *entry,
+                        struct frame_table *table)
+{
+    json_t *stack = must(json_array());
+    for (size_t i = 0; i < entry->stack->depth; i++)
+        json_array_append_new(stack, frame_index(table, entry->stack->frames[i]));
+    const struct frame *site = stack_site(entry->stack);
+    json_t *row = must(json_pack(
+        "{so so so sb ss}", "stack", stack, "site",
+        site != NULL ? string_taken(frame_label(site)) : json_string(stackless_phrase(entry).text),
+        "path", texts_json(&entry->held_by), "estimated", entry->figures.estimated, "kind",
+        report->kind == REPORT_LEAKS ? leak_kind_names[entry->kind] : ""));
+    if (entry->owner != NULL && entry->owner->depth > 0)
+        json_object_set_new(row, "owner", string_taken(frame_label(stack_site(entry->owner))));
+    if (entry->in_use)
+        json_object_set_new(row, "title", string_taken(in_use_title(entry)));
+    for (enum measure measure = 0; measure < MEASURES; measure++)
+        json_object_set_new(row, measure_names[measure],
+                            json_integer(figures_measure(&entry->figures, measure)));
+    return row;
+}
+
+static json_t *notes_json(const struct report *report)
+{
+    json_t *array = must(json_array());
+    char **notes = report_notes(report);
+    for (char **note = notes; *note != NULL; note++)
+        json_array_append_new(array, json_string(*note));
+    notes_free(notes);
+    for (size_t i = 0; i < report->suppressed_count; i++)
+        json_array_append_new(
+            array, json_sprintf("Suppressed by leak:%s: %s.", report->suppressed[i].pattern,
+                                amount_phrase(report->suppressed[i].amount).text));
+    return array;
+}
+
+void write_html(FILE *stream, const struct report *report)
+{
+    struct frame_table table = {must(json_array()),
+                                must(calloc(report->frame_count + 1, sizeof(size_t)))};
+    json_t *rows = must(json_array());
+    for (size_t i = 0; i < report->entry_count; i++)
+        json_array_append_new(rows, row_json(report, report->entries[i], &table));
+    json_t *in_use = must(json_array());
+    for (size_t i = 0; i < report->in_use_count; i++)
+        json_array_append_new(in_use, row_json(report, report->in_use[i], &table));
+    json_t *data =
+        must(json_pack("{ss so so ss sb sI so so so ss}", "kind", report_kind_names[report->kind],
+                       "headline", string_taken(report_headline(report)), "notes",
+                       notes_json(report), "order", measure_names[report->order], "compared",
+                       report->has_previous, "time", (json_int_t)report->time_ms, "frames",
+                       table.frames, "rows", rows, "inUse", in_use, "inUseReason", in_use_reason));
+    page_write(stream, &(struct page){report_page_style, report_page_body, report_page_script},
+               data);
+    json_decref(data);
+    free(table.places);
+}

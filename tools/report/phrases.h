@@ -1,0 +1,35 @@
+/* phrases.h - the phrases that several formats share. The caller frees each string. */
+#ifndef TOOLS_REPORT_PHRASES_H
+#define TOOLS_REPORT_PHRASES_H
+
+#include "tools/report/report.h"
+
+/* By value, so that several can be arguments of one printf. */
+struct phrase {
+    char text[96];
+};
+
+struct phrase grouped(uint64_t number);                           /* 1,234,567 */
+struct phrase counted(uint64_t number, const char *singular);     /* 1 block, 2 blocks */
+struct phrase amount_phrase(struct gl_amount amount);             /* 48 bytes in 2 blocks */
+struct phrase change_phrase(const struct figures *figures);       /* +24 bytes, +1 block */
+struct phrase stackless_phrase(const struct report_entry *entry); /* no stack, 64-byte slots */
+
+/* The function, or else module+offset. */
+char *frame_name(const struct frame *frame);
+
+/* Likewise, and then "(file.c:12)" if that is known. */
+char *frame_label(const struct frame *frame);
+
+/* Why the entries of `in_use` are set apart, and what one of them amounts to. */
+extern const char in_use_reason[];
+char *in_use_title(const struct report_entry *entry);
+
+/* The program, its pid and the totals, in one line. */
+char *report_headline(const struct report *report);
+
+/* Sentences that qualify the totals, ending with the report's warnings; then NULL. */
+char **report_notes(const struct report *report);
+void notes_free(char **notes);
+
+#endif

@@ -1,0 +1,159 @@
+#include "tools/stats/merge.h"
+
+#include "scan/stats/histogram.h"
+#include "tools/io/terminal.h"
+#include "tools/stats/document.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A build starts thousands of processes. All count in the figures; these keep their timelines. */
+enum { TIMELINES_MAX = 16 };
+
+static const struct {
+    const char *buckets, *figures;
+} distributions[] = {
+    {"buckets_ns.pause", "pause_us"},
+    {"buckets_ns.stop", "pause_parts_us.stop"},
+    {"buckets_ns.roots", "pause_parts_us.roots"},
+    {"buckets_ns.rescan", "pause_parts_us.rescan"},
+    {"buckets_ns.fault", "delay_us.fault"},
+    {"buckets_ns.assist", "delay_us.assist"},
+    {"buckets_ns.memory", "delay_us.memory"},
+};
+
+struct merge {
+    json_t *total, *timelines;
+    json_int_t processes;
+    struct gl_histogram pooled[GL_COUNT(distributions)];
+};
+
+struct merge *merge_begin(void)
+{
+    struct merge *merge = must(calloc(1, sizeof *merge));
+    merge->timelines = must(json_array());
+    return merge;
+}
+
+static bool is_one_of(const char *key, const char *const *keys)
+{
+    while (*keys != NULL && strcmp(key, *keys) != 0)
+        keys++;
+    return *keys != NULL;
+}
+
+static json_int_t combine_counts(const char *key, json_int_t total, json_int_t more)
+{
+    static const char *const labels[] = {"version", "pid", "up_to_us", "window_us", NULL};
+    /* The processes need not have lived at the same time, so their sizes do not add up. */
+    static const char *const highest[] = {"max",
+                                          "elapsed_us",
+                                          "heap_bytes",
+                                          "peak_heap_bytes",
+                                          "peak_resident_bytes",
+                                          "mapped_bytes",
+                                          "live_bytes",
+                                          "root_bytes",
+                                          "goal_bytes",
+                                          "limit_bytes",
+                                          "parked_bytes",
+                                          "evicted_bytes",
+                                          "store_bytes",
+                                          NULL};
+    if (is_one_of(key, labels))
+        return total;
+    if (is_one_of(key, highest))
+        return total > more ? total : more;
+    json_int_t sum = 0;
+    return __builtin_add_overflow(total, more, &sum) ? INT64_MAX : sum;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): jansson bounds the depth */
+static void combine(const char *key, json_t *total, json_t *more)
+{
+    if (json_is_integer(total)) {
+        json_integer_set(total,
+                         combine_counts(key, json_integer_value(total), json_integer_value(more)));
+    } else if (json_is_real(total)) { /* Only utilisations are fractions. */
+        json_real_set(total, fmin(json_real_value(total), json_number_value(more)));
+    } else if (json_is_array(total)) {
+        for (size_t i = 0; i < json_array_size(total); i++)
+            combine(key, json_array_get(total, i), json_array_get(more, i));
+    } else if (json_is_object(total)) {
+        json_t *value = NULL;
+        json_object_foreach(more, key, value)
+        {
+            json_t *so_far = json_object_get(total, key);
+            if (so_far == NULL || json_is_null(so_far))
+                json_object_set_new(total, key, json_deep_copy(value));
+            else
+                combine(key, so_far, value);
+        }
+    }
+}
+
+static void pool_buckets(struct gl_histogram *pooled, const json_t *buckets)
+{
+    size_t index = 0;
+    json_t *pair = NULL;
+    json_array_foreach(buckets, index, pair)
+    {
+        gl_histogram_add_times(pooled, (uint64_t)json_integer_value(json_array_get(pair, 0)),
+                               (uint64_t)json_integer_value(json_array_get(pair, 1)));
+    }
+}
+
+static double paused_us(const json_t *events)
+{
+    return number_at(events, "stats.pause_us.total");
+}
+
+/* Keeps the first process, and after it those that paused longest. */
+static void keep_timeline(json_t *timelines, json_t *events)
+{
+    size_t place = json_array_size(timelines);
+    if (place > 0 && number_at(events, "stats.pause_us.count") == 0)
+        return;
+    while (place > 1 && paused_us(json_array_get(timelines, place - 1)) < paused_us(events))
+        place--;
+    json_array_insert(timelines, place, events);
+    json_array_remove(timelines, TIMELINES_MAX);
+}
+
+void merge_add(struct merge *merge, json_t *events)
+{
+    json_t *stats = json_object_get(events, "stats");
+    if (merge->processes++ == 0)
+        merge->total = must(json_deep_copy(stats));
+    else
+        combine("", merge->total, stats);
+    for (size_t i = 0; i < GL_COUNT(distributions); i++)
+        pool_buckets(&merge->pooled[i], value_at(events, distributions[i].buckets));
+    keep_timeline(merge->timelines, events);
+    json_decref(events);
+}
+
+static void set_percentiles(json_t *figures, const struct gl_histogram *pooled)
+{
+    for (size_t i = 0; i < GL_PERCENTILES; i++) {
+        uint64_t duration_ns = gl_histogram_percentile(pooled, gl_percentiles[i].per_mille);
+        json_object_set_new(figures, gl_percentiles[i].key,
+                            json_integer((json_int_t)gl_nearest_us(duration_ns)));
+    }
+}
+
+json_t *merge_end(struct merge *merge)
+{
+    json_t *total = merge->total;
+    if (total != NULL) {
+        for (size_t i = 0; i < GL_COUNT(distributions); i++)
+            set_percentiles(value_at(total, distributions[i].figures), &merge->pooled[i]);
+        json_object_set_new(total, "kind", json_string("pauses"));
+        json_object_set_new(total, "process_count", json_integer(merge->processes));
+        json_object_set(total, "processes", merge->timelines);
+    }
+    json_decref(merge->timelines);
+    free(merge);
+    return total;
+}
