@@ -5,11 +5,11 @@ pkg_check_modules(TOOL_LIBRARIES REQUIRED IMPORTED_TARGET GLOBAL
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 
-file(GLOB_RECURSE schema pprof.proto)
-get_filename_component(schema_dir ${schema} DIRECTORY)
+set(schema ${CMAKE_CURRENT_SOURCE_DIR}/formats/pprof.proto)
 set(stem ${GENERATED_DIR}/pprof.pb-c)
 add_custom_command(OUTPUT ${stem}.c ${stem}.h DEPENDS ${schema} VERBATIM
-  COMMAND ${PROTOC_C} --c_out=${GENERATED_DIR} --proto_path=${schema_dir} ${schema})
+  COMMAND ${PROTOC_C} --c_out=${GENERATED_DIR} --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/formats
+          ${schema})
 add_custom_target(gleaner_generated DEPENDS ${stem}.c ${stem}.h)
 add_library(pprof_schema STATIC ${stem}.c)
 add_dependencies(pprof_schema gleaner_generated)
@@ -19,8 +19,30 @@ target_link_libraries(pprof_schema PUBLIC PkgConfig::TOOL_LIBRARIES)
 file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 add_compile_definitions(GLEANER_VERSION="${PROJECT_VERSION}" GLEANER_LIBDIR_FROM_BINDIR="${libdir}")
 
-gleaner_module(tools USES scan HEADERS_OF preload
-               LIBRARIES pprof_schema PkgConfig::TOOL_LIBRARIES ${IBERTY_LIBRARY} m)
+# Messages, bounded input, the framing of raw streams, and HTML pages.
+gleaner_module(tools/io       USES scan LIBRARIES PkgConfig::TOOL_LIBRARIES m)
+# Starting a program under the collector.
+gleaner_module(tools/launch   USES tools/io)
+# Parsing a command's arguments, and describing them in --help, the man page and completion.
+gleaner_module(tools/cli      USES tools/launch)
+# Talking to a running process.
+gleaner_module(tools/control  USES tools/io)
+
+# A report by stack (leaks, heap or allocs) in memory.
+gleaner_module(tools/report   USES tools/io)
+# From addresses to functions and lines.
+gleaner_module(tools/symbols  USES tools/report LIBRARIES ${IBERTY_LIBRARY})
+# Reading and writing those reports.
+gleaner_module(tools/formats  USES tools/symbols LIBRARIES pprof_schema)
+# Checking, merging and rendering statistics.
+gleaner_module(tools/stats    USES tools/io)
+
+# The work behind the commands of the same names.
+gleaner_module(tools/audit    USES tools/control tools/formats tools/launch)
+gleaner_module(tools/doctor   USES tools/launch tools/stats HEADERS_OF preload)
+gleaner_module(tools/pauses   USES tools/cli tools/stats)
+# main, and each command's flags, help and exit status.
+gleaner_module(tools/commands USES tools/audit tools/doctor tools/pauses)
 
 # Sources embed the pages' files with .incbin, which the compiler's depfiles miss.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.html *.css *.js)
