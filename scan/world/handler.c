@@ -303,6 +303,7 @@ static void on_stop(struct gl_thread *thread, ucontext_t *context)
         return;
     }
     thread->unanswered = false;
+    gl_world_serve_detention(thread);
     gl_world_park(thread, context);
 }
 

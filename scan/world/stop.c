@@ -9,6 +9,7 @@
 /* How long to wait for an answer before asking whether the thread still exists. */
 #define PROBE_INTERVAL (100 * GL_US)
 #define RESEND_INTERVAL (20 * GL_MS)
+#define DETENTION_PATIENCE (200 * GL_MS)
 
 static struct {
     _Atomic uint32_t serial; /* odd while a stop is in force */
@@ -16,6 +17,7 @@ static struct {
     uint32_t arrivals_before; /* the last stop */
     _Atomic bool collector_waits;
     bool queue_full;
+    _Atomic uint32_t detainee; /* its id, negated once it has arrived; or 0 */
 } world;
 
 void gl_world_park(struct gl_thread *thread, ucontext_t *context)
@@ -289,8 +291,39 @@ bool gl_world_parked_last(const struct gl_thread *thread)
     return thread->parked_in == world.serial - 1;
 }
 
+void gl_world_detain(struct gl_thread *thread)
+{
+    int tid = thread->tid;
+    if (thread->state == GL_WAITING && !thread->unanswered)
+        return;
+    world.detainee = (uint32_t)tid;
+    send_stop(thread);
+    uint64_t deadline = gl_now_ns() + DETENTION_PATIENCE;
+    while (world.detainee == (uint32_t)tid && thread->tid == tid && !thread->exiting &&
+           gl_now_ns() < deadline)
+        gl_futex_wait(&world.detainee, (uint32_t)tid, GL_MS);
+}
+
+void gl_world_dismiss(void)
+{
+    if (atomic_exchange(&world.detainee, 0))
+        gl_futex_wake_all(&world.detainee);
+}
+
+void gl_world_serve_detention(const struct gl_thread *thread)
+{
+    uint32_t summoned = (uint32_t)thread->tid, arrived = -summoned;
+    if (gl_peek(&world.detainee) != summoned ||
+        !atomic_compare_exchange_strong(&world.detainee, &summoned, arrived))
+        return;
+    gl_futex_wake_all(&world.detainee);
+    while (world.detainee == arrived) /* without a timeout, as in gl_world_park */
+        gl_futex_wait(&world.detainee, arrived, GL_FOREVER);
+}
+
 void gl_world_after_fork(void)
 {
+    world.detainee = 0;
     world.departures = world.arrivals;
     world.serial += world.serial % 2;
 }

@@ -27,6 +27,14 @@ void gl_world_release(void);
 bool gl_world_await_resumption(uint64_t patience_ns);
 bool gl_world_parked_last(const struct gl_thread *thread);
 
+/* Holds one thread in its handler, with its signals blocked, until gl_world_dismiss. A waiter is
+ * left alone. For one program thread at a time, which defers stops meanwhile. */
+void gl_world_detain(struct gl_thread *thread);
+void gl_world_dismiss(void);
+
+/* In the handler of the stop signal: waits while the thread is detained. */
+void gl_world_serve_detention(const struct gl_thread *thread);
+
 /* In a forked child: a stop may have been under way. */
 void gl_world_after_fork(void);
 
