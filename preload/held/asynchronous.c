@@ -83,9 +83,14 @@ void gl_after_io_uring_enter(const struct gl_held_call *call)
     gl_rings_enter((int)call->args[0], (unsigned)call->args[3], false);
 }
 
-void gl_saw_io_uring_register(const struct gl_held_call *call)
+void gl_before_io_uring_register(const struct gl_held_call *call)
 {
-    if (gl_held_may_record())
-        gl_rings_registered((int)call->args[0], (unsigned)call->args[1], (uintptr_t)call->args[2],
-                            (unsigned)call->args[3]);
+    (void)call;
+    gl_rings_registering();
+}
+
+void gl_after_io_uring_register(const struct gl_held_call *call)
+{
+    gl_rings_registered(call->result, (int)call->args[0], (unsigned)call->args[1],
+                        (uintptr_t)call->args[2], (unsigned)call->args[3]);
 }

@@ -33,7 +33,7 @@ static const struct observers {
     [GL_KEEPS_AIO_DESTROY] = {gl_before_io_destroy, gl_after_io_destroy},
     [GL_KEEPS_RING_SETUP] = {gl_before_io_uring_setup, gl_after_io_uring_setup},
     [GL_KEEPS_RING_ENTER] = {gl_before_io_uring_enter, gl_after_io_uring_enter},
-    [GL_KEEPS_RING_REGISTER] = {NULL, gl_saw_io_uring_register},
+    [GL_KEEPS_RING_REGISTER] = {gl_before_io_uring_register, gl_after_io_uring_register},
 };
 
 bool gl_held_may_record(void)

@@ -38,6 +38,7 @@ gl_held_observer gl_saw_epoll_ctl, gl_saw_timer_create, gl_saw_timer_delete, gl_
 /* asynchronous.c */
 gl_held_observer gl_before_io_setup, gl_after_io_setup, gl_before_io_submit, gl_after_io_submit,
     gl_before_io_destroy, gl_after_io_destroy, gl_before_io_uring_setup, gl_after_io_uring_setup,
-    gl_before_io_uring_enter, gl_after_io_uring_enter, gl_saw_io_uring_register;
+    gl_before_io_uring_enter, gl_after_io_uring_enter, gl_before_io_uring_register,
+    gl_after_io_uring_register;
 
 #endif

@@ -115,6 +115,8 @@ static const char *hold_buffers(struct gl_parking *parking, bool in_use)
     const char *fault = objection();
     if (fault)
         return fault;
+    if (gl_held_is_recording())
+        return gl_writers_would_not_stop;
     GL_FOR_THREADS(thread)
     {
         /* It is past answering signals, and has yet to mark the robust mutexes that it holds. */

@@ -41,6 +41,10 @@ const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, b
  * rigour. Returns NULL, or a static string that says why some may be missing. */
 const char *gl_held_visit_buffers(gl_held_visitor *visit, void *context);
 
+/* Whether the kernel may have pinned buffers that a thread has yet to record. VmPin does not tell:
+ * io_uring leaves out those of a process that may lock memory without limit. */
+bool gl_held_is_recording(void);
+
 /* Whether `word` points to a block that the coming sweep would take. */
 typedef bool gl_held_doomed(void *context, uintptr_t word);
 

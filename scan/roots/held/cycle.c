@@ -272,6 +272,7 @@ void gl_held_unlock(bool in_child)
 {
     if (in_child) {
         gl_aio_forget(&gl_held_ledger);
+        gl_rings_after_fork();
         gl_timers_forget();
         gl_findings_after_fork();
         gl_libc_requests_submitting = 0;

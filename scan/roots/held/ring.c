@@ -26,7 +26,10 @@ enum {
     REGISTER_BUFFERS2 = 15,
     REGISTER_BUFFERS_UPDATE = 16,
     REGISTER_PBUF_RING = 22,
+    REGISTER_CLONE_BUFFERS = 30,
+    REGISTER_SEND_MSG_RING = 31,
     REGISTER_RESIZE_RINGS = 33,
+    REGISTER_QUERY = 35,
     SQE_ADDR3_WORD = 6,
 };
 
@@ -303,7 +306,10 @@ void gl_ring_register(struct gl_ledger *ledger, struct gl_ring *ring, unsigned o
     case REGISTER_RESIZE_RINGS:
         ring->objection = "an io_uring was resized, so its requests cannot be seen";
         break;
-    default:
+    default: /* the newer kinds share a ring's buffers, or pin regions of their own */
+        if (opcode >= REGISTER_CLONE_BUFFERS && opcode != REGISTER_SEND_MSG_RING &&
+            opcode != REGISTER_QUERY)
+            gl_unseen_writer = "an io_uring has buffers that gleaner cannot follow";
         break;
     }
 }

@@ -21,7 +21,7 @@ static const char by_index[] = "an io_uring is used by its index, so its request
 static const char unmapped[] = "the queues of an io_uring cannot be found in /proc/self/maps";
 
 static struct gl_table rings = {.item_size = sizeof(struct gl_ring)};
-static _Atomic unsigned being_created;
+static _Atomic unsigned being_created, being_registered;
 
 static struct gl_ring *find_ring(uint64_t inode)
 {
@@ -174,7 +174,7 @@ void gl_rings_enter(int fd, unsigned flags, bool submits)
     gl_held_leave();
 }
 
-void gl_rings_registered(int fd, unsigned opcode, uintptr_t argument, unsigned count)
+static void record_registration(int fd, unsigned opcode, uintptr_t argument, unsigned count)
 {
     uint64_t inode = inode_of(fd);
     struct gl_ledger *ledger = gl_held_enter();
@@ -186,6 +186,28 @@ void gl_rings_registered(int fd, unsigned opcode, uintptr_t argument, unsigned c
     else if (ring)
         gl_ring_register(ledger, ring, opcode, argument, count);
     gl_held_leave();
+}
+
+void gl_rings_registering(void)
+{
+    being_registered++;
+}
+
+void gl_rings_registered(long result, int fd, unsigned opcode, uintptr_t argument, unsigned count)
+{
+    if (result >= 0)
+        record_registration(fd, opcode, argument, count);
+    being_registered--;
+}
+
+bool gl_held_is_recording(void)
+{
+    return being_registered != 0;
+}
+
+void gl_rings_after_fork(void)
+{
+    being_created = being_registered = 0;
 }
 
 /* ---- Surveys ---- */

@@ -19,8 +19,12 @@ void gl_rings_created(long result, const struct io_uring_params *parameters);
 /* Before io_uring_enter, and after it without `submits`. */
 void gl_rings_enter(int fd, unsigned flags, bool submits);
 
-/* After a successful io_uring_register. */
-void gl_rings_registered(int fd, unsigned opcode, uintptr_t argument, unsigned count);
+/* Around io_uring_register. */
+void gl_rings_registering(void);
+void gl_rings_registered(long result, int fd, unsigned opcode, uintptr_t argument, unsigned count);
+
+/* In a forked child: other threads may have been inside either call. */
+void gl_rings_after_fork(void);
 
 /* The halves of a survey. The first returns whether the second is needed. */
 bool gl_rings_survey(struct gl_survey *survey);

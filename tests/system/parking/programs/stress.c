@@ -351,16 +351,24 @@ static void read_by_ring(struct buffer *buffer)
     CHECK(ring_result() == buffer->size && close(file) == 0);
 }
 
+// Pinning the ballast takes milliseconds, so pauses often begin just as the call returns.
+static void ring_register(const struct buffer *buffer)
+{
+    const size_t size = 6 * MIB;
+    void *ballast = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct iovec pages[] = {{buffer->bytes, buffer->size}, {ballast, size}};
+    CHECK(syscall(SYS_io_uring_register, ring.fd, IORING_REGISTER_BUFFERS, pages, 2) == 0);
+    CHECK(munmap(ballast, size) == 0);
+}
+
 // The request waits for a pipe. Registered pages are pinned all that time.
-static void await_by_ring(struct buffer *buffer)
+static void await_by_ring(struct buffer *buffer, bool fixed)
 {
     int ends[2];
-    bool fixed = draw() % 4 == 0;
-    struct iovec pages = {buffer->bytes, buffer->size};
     ring_open();
     CHECK(pipe(ends) == 0 && fcntl(ends[1], F_SETPIPE_SZ, buffer->size) > 0);
-    CHECK(!fixed ||
-          syscall(SYS_io_uring_register, ring.fd, IORING_REGISTER_BUFFERS, &pages, 1) == 0);
+    if (fixed)
+        ring_register(buffer);
     ring_submit_read(ends[0], buffer, fixed ? IORING_OP_READ_FIXED : IORING_OP_READ);
     char *contents = expect_new_contents(buffer);
     nap();
@@ -371,17 +379,30 @@ static void await_by_ring(struct buffer *buffer)
     free(contents);
 }
 
+static void await_plainly(struct buffer *buffer)
+{
+    await_by_ring(buffer, false);
+}
+
+static void await_registered(struct buffer *buffer)
+{
+    await_by_ring(buffer, true);
+}
+
 // ---- The workers ----
 
 static const struct worker {
     const char *kind;
     void (*step)(struct buffer *);
 } workers[] = {
-    {"memory", refill},           {"memory", count_up},        {"memory", replace},
-    {"memory", drop_pages},       {"memory", protect},         {"memory", take_signal},
-    {"fork", fork_and_check},     {"sleep", transfer_plainly}, {"sleep", transfer_vectors},
-    {"sleep", transfer_messages}, {"sleep", wait_on_futex},    {"direct", read_direct},
-    {"aio", read_by_aio},         {"io_uring", read_by_ring},  {"io_uring", await_by_ring},
+    {"memory", refill},          {"memory", count_up},
+    {"memory", replace},         {"memory", drop_pages},
+    {"memory", protect},         {"memory", take_signal},
+    {"fork", fork_and_check},    {"sleep", transfer_plainly},
+    {"sleep", transfer_vectors}, {"sleep", transfer_messages},
+    {"sleep", wait_on_futex},    {"direct", read_direct},
+    {"aio", read_by_aio},        {"io_uring", read_by_ring},
+    {"io_uring", await_plainly}, {"io_uring", await_registered},
 };
 
 static void *work(void *argument)
