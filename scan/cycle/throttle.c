@@ -115,6 +115,6 @@ void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_n
         uint64_t end_ns = gl_now_ns();
         uint64_t counted_ns = atomic_exchange(&gl_throttle.waited_until_ns, end_ns);
         gl_throttle.waited_ns += gl_excess(end_ns, gl_max(start_ns, counted_ns));
-        gl_stats_delay(GL_DELAY_ASSIST, start_ns, end_ns - start_ns);
+        gl_stats_delay(GL_DELAY_STALL, start_ns, end_ns - start_ns);
     }
 }

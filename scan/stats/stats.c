@@ -48,13 +48,13 @@ void gl_stats_start(const struct gl_options *options)
     gl_run.options = options;
     gl_run.start_ns = gl_now_ns();
     if (options->events[0] && gl_run.cycles.item_words == 0) {
-        gl_ring_create(&gl_run.cycles, KEPT_CYCLES, sizeof(struct gl_cycle_entry));
-        gl_ring_create(&gl_run.pauses, KEPT_PAUSES, sizeof(struct gl_pause_record));
-        gl_ring_create(&gl_run.delays, KEPT_DELAYS, sizeof(struct gl_delay_entry));
+        gl_event_ring_create(&gl_run.cycles, KEPT_CYCLES, sizeof(struct gl_cycle_entry));
+        gl_event_ring_create(&gl_run.pauses, KEPT_PAUSES, sizeof(struct gl_pause_record));
+        gl_event_ring_create(&gl_run.delays, KEPT_DELAYS, sizeof(struct gl_delay_entry));
     }
-    gl_ring_restart(&gl_run.cycles);
-    gl_ring_restart(&gl_run.pauses);
-    gl_ring_restart(&gl_run.delays);
+    gl_event_ring_restart(&gl_run.cycles);
+    gl_event_ring_restart(&gl_run.pauses);
+    gl_event_ring_restart(&gl_run.delays);
 }
 
 uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns)
@@ -119,7 +119,7 @@ void gl_stats_pause(const struct gl_pause_record *pause)
     gl_histogram_add(&gl_tally.pause_parts[GL_PART_RESCAN], pause->rescan_ns);
     gl_utilisation_add_pause(&gl_tally.utilisation, pause->start_ns, pause->total_ns);
     charge_pause_to_cycle(pause);
-    gl_ring_push(&gl_run.pauses, pause);
+    gl_event_ring_push(&gl_run.pauses, pause);
 }
 
 static struct gl_reason *find_reason(const char *text)
@@ -195,7 +195,7 @@ void gl_stats_cycle(const struct gl_cycle_record *cycle)
         count_completed(cycle);
 
     entry.number = gl_peek(&gl_tally.cycles) + gl_peek(&gl_tally.abandoned_cycles);
-    gl_ring_push(&gl_run.cycles, &entry);
+    gl_event_ring_push(&gl_run.cycles, &entry);
     if (gl_run.options->trace)
         gl_log_trace_line(&entry);
 }
@@ -206,7 +206,7 @@ void gl_stats_delay(enum gl_delay_kind kind, uint64_t start_ns, uint64_t duratio
     gl_histogram_add(&gl_tally.delays[kind], duration_ns);
     gl_utilisation_add_delay(&gl_tally.utilisation, start_ns, duration_ns);
     if (kind != GL_DELAY_FAULT || duration_ns >= SHORTEST_KEPT_FAULT_NS)
-        gl_ring_push(&gl_run.delays, &(struct gl_delay_entry){kind, start_ns, duration_ns});
+        gl_event_ring_push(&gl_run.delays, &(struct gl_delay_entry){kind, start_ns, duration_ns});
 }
 
 void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns)

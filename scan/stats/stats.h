@@ -52,7 +52,7 @@ struct gl_cycle_record {
 /* Time that a program thread lost outside the pauses. */
 enum gl_delay_kind {
     GL_DELAY_FAULT,  /* in the handler for barrier faults */
-    GL_DELAY_ASSIST, /* a slice in which an allocating thread lent its core to marking */
+    GL_DELAY_STALL,  /* an allocation stall, which the outputs call an assist */
     GL_DELAY_MEMORY, /* waiting for a cycle to end and free memory */
     GL_DELAY_KINDS,
 };

@@ -1,11 +1,11 @@
-/* tally.h - what stats.c records and summary.c, events.c and trace_line.c write out.
+/* tally.h - what stats.c records and stats_json.c, events_json.c and trace_line.c write out.
  *
  * A reader runs beside the writers, so two figures may be one event apart. */
 #ifndef GL_TALLY_H
 #define GL_TALLY_H
 
+#include "scan/stats/event_ring.h"
 #include "scan/stats/json_writer.h"
-#include "scan/stats/ring.h"
 #include "scan/stats/stats.h"
 #include "scan/stats/utilisation.h"
 
@@ -80,8 +80,8 @@ extern struct gl_run gl_run;
 /* The CPU time of the process, the collector's included. */
 uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns);
 
-void gl_write_summary(struct gl_json *json, const char *key, const struct gl_gauges *gauges,
-                      const char *program);
+void gl_write_stats(struct gl_json *json, const char *key, const struct gl_gauges *gauges,
+                    const char *program);
 
 void gl_log_trace_line(const struct gl_cycle_entry *cycle);
 

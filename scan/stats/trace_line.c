@@ -41,7 +41,7 @@ static void format_times(char *text, size_t size, const struct gl_cycle_entry *c
               collector_ns * 100 / gl_max(gl_run_cpu_ns(collector_ns), 1),
               ms(cycle->start_pause_ns).text, ms(concurrent_ns).text, ms(later_pauses_ns).text,
               ms(gl_excess(record->end_ns, record->marked_ns)).text, ms(record->cpu_ns).text,
-              ms(cycle->delay_ns[GL_DELAY_FAULT]).text, ms(cycle->delay_ns[GL_DELAY_ASSIST]).text,
+              ms(cycle->delay_ns[GL_DELAY_FAULT]).text, ms(cycle->delay_ns[GL_DELAY_STALL]).text,
               ms(cycle->delay_ns[GL_DELAY_MEMORY]).text);
 }
 

@@ -243,7 +243,7 @@ enum { DELAYERS = 4, DELAYS_EACH = 20000 };
 static void *delay_often(void *unused)
 {
     for (uint64_t i = 0; i < DELAYS_EACH; i++)
-        gl_stats_delay(GL_DELAY_ASSIST, gl_run.start_ns + i * GL_MS, 5 * GL_US);
+        gl_stats_delay(GL_DELAY_STALL, gl_run.start_ns + i * GL_MS, 5 * GL_US);
     return unused;
 }
 
@@ -258,7 +258,7 @@ START_TEST(delays_from_many_threads_all_count)
     for (size_t i = 0; i < DELAYERS; i++)
         pthread_join(threads[i], NULL);
     assert_contains(summary_of("program"), "\"assist\": {\"count\": 80000, \"p50\": 5,");
-    ck_assert_uint_eq(gl_tally.delays[GL_DELAY_ASSIST].total_ns, 400 * GL_MS);
+    ck_assert_uint_eq(gl_tally.delays[GL_DELAY_STALL].total_ns, 400 * GL_MS);
 }
 END_TEST
 
@@ -298,7 +298,7 @@ START_TEST(the_trace_line_splits_a_cycle)
     pause_at(GL_PAUSE_START, 1500 * GL_MS, 30 * GL_US);
     pause_at(GL_PAUSE_RETRY, 1505 * GL_MS, 500 * GL_US);
     pause_at(GL_PAUSE_FINAL, 1509 * GL_MS, 120 * GL_US);
-    gl_stats_delay(GL_DELAY_ASSIST, gl_run.start_ns, 2 * GL_MS);
+    gl_stats_delay(GL_DELAY_STALL, gl_run.start_ns, 2 * GL_MS);
     gl_stats_estimated_faults(100, 90 * GL_US);
     uint64_t start_ns = gl_run.start_ns + 1500 * GL_MS;
     struct gl_cycle_record cycle = {

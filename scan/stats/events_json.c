@@ -1,5 +1,5 @@
-/* events.c - the `events` file: the summary, the histograms behind its percentiles, and the latest
- * cycles, pauses and delays. Times count from the document's own "start_ns". */
+/* events_json.c - the `events` file: the summary, the histograms behind its percentiles, and the
+ * latest cycles, pauses and delays. Times count from the document's own "start_ns". */
 #include "scan/stats/tally.h"
 
 static void write_time(struct gl_json *json, const char *key, uint64_t time_ns)
@@ -101,10 +101,10 @@ static void write_ring(struct gl_json *json, const char *key, const struct gl_ev
                        void (*write_entry)(struct gl_json *, const union entry *))
 {
     gl_json_open(json, key, '[');
-    struct gl_range kept = gl_ring_kept(ring);
+    struct gl_range kept = gl_event_ring_kept(ring);
     for (uint64_t number = kept.start; number < kept.end; number++) {
         union entry entry;
-        if (!gl_ring_read(ring, number, &entry))
+        if (!gl_event_ring_read(ring, number, &entry))
             continue;
         gl_json_open(json, NULL, '{');
         write_entry(json, &entry);
@@ -121,7 +121,7 @@ bool gl_stats_write_events(const struct gl_gauges *gauges, const char *program, 
     gl_json_number(&json, "version", 1);
     gl_json_string(&json, "kind", "events");
     gl_json_number(&json, "start_ns", gl_run.start_ns);
-    gl_write_summary(&json, "stats", gauges, program);
+    gl_write_stats(&json, "stats", gauges, program);
     write_histograms(&json);
     write_ring(&json, "cycles", &gl_run.cycles, write_cycle);
     write_ring(&json, "pauses", &gl_run.pauses, write_pause);

@@ -1,9 +1,9 @@
-/* ring.h - the latest items of a stream without end.
+/* event_ring.h - the latest items of a stream without end.
  *
  * Any thread or signal handler may push while another reads: each slot carries the number of the
  * item in it, which the reader checks before and after copying. A zeroed ring keeps nothing. */
-#ifndef GL_RING_H
-#define GL_RING_H
+#ifndef GL_EVENT_RING_H
+#define GL_EVENT_RING_H
 
 #include "scan/os/lock.h"
 
@@ -15,17 +15,17 @@ struct gl_event_ring {
 };
 
 /* `item_size` is a multiple of 8. Without the memory, the ring keeps nothing. */
-void gl_ring_create(struct gl_event_ring *ring, size_t capacity, size_t item_size);
+void gl_event_ring_create(struct gl_event_ring *ring, size_t capacity, size_t item_size);
 
 /* Empties it without touching the slots. */
-void gl_ring_restart(struct gl_event_ring *ring);
+void gl_event_ring_restart(struct gl_event_ring *ring);
 
-void gl_ring_push(struct gl_event_ring *ring, const void *item);
+void gl_event_ring_push(struct gl_event_ring *ring, const void *item);
 
 /* The numbers of the items that may still be there. */
-struct gl_range gl_ring_kept(const struct gl_event_ring *ring);
+struct gl_range gl_event_ring_kept(const struct gl_event_ring *ring);
 
 /* Returns false if that item is overwritten or not yet complete. */
-bool gl_ring_read(const struct gl_event_ring *ring, uint64_t number, void *item);
+bool gl_event_ring_read(const struct gl_event_ring *ring, uint64_t number, void *item);
 
 #endif

@@ -1,4 +1,4 @@
-#include "scan/stats/ring.h"
+#include "scan/stats/event_ring.h"
 
 #include "scan/os/own.h"
 
@@ -6,14 +6,14 @@
 
 enum { WORD = sizeof(uint64_t) };
 
-void gl_ring_create(struct gl_event_ring *ring, size_t capacity, size_t item_size)
+void gl_event_ring_create(struct gl_event_ring *ring, size_t capacity, size_t item_size)
 {
     ring->slots = gl_own_alloc(capacity * (WORD + item_size));
     ring->capacity = ring->slots ? capacity : 0;
     ring->item_words = item_size / WORD;
 }
 
-void gl_ring_restart(struct gl_event_ring *ring)
+void gl_event_ring_restart(struct gl_event_ring *ring)
 {
     ring->first = gl_peek(&ring->pushed);
 }
@@ -23,14 +23,14 @@ static _Atomic uint64_t *slot_of(const struct gl_event_ring *ring, uint64_t numb
     return ring->slots + number % ring->capacity * (1 + ring->item_words);
 }
 
-void gl_ring_push(struct gl_event_ring *ring, const void *item)
+void gl_event_ring_push(struct gl_event_ring *ring, const void *item)
 {
     if (ring->capacity == 0)
         return;
     uint64_t number = atomic_fetch_add(&ring->pushed, 1);
     _Atomic uint64_t *slot = slot_of(ring, number);
     gl_poke(slot, 0);
-    atomic_thread_fence(memory_order_release); /* pairs with the fence in gl_ring_read */
+    atomic_thread_fence(memory_order_release); /* pairs with the fence in gl_event_ring_read */
     for (size_t i = 0; i < ring->item_words; i++) {
         uint64_t word = 0;
         memcpy(&word, (const char *)item + i * WORD, WORD);
@@ -39,13 +39,13 @@ void gl_ring_push(struct gl_event_ring *ring, const void *item)
     atomic_store_explicit(slot, number + 1, memory_order_release);
 }
 
-struct gl_range gl_ring_kept(const struct gl_event_ring *ring)
+struct gl_range gl_event_ring_kept(const struct gl_event_ring *ring)
 {
     uint64_t pushed = gl_peek(&ring->pushed);
     return (struct gl_range){gl_max(ring->first, gl_excess(pushed, ring->capacity)), pushed};
 }
 
-bool gl_ring_read(const struct gl_event_ring *ring, uint64_t number, void *item)
+bool gl_event_ring_read(const struct gl_event_ring *ring, uint64_t number, void *item)
 {
     const _Atomic uint64_t *slot = slot_of(ring, number);
     if (atomic_load_explicit(slot, memory_order_acquire) != number + 1)
