@@ -121,7 +121,7 @@ bool gl_stats_write_events(const struct gl_gauges *gauges, const char *program, 
     gl_json_number(&json, "version", 1);
     gl_json_string(&json, "kind", "events");
     gl_json_number(&json, "start_ns", gl_run.start_ns);
-    gl_write_stats(&json, "stats", gauges, program);
+    gl_stats_put_json(&json, "stats", gauges, program);
     write_histograms(&json);
     write_ring(&json, "cycles", &gl_run.cycles, write_cycle);
     write_ring(&json, "pauses", &gl_run.pauses, write_pause);

@@ -153,8 +153,8 @@ static void write_utilisation(struct gl_json *json, uint64_t elapsed_ns)
     gl_json_close(json, ']');
 }
 
-void gl_write_stats(struct gl_json *json, const char *key, const struct gl_gauges *gauges,
-                    const char *program)
+void gl_stats_put_json(struct gl_json *json, const char *key, const struct gl_gauges *gauges,
+                       const char *program)
 {
     uint64_t elapsed_ns = gl_now_ns() - gl_run.start_ns;
     gl_json_open(json, key, '{');
@@ -185,7 +185,7 @@ void gl_write_stats(struct gl_json *json, const char *key, const struct gl_gauge
 size_t gl_stats_json(const struct gl_gauges *gauges, const char *program, char *buffer, size_t size)
 {
     struct gl_json json = {.buffer = buffer, .size = size, .fd = -1};
-    gl_write_stats(&json, NULL, gauges, program);
+    gl_stats_put_json(&json, NULL, gauges, program);
     gl_json_finish(&json);
     return json.length;
 }

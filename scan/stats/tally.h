@@ -80,8 +80,8 @@ extern struct gl_run gl_run;
 /* The CPU time of the process, the collector's included. */
 uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns);
 
-void gl_write_stats(struct gl_json *json, const char *key, const struct gl_gauges *gauges,
-                    const char *program);
+void gl_stats_put_json(struct gl_json *json, const char *key, const struct gl_gauges *gauges,
+                       const char *program);
 
 void gl_log_trace_line(const struct gl_cycle_entry *cycle);
 
