@@ -25,6 +25,9 @@ foreach(variant "" _sanitized)
     set_tests_properties(unit.${name}${suffix} PROPERTIES TIMEOUT 120 LABELS unit
                          ENVIRONMENT CK_DEFAULT_TIMEOUT=60)
   endforeach()
+  target_link_libraries(statistics_test${variant} PRIVATE tools_stats)
+  target_compile_definitions(statistics_test${variant} PRIVATE
+                             MEASURING_PAGE="${PROJECT_SOURCE_DIR}/docs/measuring.md")
 endforeach()
 
 # A library whose barriers lose their dirty pages, to show that verify=1 notices.

@@ -1,4 +1,4 @@
-/* event_ring.h - the latest items of a stream without end.
+/* event_ring.h - a ring buffer that keeps the latest items and overwrites the oldest.
  *
  * Any thread or signal handler may push while another reads: each slot carries the number of the
  * item in it, which the reader checks before and after copying. A zeroed ring keeps nothing. */

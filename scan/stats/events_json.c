@@ -1,4 +1,4 @@
-/* events_json.c - the `events` file: the summary, the histograms behind its percentiles, and the
+/* events_json.c - the `events` file: the stats, the histograms behind its percentiles, and the
  * latest cycles, pauses and delays. Times count from the document's own "start_ns". */
 #include "scan/stats/tally.h"
 

@@ -33,7 +33,7 @@ uint64_t gl_histogram_ceiling(const struct gl_histogram *histogram, size_t bucke
 /* By nearest rank: 990 per mille is the 99th percentile. 0 for an empty histogram. */
 uint64_t gl_histogram_percentile(const struct gl_histogram *histogram, unsigned per_mille);
 
-/* The percentiles that a summary gives, and its unit. */
+/* The percentiles that the stats JSON gives, in microseconds. */
 enum { GL_PERCENTILES = 4 };
 extern const struct gl_percentile {
     const char *key;

@@ -6,7 +6,7 @@
 
 #include "scan/os/sys.h"
 
-/* Longer keys and strings are cut here, which bounds the size of the summary. */
+/* Longer keys and strings are cut here, which bounds the size of the stats JSON. */
 enum { GL_JSON_STRING_MAX = 320 };
 
 struct gl_json {

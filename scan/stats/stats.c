@@ -25,13 +25,19 @@ const uint64_t gl_pause_band_us[GL_PAUSE_BANDS] = {
 struct gl_tally gl_tally;
 struct gl_run gl_run;
 
-/* Spares most forked children even the system call. */
+/* Most processes record nothing before they fork, and then the child has nothing to clear. */
 static _Atomic bool tally_touched;
 
 static void touch_tally(void)
 {
     if (!gl_peek(&tally_touched))
         atomic_store(&tally_touched, true);
+}
+
+struct gl_recorded *gl_stats_recorded(void)
+{
+    touch_tally();
+    return &gl_tally.recorded;
 }
 
 static void clear_tally(void)
@@ -63,7 +69,7 @@ uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns)
     return gl_max(gl_clock_ns(CLOCK_PROCESS_CPUTIME_ID), collector_cpu_ns);
 }
 
-/* Those of the caller, which runs the cycle, cost the program nothing. */
+/* The caller runs the cycle, so its own faults cost the program nothing. */
 static uint64_t faults_of_other_threads(void)
 {
     struct rusage process = {0}, thread = {0};
@@ -72,7 +78,8 @@ static uint64_t faults_of_other_threads(void)
     return gl_excess((uint64_t)process.ru_minflt, (uint64_t)thread.ru_minflt);
 }
 
-/* The kernel serves these faults alone and only counts them, together with first touches. */
+/* Under these barriers the kernel serves write faults without a signal, so they cannot be timed.
+ * Its count of minor faults, which includes first touches, is multiplied by a typical cost. */
 static void estimate_faults(enum gl_barrier_kind barrier)
 {
     static const uint64_t typical_ns[GL_BARRIER_KINDS] = {
@@ -139,23 +146,23 @@ static void count_abandoned(const char *why)
 {
     gl_count_up(&find_reason(why)->cycles, 1);
     gl_poke(&gl_tally.last_abandoned, why);
-    gl_count_up(&gl_tally.abandoned_cycles, 1);
+    GL_STATS_ADD(abandoned_cycles, 1);
 }
 
 static void count_completed(const struct gl_cycle_record *cycle)
 {
     gl_count_up(&gl_tally.cycles_by_barrier[cycle->barrier], 1);
     gl_count_up(&gl_tally.cycles_by_trigger[cycle->trigger], 1);
-    gl_count_up(&gl_tally.minor_cycles, cycle->minor);
-    gl_count_up(&gl_tally.born_bytes, cycle->born_bytes);
-    gl_count_up(&gl_tally.dirtied_bytes, cycle->dirtied_bytes);
-    gl_poke(&gl_tally.last.live_bytes, cycle->live_bytes);
-    gl_poke(&gl_tally.last.root_bytes, cycle->root_bytes);
-    gl_poke(&gl_tally.last.unreachable_bytes, cycle->unreachable_bytes);
-    gl_poke(&gl_tally.last.unreachable_blocks, cycle->unreachable_blocks);
-    gl_poke(&gl_tally.last.born_bytes, cycle->born_bytes);
-    gl_poke(&gl_tally.last.dirtied_bytes, cycle->dirtied_bytes);
-    gl_count_up(&gl_tally.cycles, 1);
+    GL_STATS_ADD(minor_cycles, cycle->minor);
+    gl_count_up(&gl_tally.floating.born, cycle->born_bytes);
+    gl_count_up(&gl_tally.floating.dirtied, cycle->dirtied_bytes);
+    GL_STATS_SET(live_bytes, cycle->live_bytes);
+    GL_STATS_SET(root_bytes, cycle->root_bytes);
+    GL_STATS_SET(unreachable_bytes, cycle->unreachable_bytes);
+    GL_STATS_SET(unreachable_blocks, cycle->unreachable_blocks);
+    gl_poke(&gl_tally.floating.last_born, cycle->born_bytes);
+    gl_poke(&gl_tally.floating.last_dirtied, cycle->dirtied_bytes);
+    GL_STATS_ADD(cycles, 1);
 }
 
 static void charge_delays_to_cycle(struct gl_cycle_entry *cycle)
@@ -163,7 +170,7 @@ static void charge_delays_to_cycle(struct gl_cycle_entry *cycle)
     for (size_t kind = 0; kind < GL_DELAY_KINDS; kind++) {
         uint64_t total_ns = gl_peek(&gl_tally.delays[kind].total_ns);
         if (kind == GL_DELAY_FAULT)
-            total_ns += gl_peek(&gl_tally.estimated_fault_ns);
+            total_ns += gl_peek(&gl_tally.estimated_faults.total_ns);
         cycle->delay_ns[kind] = total_ns - gl_tally.delay_charged_ns[kind];
         gl_tally.delay_charged_ns[kind] = total_ns;
     }
@@ -184,17 +191,18 @@ void gl_stats_cycle(const struct gl_cycle_record *cycle)
     gl_count_up(&gl_tally.mark_ns, gl_excess(entry.record.marked_ns, cycle->start_ns));
     gl_count_up(&gl_tally.sweep_ns, gl_excess(cycle->end_ns, entry.record.marked_ns));
     gl_count_up(&gl_tally.cycle_cpu_ns, cycle->cpu_ns);
-    gl_count_up(&gl_tally.overruns, cycle->overrun);
-    gl_count_up(&gl_tally.dirty_pages, cycle->dirty_pages);
-    gl_count_up(&gl_tally.reclaimed_bytes, cycle->reclaimed_bytes);
-    gl_count_up(&gl_tally.reclaimed_blocks, cycle->reclaimed_blocks);
+    GL_STATS_ADD(overruns, cycle->overrun);
+    GL_STATS_ADD(dirty_pages, cycle->dirty_pages);
+    GL_STATS_ADD(reclaimed_bytes, cycle->reclaimed_bytes);
+    GL_STATS_ADD(reclaimed_blocks, cycle->reclaimed_blocks);
     gl_keep_highest(&gl_tally.peak_heap_bytes, cycle->heap_peak_bytes);
     if (cycle->abandoned)
         count_abandoned(cycle->abandoned);
     else
         count_completed(cycle);
 
-    entry.number = gl_peek(&gl_tally.cycles) + gl_peek(&gl_tally.abandoned_cycles);
+    entry.number =
+        gl_peek(&gl_tally.recorded.cycles) + gl_peek(&gl_tally.recorded.abandoned_cycles);
     gl_event_ring_push(&gl_run.cycles, &entry);
     if (gl_run.options->trace)
         gl_log_trace_line(&entry);
@@ -212,18 +220,18 @@ void gl_stats_delay(enum gl_delay_kind kind, uint64_t start_ns, uint64_t duratio
 void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns)
 {
     touch_tally();
-    gl_count_up(&gl_tally.estimated_faults, count);
-    gl_count_up(&gl_tally.estimated_fault_ns, duration_ns);
+    gl_count_up(&gl_tally.estimated_faults.count, count);
+    gl_count_up(&gl_tally.estimated_faults.total_ns, duration_ns);
 }
 
 struct gl_totals gl_stats_totals(void)
 {
     return (struct gl_totals){
-        .cycles = gl_peek(&gl_tally.cycles),
-        .abandoned_cycles = gl_peek(&gl_tally.abandoned_cycles),
-        .live_bytes = gl_peek(&gl_tally.last.live_bytes),
-        .reclaimed_bytes = gl_peek(&gl_tally.reclaimed_bytes),
-        .reclaimed_blocks = gl_peek(&gl_tally.reclaimed_blocks),
+        .cycles = gl_peek(&gl_tally.recorded.cycles),
+        .abandoned_cycles = gl_peek(&gl_tally.recorded.abandoned_cycles),
+        .live_bytes = gl_peek(&gl_tally.recorded.live_bytes),
+        .reclaimed_bytes = gl_peek(&gl_tally.recorded.reclaimed_bytes),
+        .reclaimed_blocks = gl_peek(&gl_tally.recorded.reclaimed_blocks),
         .pauses = gl_peek(&gl_tally.pauses.count),
         .pause_total_ns = gl_peek(&gl_tally.pauses.total_ns),
         .pause_max_ns = gl_peek(&gl_tally.pauses.max_ns),

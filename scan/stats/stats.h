@@ -1,4 +1,4 @@
-/* stats.h - counts, histograms and a bounded record of what the collector did.
+/* stats.h - records what the collector did. statistics.def lists the figures.
  *
  * Recording allocates nothing and takes no lock. Pauses and cycles have one writer at a time, the
  * thread that runs the cycle; delays come from any thread, signal handlers included. Times are
@@ -7,6 +7,8 @@
 #define GL_STATS_H
 
 #include "scan/options/options.h"
+
+#include <stdatomic.h>
 
 enum gl_pause_kind {
     GL_PAUSE_START,  /* readies the threads for the barrier, or takes the snapshot */
@@ -57,21 +59,33 @@ enum gl_delay_kind {
     GL_DELAY_KINDS,
 };
 
-/* Levels that their owners keep; read when a summary is written. */
+/* What other modules keep, read when the stats are written. GL_OFF is written as null. */
 struct gl_gauges {
-    uint64_t heap_bytes, mapped_bytes, goal_bytes, limit_bytes; /* the last two may be GL_OFF */
+#define RECORDED(key, ...)
+#define GAUGE(key, ...) uint64_t key;
+#define COMPUTED(key, ...)
+#include "scan/stats/statistics.def"
     uint64_t collector_cpu_ns;
-    uint64_t false_verdicts, suspects, bad_frees;
-    uint64_t parked_bytes;   /* of the blocks that are parked now, in memory or in the store */
-    uint64_t evicted_bytes;  /* the part of that whose memory was given back */
-    uint64_t store_bytes;    /* what the store occupies on disk */
-    uint64_t parked_uses;    /* frees and reallocs of parked blocks, and touched parked pages */
     const char *store_fault; /* why parked blocks stay in memory, or NULL */
     const char *halted;      /* a static string that says why nothing more is reclaimed, or NULL */
 };
 
+struct gl_recorded {
+#define RECORDED(key, ...) _Atomic uint64_t key;
+#define GAUGE(key, ...)
+#define COMPUTED(key, ...)
+#include "scan/stats/statistics.def"
+};
+
+/* Change a RECORDED row of statistics.def, from any thread or signal handler. */
+#define GL_STATS_ADD(key, amount) \
+    atomic_fetch_add_explicit(&gl_stats_recorded()->key, amount, memory_order_relaxed)
+#define GL_STATS_SET(key, value) \
+    atomic_store_explicit(&gl_stats_recorded()->key, value, memory_order_relaxed)
+struct gl_recorded *gl_stats_recorded(void);
+
 /* At start-up, and again in a forked child, which counts from zero. `options` outlives the stats.
- * Cheap: /bin/true runs it. */
+ * It must be cheap, since every process runs it. */
 void gl_stats_start(const struct gl_options *options);
 
 void gl_stats_pause(const struct gl_pause_record *pause);
@@ -92,12 +106,13 @@ struct gl_totals {
 
 struct gl_totals gl_stats_totals(void);
 
-/* Formats the JSON summary. Returns its length; GL_STATS_JSON_MAX always suffices. */
+/* Formats the stats JSON. Returns its length; GL_STATS_JSON_MAX always suffices. */
 enum { GL_STATS_JSON_MAX = 16384 };
 size_t gl_stats_json(const struct gl_gauges *gauges, const char *program, char *buffer,
                      size_t size);
 
-/* Writes the `events` file: the summary and the record. Returns false on a write error. */
+/* Writes the `events` file: the stats, and the latest cycles, pauses and delays. Returns false on a
+ * write error. */
 bool gl_stats_write_events(const struct gl_gauges *gauges, const char *program, int fd);
 
 #endif

@@ -40,15 +40,13 @@ struct gl_delay_entry {
 
 /* Whole pages that stay untouched until something is recorded. */
 struct gl_tally {
-    _Alignas(GL_PAGE) _Atomic uint64_t cycles;
-    _Atomic uint64_t abandoned_cycles, minor_cycles, overruns;
+    _Alignas(GL_PAGE) struct gl_recorded recorded;
     _Atomic uint64_t cycles_by_barrier[GL_BARRIER_KINDS], cycles_by_trigger[GL_TRIGGERS];
-    _Atomic uint64_t reclaimed_bytes, reclaimed_blocks, born_bytes, dirtied_bytes, dirty_pages;
     _Atomic uint64_t mark_ns, sweep_ns, cycle_cpu_ns, peak_heap_bytes;
-    struct {
-        _Atomic uint64_t live_bytes, root_bytes, unreachable_bytes, unreachable_blocks;
-        _Atomic uint64_t born_bytes, dirtied_bytes;
-    } last; /* of the latest completed cycle */
+    struct gl_floating {
+        _Atomic uint64_t born, dirtied;
+        _Atomic uint64_t last_born, last_dirtied; /* in the latest completed cycle */
+    } floating;
 
     _Atomic(const char *) last_abandoned;
     struct gl_reason {
@@ -61,13 +59,15 @@ struct gl_tally {
     uint64_t delay_charged_ns[GL_DELAY_KINDS]; /* to earlier cycles */
     uint64_t faults_at_start;
 
-    _Atomic uint64_t estimated_faults, estimated_fault_ns;
+    struct gl_estimate {
+        _Atomic uint64_t count, total_ns;
+    } estimated_faults;
     _Atomic uint64_t pauses_by_kind[GL_PAUSE_KINDS], pauses_by_band[GL_PAUSE_BANDS];
     struct gl_histogram pauses, pause_parts[GL_PAUSE_PARTS], delays[GL_DELAY_KINDS];
     struct gl_utilisation utilisation;
 };
 
-/* What outlasts a fork. The rings keep nothing unless the `events` option is set. */
+/* What a forked child keeps. The rings keep nothing unless the `events` option is set. */
 struct gl_run {
     const struct gl_options *options;
     uint64_t start_ns;

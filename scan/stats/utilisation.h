@@ -14,7 +14,7 @@
 
 enum {
     GL_WINDOWS = 10,
-    GL_RECENT_PAUSES = 4096, /* with more in one window, its unremembered part counts as lost */
+    GL_RECENT_PAUSES = 4096, /* with more in one window, the part before them counts as lost */
     GL_DELAY_WINDOWS = 3,
     GL_DELAY_SLOTS = 64,
 };

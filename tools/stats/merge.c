@@ -3,6 +3,7 @@
 #include "scan/stats/histogram.h"
 #include "tools/io/terminal.h"
 #include "tools/stats/document.h"
+#include "tools/stats/statistics.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -36,34 +37,23 @@ struct merge *merge_begin(void)
     return merge;
 }
 
-static bool is_one_of(const char *key, const char *const *keys)
+static enum merge_rule rule_for(const char *key)
 {
-    while (*keys != NULL && strcmp(key, *keys) != 0)
-        keys++;
-    return *keys != NULL;
+    const struct statistic *statistic = statistic_named(key);
+    if (statistic != NULL)
+        return statistic->merge;
+    /* The rest are fields of a distribution, a histogram's band or a curve's point. */
+    if (strcmp(key, "up_to_us") == 0 || strcmp(key, "window_us") == 0)
+        return MERGE_FIRST;
+    return strcmp(key, "max") == 0 ? MERGE_HIGHEST : MERGE_SUM;
 }
 
 static json_int_t combine_counts(const char *key, json_int_t total, json_int_t more)
 {
-    static const char *const labels[] = {"version", "pid", "up_to_us", "window_us", NULL};
-    /* The processes need not have lived at the same time, so their sizes do not add up. */
-    static const char *const highest[] = {"max",
-                                          "elapsed_us",
-                                          "heap_bytes",
-                                          "peak_heap_bytes",
-                                          "peak_resident_bytes",
-                                          "mapped_bytes",
-                                          "live_bytes",
-                                          "root_bytes",
-                                          "goal_bytes",
-                                          "limit_bytes",
-                                          "parked_bytes",
-                                          "evicted_bytes",
-                                          "store_bytes",
-                                          NULL};
-    if (is_one_of(key, labels))
+    enum merge_rule rule = rule_for(key);
+    if (rule == MERGE_FIRST)
         return total;
-    if (is_one_of(key, highest))
+    if (rule == MERGE_HIGHEST)
         return total > more ? total : more;
     json_int_t sum = 0;
     return __builtin_add_overflow(total, more, &sum) ? INT64_MAX : sum;

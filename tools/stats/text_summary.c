@@ -2,9 +2,11 @@
 #include "tools/io/terminal.h"
 #include "tools/stats/document.h"
 #include "tools/stats/render.h"
+#include "tools/stats/statistics.h"
 #include "tools/stats/units.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { BAR_WIDTH = 40 };
 
@@ -16,11 +18,6 @@ static struct amount size_at(const json_t *stats, const char *path)
 static struct amount time_at(const json_t *stats, const char *path)
 {
     return duration_text(number_at(stats, path));
-}
-
-static void put_label(FILE *out, const char *label)
-{
-    fprintf(out, "%s%-11s%s", colour(out, COLOUR_BOLD), label, colour(out, COLOUR_RESET));
 }
 
 static void put_title(FILE *out, const json_t *stats)
@@ -57,87 +54,142 @@ static void put_breakdown(FILE *out, json_t *counts)
         fputc(')', out);
 }
 
-static void put_count_if_any(FILE *out, const json_t *stats, const char *path, const char *what)
+static void open_cycles(FILE *out, const json_t *stats)
 {
-    if (number_at(stats, path) > 0)
-        fprintf(out, ", %.0f %s", number_at(stats, path), what);
-}
-
-static void put_size_if_set(FILE *out, const json_t *stats, const char *path, const char *what)
-{
-    if (number_at(stats, path) > 0)
-        fprintf(out, ", %s %s", size_at(stats, path).text, what);
-}
-
-static void put_text_if_any(FILE *out, const char *label, enum colour shade, const char *text)
-{
-    if (*text == '\0')
-        return;
-    put_label(out, label);
-    fputs(colour(out, shade), out);
-    put_untrusted(out, text);
-    fprintf(out, "%s\n", colour(out, COLOUR_RESET));
-}
-
-static void put_cycles(FILE *out, const json_t *stats)
-{
-    put_label(out, "Cycles");
     fprintf(out, "%.0f", number_at(stats, "cycles"));
     put_breakdown(out, value_at(stats, "cycles_by_barrier"));
-    put_count_if_any(out, stats, "minor_cycles", "minor");
-    put_count_if_any(out, stats, "overruns", "over the pause target");
-    fputc('\n', out);
-    if (number_at(stats, "abandoned_cycles") > 0) {
-        put_label(out, "Abandoned");
-        fprintf(out, "%s%.0f", colour(out, COLOUR_YELLOW), number_at(stats, "abandoned_cycles"));
-        put_breakdown(out, value_at(stats, "abandoned_by_reason"));
-        fprintf(out, "%s\n", colour(out, COLOUR_RESET));
-    }
-    put_text_if_any(out, "Halted", COLOUR_RED, string_at(stats, "halted"));
 }
 
-static void put_memory(FILE *out, const json_t *stats)
+static void open_abandoned(FILE *out, const json_t *stats)
 {
-    put_label(out, "Heap");
+    fprintf(out, "%s%.0f", colour(out, COLOUR_YELLOW), number_at(stats, "abandoned_cycles"));
+    put_breakdown(out, value_at(stats, "abandoned_by_reason"));
+    fputs(colour(out, COLOUR_RESET), out);
+}
+
+static void open_heap(FILE *out, const json_t *stats)
+{
     fputs(size_at(stats, "heap_bytes").text, out);
-    put_size_if_set(out, stats, "peak_heap_bytes", "at its peak");
-    put_size_if_set(out, stats, "live_bytes", "live");
-    put_size_if_set(out, stats, "goal_bytes", "goal");
-    put_size_if_set(out, stats, "limit_bytes", "limit");
-    fputc('\n', out);
-    if (number_at(stats, "cycles") > 0) {
-        put_label(out, "Garbage");
-        fprintf(out, "%s reclaimed, %s unreachable in the last cycle\n",
-                size_at(stats, "reclaimed_bytes").text, size_at(stats, "unreachable_bytes").text);
-        double cycles = number_at(stats, "cycles");
-        put_label(out, "Floating");
-        fprintf(out, "at most %s born and %s dirtied in the mean cycle\n",
-                size_text(number_at(stats, "floating_bytes.born") / cycles).text,
-                size_text(number_at(stats, "floating_bytes.dirtied") / cycles).text);
-    }
-    double false_verdicts = number_at(stats, "false_verdicts");
-    double suspects = number_at(stats, "suspects");
-    double bad_frees = number_at(stats, "bad_frees");
-    if (false_verdicts + suspects + bad_frees > 0) {
-        put_label(out, "Errors");
-        fprintf(out, "%.0f false verdicts, %.0f suspects, %.0f bad frees\n", false_verdicts,
-                suspects, bad_frees);
+}
+
+static void open_floating(FILE *out, const json_t *stats)
+{
+    double cycles = number_at(stats, "cycles");
+    fprintf(out, "at most %s born and %s dirtied in the mean cycle",
+            size_text(number_at(stats, "floating_bytes.born") / cycles).text,
+            size_text(number_at(stats, "floating_bytes.dirtied") / cycles).text);
+}
+
+static void open_parked(FILE *out, const json_t *stats)
+{
+    double uses = number_at(stats, "parked_uses");
+    fprintf(out, "%s, %s of it evicted, %.0f use%s seen", size_at(stats, "parked_bytes").text,
+            size_at(stats, "evicted_bytes").text, uses, uses == 1 ? "" : "s");
+}
+
+static void open_store(FILE *out, const json_t *stats)
+{
+    fprintf(out, "%s on disk", size_at(stats, "store_bytes").text);
+    double pauses = number_at(stats, "pauses_by_kind.park");
+    if (pauses > 0)
+        fprintf(out, ", %.0f of the pauses", pauses);
+}
+
+static void open_collector(FILE *out, const json_t *stats)
+{
+    fprintf(out, "%.1f%% of the CPU time (%s of %s)", 100 * stats_cpu_share(stats),
+            time_at(stats, "collector_cpu_us").text, time_at(stats, "cpu_us").text);
+}
+
+static bool always(const json_t *stats)
+{
+    (void)stats;
+    return true;
+}
+
+static bool any_completed(const json_t *stats)
+{
+    return number_at(stats, "cycles") > 0;
+}
+
+static bool any_abandoned(const json_t *stats)
+{
+    return number_at(stats, "abandoned_cycles") > 0;
+}
+
+/* A line is its label, its opening, and the phrases of the statistics that name it. After an
+ * opening, a number that is 0 is left out. */
+static const struct line {
+    const char *label;
+    bool (*shown)(const json_t *stats); /* or else when one of its statistics is set */
+    void (*open)(FILE *out, const json_t *stats);
+    enum colour text_colour;
+} lines[SUMMARY_LINES] = {
+    [LINE_MODE] = {.label = "Mode"},
+    [LINE_CYCLES] = {"Cycles", always, .open = open_cycles},
+    [LINE_ABANDONED] = {"Abandoned", any_abandoned, .open = open_abandoned},
+    [LINE_HALTED] = {"Halted", .text_colour = COLOUR_RED},
+    [LINE_HEAP] = {"Heap", always, .open = open_heap},
+    [LINE_GARBAGE] = {"Garbage", .shown = any_completed},
+    [LINE_FLOATING] = {"Floating", any_completed, .open = open_floating},
+    [LINE_ERRORS] = {.label = "Errors"},
+    [LINE_PARKED] = {"Parked", stats_show_parking, .open = open_parked},
+    [LINE_STORE] = {"Store", stats_show_parking, .open = open_store},
+    [LINE_IN_RAM] = {"In RAM", .text_colour = COLOUR_YELLOW},
+    [LINE_COLLECTOR] = {"Collector", always, .open = open_collector},
+};
+
+static bool is_set(const struct statistic *statistic, const json_t *stats)
+{
+    return statistic->phrase != NULL ? number_at(stats, statistic->key) > 0
+                                     : *string_at(stats, statistic->key) != '\0';
+}
+
+static bool is_shown(enum summary_line line, const json_t *stats)
+{
+    if (lines[line].shown != NULL)
+        return lines[line].shown(stats);
+    const struct statistic *statistic = NULL;
+    for (size_t i = 0; (statistic = statistic_at(i)) != NULL; i++)
+        if (statistic->line == line && is_set(statistic, stats))
+            return true;
+    return false;
+}
+
+static void put_phrase(FILE *out, const struct statistic *statistic, const json_t *stats)
+{
+    const char *key = statistic->key;
+    const char *suffix = strrchr(key, '_') ?: "";
+    if (statistic->phrase == NULL) {
+        fputs(colour(out, lines[statistic->line].text_colour), out);
+        put_untrusted(out, string_at(stats, key));
+        fputs(colour(out, COLOUR_RESET), out);
+    } else if (strcmp(suffix, "_bytes") == 0) {
+        fprintf(out, "%s %s", size_at(stats, key).text, statistic->phrase);
+    } else if (strcmp(suffix, "_us") == 0) {
+        fprintf(out, "%s %s", time_at(stats, key).text, statistic->phrase);
+    } else {
+        fprintf(out, "%.0f %s", number_at(stats, key), statistic->phrase);
     }
 }
 
-static void put_parking(FILE *out, const json_t *stats)
+static void put_line(FILE *out, enum summary_line line, const json_t *stats)
 {
-    if (stats_show_parking(stats)) {
-        put_label(out, "Parked");
-        double uses = number_at(stats, "parked_uses");
-        fprintf(out, "%s, %s of it evicted, %.0f use%s seen\n", size_at(stats, "parked_bytes").text,
-                size_at(stats, "evicted_bytes").text, uses, uses == 1 ? "" : "s");
-        put_label(out, "Store");
-        fprintf(out, "%s on disk", size_at(stats, "store_bytes").text);
-        put_count_if_any(out, stats, "pauses_by_kind.park", "of the pauses");
-        fputc('\n', out);
+    fprintf(out, "%s%-11s%s", colour(out, COLOUR_BOLD), lines[line].label,
+            colour(out, COLOUR_RESET));
+    bool opened = lines[line].open != NULL;
+    if (opened)
+        lines[line].open(out, stats);
+    const char *separator = opened ? ", " : "";
+    const struct statistic *statistic = NULL;
+    for (size_t i = 0; (statistic = statistic_at(i)) != NULL; i++) {
+        if (statistic->line != line || (opened && !is_set(statistic, stats)))
+            continue;
+        fputs(separator, out);
+        put_phrase(out, statistic, stats);
+        separator = ", ";
     }
-    put_text_if_any(out, "In RAM", COLOUR_YELLOW, string_at(stats, "store_fault"));
+    fputc('\n', out);
 }
 
 static void put_distribution(FILE *out, const char *label, const json_t *figures)
@@ -216,13 +268,9 @@ static void put_utilisation(FILE *out, const json_t *stats)
 void write_summary(FILE *out, const json_t *stats)
 {
     put_title(out, stats);
-    put_text_if_any(out, "Mode", COLOUR_RESET, string_at(stats, "mode"));
-    put_cycles(out, stats);
-    put_memory(out, stats);
-    put_parking(out, stats);
-    put_label(out, "Collector");
-    fprintf(out, "%.1f%% of the CPU time (%s of %s)\n", 100 * stats_cpu_share(stats),
-            time_at(stats, "collector_cpu_us").text, time_at(stats, "cpu_us").text);
+    for (enum summary_line line = LINE_NONE + 1; line < SUMMARY_LINES; line++)
+        if (is_shown(line, stats))
+            put_line(out, line, stats);
     if (number_at(stats, "pause_us.count") > 0) {
         put_distributions(out, stats);
         put_histogram(out, value_at(stats, "pause_histogram"));
