@@ -45,7 +45,7 @@ static void read_own_flag(struct parser *parser, int index, const char *attached
 
 static void read_format(struct parser *parser, const char *format)
 {
-    const char *formats = parser->arguments->command->formats;
+    const char *formats = command_formats(parser->arguments->command);
     for (const char *known = formats; *known != '\0'; known += *known == '|') {
         size_t length = strcspn(known, "|");
         if (strlen(format) == length && strncmp(known, format, length) == 0) {
@@ -83,9 +83,9 @@ static void read_long_flag(struct parser *parser, const char *word)
     int index = flag_index(command, name);
     if (index >= 0)
         read_own_flag(parser, index, attached);
-    else if (command->formats != NULL && strcmp(name, "format") == 0)
+    else if (command_formats(command) != NULL && strcmp(name, "format") == 0)
         read_format(parser, take_value(parser, name, attached));
-    else if (command->formats != NULL && strcmp(name, "output") == 0)
+    else if (command_formats(command) != NULL && strcmp(name, "output") == 0)
         parser->arguments->output = take_value(parser, name, attached);
     else if (command_takes_options(command))
         read_option(parser, name, attached);
@@ -104,7 +104,7 @@ static void read_flag(struct parser *parser, const char *word)
     }
     if (word[1] == '-')
         read_long_flag(parser, word + 2);
-    else if (word[1] == 'o' && command->formats != NULL)
+    else if (word[1] == 'o' && command_formats(command) != NULL)
         parser->arguments->output = take_value(parser, "output", word[2] != '\0' ? word + 2 : NULL);
     else
         usage_error(parser->arguments, "unknown flag '%s'", word);
@@ -139,8 +139,9 @@ void arguments_parse(struct arguments *arguments, int argc, char **argv)
     if (arguments->program != NULL && arguments->operand_count > 0)
         usage_error(arguments, "unexpected '%s' before the command", arguments->operands[0]);
     arguments->options = parser.options != NULL ? parser.options : "";
-    if (arguments->format == NULL && command->formats != NULL)
-        arguments->format = must(strndup(command->formats, strcspn(command->formats, "|")));
+    const char *formats = command_formats(command);
+    if (arguments->format == NULL && formats != NULL)
+        arguments->format = must(strndup(formats, strcspn(formats, "|")));
 }
 
 const char *arguments_flag(const struct arguments *arguments, const char *name)

@@ -62,10 +62,10 @@ static void put_values_function(FILE *out)
     fputs("_gleaner_values() {\n    case $1$2 in\n", out);
     const struct command *command = NULL;
     for (size_t i = 0; (command = command_at(i)) != NULL; i++) {
-        if (command->formats == NULL)
+        if (command_formats(command) == NULL)
             continue;
         fprintf(out, "    %s--format) echo ", command->name);
-        for (const char *at = command->formats; *at != '\0'; at++)
+        for (const char *at = command_formats(command); *at != '\0'; at++)
             fputc(*at == '|' ? ' ' : *at, out);
         fputs(" ;;\n", out);
     }

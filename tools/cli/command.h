@@ -15,14 +15,15 @@ struct flag {
 
 struct command {
     const char *name;
-    int rank;                 /* the place in --help: run 10, audit 20, leaks 30 ... doctor 90 */
-    const char *usage;        /* what follows the name; one form per line */
-    const char *summary;      /* one lower-case line */
-    const char *description;  /* sentences; a newline separates paragraphs */
-    const char *formats;      /* "text|json", the default first; NULL for no -o and --format */
-    const struct flag *flags; /* ends with an empty entry; may be NULL */
-    bool starts_program;      /* takes the collector's options as flags, and "-- CMD" */
-    bool takes_options;       /* takes those flags although it starts no program */
+    int rank;                /* the place in --help: run 10, audit 20, leaks 30 ... doctor 90 */
+    const char *usage;       /* what follows the name; one form per line */
+    const char *summary;     /* one lower-case line */
+    const char *description; /* sentences; a newline separates paragraphs */
+    const char *formats;     /* "text|json", the default first; NULL for no -o and --format */
+    const char *(*list_formats)(void); /* in place of `formats`, where they come from a table */
+    const struct flag *flags;          /* ends with an empty entry; may be NULL */
+    bool starts_program;               /* takes the collector's options as flags, and "-- CMD" */
+    bool takes_options;                /* takes those flags although it starts no program */
     int (*run)(int argc, char **argv); /* argv[0] is the command's name */
 };
 
@@ -35,6 +36,11 @@ struct command {
 static inline bool command_takes_options(const struct command *command)
 {
     return command->starts_program || command->takes_options;
+}
+
+static inline const char *command_formats(const struct command *command)
+{
+    return command->list_formats != NULL ? command->list_formats() : command->formats;
 }
 
 /* The commands in order of rank, then NULL. */

@@ -66,13 +66,13 @@ void help_visit_flags(FILE *out, const struct command *command, help_visitor *vi
 {
     for (const struct flag *flag = command->flags; flag != NULL && flag->name != NULL; flag++)
         offer(out, visit, (struct help_entry){flag_spelling(flag), text_of("%s", flag->help)});
-    if (command->formats == NULL)
+    const char *formats = command_formats(command);
+    if (formats == NULL)
         return;
-    int first = (int)strcspn(command->formats, "|");
+    int first = (int)strcspn(formats, "|");
     offer(out, visit,
-          (struct help_entry){
-              text_of("--format=%s", command->formats),
-              text_of("The report's format. Default: %.*s.", first, command->formats)});
+          (struct help_entry){text_of("--format=%s", formats),
+                              text_of("The report's format. Default: %.*s.", first, formats)});
     offer(out, visit,
           (struct help_entry){text_of("-o FILE, --output=FILE"),
                               text_of("Where the report goes; - is stdout. Default: %s.",
@@ -96,12 +96,8 @@ static char *option_spelling(const struct gl_option *option)
     char *spelling = text_of("--%s=%s", option->key, placeholder != NULL ? placeholder : "");
     if (option->kind == GL_OPTION_DIRECTORY) /* Its one word is only the default. */
         return spelling;
-    for (const struct gl_option_word *word = option->words; word->text != NULL; word++) {
-        bool first = placeholder == NULL && word == option->words;
-        char *longer = text_of("%s%s%s", spelling, first ? "" : "|", word->text);
-        free(spelling);
-        spelling = longer;
-    }
+    for (const struct gl_option_word *word = option->words; word->text != NULL; word++)
+        list_append(&spelling, placeholder == NULL && word == option->words ? "" : "|", word->text);
     return spelling;
 }
 
@@ -146,7 +142,7 @@ void help_command(FILE *out, const struct command *command)
     }
     fputc('\n', out);
     put_wrapped(out, 0, command->description);
-    if (command->flags != NULL || command->formats != NULL)
+    if (command->flags != NULL || command_formats(command) != NULL)
         fputs("\nFlags:\n", out);
     help_visit_flags(out, command, put_entry);
     if (command_takes_options(command))

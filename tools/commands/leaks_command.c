@@ -164,7 +164,7 @@ COMMAND(leaks, .rank = 30, .usage = "[FLAG]... -- CMD [ARG]...\n[FLAG]... PID",
             "exits. Unless overridden it sets " EXACT_DEFAULTS ".\n"
             "With PID, reports on a running process, with the change since its previous report.\n"
             "Exits 23 if there are leaks, and otherwise as CMD did; 1 if a report is missing.",
-        .formats = REPORT_FORMATS, .flags = leaks_flags, .starts_program = true,
+        .list_formats = report_format_names, .flags = leaks_flags, .starts_program = true,
         .run = command_leaks);
 
 static const struct flag heap_flags[] = {FLAG_BY_GROWTH, FLAG_TOP, FLAG_DEBUG_DIR, {0}};
@@ -173,7 +173,7 @@ COMMAND(heap, .rank = 40, .usage = "[FLAG]... PID",
         .summary = "list reachable memory by stack, its growth, and what holds it",
         .description = "Reports on a running process: the reachable blocks from each stack, their "
                        "growth since the last look, and a shortest path to them from a root.",
-        .formats = REPORT_FORMATS, .flags = heap_flags, .run = command_heap);
+        .list_formats = report_format_names, .flags = heap_flags, .run = command_heap);
 
 static const struct flag allocs_flags[] = {
     {"by", "KEY", "rank and weigh by bytes (the default), blocks or young"},
@@ -191,5 +191,5 @@ COMMAND(
         "or to move to the stack.\n"
         "With CMD, unless overridden, it sets " EXACT_DEFAULTS ". A running process must have "
         "been started with stacks=sampled or stacks=all.",
-    .formats = REPORT_FORMATS, .flags = allocs_flags, .starts_program = true,
+    .list_formats = report_format_names, .flags = allocs_flags, .starts_program = true,
     .run = command_allocs);

@@ -75,6 +75,14 @@ static int command_pauses(int argc, char **argv)
     launch_exit_like(&outcome);
 }
 
+static const char *list_formats(void)
+{
+    static char *names;
+    if (names == NULL)
+        names = measurement_formats("pauses", "|");
+    return names;
+}
+
 static const struct flag flags[] = {
     {"compare", "KEY[=A,B...]",
      "Run CMD under plain glibc and under each value of an option, and print one table."},
@@ -91,5 +99,5 @@ COMMAND(pauses, .rank = 50, .usage = "[--key=value]... -- CMD [ARG]...",
             "collector.\n"
             "--compare gives CMD /dev/null for its input and output, and exits with 1 if a run "
             "ends otherwise than under glibc. The trace format opens in Perfetto.",
-        .formats = "text|json|trace|html", .flags = flags, .starts_program = true,
+        .list_formats = list_formats, .flags = flags, .starts_program = true,
         .run = command_pauses);

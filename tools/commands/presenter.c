@@ -14,11 +14,6 @@
 
 enum { DEFAULT_TOP = 20 };
 
-static bool has_format(const struct arguments *arguments, const char *format)
-{
-    return strcmp(arguments->format, format) == 0;
-}
-
 static void check_order(const struct presenter *presenter, enum report_kind kind)
 {
     enum measure foreign = kind == REPORT_ALLOCS ? BY_GROWTH : BY_YOUNG;
@@ -47,7 +42,7 @@ static void load_suppressions(struct suppressions *list, const char *path)
     free(text.data);
 }
 
-/* Whether every report goes to one stream, which has no siblings named after pids. */
+/* Whether the reports of all processes go to one stream, rather than to a file for each. */
 static bool is_shared(const char *output)
 {
     struct stat file;
@@ -56,13 +51,13 @@ static bool is_shared(const char *output)
            (stat(output, &file) == 0 && !S_ISREG(file.st_mode));
 }
 
-static void check_output(const struct arguments *arguments)
+static void check_output(const struct arguments *arguments, const struct report_format *format)
 {
     const char *output = arguments->output;
     bool to_stderr = output == NULL && arguments->program != NULL;
     bool to_stdout = !to_stderr && (output == NULL || strcmp(output, "-") == 0);
-    if (has_format(arguments, "pprof") && (to_stderr || (to_stdout && isatty(STDOUT_FILENO))))
-        usage_error(arguments, "pprof is a binary format: name a file with -o");
+    if (format != NULL && format->binary && (to_stderr || (to_stdout && isatty(STDOUT_FILENO))))
+        usage_error(arguments, "%s is a binary format: name a file with -o", format->name);
     if (to_stderr || to_stdout)
         return;
     struct stat file;
@@ -73,7 +68,7 @@ static void check_output(const struct arguments *arguments)
     if (access(exists ? output : dirname(copy), W_OK) != 0)
         fail(EXIT_ERROR, "cannot write %s: %s", output, strerror(errno));
     free(copy);
-    /* If this run gives no report, that of an earlier one must not pass for it. */
+    /* Empty the file now, so that an old report cannot be mistaken for this run's. */
     if (arguments->program != NULL && exists && !is_shared(output))
         output_close(output_open(arguments));
 }
@@ -82,6 +77,7 @@ void presenter_start(struct presenter *presenter, const struct arguments *argume
                      enum report_kind kind, pid_t pid)
 {
     *presenter = (struct presenter){.arguments = arguments,
+                                    .format = report_format_named(arguments->format),
                                     .order = read_order(arguments),
                                     .top = arguments_number(arguments, "top", INT_MAX, -1)};
     check_order(presenter, kind);
@@ -91,7 +87,7 @@ void presenter_start(struct presenter *presenter, const struct arguments *argume
     const char *debug_directory = arguments_flag(arguments, "debug-dir");
     if (debug_directory != NULL && access(debug_directory, X_OK) != 0)
         fail(EXIT_USAGE, "cannot search %s: %s", debug_directory, strerror(errno));
-    check_output(arguments);
+    check_output(arguments, presenter->format);
     presenter->symbols = symbols_new((struct search){pid, debug_directory});
 }
 
@@ -101,22 +97,6 @@ void presenter_end(struct presenter *presenter)
     suppressions_free(&presenter->suppressions);
     if (presenter->shared != NULL)
         output_close(presenter->shared);
-}
-
-static void write_report(const struct presenter *presenter, FILE *stream,
-                         const struct report *report)
-{
-    size_t usual_top = report->kind == REPORT_LEAKS ? 0 : DEFAULT_TOP;
-    if (has_format(presenter->arguments, "json"))
-        write_json(stream, report);
-    else if (has_format(presenter->arguments, "pprof"))
-        write_pprof(stream, report);
-    else if (has_format(presenter->arguments, "folded"))
-        write_folded(stream, report);
-    else if (has_format(presenter->arguments, "html"))
-        write_html(stream, report);
-    else
-        write_text(stream, report, presenter->top >= 0 ? (size_t)presenter->top : usual_top);
 }
 
 static void write_own_file(const struct presenter *presenter, const struct report *report,
@@ -129,7 +109,7 @@ static void write_own_file(const struct presenter *presenter, const struct repor
         fail(EXIT_ERROR, "cannot write %s: %s", redirected.output, strerror(ENAMETOOLONG));
     redirected.output = path;
     FILE *stream = output_open(&redirected);
-    write_report(presenter, stream, report);
+    presenter->format->write(stream, report);
     output_close(stream);
 }
 
@@ -138,16 +118,16 @@ static void write_shared(struct presenter *presenter, const struct report *repor
     const struct arguments *arguments = presenter->arguments;
     if (presenter->shared == NULL) {
         presenter->shared = output_open(arguments);
-        if (presenter->shared == stderr) /* which would take a system call for each character */
+        if (presenter->shared == stderr) /* unbuffered, so use a buffered copy */
             presenter->shared = fdopen(dup(STDERR_FILENO), "w") ?: stderr;
-    } else if (has_format(arguments, "pprof") || has_format(arguments, "html")) {
+    } else if (presenter->format->separator == NULL) {
         notice("left out the report of process %lu: use -o FILE to get a file for each process",
                report->pid);
         return;
-    } else if (has_format(arguments, "text")) {
-        fputc('\n', presenter->shared);
+    } else {
+        fputs(presenter->format->separator, presenter->shared);
     }
-    write_report(presenter, presenter->shared, report);
+    presenter->format->write(presenter->shared, report);
     fflush(presenter->shared);
 }
 
@@ -159,6 +139,8 @@ void present(struct presenter *presenter, struct report *report, bool descendant
     else if (arguments_flag(presenter->arguments, "suppressions") != NULL)
         usage_error(presenter->arguments, "--suppressions applies only to a report of leaks");
     report_finish(report, presenter->order);
+    size_t usual_top = report->kind == REPORT_LEAKS ? 0 : DEFAULT_TOP;
+    report->top = presenter->top >= 0 ? (size_t)presenter->top : usual_top;
     progress_clear();
     if (is_shared(presenter->arguments->output))
         write_shared(presenter, report);

@@ -3,6 +3,7 @@
 #define TOOLS_COMMANDS_PRESENTER_H
 
 #include "tools/cli/arguments.h"
+#include "tools/formats/write.h"
 #include "tools/report/suppressions.h"
 #include "tools/symbols/symbolizer.h"
 
@@ -23,11 +24,12 @@
 
 struct presenter {
     const struct arguments *arguments;
+    const struct report_format *format; /* NULL if --format names one that only statistics have */
     struct symbols *symbols;
     struct suppressions suppressions;
     enum measure order;
     long top;     /* -1 unless given */
-    FILE *shared; /* once a report went to a stream that is not its own */
+    FILE *shared; /* the stream that all reports go to, once it is open */
 };
 
 /* Exits on a bad flag, suppression file or output path, before any work is done. `kind` is

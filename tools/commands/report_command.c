@@ -45,9 +45,9 @@ static void convert_report(struct presenter *presenter, struct report *report,
     enum report_kind kind = wanted_kind(arguments);
     if (kind != REPORT_KINDS && kind != report->kind)
         fail(EXIT_ERROR, "%s: it holds only a report of %s", path, name);
-    if (strstr(REPORT_FORMATS, arguments->format) == NULL)
-        fail(EXIT_ERROR, "%s: a report of %s has no %s form; its formats are " REPORT_FORMATS, path,
-             name, arguments->format);
+    if (presenter->format == NULL)
+        fail(EXIT_ERROR, "%s: a report of %s has no %s form; its formats are %s", path, name,
+             arguments->format, report_format_names());
     present(presenter, report, false);
     report_free(report);
 }
@@ -92,6 +92,18 @@ static int command_report(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
+static const char *list_formats(void)
+{
+    static char *names;
+    if (names != NULL)
+        return names;
+    list_append(&names, "|", report_format_names());
+    for (size_t i = 0; measurement_format_at(i) != NULL; i++)
+        if (report_format_named(measurement_format_at(i)) == NULL)
+            list_append(&names, "|", measurement_format_at(i));
+    return names;
+}
+
 static const struct flag report_flags[] = {
     {"kind", "KIND", "the part of a dump file to read: leaks (the default) or allocs"},
     FLAG_SUPPRESSIONS,
@@ -107,5 +119,4 @@ COMMAND(report, .rank = 80, .usage = "[FLAG]... FILE",
             "FILE is the JSON output of leaks, heap, allocs, pauses or stats, which opens on any "
             "machine; or a file written by the stats, events or dump option. A dump needs the "
             "program's binaries or debug files for its names. '-' is standard input.",
-        .formats = REPORT_FORMATS "|trace|prometheus", .flags = report_flags,
-        .run = command_report);
+        .list_formats = list_formats, .flags = report_flags, .run = command_report);

@@ -138,6 +138,14 @@ static int command_stats(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
+static const char *list_formats(void)
+{
+    static char *names;
+    if (names == NULL)
+        names = measurement_formats("stats", "|");
+    return names;
+}
+
 static const struct flag flags[] = {
     {"watch", "[TIME]", "Read again every TIME (1s) until the process exits."},
     {"count", "N", "With --watch, stop after N readings."},
@@ -152,4 +160,4 @@ COMMAND(stats, .rank = 60, .usage = "[--watch[=TIME]] [PID]",
             "Under --watch, text has a row for each interval and json a line. With "
             "--format=prometheus, -o replaces its file in one step, as node_exporter's textfile "
             "collector needs.",
-        .formats = "text|json|prometheus", .flags = flags, .run = command_stats);
+        .list_formats = list_formats, .flags = flags, .run = command_stats);

@@ -7,13 +7,12 @@
 void findings_add(struct findings *findings, const char *subject, enum health health,
                   const char *format, ...)
 {
-    char *detail = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&detail, format, arguments);
+    char *detail = vtext_of(format, arguments);
     va_end(arguments);
     findings->items =
         must(reallocarray(findings->items, findings->count + 1, sizeof(struct finding)));
     findings->items[findings->count++] =
-        (struct finding){findings->section, subject, health, must(length < 0 ? NULL : detail)};
+        (struct finding){findings->section, subject, health, detail};
 }

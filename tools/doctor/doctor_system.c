@@ -125,11 +125,8 @@ static const char *probe_safe_read(int unused)
 static void examine_filter(struct findings *findings)
 {
     char *names = NULL;
-    for (size_t i = 0; gl_permits_refused(i) != NULL; i++) {
-        char *longer = text_of("%s%s%s", i ? names : "", i ? ", " : "", gl_permits_refused(i));
-        free(names);
-        names = longer;
-    }
+    for (size_t i = 0; gl_permits_refused(i) != NULL; i++)
+        list_append(&names, ", ", gl_permits_refused(i));
     if (gl_permits_objection() != NULL)
         findings_add(findings, "seccomp", HEALTH_FATAL, "%s, so no cycle can run",
                      gl_permits_objection());

@@ -7,10 +7,25 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#define REPORT_FORMATS "text|json|pprof|folded|html"
+struct report_format {
+    const char *name;
+    void (*write)(FILE *stream, const struct report *report);
+    /* What goes between two reports in one stream, or NULL if a stream can hold only one. */
+    const char *separator;
+    bool binary; /* never written to a terminal */
+};
 
-/* Shows the first `top` entries, or all if that is 0. */
-void write_text(FILE *stream, const struct report *report, size_t top);
+/* The default comes first, and an empty row last. */
+extern const struct report_format report_formats[];
+
+/* NULL if there is none. */
+const struct report_format *report_format_named(const char *name);
+
+/* "text|json|..." */
+const char *report_format_names(void);
+
+/* Each is in the file of its name. */
+void write_text(FILE *stream, const struct report *report);
 void write_json(FILE *stream, const struct report *report);
 void write_pprof(FILE *stream, const struct report *report);
 void write_folded(FILE *stream, const struct report *report);

@@ -79,9 +79,9 @@ static void put_entry(FILE *stream, const struct report *report, const struct re
 
 /* Returns how many it showed. */
 static size_t put_entries(FILE *stream, const struct report *report,
-                          struct report_entry *const *entries, size_t count, size_t top)
+                          struct report_entry *const *entries, size_t count)
 {
-    size_t shown = top > 0 && top < count ? top : count;
+    size_t shown = report->top > 0 && report->top < count ? report->top : count;
     for (size_t i = 0; i < shown; i++)
         put_entry(stream, report, entries[i]);
     struct gl_amount rest = {0};
@@ -112,7 +112,7 @@ static void put_headline(FILE *stream, const struct report *report)
     fprintf(stream, "%s\n", colour(stream, COLOUR_RESET));
 }
 
-void write_text(FILE *stream, const struct report *report, size_t top)
+void write_text(FILE *stream, const struct report *report)
 {
     enum { ENTRIES_ON_A_SCREEN = 4 };
     put_headline(stream, report);
@@ -123,11 +123,11 @@ void write_text(FILE *stream, const struct report *report, size_t top)
     }
     notes_free(notes);
 
-    size_t shown = put_entries(stream, report, report->entries, report->entry_count, top);
+    size_t shown = put_entries(stream, report, report->entries, report->entry_count);
     if (report->in_use_count > 0) {
         fprintf(stream, "\n%sSeen in use%s\n%s\n", colour(stream, COLOUR_BOLD),
                 colour(stream, COLOUR_RESET), in_use_reason);
-        shown += put_entries(stream, report, report->in_use, report->in_use_count, top);
+        shown += put_entries(stream, report, report->in_use, report->in_use_count);
     }
     if (report->suppressed_count > 0)
         put_suppressions(stream, report);

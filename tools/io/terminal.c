@@ -44,14 +44,26 @@ void *must(void *memory)
     return memory;
 }
 
-char *text_of(const char *format, ...)
+char *vtext_of(const char *format, va_list arguments)
 {
     char *text = NULL;
+    return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *text_of(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = vtext_of(format, arguments);
     va_end(arguments);
-    return must(length < 0 ? NULL : text);
+    return text;
+}
+
+void list_append(char **list, const char *separator, const char *item)
+{
+    char *longer = *list != NULL ? text_of("%s%s%s", *list, separator, item) : text_of("%s", item);
+    free(*list);
+    *list = longer;
 }
 
 void put_untrusted(FILE *stream, const char *text)

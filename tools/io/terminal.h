@@ -27,6 +27,11 @@ void *must(void *memory) __attribute__((returns_nonnull));
 
 /* A formatted string for the caller to free. */
 char *text_of(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *vtext_of(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
+
+/* Grows *list, a malloc'ed string or NULL. The separator goes between items. */
+void list_append(char **list, const char *separator, const char *item);
 
 /* Writes text that came from the user's program, with its control characters escaped. */
 void put_untrusted(FILE *stream, const char *text);

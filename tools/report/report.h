@@ -91,6 +91,7 @@ struct report {
     struct report_entry **in_use;
     size_t in_use_count;
     enum measure order;
+    size_t top; /* how many entries the text shows, or 0 for all */
     struct texts warnings;
     struct suppression_use *suppressed;
     size_t suppressed_count;

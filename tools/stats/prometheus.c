@@ -111,14 +111,18 @@ static void put_samples(FILE *out, const struct statistic *statistic, const json
     }
 }
 
-void write_prometheus(FILE *out, const json_t *processes)
+void write_prometheus(FILE *out, const json_t *document)
 {
+    const json_t *processes = value_at(document, "processes");
     const struct statistic *statistic = NULL;
     for (size_t i = 0; (statistic = statistic_at(i)) != NULL; i++) {
         if (statistic->metric.name == NULL)
             continue;
         put_heading(out, &statistic->metric);
-        for (size_t process = 0; process < json_array_size(processes); process++)
-            put_samples(out, statistic, json_array_get(processes, process));
+        if (document_is(document, "stats"))
+            put_samples(out, statistic, document);
+        else
+            for (size_t process = 0; process < json_array_size(processes); process++)
+                put_samples(out, statistic, json_array_get(processes, process));
     }
 }

@@ -12,40 +12,22 @@ EMBED(pauses_style, "tools/stats/pauses_page.css");
 EMBED(chart_script, "tools/stats/chart.js");
 EMBED(pauses_script, "tools/stats/pauses_page.js");
 
-static const struct kind {
-    const char *name, *formats;
-} kinds[] = {
-    {"stats", "text, json, prometheus"},   {"processes", "text, json, prometheus"},
-    {"events", "text, json, trace, html"}, {"pauses", "text, json, trace, html"},
-    {"comparison", "text, json"},
-};
-
-static const struct kind *kind_of(const json_t *document)
-{
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (document_is(document, kinds[i].name))
-            return &kinds[i];
-    return NULL;
-}
-
-bool is_measurement(const json_t *document)
-{
-    return kind_of(document) != NULL;
-}
-
-bool measurement_check(json_t *document, const char *format, struct problem *problem)
-{
-    const struct kind *kind = kind_of(document);
-    if (strstr(kind->formats, format) == NULL)
-        return complain(problem, "a \"%s\" report has no %s form; its formats are %s", kind->name,
-                        format, kind->formats);
-    return document_check(document, kind->name, problem);
-}
-
-static void write_json(FILE *out, const json_t *document, size_t layout)
+static void put_json(FILE *out, const json_t *document, size_t layout)
 {
     json_dumpf(document, out, layout | JSON_REAL_PRECISION(15));
     fputc('\n', out);
+}
+
+static void write_json(FILE *out, const json_t *document)
+{
+    put_json(out, document, 0);
+}
+
+static void write_trace(FILE *out, const json_t *pauses)
+{
+    json_t *trace = trace_of(pauses);
+    put_json(out, trace, JSON_COMPACT);
+    json_decref(trace);
 }
 
 static void write_text(FILE *out, const json_t *document)
@@ -67,6 +49,79 @@ static void write_html(FILE *out, const json_t *pauses)
     free(script);
 }
 
+enum { STATS = 1, PROCESSES = 2, PAUSES = 4, COMPARISON = 8 };
+
+/* The default comes first. */
+static const struct format {
+    const char *name;
+    unsigned kinds; /* of document that it can show */
+    void (*write)(FILE *out, const json_t *document);
+} formats[] = {
+    {"text", STATS | PROCESSES | PAUSES | COMPARISON, write_text},
+    {"json", STATS | PROCESSES | PAUSES | COMPARISON, write_json},
+    {"trace", PAUSES, write_trace},
+    {"html", PAUSES, write_html},
+    {"prometheus", STATS | PROCESSES, write_prometheus},
+};
+
+enum { FORMATS = sizeof formats / sizeof *formats };
+
+/* 0 if there is none. Events are shown as the pauses of a run with one process. */
+static unsigned kind_named(const char *name)
+{
+    static const struct {
+        const char *name;
+        unsigned kind;
+    } kinds[] = {{"stats", STATS},
+                 {"processes", PROCESSES},
+                 {"events", PAUSES},
+                 {"pauses", PAUSES},
+                 {"comparison", COMPARISON}};
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (strcmp(name, kinds[i].name) == 0)
+            return kinds[i].kind;
+    return 0;
+}
+
+static const struct format *format_named(const char *name)
+{
+    for (size_t i = 0; i < FORMATS; i++)
+        if (strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+const char *measurement_format_at(size_t index)
+{
+    return index < FORMATS ? formats[index].name : NULL;
+}
+
+char *measurement_formats(const char *kind, const char *separator)
+{
+    char *names = NULL;
+    for (size_t i = 0; i < FORMATS; i++)
+        if (formats[i].kinds & kind_named(kind))
+            list_append(&names, separator, formats[i].name);
+    return names;
+}
+
+bool is_measurement(const json_t *document)
+{
+    return kind_named(string_at(document, "kind")) != 0;
+}
+
+bool measurement_check(json_t *document, const char *format, struct problem *problem)
+{
+    const char *kind = string_at(document, "kind");
+    const struct format *found = format_named(format);
+    if (found != NULL && (found->kinds & kind_named(kind)))
+        return document_check(document, kind, problem);
+    char *names = measurement_formats(kind, ", ");
+    complain(problem, "a \"%s\" report has no %s form; its formats are %s", kind, format, names);
+    free(names);
+    return false;
+}
+
 static json_t *as_pauses(const json_t *events)
 {
     struct merge *merge = merge_begin();
@@ -76,25 +131,7 @@ static json_t *as_pauses(const json_t *events)
 
 void measurement_write(FILE *out, json_t *document, const char *format)
 {
-    json_t *made = NULL;
-    if (document_is(document, "events"))
-        document = as_pauses(document);
-    else
-        json_incref(document);
-
-    if (strcmp(format, "json") == 0) {
-        write_json(out, document, 0);
-    } else if (strcmp(format, "trace") == 0) {
-        made = trace_of(document);
-        write_json(out, made, JSON_COMPACT);
-    } else if (strcmp(format, "prometheus") == 0) {
-        made = document_is(document, "stats") ? must(json_pack("[O]", document)) : NULL;
-        write_prometheus(out, made != NULL ? made : value_at(document, "processes"));
-    } else if (strcmp(format, "html") == 0) {
-        write_html(out, document);
-    } else {
-        write_text(out, document);
-    }
-    json_decref(made);
-    json_decref(document);
+    json_t *shown = document_is(document, "events") ? as_pauses(document) : json_incref(document);
+    format_named(format)->write(out, shown);
+    json_decref(shown);
 }

@@ -10,6 +10,12 @@
 /* Whether a saved document says that it is one of these. */
 bool is_measurement(const json_t *document);
 
+/* The names of all formats, then NULL. */
+const char *measurement_format_at(size_t index);
+
+/* Those that a kind of document has, for the caller to free. */
+char *measurement_formats(const char *kind, const char *separator);
+
 /* Checks a saved document, and that it has a form in `format`, before anything is written. */
 bool measurement_check(json_t *document, const char *format, struct problem *problem);
 
@@ -19,7 +25,7 @@ void measurement_write(FILE *out, json_t *document, const char *format);
 void write_summary(FILE *out, const json_t *stats);
 void write_comparison(FILE *out, const json_t *comparison);
 void write_process_list(FILE *out, const json_t *processes);
-void write_prometheus(FILE *out, const json_t *processes);
+void write_prometheus(FILE *out, const json_t *document);
 json_t *trace_of(const json_t *pauses);
 
 /* A table with a row for each reading of one process; `before` is NULL for the first. */

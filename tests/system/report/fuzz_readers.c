@@ -30,11 +30,6 @@ static struct report *from_json(struct bytes text, struct problem *problem)
     return report;
 }
 
-static void write_all_text(FILE *stream, const struct report *report)
-{
-    write_text(stream, report, 0);
-}
-
 static void expect(bool holds, const char *what)
 {
     if (!holds) {
@@ -45,7 +40,7 @@ static void expect(bool holds, const char *what)
 
 static void check_text(const struct report *report)
 {
-    struct bytes text = written(write_all_text, report);
+    struct bytes text = written(write_text, report);
     for (size_t i = 0; i < text.size; i++)
         expect((unsigned char)text.data[i] >= ' ' || text.data[i] == '\n', "a control character");
     free(text.data);
@@ -79,9 +74,8 @@ static void exercise(struct report *report, const struct problem *problem)
     report_finish(report, (enum measure)(report->pid % MEASURES));
     check_text(report);
     check_round_trip(report);
-    free(written(write_pprof, report).data);
-    free(written(write_folded, report).data);
-    free(written(write_html, report).data);
+    for (const struct report_format *format = report_formats; format->name != NULL; format++)
+        free(written(format->write, report).data);
     report_free(report);
 }
 
