@@ -34,21 +34,21 @@ static const char *plural(json_int_t count, const char *ending)
     return count == 1 ? "" : ending;
 }
 
-static void put_verdict(FILE *out, const struct audit *audit)
+static void put_conclusion(FILE *out, const struct audit *audit)
 {
     json_int_t cycles = audit_total(audit, "cycles");
     json_int_t wrong = audit_total(audit, "false_verdicts");
     const char *reset = colour(out, COLOUR_RESET);
     fputs("gleaner audit: ", out);
-    switch (audit->verdict) {
-    case VERDICT_SAFE:
+    switch (audit->conclusion) {
+    case AUDIT_SAFE:
         fprintf(out, "mode=collect is %ssafe%s for this run: no false verdict in %lld cycle%s.\n",
                 colour(out, COLOUR_GREEN), reset, cycles, plural(cycles, "s"));
         if (cycles < FEW_CYCLES)
             fputs("That is little evidence. Run longer, or try --min_heap=64K --period=10ms.\n",
                   out);
         break;
-    case VERDICT_UNSAFE:
+    case AUDIT_UNSAFE:
         fprintf(out, "mode=collect is %sNOT SAFE%s: %lld false verdict%s in %lld cycle%s.\n",
                 colour(out, COLOUR_RED), reset, wrong, plural(wrong, "s"), cycles,
                 plural(cycles, "s"));
@@ -57,7 +57,7 @@ static void put_verdict(FILE *out, const struct audit *audit)
             "reused them. Do not run it with mode=collect.\n",
             out);
         break;
-    case VERDICT_UNKNOWN:
+    case AUDIT_UNKNOWN:
         fprintf(out, "%sno verdict%s on mode=collect: %s.\n%s", colour(out, COLOUR_YELLOW), reset,
                 doubts[audit->doubt].cause, doubts[audit->doubt].advice);
         break;
@@ -95,7 +95,7 @@ static bool did_anything(const json_t *process)
            json_is_string(json_object_get(process, "halted"));
 }
 
-/* A script may start thousands of processes. Those that decide the verdict are always listed. */
+/* A script may start thousands of processes. Those that decide the conclusion are always listed. */
 static void put_processes(FILE *out, const struct audit *audit)
 {
     json_int_t rows = 0, idle = 0, left_out = 0;
@@ -139,12 +139,12 @@ static void put_stacks(FILE *out, const struct audit *audit)
     if (count > STACKS_MAX)
         fprintf(out, "\nNot shown: %s (--format=json lists them).\n",
                 counted(count - STACKS_MAX, "more stack").text);
-    size_t guilty = 0;
+    size_t misjudged = 0;
     for (size_t i = 0; i < json_array_size(audit->processes); i++)
-        guilty += audit_figure(json_array_get(audit->processes, i), "false_verdicts") > 0;
-    if (guilty > audit->report_count)
+        misjudged += audit_figure(json_array_get(audit->processes, i), "false_verdicts") > 0;
+    if (misjudged > audit->report_count)
         fprintf(out, "\nProcesses that gave no stacks, which are written only at exit: %zu.\n",
-                guilty - audit->report_count);
+                misjudged - audit->report_count);
 }
 
 static json_t *stacks_json(const struct audit *audit)
@@ -186,11 +186,11 @@ static void put_caveats(FILE *out, const struct audit *audit)
 
 void audit_write_text(FILE *out, const struct audit *audit)
 {
-    put_verdict(out, audit);
+    put_conclusion(out, audit);
     put_processes(out, audit);
     put_stacks(out, audit);
     put_caveats(out, audit);
-    if (audit->verdict == VERDICT_UNKNOWN)
+    if (audit->conclusion == AUDIT_UNKNOWN)
         return;
     fputs("\nAn audit cannot see:\n", out);
     for (size_t i = 0; i < sizeof(blind_spots) / sizeof(*blind_spots); i++)
@@ -199,14 +199,14 @@ void audit_write_text(FILE *out, const struct audit *audit)
 
 void audit_write_json(FILE *out, const struct audit *audit)
 {
-    static const char *const verdicts[] = {
-        [VERDICT_SAFE] = "safe", [VERDICT_UNSAFE] = "unsafe", [VERDICT_UNKNOWN] = "unknown"};
+    static const char *const conclusions[] = {
+        [AUDIT_SAFE] = "safe", [AUDIT_UNSAFE] = "unsafe", [AUDIT_UNKNOWN] = "unknown"};
     static const char *const totals[] = {"cycles", "abandoned_cycles", "false_verdicts",
                                          "suspects"};
     json_t *document = must(json_pack(
-        "{si ss ss si sI sI}", "version", 1, "kind", "audit", "verdict", verdicts[audit->verdict],
-        "exit_status", audit->outcome.status, "running_processes", (json_int_t)audit->still_running,
-        "unreadable_processes", (json_int_t)audit->unreadable));
+        "{si ss ss si sI sI}", "version", 1, "kind", "audit", "verdict",
+        conclusions[audit->conclusion], "exit_status", audit->outcome.status, "running_processes",
+        (json_int_t)audit->still_running, "unreadable_processes", (json_int_t)audit->unreadable));
     for (size_t i = 0; i < sizeof(totals) / sizeof(*totals); i++)
         json_object_set_new(document, totals[i], json_integer(audit_total(audit, totals[i])));
     json_t *unseen = must(json_array());

@@ -15,13 +15,13 @@
 enum { READ_TRIES = 5, READ_GAP_US = 20000 };
 
 /* A daemon that outlives the started process may be in the middle of rewriting its file. */
-static json_t *read_summary(const struct scratch_file *file)
+static json_t *read_stats(const struct scratch_file *file)
 {
     for (int tries = 0; tries < READ_TRIES; tries++, usleep(READ_GAP_US)) {
-        json_t *summary = json_load_file(file->path, JSON_DISABLE_EOF_CHECK, NULL);
-        if (json_is_integer(json_object_get(summary, "false_verdicts")))
-            return summary;
-        json_decref(summary);
+        json_t *stats = json_load_file(file->path, JSON_DISABLE_EOF_CHECK, NULL);
+        if (json_is_integer(json_object_get(stats, "false_verdicts")))
+            return stats;
+        json_decref(stats);
     }
     return NULL;
 }
@@ -49,10 +49,10 @@ static void keep(const struct audit *audit, const json_t *process, const char *p
         notice("cannot write %s for process %d", named ? path : pattern, pid);
 }
 
-static void keep_summary(const struct audit *audit, const json_t *summary, const char *pattern)
+static void keep_stats(const struct audit *audit, const json_t *stats, const char *pattern)
 {
-    char *text = must(json_dumps(summary, JSON_INDENT(2)));
-    keep(audit, summary, pattern, (struct bytes){text, strlen(text)});
+    char *text = must(json_dumps(stats, JSON_INDENT(2)));
+    keep(audit, stats, pattern, (struct bytes){text, strlen(text)});
     free(text);
 }
 
@@ -69,12 +69,12 @@ static void add_report(struct audit *audit, struct report *report)
     audit->reports[audit->report_count++] = report;
 }
 
-/* A process that was killed, or became another program, has none. */
-static void read_dump(struct audit *audit, const json_t *summary, const char *stats_path,
+/* A process that was killed, or that called exec, wrote no dump. */
+static void read_dump(struct audit *audit, const json_t *stats, const char *stats_path,
                       const char *pattern, struct symbols *symbols)
 {
-    bool guilty = audit_figure(summary, "false_verdicts") > 0;
-    if (!guilty && *pattern == '\0')
+    bool misjudged = audit_figure(stats, "false_verdicts") > 0;
+    if (!misjudged && *pattern == '\0')
         return;
     const char *name = strrchr(stats_path, '/');
     char *path = text_of("%.*s/dump%s", (int)(name - stats_path), stats_path, strchr(name, '.'));
@@ -84,12 +84,12 @@ static void read_dump(struct audit *audit, const json_t *summary, const char *st
     free(path);
     if (!found)
         return;
-    keep(audit, summary, pattern, dump);
-    struct report *report = guilty ? read_raw(dump, REPORT_LEAKS, symbols, &problem) : NULL;
+    keep(audit, stats, pattern, dump);
+    struct report *report = misjudged ? read_raw(dump, REPORT_LEAKS, symbols, &problem) : NULL;
     if (report != NULL)
         add_report(audit, report);
-    else if (guilty)
-        notice("no stacks from process %lld: %s", audit_figure(summary, "pid"), problem.text);
+    else if (misjudged)
+        notice("no stacks from process %lld: %s", audit_figure(stats, "pid"), problem.text);
     free(dump.data);
 }
 
@@ -99,16 +99,16 @@ static void gather(struct audit *audit, const char *directory, const struct gl_o
     struct scratch_file *files = NULL;
     size_t count = scratch_list(directory, "stats", audit->outcome.pid, &files);
     for (size_t i = 0; i < count; i++) {
-        json_t *summary = read_summary(&files[i]);
-        if (summary == NULL) {
+        json_t *stats = read_stats(&files[i]);
+        if (stats == NULL) {
             audit->unreadable++;
             continue;
         }
-        keep_summary(audit, summary, wanted->stats);
-        read_dump(audit, summary, files[i].path, wanted->dump, symbols);
+        keep_stats(audit, stats, wanted->stats);
+        read_dump(audit, stats, files[i].path, wanted->dump, symbols);
         if (i == 0 || files[i].pid != files[i - 1].pid)
             audit->still_running += control_is_running(files[i].pid);
-        json_array_append_new(audit->processes, summary);
+        json_array_append_new(audit->processes, stats);
     }
     scratch_list_free(files, count);
 }
@@ -131,7 +131,8 @@ enum doubt audit_doubt_about(const json_t *process)
     return stopped_looking || not_stored ? DOUBT_UNWATCHED : DOUBT_NONE;
 }
 
-/* By process, or the cycles of a script's helpers could vouch for its server. */
+/* Each process is judged alone. In a total, the cycles of a script's helpers could hide that its
+ * server completed none. */
 static enum doubt find_doubt(const struct audit *audit)
 {
     enum doubt doubt = DOUBT_NONE;
@@ -143,11 +144,11 @@ static enum doubt find_doubt(const struct audit *audit)
 static void judge(struct audit *audit)
 {
     if (audit_total(audit, "false_verdicts") > 0) {
-        audit->verdict = VERDICT_UNSAFE;
+        audit->conclusion = AUDIT_UNSAFE;
         return;
     }
     audit->doubt = find_doubt(audit);
-    audit->verdict = audit->doubt == DOUBT_NONE ? VERDICT_SAFE : VERDICT_UNKNOWN;
+    audit->conclusion = audit->doubt == DOUBT_NONE ? AUDIT_SAFE : AUDIT_UNKNOWN;
 }
 
 struct audit audit_run(struct launch launch, const struct gl_options *wanted,

@@ -1,4 +1,4 @@
-/* audit_run.h - what an audit found, and its two renderings. */
+/* audit_run.h - running an audit, and writing what it found. */
 #ifndef TOOLS_AUDIT_AUDIT_RUN_H
 #define TOOLS_AUDIT_AUDIT_RUN_H
 
@@ -8,14 +8,14 @@
 #include <jansson.h>
 #include <stdio.h>
 
-enum verdict { VERDICT_SAFE, VERDICT_UNSAFE, VERDICT_UNKNOWN };
+enum conclusion { AUDIT_SAFE, AUDIT_UNSAFE, AUDIT_UNKNOWN };
 
 /* Why a run without a false verdict proves nothing. */
 enum doubt { DOUBT_NONE, DOUBT_NO_CYCLE, DOUBT_ABANDONED, DOUBT_UNWATCHED };
 
 struct audit {
-    enum verdict verdict;
-    enum doubt doubt; /* of VERDICT_UNKNOWN */
+    enum conclusion conclusion;
+    enum doubt doubt; /* of AUDIT_UNKNOWN */
     struct outcome outcome;
     json_t *processes;    /* an array of stats documents, the started process's first */
     size_t still_running; /* of those */
@@ -34,7 +34,7 @@ void audit_free(struct audit *audit);
 
 json_int_t audit_figure(const json_t *process, const char *key);
 
-/* What one process's stats leave in doubt. One that never tried a cycle raises none. */
+/* Why one process's stats prove nothing. DOUBT_NONE for a process that never tried a cycle. */
 enum doubt audit_doubt_about(const json_t *process);
 
 /* The sum of one stats key over the processes. */

@@ -94,7 +94,7 @@ static char *option_spelling(const struct gl_option *option)
     };
     const char *placeholder = placeholders[option->kind];
     char *spelling = text_of("--%s=%s", option->key, placeholder != NULL ? placeholder : "");
-    if (option->kind == GL_OPTION_DIRECTORY) /* Its one word is only the default. */
+    if (option->kind == GL_OPTION_DIRECTORY) /* Its only word is the default, not a choice. */
         return spelling;
     for (const struct gl_option_word *word = option->words; word->text != NULL; word++)
         list_append(&spelling, placeholder == NULL && word == option->words ? "" : "|", word->text);

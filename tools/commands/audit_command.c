@@ -38,9 +38,9 @@ static int command_audit(int argc, char **argv)
     output_close(out);
     audit_free(&audit);
 
-    if (audit.verdict == VERDICT_SAFE)
+    if (audit.conclusion == AUDIT_SAFE)
         launch_exit_like(&audit.outcome);
-    return audit.verdict == VERDICT_UNSAFE ? EXIT_UNSAFE : EXIT_NO_VERDICT;
+    return audit.conclusion == AUDIT_UNSAFE ? EXIT_UNSAFE : EXIT_NO_VERDICT;
 }
 
 static const struct flag audit_flags[] = {FLAG_DEBUG_DIR, {0}};

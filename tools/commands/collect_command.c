@@ -1,3 +1,4 @@
+/* collect_command.c - gleaner collect. */
 #include "scan/options/options.h"
 #include "tools/cli/arguments.h"
 #include "tools/control/client.h"

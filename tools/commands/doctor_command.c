@@ -1,3 +1,4 @@
+/* doctor_command.c - gleaner doctor. */
 #include "tools/doctor/doctor.h"
 
 #include "tools/cli/arguments.h"

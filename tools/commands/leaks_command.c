@@ -1,4 +1,5 @@
-/* The commands that report by stack, on a running process or on a program as it exits. */
+/* leaks_command.c - gleaner leaks, heap and allocs: reports by stack, on a running process or on a
+ * program as it exits. */
 #include "tools/commands/presenter.h"
 #include "tools/control/client.h"
 #include "tools/formats/read.h"
@@ -15,40 +16,40 @@
 
 enum { DUMP_TRIES = 100, DUMP_GAP_US = 100000 };
 
-struct hunt {
+struct job {
     struct arguments arguments;
     struct presenter presenter;
     enum report_kind kind;
     bool leaked, failed;
 };
 
-static bool present_stream(struct hunt *hunt, struct bytes stream, bool descendant,
+static bool present_stream(struct job *job, struct bytes stream, bool descendant,
                            struct problem *problem)
 {
     progress("reading symbols");
-    struct report *report = read_raw(stream, hunt->kind, hunt->presenter.symbols, problem);
+    struct report *report = read_raw(stream, job->kind, job->presenter.symbols, problem);
     if (report == NULL)
         return false;
-    present(&hunt->presenter, report, descendant);
-    hunt->leaked |= report->kind == REPORT_LEAKS && report->total.amount.blocks > 0;
+    present(&job->presenter, report, descendant);
+    job->leaked |= report->kind == REPORT_LEAKS && report->total.amount.blocks > 0;
     report_free(report);
     return true;
 }
 
-static void hunt_running(struct hunt *hunt)
+static void report_on_process(struct job *job)
 {
     static const enum gl_command commands[REPORT_KINDS] = {GL_COMMAND_LEAKS, GL_COMMAND_HEAP,
                                                            GL_COMMAND_ALLOCS};
-    pid_t pid = arguments_pid(&hunt->arguments);
-    if (*hunt->arguments.options != '\0')
-        usage_error(&hunt->arguments, "the options of a running process cannot be changed");
-    presenter_start(&hunt->presenter, &hunt->arguments, hunt->kind, pid);
+    pid_t pid = arguments_pid(&job->arguments);
+    if (*job->arguments.options != '\0')
+        usage_error(&job->arguments, "the options of a running process cannot be changed");
+    presenter_start(&job->presenter, &job->arguments, job->kind, pid);
     progress("waiting for process %d", pid);
     struct bytes reply;
     struct problem problem;
-    if (!control_request(pid, commands[hunt->kind], &reply, &problem))
+    if (!control_request(pid, commands[job->kind], &reply, &problem))
         fail(EXIT_ERROR, "%s", problem.text);
-    if (!present_stream(hunt, reply, false, &problem))
+    if (!present_stream(job, reply, false, &problem))
         fail(EXIT_ERROR, "process %d: %s", pid, problem.text);
     free(reply.data);
 }
@@ -78,12 +79,12 @@ static void explain_missing(const struct outcome *outcome)
                outcome->pid);
 }
 
-static struct outcome hunt_program(struct hunt *hunt)
+static struct outcome report_on_program(struct job *job)
 {
-    presenter_start(&hunt->presenter, &hunt->arguments, hunt->kind, 0);
-    struct launch launch = {.program = hunt->arguments.program,
+    presenter_start(&job->presenter, &job->arguments, job->kind, 0);
+    struct launch launch = {.program = job->arguments.program,
                             .defaults = EXACT_DEFAULTS,
-                            .flags = hunt->arguments.options};
+                            .flags = job->arguments.options};
     const char *directory = NULL;
     struct outcome outcome = launch_capturing(launch, "dump", &directory);
 
@@ -91,15 +92,15 @@ static struct outcome hunt_program(struct hunt *hunt)
     size_t count = scratch_list(directory, "dump", outcome.pid, &files);
     if (count == 0 || files[0].pid != outcome.pid) {
         explain_missing(&outcome);
-        hunt->failed = true;
+        job->failed = true;
     }
     for (size_t i = 0; i < count; i++) {
         struct bytes stream;
         struct problem problem;
         if (!read_dump(&files[i], &stream, &problem) ||
-            !present_stream(hunt, stream, files[i].pid != outcome.pid, &problem)) {
+            !present_stream(job, stream, files[i].pid != outcome.pid, &problem)) {
             notice("no report from process %d: %s", files[i].pid, problem.text);
-            hunt->failed = true;
+            job->failed = true;
         }
         free(stream.data);
     }
@@ -107,40 +108,40 @@ static struct outcome hunt_program(struct hunt *hunt)
     return outcome;
 }
 
-static int run_hunt(enum report_kind kind, int argc, char **argv)
+static int run_command(enum report_kind kind, int argc, char **argv)
 {
-    struct hunt hunt = {.kind = kind};
-    arguments_parse(&hunt.arguments, argc, argv);
-    int leak_status = (int)arguments_number(&hunt.arguments, "exitcode", UINT8_MAX, EXIT_LEAKS);
-    if (kind != REPORT_HEAP && hunt.arguments.program == NULL && hunt.arguments.operand_count == 0)
-        usage_error(&hunt.arguments, "expected a process id, or -- and a command");
+    struct job job = {.kind = kind};
+    arguments_parse(&job.arguments, argc, argv);
+    int leak_status = (int)arguments_number(&job.arguments, "exitcode", UINT8_MAX, EXIT_LEAKS);
+    if (kind != REPORT_HEAP && job.arguments.program == NULL && job.arguments.operand_count == 0)
+        usage_error(&job.arguments, "expected a process id, or -- and a command");
     struct outcome outcome = {0};
-    if (hunt.arguments.program != NULL)
-        outcome = hunt_program(&hunt);
+    if (job.arguments.program != NULL)
+        outcome = report_on_program(&job);
     else
-        hunt_running(&hunt);
-    presenter_end(&hunt.presenter);
+        report_on_process(&job);
+    presenter_end(&job.presenter);
 
-    if (hunt.leaked && leak_status != 0)
+    if (job.leaked && leak_status != 0)
         return leak_status;
-    if (hunt.failed && outcome.status == 0)
+    if (job.failed && outcome.status == 0)
         return EXIT_ERROR;
     launch_exit_like(&outcome);
 }
 
 static int command_leaks(int argc, char **argv)
 {
-    return run_hunt(REPORT_LEAKS, argc, argv);
+    return run_command(REPORT_LEAKS, argc, argv);
 }
 
 static int command_heap(int argc, char **argv)
 {
-    return run_hunt(REPORT_HEAP, argc, argv);
+    return run_command(REPORT_HEAP, argc, argv);
 }
 
 static int command_allocs(int argc, char **argv)
 {
-    return run_hunt(REPORT_ALLOCS, argc, argv);
+    return run_command(REPORT_ALLOCS, argc, argv);
 }
 
 #define FLAG_BY_GROWTH                                                         \

@@ -1,3 +1,4 @@
+/* report_command.c - gleaner report. */
 #include "tools/commands/presenter.h"
 #include "tools/formats/read.h"
 #include "tools/formats/write.h"

@@ -1,3 +1,4 @@
+/* run_command.c - gleaner run. */
 #include "tools/cli/arguments.h"
 #include "tools/launch/launch.h"
 

@@ -80,8 +80,8 @@ static bool next_name(FILE *table, const char *prefix, char name[static NAME_MAX
     return false;
 }
 
-/* Never blocks, since the name may be an impostor's with a full queue. Returns a descriptor and
- * the pid that listens, or -errno. */
+/* Never blocks, since another process may have bound the name and left its queue full. Returns a
+ * descriptor and the pid that listens, or -errno. */
 static int connect_to(const char *name, pid_t *listener)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

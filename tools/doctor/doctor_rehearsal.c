@@ -1,4 +1,4 @@
-/* doctor_rehearsal.c - what really becomes of a leak here. */
+/* doctor_rehearsal.c - runs a program that leaks under the collector, and reports the result. */
 #include "preload/hunt/gleaner.h"
 #include "scan/os/sys.h"
 #include "tools/doctor/doctor.h"

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Three bytes of "[]," take over a hundred as a tree, so the size of the file is no bound. */
+/* The three bytes "[]," take over a hundred once parsed, so the size of the file does not bound the
+ * memory. */
 enum { VALUES_MAX = 12 * 1000 * 1000 };
 
 const struct json_keys json_keys[] = {
@@ -16,7 +17,7 @@ const struct json_keys json_keys[] = {
     [REPORT_ALLOCS] = {"allocated_bytes", "allocated_blocks", "allocations"},
 };
 
-/* After the first fault, reading goes on with defaults, and only that fault is told. */
+/* After the first fault, reading goes on with defaults, and only that fault is reported. */
 struct reader {
     struct report *report;
     struct problem *problem;

@@ -70,20 +70,21 @@ static void read_totals(struct report *report, const struct record *record)
     }
 }
 
-static struct report_entry *add_entry(struct unwound *unwound, uint32_t stack,
+static struct report_entry *add_entry(struct raw_stacks *raw_stacks, uint32_t stack,
                                       struct report_entry entry, struct gl_amount previous,
                                       struct problem *problem)
 {
-    entry.stack = unwound_stack(unwound, stack, problem);
+    entry.stack = raw_stacks_stack(raw_stacks, stack, problem);
     if (entry.stack == NULL)
         return NULL;
     entry.slot_size = stack == GL_NO_STACK ? bounded(entry.slot_size) : 0;
-    if (unwound->report->has_previous)
+    if (raw_stacks->report->has_previous)
         entry.figures.previous = previous;
-    return report_add(unwound->report, &entry);
+    return report_add(raw_stacks->report, &entry);
 }
 
-static bool read_leak(struct unwound *unwound, const struct record *record, struct problem *problem)
+static bool read_leak(struct raw_stacks *raw_stacks, const struct record *record,
+                      struct problem *problem)
 {
     struct gl_raw_leak raw;
     record_read(record, &raw, sizeof raw);
@@ -94,14 +95,15 @@ static bool read_leak(struct unwound *unwound, const struct record *record, stru
     struct report_entry entry = {
         .kind = raw.kind, .slot_size = raw.slot_size, .figures = figures_of(raw.amount, raw.flags)};
     if (raw.kind == GL_LEAK_INDIRECT && raw.owner != GL_NO_STACK) {
-        entry.owner = unwound_stack(unwound, raw.owner, problem);
+        entry.owner = raw_stacks_stack(raw_stacks, raw.owner, problem);
         if (entry.owner == NULL)
             return false;
     }
-    return add_entry(unwound, raw.stack, entry, raw.previous, problem) != NULL;
+    return add_entry(raw_stacks, raw.stack, entry, raw.previous, problem) != NULL;
 }
 
-static bool read_use(struct unwound *unwound, const struct record *record, struct problem *problem)
+static bool read_use(struct raw_stacks *raw_stacks, const struct record *record,
+                     struct problem *problem)
 {
     struct gl_raw_use raw;
     record_read(record, &raw, sizeof raw);
@@ -109,23 +111,23 @@ static bool read_use(struct unwound *unwound, const struct record *record, struc
                                  .in_use = true,
                                  .figures = figures_of((struct gl_amount){0}, raw.flags)};
     entry.figures.used = raw.amount;
-    return add_entry(unwound, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
+    return add_entry(raw_stacks, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
 }
 
-static bool read_alloc(struct unwound *unwound, const struct record *record,
+static bool read_alloc(struct raw_stacks *raw_stacks, const struct record *record,
                        struct problem *problem)
 {
     struct gl_raw_alloc raw;
     record_read(record, &raw, sizeof raw);
     struct report_entry entry = {.figures = figures_of(raw.allocated, raw.flags)};
     entry.figures.young = raw.young;
-    return add_entry(unwound, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
+    return add_entry(raw_stacks, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
 }
 
-static char *describe_blocks(struct unwound *unwound, const struct gl_raw_step *step,
+static char *describe_blocks(struct raw_stacks *raw_stacks, const struct gl_raw_step *step,
                              struct problem *problem)
 {
-    const struct stack *stack = unwound_stack(unwound, step->stack, problem);
+    const struct stack *stack = raw_stacks_stack(raw_stacks, step->stack, problem);
     if (stack == NULL)
         return NULL;
     char *site = stack->depth > 0 ? frame_label(stack_site(stack)) : NULL;
@@ -144,15 +146,15 @@ static char *describe_thread(const char *part, const struct gl_raw_step *step, c
     return text_of("%s of thread %ld (%s)", part, step->id, name);
 }
 
-static char *describe_step(struct unwound *unwound, const struct record *record,
+static char *describe_step(struct raw_stacks *raw_stacks, const struct record *record,
                            struct problem *problem)
 {
     struct gl_raw_step step;
     record_read(record, &step, sizeof step);
-    const char *name = report_text(unwound->report, record->tail.data, record->tail.size);
+    const char *name = report_text(raw_stacks->report, record->tail.data, record->tail.size);
     switch (step.kind) {
     case GL_STEP_DATA:
-        return unwound_data_name(unwound, step.address);
+        return raw_stacks_data_name(raw_stacks, step.address);
     case GL_STEP_STACK:
         return describe_thread("stack", &step, name);
     case GL_STEP_REGISTERS:
@@ -165,7 +167,7 @@ static char *describe_step(struct unwound *unwound, const struct record *record,
     case GL_STEP_KERNEL:
         return step.id < 0 ? text_of("%s", name) : text_of("%s (%ld)", name, step.id);
     case GL_STEP_BLOCK:
-        return describe_blocks(unwound, &step, problem);
+        return describe_blocks(raw_stacks, &step, problem);
     case GL_STEP_OMITTED:
         return text_of("(%s)", counted(step.count, "more block").text);
     default:
@@ -173,14 +175,14 @@ static char *describe_step(struct unwound *unwound, const struct record *record,
     }
 }
 
-static bool read_site(struct unwound *unwound, struct bytes stream, struct record record,
+static bool read_site(struct raw_stacks *raw_stacks, struct bytes stream, struct record record,
                       struct problem *problem)
 {
     struct gl_raw_site raw;
     record_read(&record, &raw, sizeof raw);
     struct report_entry site = {.slot_size = raw.slot_size,
                                 .figures = figures_of(raw.amount, raw.flags)};
-    struct report_entry *entry = add_entry(unwound, raw.stack, site, raw.previous, problem);
+    struct report_entry *entry = add_entry(raw_stacks, raw.stack, site, raw.previous, problem);
     if (entry == NULL)
         return false;
     if (entry->held_by.count > 0)
@@ -191,18 +193,19 @@ static bool read_site(struct unwound *unwound, struct bytes stream, struct recor
         if (entry->held_by.count == GL_PATH_STEPS_MAX)
             return complain(problem, "damaged report: a path has more than %d steps",
                             GL_PATH_STEPS_MAX);
-        char *step = describe_step(unwound, &record, problem);
+        char *step = describe_step(raw_stacks, &record, problem);
         if (step == NULL)
             return false;
-        report_append(unwound->report, &entry->held_by, step);
+        report_append(raw_stacks->report, &entry->held_by, step);
         free(step);
     }
     return true;
 }
 
-static bool read_entries(struct unwound *unwound, struct bytes stream, struct problem *problem)
+static bool read_entries(struct raw_stacks *raw_stacks, struct bytes stream,
+                         struct problem *problem)
 {
-    struct report *report = unwound->report;
+    struct report *report = raw_stacks->report;
     bool good = true;
     for (struct record record = {0}; good && records_next(stream, &record);) {
         if (record.type == GL_RECORD_PROCESS)
@@ -211,13 +214,13 @@ static bool read_entries(struct unwound *unwound, struct bytes stream, struct pr
             report_append(report, &report->warnings,
                           report_text(report, record.tail.data, record.tail.size));
         else if (record.type == GL_RECORD_LEAK && report->kind == REPORT_LEAKS)
-            good = read_leak(unwound, &record, problem);
+            good = read_leak(raw_stacks, &record, problem);
         else if (record.type == GL_RECORD_USE && report->kind == REPORT_LEAKS)
-            good = read_use(unwound, &record, problem);
+            good = read_use(raw_stacks, &record, problem);
         else if (record.type == GL_RECORD_SITE && report->kind == REPORT_HEAP)
-            good = read_site(unwound, stream, record, problem);
+            good = read_site(raw_stacks, stream, record, problem);
         else if (record.type == GL_RECORD_ALLOC && report->kind == REPORT_ALLOCS)
-            good = read_alloc(unwound, &record, problem);
+            good = read_alloc(raw_stacks, &record, problem);
     }
     if (good && report->sample_bytes > 0)
         report_infer_owners(report);
@@ -247,15 +250,16 @@ struct report *read_raw(struct bytes stream, enum report_kind kind, struct symbo
                                          "allocation profile, which needs stacks", "report"};
     if (records_check(stream, problem) != STREAM_WHOLE)
         return NULL;
-    struct unwound unwound = {.report = start_report(stream, kind), .symbols = symbols};
-    if (unwound.report == NULL) {
+    struct raw_stacks raw_stacks = {.report = start_report(stream, kind), .symbols = symbols};
+    if (raw_stacks.report == NULL) {
         complain(problem, "there is no %s", wanted[kind]);
         return NULL;
     }
-    bool good = unwound_read(&unwound, stream, problem) && read_entries(&unwound, stream, problem);
-    unwound_free(&unwound);
+    bool good =
+        raw_stacks_read(&raw_stacks, stream, problem) && read_entries(&raw_stacks, stream, problem);
+    raw_stacks_free(&raw_stacks);
     if (good)
-        return unwound.report;
-    report_free(unwound.report);
+        return raw_stacks.report;
+    report_free(raw_stacks.report);
     return NULL;
 }

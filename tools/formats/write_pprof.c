@@ -84,7 +84,7 @@ static uint64_t mapping_of(struct builder *builder, const struct frame *frame)
         mapping->limit = UINT64_C(1) << 47; /* addresses are offsets, so all start at 0 */
         mapping->path = path;
         mapping->build_id = build_id;
-        /* Keeps pprof from looking for the binary, which may be another by now. */
+        /* Keeps pprof from looking for the binary, which may have been replaced. */
         mapping->has_functions = mapping->has_files = true;
         mapping->has_lines = mapping->has_inlined_frames = true;
         APPEND(builder, mappings, mapping);
@@ -203,7 +203,8 @@ static void add_summary(struct builder *builder, const struct report *report)
     notes_free(notes);
 }
 
-/* Samples would count as leaks. pprof shows a comment that starts with # only under -comments. */
+/* An entry that is in use becomes a comment, since a sample would count as a leak. pprof shows a
+ * comment that starts with # only under -comments. */
 static void add_in_use(struct builder *builder, const struct report_entry *entry)
 {
     char *comment = NULL, *title = in_use_title(entry);

@@ -107,7 +107,7 @@ static char *env_target(char **words)
 }
 
 /* The interpreter that the file names. As with execvp, a file that names none goes to sh.
- * Returns NULL for what is left of an ELF file. */
+ * Returns NULL for a damaged ELF file. */
 static char *read_interpreter(FILE *script)
 {
     char line[SCRIPT_LINE_MAX + 1] = "";

@@ -237,7 +237,7 @@ void launch_exit_like(const struct outcome *outcome)
     if (outcome->signal != 0) {
         fflush(NULL);
         scratch_remove_all();
-        prctl(PR_SET_DUMPABLE, 0); /* The only core worth having is the program's. */
+        prctl(PR_SET_DUMPABLE, 0); /* Our core dump could overwrite the program's. */
         signal(outcome->signal, SIG_DFL);
         raise(outcome->signal);
     }

@@ -13,48 +13,48 @@
 
 enum { VALUES_MAX = 32 };
 
-struct contender {
+struct variant {
     char *setting; /* NULL for glibc */
     json_t *runs;  /* in order of wall time */
 };
 
-struct contest {
-    struct contender contenders[1 + VALUES_MAX];
+struct variant_list {
+    struct variant variants[1 + VALUES_MAX];
     size_t count;
 };
 
-static void enter(struct contest *contest, char *setting)
+static void add_variant(struct variant_list *list, char *setting)
 {
-    contest->contenders[contest->count++] = (struct contender){setting, must(json_array())};
+    list->variants[list->count++] = (struct variant){setting, must(json_array())};
 }
 
-static void enter_value(struct contest *contest, const struct arguments *arguments, const char *key,
-                        const char *value)
+static void add_value(struct variant_list *list, const struct arguments *arguments, const char *key,
+                      const char *value)
 {
-    if (contest->count > VALUES_MAX)
+    if (list->count > VALUES_MAX)
         usage_error(arguments, "--compare takes at most %d values", VALUES_MAX);
     char *setting = NULL;
     settings_append_value(&setting, key, value);
     struct gl_options options;
     settings_parse(setting, "--compare", &options);
-    enter(contest, setting);
+    add_variant(list, setting);
 }
 
-static void enter_choice(struct contest *contest, const struct arguments *arguments,
-                         const char *choice)
+static void add_choice(struct variant_list *list, const struct arguments *arguments,
+                       const char *choice)
 {
     size_t key_length = strcspn(choice, "=");
     const struct gl_option *option = gl_option_find(choice, key_length);
     if (option == NULL)
         usage_error(arguments, "--compare: unknown option '%.*s'", (int)key_length, choice);
     if (choice[key_length] == '=') {
-        char *list = must(strdup(choice + key_length + 1));
-        for (char *rest = list; rest != NULL;)
-            enter_value(contest, arguments, option->key, strsep(&rest, ","));
-        free(list);
+        char *values = must(strdup(choice + key_length + 1));
+        for (char *rest = values; rest != NULL;)
+            add_value(list, arguments, option->key, strsep(&rest, ","));
+        free(values);
     } else if (option->kind == GL_OPTION_CHOICE || option->kind == GL_OPTION_SWITCH) {
         for (const struct gl_option_word *word = option->words; word->text != NULL; word++)
-            enter_value(contest, arguments, option->key, word->text);
+            add_value(list, arguments, option->key, word->text);
     } else {
         usage_error(arguments, "name the values to compare, as in --compare=%s=A,B", option->key);
     }
@@ -111,17 +111,17 @@ static json_t *representative(const json_t *runs)
     return median;
 }
 
-static json_t *conclude(struct contest *contest, size_t rounds)
+static json_t *conclude(struct variant_list *list, size_t rounds)
 {
     json_t *comparison = document_create("comparison");
     json_t *runs = must(json_array());
     double cycles = 0;
-    for (size_t i = 0; i < contest->count; i++) {
-        json_t *run = representative(contest->contenders[i].runs);
+    for (size_t i = 0; i < list->count; i++) {
+        json_t *run = representative(list->variants[i].runs);
         cycles += number_at(run, "stats.cycles");
         json_array_append(runs, run);
-        json_decref(contest->contenders[i].runs);
-        free(contest->contenders[i].setting);
+        json_decref(list->variants[i].runs);
+        free(list->variants[i].setting);
     }
     if (cycles == 0)
         json_object_set(comparison, "advice", value_at(json_array_get(runs, 1), "stats.advice"));
@@ -132,17 +132,17 @@ static json_t *conclude(struct contest *contest, size_t rounds)
 
 json_t *trial_compare(const struct arguments *arguments, const char *choice, size_t rounds)
 {
-    struct contest contest = {0};
-    enter(&contest, NULL);
-    enter_choice(&contest, arguments, choice);
-    /* Round by round, so that a slow spell of the machine falls on all alike. */
-    size_t total = rounds * contest.count;
+    struct variant_list list = {0};
+    add_variant(&list, NULL);
+    add_choice(&list, arguments, choice);
+    /* Round by round, so that a slow period of the machine affects every setting equally. */
+    size_t total = rounds * list.count;
     for (size_t done = 0; done < total; done++) {
-        struct contender *contender = &contest.contenders[done % contest.count];
+        struct variant *variant = &list.variants[done % list.count];
         progress("run %zu of %zu: %s ", done + 1, total,
-                 contender->setting != NULL ? contender->setting : "glibc");
-        insert_by_time(contender->runs, run_once(arguments, contender->setting));
+                 variant->setting != NULL ? variant->setting : "glibc");
+        insert_by_time(variant->runs, run_once(arguments, variant->setting));
     }
     progress_clear();
-    return conclude(&contest, rounds);
+    return conclude(&list, rounds);
 }

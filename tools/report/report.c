@@ -302,7 +302,8 @@ void report_lower_total(struct report *report, const struct figures *removed)
         amount_subtract(&report->total.previous, removed->previous);
         return;
     }
-    /* A count minus an estimate could hide the leaks that remain, or invent some. */
+    /* Subtracting an estimate from the exact total could hide or invent leaks, so add up what
+     * remains. */
     report->total = (struct figures){.rounded = report->total.rounded};
     for (size_t i = 0; i < report->entry_count; i++)
         figures_add(&report->total, &report->entries[i]->figures);
@@ -365,7 +366,7 @@ static int compare_ranks(const void *first, const void *second, void *order)
     return COMPARE(a->arrival, b->arrival);
 }
 
-/* The evidence comes before what merely hangs from it, and stacks before blocks without one. */
+/* Entries with a stack come first, and then those with the most blocks seen in use. */
 static int compare_uses(const void *first, const void *second, void *order)
 {
     const struct report_entry *a = *(struct report_entry *const *)first;

@@ -21,7 +21,7 @@ bool measurement_check(json_t *document, const char *format, struct problem *pro
 
 void measurement_write(FILE *out, json_t *document, const char *format);
 
-/* The formats behind measurement_write. */
+/* The writers behind measurement_write. */
 void write_summary(FILE *out, const json_t *stats);
 void write_comparison(FILE *out, const json_t *comparison);
 void write_process_list(FILE *out, const json_t *processes);

@@ -43,7 +43,7 @@ static void index_add(struct index *index, struct span span)
     index->spans[index->count++] = span;
 }
 
-/* Of several names for one address the public one comes last, where lookups land. */
+/* Of several names for one address the public one sorts last, since a lookup takes the last. */
 static int compare_spans(const void *first, const void *second)
 {
     const struct span *a = first;
@@ -212,7 +212,7 @@ static size_t calls_at(struct unit *unit, uint64_t address, Dwarf_Die *calls)
         if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine)
             continue;
         if (count == INLINE_DEPTH_MAX)
-            return 0; /* the line table would speak of a call that was left out */
+            return 0; /* the line would be in an inlined call that was left out */
         calls[count++] = scope;
     }
     return count;

@@ -11,7 +11,7 @@ struct module {
     struct gl_raw_module raw;
     char *path;
     char build_id[2 * GL_BUILD_ID_MAX + 1]; /* in hex */
-    struct image *image;                    /* kept by symbols.c, like `sought` */
+    struct image *image;                    /* kept by symbolizer.c, like `sought` */
     bool sought;
 };
 

@@ -20,32 +20,33 @@ struct call {
     const struct frame *frames[];
 };
 
-static bool add_module(struct unwound *unwound, const struct record *record,
+static bool add_module(struct raw_stacks *raw_stacks, const struct record *record,
                        struct problem *problem)
 {
     struct module module = {0};
     record_read(record, &module.raw, sizeof module.raw);
     if (module.raw.build_id_size > GL_BUILD_ID_MAX || record->tail.size > PATH_MAX)
         return complain(problem, "damaged report: a module's build id or path is too long");
-    if (unwound->module_count == MODULES_MAX)
+    if (raw_stacks->module_count == MODULES_MAX)
         return complain(problem, "the report has more than %d modules", MODULES_MAX);
     for (size_t i = 0; i < module.raw.build_id_size; i++)
         snprintf(module.build_id + 2 * i, sizeof "ff", "%02x", module.raw.build_id[i]);
     module.path = must(strndup(record->tail.data, record->tail.size));
-    unwound->modules = array_grow(unwound->modules, unwound->module_count, sizeof module);
-    unwound->modules[unwound->module_count++] = module;
+    raw_stacks->modules = array_grow(raw_stacks->modules, raw_stacks->module_count, sizeof module);
+    raw_stacks->modules[raw_stacks->module_count++] = module;
     return true;
 }
 
-static bool add_stack(struct unwound *unwound, const struct record *record, struct problem *problem)
+static bool add_stack(struct raw_stacks *raw_stacks, const struct record *record,
+                      struct problem *problem)
 {
     struct raw_stack stack = {.addresses = record->tail};
     record_read(record, &stack.raw, sizeof stack.raw);
     if (record->tail.size % sizeof(uint64_t) != 0 ||
         record->tail.size > GL_STACK_FRAMES_MAX * sizeof(uint64_t))
         return complain(problem, "damaged report: stack %u has a wrong length", stack.raw.id);
-    unwound->stacks = array_grow(unwound->stacks, unwound->stack_count, sizeof stack);
-    unwound->stacks[unwound->stack_count++] = stack;
+    raw_stacks->stacks = array_grow(raw_stacks->stacks, raw_stacks->stack_count, sizeof stack);
+    raw_stacks->stacks[raw_stacks->stack_count++] = stack;
     return true;
 }
 
@@ -54,30 +55,30 @@ static int compare_ids(const void *a, const void *b)
     return COMPARE(((const struct raw_stack *)a)->raw.id, ((const struct raw_stack *)b)->raw.id);
 }
 
-bool unwound_read(struct unwound *unwound, struct bytes stream, struct problem *problem)
+bool raw_stacks_read(struct raw_stacks *raw_stacks, struct bytes stream, struct problem *problem)
 {
     for (struct record record = {0}; records_next(stream, &record);) {
-        if (record.type == GL_RECORD_MODULE && !add_module(unwound, &record, problem))
+        if (record.type == GL_RECORD_MODULE && !add_module(raw_stacks, &record, problem))
             return false;
-        if (record.type == GL_RECORD_STACK && !add_stack(unwound, &record, problem))
+        if (record.type == GL_RECORD_STACK && !add_stack(raw_stacks, &record, problem))
             return false;
     }
-    if (unwound->stack_count > 0)
-        qsort(unwound->stacks, unwound->stack_count, sizeof *unwound->stacks, compare_ids);
-    for (size_t i = 1; i < unwound->stack_count; i++)
-        if (unwound->stacks[i].raw.id == unwound->stacks[i - 1].raw.id)
+    if (raw_stacks->stack_count > 0)
+        qsort(raw_stacks->stacks, raw_stacks->stack_count, sizeof *raw_stacks->stacks, compare_ids);
+    for (size_t i = 1; i < raw_stacks->stack_count; i++)
+        if (raw_stacks->stacks[i].raw.id == raw_stacks->stacks[i - 1].raw.id)
             return complain(problem, "damaged report: stack %u comes twice",
-                            unwound->stacks[i].raw.id);
+                            raw_stacks->stacks[i].raw.id);
     return true;
 }
 
-void unwound_free(struct unwound *unwound)
+void raw_stacks_free(struct raw_stacks *raw_stacks)
 {
-    for (size_t i = 0; i < unwound->module_count; i++)
-        free(unwound->modules[i].path);
-    free(unwound->modules);
-    free(unwound->stacks);
-    tdestroy(unwound->calls, free);
+    for (size_t i = 0; i < raw_stacks->module_count; i++)
+        free(raw_stacks->modules[i].path);
+    free(raw_stacks->modules);
+    free(raw_stacks->stacks);
+    tdestroy(raw_stacks->calls, free);
 }
 
 static bool is_same_code(const struct module *a, const struct module *b)
@@ -88,11 +89,12 @@ static bool is_same_code(const struct module *a, const struct module *b)
 }
 
 /* NULL if no module was there, or if it is not known which. */
-static struct module *module_at(struct unwound *unwound, uint64_t address, uint32_t generation)
+static struct module *module_at(struct raw_stacks *raw_stacks, uint64_t address,
+                                uint32_t generation)
 {
     struct module *found = NULL;
-    for (size_t i = 0; i < unwound->module_count; i++) {
-        struct module *module = &unwound->modules[i];
+    for (size_t i = 0; i < raw_stacks->module_count; i++) {
+        struct module *module = &raw_stacks->modules[i];
         if (address < module->raw.start || address >= module->raw.end ||
             generation < module->raw.first_generation || generation > module->raw.last_generation)
             continue;
@@ -111,24 +113,26 @@ static int compare_calls(const void *first, const void *second)
                                     : COMPARE(a->generation, b->generation);
 }
 
-static const struct call *call_at(struct unwound *unwound, uint64_t address, uint32_t generation)
+static const struct call *call_at(struct raw_stacks *raw_stacks, uint64_t address,
+                                  uint32_t generation)
 {
     struct call key = {.address = address, .generation = generation};
-    struct call **known = tfind(&key, &unwound->calls, compare_calls);
+    struct call **known = tfind(&key, &raw_stacks->calls, compare_calls);
     if (known != NULL)
         return *known;
     const struct frame *frames[INLINE_DEPTH_MAX];
-    struct module *module = module_at(unwound, address, generation);
+    struct module *module = module_at(raw_stacks, address, generation);
     if (module == NULL || (module->raw.flags & GL_MODULE_GLEANER) == 0)
-        key.count = symbols_code_at(unwound->symbols, unwound->report, module, address, frames);
+        key.count =
+            symbols_code_at(raw_stacks->symbols, raw_stacks->report, module, address, frames);
     struct call *call = must(malloc(sizeof *call + key.count * sizeof(void *)));
     *call = key;
     memcpy(call->frames, frames, key.count * sizeof(void *));
-    must(tsearch(call, &unwound->calls, compare_calls));
+    must(tsearch(call, &raw_stacks->calls, compare_calls));
     return call;
 }
 
-static const struct stack *resolve(struct unwound *unwound, const struct raw_stack *raw)
+static const struct stack *resolve(struct raw_stacks *raw_stacks, const struct raw_stack *raw)
 {
     const struct frame *frames[STACK_DEPTH_MAX];
     struct stack stack = {.frames = frames, .truncated = raw->raw.flags & GL_STACK_TRUNCATED};
@@ -136,7 +140,7 @@ static const struct stack *resolve(struct unwound *unwound, const struct raw_sta
         uint64_t return_address = 0;
         memcpy(&return_address, raw->addresses.data + at, sizeof return_address);
         /* What a call returns to may be on another line, or in another function. */
-        const struct call *call = call_at(unwound, return_address - 1, raw->raw.generation);
+        const struct call *call = call_at(raw_stacks, return_address - 1, raw->raw.generation);
         if (stack.depth + call->count > STACK_DEPTH_MAX) {
             stack.truncated = true;
             break;
@@ -144,28 +148,29 @@ static const struct stack *resolve(struct unwound *unwound, const struct raw_sta
         memcpy(frames + stack.depth, call->frames, call->count * sizeof(void *));
         stack.depth += call->count;
     }
-    return report_stack(unwound->report, &stack);
+    return report_stack(raw_stacks->report, &stack);
 }
 
-const struct stack *unwound_stack(struct unwound *unwound, uint32_t id, struct problem *problem)
+const struct stack *raw_stacks_stack(struct raw_stacks *raw_stacks, uint32_t id,
+                                     struct problem *problem)
 {
     if (id == GL_NO_STACK)
-        return report_stack(unwound->report, &(struct stack){0});
+        return report_stack(raw_stacks->report, &(struct stack){0});
     struct raw_stack key = {.raw.id = id};
     struct raw_stack *raw = NULL;
-    if (unwound->stack_count > 0)
-        raw = bsearch(&key, unwound->stacks, unwound->stack_count, sizeof key, compare_ids);
+    if (raw_stacks->stack_count > 0)
+        raw = bsearch(&key, raw_stacks->stacks, raw_stacks->stack_count, sizeof key, compare_ids);
     if (raw == NULL) {
         complain(problem, "damaged report: stack %u is missing", id);
         return NULL;
     }
     if (raw->resolved == NULL)
-        raw->resolved = resolve(unwound, raw);
+        raw->resolved = resolve(raw_stacks, raw);
     return raw->resolved;
 }
 
-char *unwound_data_name(struct unwound *unwound, uint64_t address)
+char *raw_stacks_data_name(struct raw_stacks *raw_stacks, uint64_t address)
 {
-    return symbols_data_at(unwound->symbols, unwound->report,
-                           module_at(unwound, address, GL_STILL_LOADED), address);
+    return symbols_data_at(raw_stacks->symbols, raw_stacks->report,
+                           module_at(raw_stacks, address, GL_STILL_LOADED), address);
 }

@@ -8,7 +8,7 @@
 enum { MODULES_MAX = 16384 };
 
 /* Set `report` and `symbols`, and leave the rest zero. */
-struct unwound {
+struct raw_stacks {
     struct report *report;
     struct symbols *symbols;
 
@@ -19,14 +19,16 @@ struct unwound {
     void *calls; /* a tsearch tree of the addresses resolved so far */
 };
 
-/* `stream` has been checked, and outlives `unwound`, which needs freeing even after a failure. */
-bool unwound_read(struct unwound *unwound, struct bytes stream, struct problem *problem);
-void unwound_free(struct unwound *unwound);
+/* `stream` has been checked, and outlives `raw_stacks`, which needs freeing even after a failure.
+ */
+bool raw_stacks_read(struct raw_stacks *raw_stacks, struct bytes stream, struct problem *problem);
+void raw_stacks_free(struct raw_stacks *raw_stacks);
 
 /* The stack without gleaner's own frames: empty for GL_NO_STACK, NULL if the stream lacks it. */
-const struct stack *unwound_stack(struct unwound *unwound, uint32_t id, struct problem *problem);
+const struct stack *raw_stacks_stack(struct raw_stacks *raw_stacks, uint32_t id,
+                                     struct problem *problem);
 
 /* The name of a word in a loaded module, for the caller to free. */
-char *unwound_data_name(struct unwound *unwound, uint64_t address);
+char *raw_stacks_data_name(struct raw_stacks *raw_stacks, uint64_t address);
 
 #endif
