@@ -40,13 +40,7 @@ file(GLOB PARK_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scan/park/*.c)
 gleaner_add_preload(gleaner_rash gleaner-rash ${PARK_SOURCES} ${PROJECT_SOURCE_DIR}/scan/cycle/sweep.c)
 target_compile_definitions(gleaner_rash PRIVATE GL_TEST_RASH_VERDICTS)
 
-# Registers a Python unittest file, which finds the build through the environment.
-function(gleaner_add_python_test name script timeout)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout} ENVIRONMENT
-    "GLEANER_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests")
-endfunction()
-
+include(support/suites.cmake)
 file(GLOB SUITES CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${SUITES})
   get_filename_component(directory ${suite} DIRECTORY)

@@ -5,8 +5,9 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from bench.trials import GLIBC, HERE, Contender, Table, costs, program, reporting
+from bench.trials import GLIBC, Contender, Table, costs, reporting
 from support import collector, servers, workloads
+from support.compiler import program, source_of
 
 PAUSES = {
     "cycles": "cycles",
@@ -38,7 +39,7 @@ def hiccup_job(*arguments):
 def hiccup(bench):
     """Stalls that a program feels"""
     mib, seconds = bench.size(1024), bench.seconds(15)
-    boehm = program("hiccup.c", "hiccup-boehm", ["-DWITH_LIBGC", "-lgc"])
+    boehm = program("hiccup.c", "-DWITH_LIBGC", "-lgc", variant="hiccup-boehm")
     columns = {
         "operations per second": "ops_per_s",
         "worst stall, us": "worst_us",
@@ -71,12 +72,13 @@ def with_final_pauses(job):
 def scaling(bench):
     """Pauses against size"""
     small, large, seconds = bench.size(256), bench.size(4096), bench.seconds(4)
+    arenas = source_of("arenas.py")
     jobs = {
         f"{small} MiB live": hiccup_job(small, "ring", "leak", seconds),
         f"{large} MiB live": hiccup_job(large, "ring", "leak", 4 * seconds),
         f"{small} MiB, 256 idle threads": hiccup_job(small, "ring", "leak", seconds, 256),
     } | {
-        f"{mib} MiB of Python arenas": reporting(workloads.PYTHON, HERE / "programs/arenas.py", mib, seconds)
+        f"{mib} MiB of Python arenas": reporting(workloads.PYTHON, arenas, mib, seconds)
         for mib in (bench.size(32), bench.size(512))
     }
     columns = {

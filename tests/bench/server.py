@@ -4,7 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from bench.trials import GLIBC, Table, program
+from bench.trials import GLIBC, Table
+from support.compiler import program
 from bench.latency import PAUSES, PEAK
 from support import process, servers
 

@@ -3,8 +3,9 @@
 import statistics
 import tempfile
 
-from bench.trials import GLIBC, JEMALLOC, MIMALLOC, Contender, Table, costs, program, reporting
+from bench.trials import GLIBC, JEMALLOC, MIMALLOC, Contender, Table, costs, reporting
 from support import collector, process, workloads
+from support.compiler import program
 
 PRODUCTION = "mode=report:growth=off:period=off:control=1"
 HEAPTRACK = Contender("heaptrack")
@@ -18,7 +19,7 @@ def workload_job(name, contender, outputs):
                 launcher = ["heaptrack", "-o", f"{folder}/profile"]
                 return costs(workloads.run(name, settings, launcher).checked())
         run = workloads.run(name, settings).checked()
-        if outputs.setdefault(name, run.stdout) != run.stdout:
+        if outputs.setdefault(name, run.output) != run.output:
             raise process.Failed("output differs")
         return costs(run)
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from support import collector, compiler, process
-
-HERE = Path(__file__).resolve().parent
+from support import collector, process
 
 
 class Contender(NamedTuple):
@@ -52,17 +50,10 @@ def reporting(*command):
     """A job for a program that prints its figures as JSON."""
 
     def job(settings):
-        run = process.run(list(map(str, command)), settings, timeout_s=600).checked()
+        run = process.run(command, settings, timeout_s=600).checked()
         return costs(run) | json.loads(run.stdout)
 
     return job
-
-
-def program(source, name=None, flags=()):
-    output = compiler.DEFAULT_BUILD / "bench" / (name or Path(source).stem)
-    own = HERE / "programs" / source
-    shared = HERE.parent / "support/programs" / source
-    return compiler.build(own if own.exists() else shared, output, flags)
 
 
 @dataclass(frozen=True)

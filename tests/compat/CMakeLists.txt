@@ -69,6 +69,4 @@ add_compat_test(glibc.newest --glibc sid --options mode=collect:barrier=mprotect
   aligned_allocation cancel_after_a_long_wait fork_beside_popen large_static_tls
   sleep_after_dropping_root)
 
-foreach(name tracing verify)
-  gleaner_add_python_test(compat.${name} test_${name}.py 300)
-endforeach()
+gleaner_add_other_python_tests(test_*.py)

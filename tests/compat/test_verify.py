@@ -3,23 +3,23 @@
 import signal
 import unittest
 
-from support import process
+from cases import case
 from support.collector import preload
-from support.preloaded import BUILD, LIBRARY, PreloadedTest, program
+from support.harness import Test
+from support.paths import BUILD, LIBRARY
 
 BLIND_LIBRARY = BUILD / "tests" / "libgleaner-blind.so"
 
 
-class Verify(PreloadedTest):
+class Verify(Test):
     def test_missed_block_is_caught_without_dirty_tracking(self):
-        command = [program("compat/cases/move_within_heap.c")]
+        command = [case("move_within_heap.c")]
         for barrier in "mprotect", "uffd":
             with self.subTest(barrier):
                 self.require_barrier(barrier)
                 options = f"mode=collect:barrier={barrier}:verify=1"
-                self.succeed(command, preload(LIBRARY, options))
-                run = process.run(command, preload(BLIND_LIBRARY, options))
-                self.assertEqual(run.code, -signal.SIGABRT, run.ending())
+                self.call(command, preload(LIBRARY, options))
+                run = self.call(command, preload(BLIND_LIBRARY, options), status=-signal.SIGABRT)
                 self.assertRegex(run.stderr, r"verify.*0x[0-9a-f]+.*0x[0-9a-f]+")  # block, holder
 
 

@@ -2,11 +2,11 @@
 
 import random
 import tempfile
-from pathlib import Path
 
 from support import process, workloads
+from support.compiler import source_of
+from support.paths import SOURCE
 
-HERE = Path(__file__).resolve().parent / "programs"
 CPYTHON_TESTS = """test_json test_re test_dict test_pickle test_gc test_ctypes test_mmap
     test_threading test_queue test_select test_poll test_fork1""".split()
 
@@ -20,8 +20,8 @@ done
 git -c pack.threads=2 repack -adfq
 git fsck --strict --no-progress
 git log -p --stat --histogram
-git blame -C HEAD -- sources/move_within_heap.c
-git grep --threads=2 -c CHECK HEAD
+git blame -C HEAD -- "$(git ls-files '*.c' | head -n 1)"
+git grep --threads=2 -c static HEAD
 """
 GIT_SETTINGS = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"} | {
     f"GIT_{role}_{key}": value
@@ -30,14 +30,9 @@ GIT_SETTINGS = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"} | 
 }
 
 
-def run_in_scratch(command, settings, timeout_s=120):
-    with tempfile.TemporaryDirectory() as folder:
-        return process.run(command, settings, Path(folder), timeout_s)
-
-
 def git(settings):
-    command = ["sh", "-ec", GIT_STEPS, HERE.parents[1] / "compat" / "cases"]
-    return run_in_scratch(command, settings | GIT_SETTINGS).checked().stdout
+    command = ["sh", "-ec", GIT_STEPS, SOURCE / "preload"]
+    return process.run(command, settings | GIT_SETTINGS).checked().output
 
 
 def sort(settings):
@@ -46,18 +41,19 @@ def sort(settings):
         lines.writelines(f"{choice.random()} {choice.getrandbits(64):x}\n" for _ in range(400_000))
         lines.flush()
         command = ["sort", "--parallel=4", "--buffer-size=32M", "-k2", lines.name]
-        return run_in_scratch(command, settings).checked().stdout
+        return process.run(command, settings).checked().output
 
 
 def node(settings):
-    return run_in_scratch(["node", HERE / "buffers.js"], settings).checked().stdout
+    return process.run(["node", source_of("buffers.js")], settings).checked().output
 
 
 def java(settings):
-    return run_in_scratch(["java", "-Xmx256m", HERE / "Buffers.java"], settings).checked().stdout
+    return process.run(["java", "-Xmx256m", source_of("Buffers.java")], settings).checked().output
 
 
 def cpython_tests(settings):
-    run = run_in_scratch([workloads.PYTHON, "-m", "test", "-W", *CPYTHON_TESTS], settings, 600)
+    command = [workloads.PYTHON, "-m", "test", "-W", *CPYTHON_TESTS]
+    run = process.run(command, settings, timeout_s=600)
     if run.code != 0:
-        raise process.Failed(f"{run.ending()}\n{run.stdout.decode(errors='replace')[-3000:]}")
+        raise process.Failed(f"{run.ending()}\n{run.output.decode(errors='replace')[-3000:]}")

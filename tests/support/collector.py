@@ -1,6 +1,5 @@
 """Preloads the collector into one command and reads the stats that its processes leave."""
 
-import argparse
 import contextlib
 import ctypes
 import json
@@ -44,12 +43,6 @@ def option(options: str, key: str) -> str | None:
 def preload(library: Path | None, options: str = "") -> dict[str, str]:
     """Returns the variables that load `library`. None stands for plain glibc."""
     return {"LD_PRELOAD": str(library), "GLEANER_OPTIONS": options} if library else {}
-
-
-def library_argument(text: str) -> Path:
-    if not Path(text).is_file():
-        raise argparse.ArgumentTypeError(f"no such library: {text}")
-    return Path(text).resolve()
 
 
 @dataclass(frozen=True)

@@ -3,27 +3,29 @@
 A line `// flags: ...` in a source file adds compiler and linker arguments.
 """
 
+import functools
 import hashlib
 import os
 import re
 import shlex
-import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-DEFAULT_BUILD = SOURCE / "build" / "tests"
-INCLUDES = [SOURCE / "tests/support/include", SOURCE]
-FLAGS = ["-O2", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-pthread", "-D_GNU_SOURCE"]
-FLAGS += [f"-iquote{folder}" for folder in INCLUDES]
+from support import process
+from support.paths import BUILD, SOURCE, SUITE, SUPPORT
+
 COMPILERS = {
     ".c": [*shlex.split(os.environ.get("CC", "cc")), "-std=gnu11"],
     ".cc": [*shlex.split(os.environ.get("CXX", "c++")), "-std=gnu++17"],
 }
+INCLUDES = [SUPPORT / "include", SOURCE]
+FLAGS = ["-O2", "-g", "-Wall", "-Wextra", "-Wno-unused-parameter", "-pthread", "-D_GNU_SOURCE"]
+FLAGS += [f"-iquote{folder}" for folder in INCLUDES]
 
 
-class BuildError(Exception):
+class BuildError(process.Failed):
     """The compiler rejected a source file."""
 
 
@@ -43,9 +45,9 @@ def with_headers(source: Path) -> bytes:
     return text
 
 
-def build(source: Path, output: Path, extra: Sequence[str] = ()) -> Path:
+def build(source: Path, output: Path, extra: Sequence[str | Path] = ()) -> Path:
     """Compiles unless the command, the source and its headers are unchanged."""
-    command = [*COMPILERS[source.suffix], *FLAGS, str(source), *extra]
+    command = [*COMPILERS[source.suffix], *FLAGS, str(source), *map(str, extra)]
     command += shlex.split(directive(source, "flags"))
     digest = hashlib.sha256(shlex.join(command).encode() + with_headers(source)).hexdigest()
     stamp = output.with_name(output.name + ".stamp")
@@ -55,12 +57,24 @@ def build(source: Path, output: Path, extra: Sequence[str] = ()) -> Path:
     # Renamed into place, since another test may be running the same program.
     with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
         fresh = Path(scratch) / output.name
-        try:
-            subprocess.run([*command, "-o", str(fresh)], check=True)
-        except subprocess.CalledProcessError as error:
-            raise BuildError(f"cannot compile {source.name}") from error
-        except OSError as error:
-            raise BuildError(f"cannot compile {source.name}: {error}") from error
+        run = process.run([*command, "-o", fresh], timeout_s=600)
+        sys.stderr.write(run.stderr)
+        if run.code != 0:
+            raise BuildError(f"cannot compile {source.name}")
         fresh.replace(output)
     stamp.write_text(digest)
     return output
+
+
+def source_of(name: str | Path) -> Path:
+    """Looks in the running suite's programs/, and then among the shared ones."""
+    own = SUITE / "programs" / name
+    return own if own.exists() else SUPPORT / "programs" / name
+
+
+@functools.cache
+def program(name: str | Path, *flags: str | Path, variant: str | None = None) -> Path:
+    """Builds a helper program. One that gets flags needs a `variant` to name the result."""
+    source = source_of(name)
+    output = BUILD / source.relative_to(SOURCE).with_name(variant or source.stem)
+    return build(source, output, flags)

@@ -5,12 +5,13 @@ is Debian's. They stay in ~/.cache/gleaner: remove a folder there to get a later
 """
 
 import fcntl
-import getpass
 import os
 import shutil
-import subprocess
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
+
+from support import debian, process
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gleaner"
 SYSROOTS = ["2.17", "2.28", "2.34"]
@@ -19,21 +20,11 @@ NAMES = SYSROOTS + RELEASES
 # What the tests link or load: the system's own builds need the system's glibc. libunwind is as old
 # as the one that comes with those glibcs.
 LIBRARIES = ["libgcc", "libstdcxx", "libjemalloc", "libunwind<1.6", "fontconfig", "expat"]
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 LOADER = "ld-linux-x86-64.so.2"
 
 
 class Unavailable(Exception):
     """This system has no way to get that glibc."""
-
-
-def call(*command: str | Path, **popen) -> str:
-    if not shutil.which(command[0]):
-        raise Unavailable(f"{command[0]} is not installed")
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **popen)
-    if done.returncode != 0:
-        raise Unavailable(f"{command[0]} failed: {done.stderr.strip()}")
-    return done.stdout
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
@@ -43,35 +34,27 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            fill(folder)
+            try:
+                fill(folder)
+            except process.Failed as error:
+                raise Unavailable(str(error)) from error
             (folder / "complete").touch()
     return folder
 
 
 def from_conda(name: str, glibc: str, *packages: str) -> Path:
     def fill(folder: Path) -> None:
-        call("micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c",
-             "conda-forge", *packages, env=os.environ | {"CONDA_OVERRIDE_GLIBC": glibc})
+        command = ["micromamba", "create", "-qy", "-p", folder, "--override-channels"]
+        command += ["-c", "conda-forge", *packages]
+        process.output(command, {"CONDA_OVERRIDE_GLIBC": glibc}, timeout_s=600)
 
     return cached(name, fill)
 
 
 def from_debian(release: str) -> Path:
     def fill(folder: Path) -> None:
-        sources = call("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian")
-        if not sources:
-            raise Unavailable("apt has no Debian source")
-        (folder / "lists/partial").mkdir(parents=True)
-        (folder / "sources.list").write_text(
-            f"deb [signed-by={KEYRING}] {sources.split()[0]} {release} main\n")
-        settings = [f"Dir::Etc::SourceList={folder}/sources.list", "Dir::Etc::SourceParts=-",
-                    f"Dir::State::Lists={folder}/lists", f"Dir::Cache={folder}/lists",
-                    f"APT::Sandbox::User={getpass.getuser()}", "Acquire::Languages=none"]
-        apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
-        call(*apt, "update")
-        call(*apt, "download", f"libc6/{release}", cwd=folder)
-        call("dpkg", "-x", *folder.glob("libc6_*.deb"), folder)
-        shutil.rmtree(folder / "lists")
+        with tempfile.TemporaryDirectory() as scratch:
+            debian.Release(release, Path(scratch)).unpack(["libc6"], folder)
 
     return cached(release, fill)
 

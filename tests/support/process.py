@@ -12,24 +12,31 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-Command = Sequence[str | Path]
+Word = str | bytes | int | Path
+Command = Sequence[Word]
 Settings = Mapping[str, str]
+
+SKIPPED = 77  # the exit status of a program or runner that lacks what it needs
 
 
 class Failed(Exception):
-    """A program did not do what it does under glibc."""
+    """A program did not do what it should."""
 
 
 @dataclass(frozen=True)
 class Finished:
     code: int | None  # negative for a signal, None for a timeout
-    stdout: bytes
+    output: bytes
     stderr: str
     wall_s: float
     cpu_s: float
     peak_mib: float
+
+    @property
+    def stdout(self) -> str:
+        return self.output.decode()
 
     def ending(self) -> str:
         """Says how the command ended, with its last words."""
@@ -49,9 +56,13 @@ class Finished:
         return self
 
 
-def with_settings(settings: Settings, command: Command) -> list[str]:
+def assignments(settings: Settings) -> list[str]:
+    return [f"{key}={value}" for key, value in settings.items()]
+
+
+def with_settings(settings: Settings, command: Command) -> list[Word]:
     """Sets variables for `command` alone, so that no launcher in front of it is preloaded."""
-    return ["env", *(f"{key}={value}" for key, value in settings.items()), *map(str, command)]
+    return ["env", *assignments(settings), *command]
 
 
 def has_exited(child: subprocess.Popen[bytes], timeout_s: float) -> bool:
@@ -67,7 +78,8 @@ def has_exited(child: subprocess.Popen[bytes], timeout_s: float) -> bool:
 def started(command: Command, **popen: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Starts `command` in a process group of its own, which is killed on the way out."""
     popen.setdefault("stdin", subprocess.DEVNULL)
-    with subprocess.Popen(command, start_new_session=True, **popen) as child:
+    words = [str(word) if isinstance(word, int) else word for word in command]
+    with subprocess.Popen(words, start_new_session=True, **popen) as child:
         try:
             yield child
         finally:
@@ -75,13 +87,30 @@ def started(command: Command, **popen: Any) -> Iterator[subprocess.Popen[bytes]]
                 os.killpg(child.pid, signal.SIGKILL)
 
 
+def filled_pipe(text: str) -> BinaryIO:
+    ours, theirs = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    with open(theirs, "w") as writer:
+        writer.write(text)
+    os.set_blocking(ours, True)
+    return open(ours, "rb")
+
+
 def run(
-    command: Command, settings: Settings = {}, cwd: Path | None = None, timeout_s: float = 120
+    command: Command,
+    settings: Settings = {},
+    cwd: Path | None = None,
+    timeout_s: float = 120,
+    stdin: str | None = None,
 ) -> Finished:
-    """Peak memory survives fork and exec, so a command started straight from Python would be
+    """Runs in `cwd`, or else in an empty folder that is removed afterwards. `stdin` has to fit into
+    a pipe.
+
+    Peak memory survives fork and exec, so a command started straight from Python would be
     charged for the interpreter. GNU time stands in between."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     with (
+        contextlib.nullcontext(cwd) if cwd else tempfile.TemporaryDirectory() as folder,
+        open(os.devnull) if stdin is None else filled_pipe(stdin) as source,
         tempfile.NamedTemporaryFile("r") as usage,
         tempfile.TemporaryFile("a+b") as stdout,
         tempfile.TemporaryFile("a+", errors="replace") as stderr,
@@ -90,7 +119,7 @@ def run(
         timed += ["sh", "-c", 'exec "$@" 3>&-', "sh"]  # time leaves its report open
         timed += with_settings(settings, command)
         start = time.monotonic()
-        with started(timed, cwd=cwd, stdout=stdout, stderr=stderr) as child:
+        with started(timed, cwd=folder, stdin=source, stdout=stdout, stderr=stderr) as child:
             exited = has_exited(child, timeout_s)
             wall_s = time.monotonic() - start
         code, user, system, peak_kib = None, 0.0, 0.0, 0.0
@@ -102,6 +131,11 @@ def run(
         stdout.seek(0)
         stderr.seek(0)
         return Finished(code, stdout.read(), stderr.read(), wall_s, user + system, peak_kib / 1024)
+
+
+def output(command: Command, settings: Settings = {}, **options: Any) -> str:
+    """What a tool prints. It must succeed."""
+    return run(command, settings, **options).checked().stdout
 
 
 def resident_mib(pid: int) -> float:

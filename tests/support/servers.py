@@ -66,7 +66,7 @@ def redis_command(port: int, folder: Path) -> process.Command:
 
 
 def redis_client(tool: str, server: Server, *arguments: str) -> bytes:
-    return process.run([tool, "-h", HOST, "-p", str(server.port), *arguments]).checked().stdout
+    return process.run([tool, "-h", HOST, "-p", server.port, *arguments]).checked().output
 
 
 def redis_benchmark(server: Server, requests: int) -> bytes:

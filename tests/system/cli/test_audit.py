@@ -6,10 +6,12 @@ import signal
 import subprocess
 import unittest
 
-from harness import GLEANER, PROGRAMS, Case
 from support import process
+from support.compiler import program
+from support.harness import Test, needs_root
+from support.paths import GLEANER
 
-LIST = PROGRAMS / "list"
+LIST = program("list.c")
 LEAKY = ["bash", "-c", 'for i in {1..20000}; do eval "if a; then ("; done 2>&-; sleep 0.3; :']
 NO_CYCLES = ["--growth=off", "--period=off"]
 # Each address is kept less a bias, and so points into an earlier block, which keeps most of them.
@@ -56,7 +58,7 @@ int main(void) {
 """
 
 
-class Verdicts(Case):
+class Verdicts(Test):
     def audit(self, *command, status, flags=()):
         done = self.gleaner("audit", "--format=json", "-o-", *flags, "--", *command, status=status)
         return json.loads(done.stdout)
@@ -75,7 +77,8 @@ class Verdicts(Case):
         self.assertEqual(done.stdout, "")
 
     def test_an_xor_linked_list_is_not_safe(self):
-        done = self.gleaner("audit", "--", LIST, "xor", status=24, GLEANER_OPTIONS="mode=collect")
+        done = self.gleaner("audit", "--", LIST, "xor", status=24,
+                            settings={"GLEANER_OPTIONS": "mode=collect"})
         self.assertRegex(done.stderr, r"NOT SAFE: \d{4} false verdicts")
         self.assertRegex(done.stderr, r"list \(pid \d+\) used [\d,]+ bytes .*\n    #0  build ")
         self.assertIn("The default, mode=park, is safe", done.stderr)
@@ -135,7 +138,7 @@ class Verdicts(Case):
         self.assertIn(r"a\x1b[2Jb", self.gleaner("audit", "--", name, "plain").stderr)
 
 
-class Waiting(Case):
+class Waiting(Test):
     def test_signals_reach_the_program(self):
         script = "trap 'exit 9' HUP INT TERM USR1; echo ready; while :; do sleep 0.02; done"
         command = [GLEANER, "audit", *NO_CYCLES, "--", "sh", "-c", script]
@@ -148,7 +151,7 @@ class Waiting(Case):
                 self.assertIn(b"exited with status 9", audit.communicate(timeout=30)[1])
 
     def test_ignoring_sigchld_loses_no_status(self):
-        done = self.call("env", "--ignore-signal=CHLD", GLEANER, "audit", "false", status=25)
+        done = self.call(["env", "--ignore-signal=CHLD", GLEANER, "audit", "false"], status=25)
         self.assertIn("exited with status 1", done.stderr)
 
     def test_a_bad_output_fails_before_the_program_runs(self):
@@ -158,14 +161,16 @@ class Waiting(Case):
         self.assertIn("No space", self.gleaner("audit", "-o/dev/full", "true", status=1).stderr)
 
     def test_nothing_is_left_behind(self):
-        self.gleaner("audit", "true", status=25, TMPDIR=str(self.folder))
-        self.gleaner("audit", LIST, "plain", "kill", status=-9, TMPDIR=str(self.folder))
+        settings = {"TMPDIR": str(self.folder)}
+        self.gleaner("audit", "true", status=25, settings=settings)
+        self.gleaner("audit", LIST, "plain", "kill", status=-9, settings=settings)
         self.assertEqual(os.listdir(self.folder), [])
 
-    @unittest.skipUnless(os.geteuid() == 0, "only root can change its user")
+    @needs_root
     def test_a_program_that_drops_root_is_counted(self):
-        program = self.compile("drop", "#include <unistd.h>\nint main() { return setuid(65534); }")
-        done = self.gleaner("audit", "--format=json", program, status=25, TMPDIR="/tmp")
+        binary = self.compile("drop", "#include <unistd.h>\nint main() { return setuid(65534); }")
+        done = self.gleaner("audit", "--format=json", binary, status=25,
+                            settings={"TMPDIR": "/tmp"})
         self.assertEqual([each["program"] for each in json.loads(done.stderr)["processes"]],
                          ["drop"])
 

@@ -3,13 +3,14 @@
 import os
 import unittest
 
-from harness import SOURCE, Case
+from support.harness import Test
+from support.paths import SOURCE
 
 DEV = SOURCE / "tools" / "dev"
 RECORD = '#!/bin/sh\necho "${0##*/} $*" >>"$CALLS"\n'
 
 
-class Installing(Case):
+class Installing(Test):
     def build(self, installed, apt_status=0, status=0):
         for name in ["cmake", "rm", "systemctl"]:
             self.executable(f"bin/{name}", RECORD)
@@ -19,8 +20,8 @@ class Installing(Case):
         self.executable("bin/dpkg-query", f"#!/bin/sh\ncat <<END\n{installed}\nEND")
         calls = self.folder / "calls"
         calls.write_text("")
-        done = self.call(DEV, "build", status=status, CALLS=str(calls),
-                         PATH=f"{self.folder}/bin:{os.environ['PATH']}")
+        settings = {"CALLS": str(calls), "PATH": f"{self.folder}/bin:{os.environ['PATH']}"}
+        done = self.call([DEV, "build"], settings, status)
         return done.stderr, calls.read_text()
 
     def test_only_what_is_missing_is_named_and_installed(self):
@@ -43,7 +44,7 @@ class Installing(Case):
         self.assertNotIn("cmake -S", calls)
 
     def test_an_unknown_job_shows_the_usage(self):
-        self.assertIn("Usage:", self.call(DEV, "frobnicate", status=2).stderr)
+        self.assertIn("Usage:", self.call([DEV, "frobnicate"], status=2).stderr)
 
 
 if __name__ == "__main__":

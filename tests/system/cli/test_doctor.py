@@ -3,15 +3,17 @@
 import json
 import unittest
 
-from harness import BUILD, EMPTY_MAIN, GLEANER, PROGRAMS, Case
+from support.compiler import program
+from support.harness import Test
 
-LITTER = BUILD / "tests" / "system" / "measure" / "measure_litter"
+LITTER = program("litter.c")
+EMPTY_MAIN = "int main(void) { return 0; }"
 OWN_MALLOC = "void *malloc(unsigned long size) { static char pool[99999]; return pool; }"
 
 
-class Doctor(Case):
+class Doctor(Test):
     def findings(self, *arguments, launcher=(), status=0):
-        done = self.call(*launcher, GLEANER, "doctor", "--format=json", *arguments, status=status)
+        done = self.gleaner("doctor", "--format=json", *arguments, launcher=launcher, status=status)
         report = json.loads(done.stdout)
         self.assertEqual((report["version"], report["usable"]), (1, status == 0))
         return {each["subject"]: f"{each['status']} {each['detail']}"
@@ -21,7 +23,7 @@ class Doctor(Case):
         findings = self.findings()
         for barrier in ["mprotect", "uffd", "snapshot", "none", "optimistic"]:
             self.gleaner("run", f"--barrier={barrier}", "--min_heap=1M", "--stats=stats.json",
-                         PROGRAMS / "list")
+                         program("list.c"))
             cycles = json.loads((self.folder / "stats.json").read_text())["cycles_by_barrier"]
             self.assertEqual(findings[barrier].startswith("ok"), cycles[barrier] > 0, barrier)
 
@@ -78,25 +80,25 @@ class Doctor(Case):
         self.assertRegex(self.findings(b"missing\xff", status=1)["preload"], "^fatal .*not found")
 
     def test_malloc_in_the_program_is_fatal(self):
-        program = self.compile("own", OWN_MALLOC + EMPTY_MAIN, "-s")
-        self.assertRegex(self.findings(program, status=1)["allocator"], "^fatal .*own malloc")
+        binary = self.compile("own", OWN_MALLOC + EMPTY_MAIN, "-s")
+        self.assertRegex(self.findings(binary, status=1)["allocator"], "^fatal .*own malloc")
 
     def test_an_allocator_in_an_indirect_library_is_found(self):
         linking = ["-L.", "-Wl,--no-as-needed,-rpath,$ORIGIN,-rpath-link,."]
         self.compile("libinner.so", OWN_MALLOC, "-shared", "-fPIC")
         self.compile("libouter.so", "", "-shared", *linking, "-linner")
-        program = self.compile("program", EMPTY_MAIN, *linking, "-louter")
-        self.assertRegex(self.findings(program)["allocator"], "^warning .*libinner.so defines")
+        binary = self.compile("program", EMPTY_MAIN, *linking, "-louter")
+        self.assertRegex(self.findings(binary)["allocator"], "^warning .*libinner.so defines")
         self.compile("libinner.so", "void mallocx(void) {}", "-shared", "-fPIC")
-        self.assertRegex(self.findings(program)["allocator"], "^warning .*holds jemalloc")
+        self.assertRegex(self.findings(binary)["allocator"], "^warning .*holds jemalloc")
         (self.folder / "libinner.so").unlink()
-        self.assertRegex(self.findings(program)["libraries"], "libinner.so was not found")
+        self.assertRegex(self.findings(binary)["libraries"], "libinner.so was not found")
 
     def test_an_audit_library_is_not_run(self):
         source = '#include <fcntl.h>\nint la_version(int v) { creat("ran", 0600); return v; }'
         library = self.compile("libaudit.so", source, "-shared", "-fPIC")
-        program = self.compile("program", EMPTY_MAIN, f"-Wl,--audit,{library}")
-        self.assertRegex(self.findings(program)["libraries"], "^warning not listed")
+        binary = self.compile("program", EMPTY_MAIN, f"-Wl,--audit,{library}")
+        self.assertRegex(self.findings(binary)["libraries"], "^warning not listed")
         self.assertFalse((self.folder / "ran").exists())
 
 

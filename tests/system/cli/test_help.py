@@ -7,10 +7,11 @@ import re
 import subprocess
 import unittest
 
-from harness import GLEANER, SOURCE, Case
+from support.harness import Test
+from support.paths import GLEANER, SOURCE
 
 
-class Help(Case):
+class Help(Test):
     def commands(self):
         return re.findall(r"^  ([a-z]+) +\w", self.gleaner("--help").stdout.split("\n\n")[2], re.M)
 
@@ -20,7 +21,7 @@ class Help(Case):
     def complete(self, *words):
         script = """. <("$0" help --format=bash)
                     COMP_WORDS=(gleaner "$@") COMP_CWORD=$#; _gleaner; echo "${COMPREPLY[@]}" """
-        return self.call("bash", "-c", script, GLEANER, *words).stdout.split()
+        return self.call(["bash", "-c", script, GLEANER, *words]).stdout.split()
 
     def test_version(self):
         self.assertRegex(self.gleaner("--version").stdout, r"\Agleaner \d+\.\d+\.\d+\n\Z")
@@ -35,7 +36,8 @@ class Help(Case):
 
     def test_the_man_page_completion_and_manual_cover_every_command(self):
         self.gleaner("help", "--format=man", "-o", "gleaner.1")
-        page = self.call("man", "--warnings", "-l", "gleaner.1", LC_ALL="C", MANWIDTH="200")
+        settings = {"LC_ALL": "C", "MANWIDTH": "200"}
+        page = self.call(["man", "--warnings", "-l", "gleaner.1"], settings)
         self.assertEqual(page.stderr, "")
         manual = (SOURCE / "docs" / "commands.md").read_text()
         for command in self.commands():
@@ -72,7 +74,7 @@ class Help(Case):
         self.assertIn(b"\033[1m", self.on_terminal(TERM="xterm"))
         self.assertNotIn(b"\033", self.on_terminal(TERM="xterm", NO_COLOR="1"))
         self.assertNotIn(b"\033", self.on_terminal(TERM="dumb"))
-        self.assertNotIn("\033", self.gleaner("--help", TERM="xterm").stdout)
+        self.assertNotIn("\033", self.gleaner("--help", settings={"TERM": "xterm"}).stdout)
 
 
 if __name__ == "__main__":

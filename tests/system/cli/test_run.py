@@ -6,12 +6,16 @@ import shutil
 import signal
 import unittest
 
-from harness import EMPTY_MAIN, GLEANER, LIBRARY, Case
+from support import collector
+from support.harness import Test
+from support.paths import GLEANER, LIBRARY
+
+EMPTY_MAIN = "int main(void) { return 0; }"
 
 
-class Launching(Case):
-    def variable(self, name, *flags, **variables):
-        return self.gleaner("run", *flags, "--", "printenv", name, **variables).stdout.strip()
+class Launching(Test):
+    def variable(self, name, *flags, settings={}):
+        return self.gleaner("run", *flags, "--", "printenv", name, settings=settings).stdout.strip()
 
     def test_the_library_is_loaded(self):
         done = self.gleaner("run", "--", "cat", "/proc/self/maps")
@@ -20,7 +24,7 @@ class Launching(Case):
 
     def test_pid_input_and_arguments_are_kept(self):
         script = """echo $$; exec "$0" run sh -c 'echo $$; cat; echo "$@"' sh --help -- '' x"""
-        done = self.call("sh", "-c", script, GLEANER, stdin="input\n")
+        done = self.call(["sh", "-c", script, GLEANER], stdin="input\n")
         before, after, *rest = done.stdout.splitlines()
         self.assertEqual(before, after)
         self.assertEqual(rest, ["input", "--help --  x"])
@@ -30,17 +34,18 @@ class Launching(Case):
         self.gleaner("run", "--", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
 
     def test_other_preloads_are_kept_behind_one_gleaner(self):
-        preload = self.variable("LD_PRELOAD", LD_PRELOAD=f"libm.so.6 {LIBRARY}:libz.so.1")
+        preload = self.variable("LD_PRELOAD",
+                                settings={"LD_PRELOAD": f"libm.so.6 {LIBRARY}:libz.so.1"})
         self.assertEqual(preload, f"{LIBRARY}:libm.so.6:libz.so.1")
 
     def test_flags_come_after_the_environment(self):
         options = self.variable("GLEANER_OPTIONS", "--growth", "7", "--verify", "--min-heap=1.5g",
-                                GLEANER_OPTIONS="growth=5")
+                                settings={"GLEANER_OPTIONS": "growth=5"})
         self.assertEqual(options, "control=1:growth=5:growth=7:verify=1:min-heap=1.5g")
 
     def test_files_belong_to_the_started_process_wherever_children_go(self):
         self.gleaner("run", "--stats=a:b.json", "--", "bash", "-c", "cd /; /bin/true; exit",
-                     GLEANER_ROOT_PID="1")
+                     settings={"GLEANER_ROOT_PID": "1"})
         own, child = sorted(self.folder.iterdir())
         self.assertEqual(own.name, "a:b.json")
         self.assertEqual(json.loads(own.read_text())["program"], "bash")
@@ -64,10 +69,11 @@ class Launching(Case):
 
     def test_a_missing_library_is_an_error(self):
         alone = shutil.copy(GLEANER, self.folder)
-        self.assertIn("cannot find libgleaner.so", self.call(alone, "run", "true", status=1).stderr)
+        done = self.call([alone, "run", "true"], status=1)
+        self.assertIn("cannot find libgleaner.so", done.stderr)
 
 
-class BadUsage(Case):
+class BadUsage(Test):
     def test_each_fault_is_named_and_nothing_runs(self):
         for arguments, message in [
             (["run", "--mode=fast"], "for mode: expected park, collect, report or audit"),
@@ -89,11 +95,11 @@ class BadUsage(Case):
                 self.assertEqual(done.stdout, "")
 
     def test_a_fault_in_the_environment_says_so(self):
-        done = self.gleaner("run", "true", status=2, GLEANER_OPTIONS="barrier=fence")
+        done = self.gleaner("run", "true", status=2, settings={"GLEANER_OPTIONS": "barrier=fence"})
         self.assertIn("GLEANER_OPTIONS: bad value 'fence' for barrier", done.stderr)
 
     def test_the_bare_library_warns_once_and_runs_the_program(self):
-        done = self.call("echo", "ran", LD_PRELOAD=str(LIBRARY), GLEANER_OPTIONS="mode=x:free=y")
+        done = self.call(["echo", "ran"], collector.preload(LIBRARY, "mode=x:free=y"))
         self.assertEqual(done.stdout, "ran\n")
         self.assertRegex(done.stderr, r"\Agleaner: .*for mode: expected park.*\n\Z")
 
@@ -102,9 +108,10 @@ class BadUsage(Case):
         self.assertIn("Usage:", self.gleaner(status=2).stderr)
 
 
-class Refusals(Case):
-    def assert_refused(self, program, reason, status=2, **variables):
-        self.assertIn(reason, self.gleaner("run", "--", program, status=status, **variables).stderr)
+class Refusals(Test):
+    def assert_refused(self, program, reason, status=2, settings={}):
+        done = self.gleaner("run", "--", program, status=status, settings=settings)
+        self.assertIn(reason, done.stderr)
 
     def test_static(self):
         for flag in ["-static", "-static-pie"]:
@@ -112,7 +119,7 @@ class Refusals(Case):
         for line in [f"#!{self.folder}/static", "#!/usr/bin/env static"]:
             self.assert_refused(self.executable("script", line + "\n"),
                                 f"interpreter {self.folder}/static is statically",
-                                PATH=str(self.folder))
+                                settings={"PATH": str(self.folder)})
 
     def test_32_bit(self):
         program = self.compile("narrow", "void _start(void) {}", "-m32", "-nostdlib")
@@ -139,7 +146,7 @@ class Refusals(Case):
         self.assert_refused(self.executable("dos", "#!/bin/sh\r\n"), "carriage return", 127)
         self.assert_refused(self.executable("loop", "#!./loop\n"), "Too many levels", 126)
         self.executable("plain", "").chmod(0o644)
-        self.assert_refused("plain", "Permission denied", 126, PATH=str(self.folder))
+        self.assert_refused("plain", "Permission denied", 126, settings={"PATH": str(self.folder)})
 
     def test_damaged_files_get_a_reason(self):
         image = self.compile("static", "void _start(void) {}", "-static", "-nostdlib").read_bytes()

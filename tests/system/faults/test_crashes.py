@@ -6,7 +6,9 @@ from pathlib import Path
 
 from support import process
 from support.collector import BARRIERS, preload
-from support.preloaded import LIBRARY, PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
+from support.paths import LIBRARY
 
 SIGNALS = {
     "null": signal.SIGSEGV,
@@ -24,7 +26,7 @@ GDB = ["gdb", "-batch", "-nx", "-iex", "set debuginfod enabled off"]
 AT_THE_FAULT = r"#0 .*crash_here .*\n#1 .* main "
 
 
-class Crashes(PreloadedTest):
+class Crashes(Test):
     def setUp(self):
         self.crash = program("crash.c")
 
@@ -32,8 +34,7 @@ class Crashes(PreloadedTest):
         for barrier in BARRIERS:
             for way, number in SIGNALS.items():
                 with self.subTest(way, barrier=barrier):
-                    run = process.run([self.crash, way], preload(LIBRARY, f"barrier={barrier}"))
-                    self.assertEqual(run.code, -number, run.ending())
+                    self.call([self.crash, way], preload(LIBRARY, f"barrier={barrier}"), -number)
 
     def test_core_shows_the_faulting_line(self):
         if Path("/proc/sys/kernel/core_pattern").read_text().startswith(("|", "/", "@")):
@@ -44,15 +45,15 @@ class Crashes(PreloadedTest):
         if "prlimit" in run.stderr:
             self.skipTest("cores are forbidden here")
         (core,) = folder.iterdir()
-        shown = self.succeed([*GDB, "-ex", "backtrace", self.crash, core], {})
-        self.assertRegex(shown.stdout.decode(), AT_THE_FAULT)
+        shown = self.call([*GDB, "-ex", "backtrace", self.crash, core])
+        self.assertRegex(shown.stdout, AT_THE_FAULT)
 
     def debug(self, barrier, passed_signals, *then):
         settings = preload(LIBRARY, f"barrier={barrier}")
         script = [f"set environment {key} {value}" for key, value in settings.items()]
         script += ["set startup-with-shell off", f"handle {passed_signals} nostop noprint pass"]
         steps = [word for step in [*script, "run", *then] for word in ("-ex", step)]
-        return self.succeed([*GDB, *steps, "--args", self.crash, "null"], {}).stdout.decode()
+        return self.call([*GDB, *steps, "--args", self.crash, "null"]).stdout
 
     def test_gdb_stops_at_the_fault(self):
         for barrier in "uffd", "none":

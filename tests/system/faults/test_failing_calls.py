@@ -9,7 +9,8 @@ import unittest
 
 from support import process
 from support.collector import BARRIERS
-from support.preloaded import PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
 
 SYSCALLS = {"mmap": 9, "mprotect": 10, "ioctl": 16, "pwrite64": 18, "madvise": 28, "clone": 56}
 SYSCALLS |= {"fdatasync": 75, "ftruncate": 77, "fstatfs": 138, "fadvise64": 221}
@@ -23,7 +24,6 @@ STORE_FAULTS = [
 ]
 FOR_EVER = 10**9
 LEAK_MIB = 48
-EXIT_SKIP = 77
 
 
 def spread(calls):
@@ -31,22 +31,17 @@ def spread(calls):
     return [point for point in (1, 2, 3, 4, 5, 6, 8, 11, 16, 24, 40, 80, 200) if point <= calls]
 
 
-class Injecting(PreloadedTest):
+class Injecting(Test):
     options = ""
     arguments: list[str] = []
 
     def inject(self, barrier, call, error, first, count):
         """Returns the run and how many such calls it made."""
         self.recording = self.recorded(f"{self.options}:barrier={barrier}:min_heap=4M")
-        run = process.run(
-            [program("fail_calls.c"), *map(str, (SYSCALLS[call], error, first, count))]
-            + [f"{key}={value}" for key, value in self.recording.settings.items()]
-            + [program("survive.c"), str(LEAK_MIB), *self.arguments],
-            timeout_s=30,
-        )
-        if run.code == EXIT_SKIP:
-            self.skipTest("ptrace is not allowed here")
-        self.assertEqual(run.code, 0, f"{run.ending()}\n{run.stderr}")
+        injector = [program("fail_calls.c"), SYSCALLS[call], error, first, count]
+        victim = [program("survive.c"), LEAK_MIB, *self.arguments]
+        command = [*injector, *process.assignments(self.recording.settings), *victim]
+        run = self.call(command, may_skip=True, timeout_s=30)
         return run, int(re.search(r"calls: (\d+)", run.stderr)[1])
 
     def fail_at_each_point(self, barrier, call, error, counts, judge=None):

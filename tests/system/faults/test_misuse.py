@@ -1,23 +1,23 @@
 """What becomes of a program that frees wrongly, hides pointers or uses freed blocks."""
 
 import itertools
-import os
 import unittest
 
-from support import process
 from support.collector import preload
-from support.preloaded import LIBRARY, PreloadedTest, program
+from support.compiler import program
+from support.harness import Test, needs_root
+from support.paths import LIBRARY
 
 
-class BadFree(PreloadedTest):
+class BadFree(Test):
     def check_reported_and_harmless(self, mistakes, pattern):
         for mistake in mistakes:
             with self.subTest(mistake):
                 recording = self.recorded()
-                run = self.succeed([program("bad_free.c"), mistake], recording.settings)
+                run = self.call([program("bad_free.c"), mistake], recording.settings)
                 message = self.one_message(run)
                 self.assertRegex(message, pattern)
-                self.assertIn(run.stdout.decode().split()[-1], message)
+                self.assertIn(run.stdout.split()[-1], message)
                 self.assertEqual(recording.total("bad_frees"), 1)
                 self.assertGreater(recording.total("reclaimed_bytes"), 0)
 
@@ -32,10 +32,10 @@ class BadFree(PreloadedTest):
         )
 
 
-class Tripwire(PreloadedTest):
+class Tripwire(Test):
     def test_freeing_a_reclaimed_block_ends_reclaiming(self):
         recording = self.recorded("mode=collect")
-        run = self.succeed([program("hidden_pointer.c")], recording.settings)
+        run = self.call([program("hidden_pointer.c")], recording.settings)
         self.assertIn("reclaim", self.one_message(run))
         (summary,) = recording.summaries()
         self.assertIsNotNone(summary["halted"])
@@ -44,7 +44,7 @@ class Tripwire(PreloadedTest):
 
     def test_freeing_a_parked_block_is_counted_and_parking_goes_on(self):
         recording = self.recorded()
-        run = self.succeed([program("hidden_pointer.c")], recording.settings)
+        run = self.call([program("hidden_pointer.c")], recording.settings)
         self.assertEqual(run.stderr, "")
         (summary,) = recording.summaries()
         self.assertIsNone(summary["halted"])
@@ -54,29 +54,28 @@ class Tripwire(PreloadedTest):
 
     def test_audit_counts_the_same_mistake(self):
         recording = self.recorded("mode=audit")
-        self.succeed([program("hidden_pointer.c")], recording.settings)
+        self.call([program("hidden_pointer.c")], recording.settings)
         self.assertGreater(recording.total("false_verdicts"), 0)
         self.assertEqual(recording.total("false_verdicts"), recording.total("parked_uses"))
 
-    @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    @needs_root
     def test_audit_goes_on_counting_after_root_is_dropped(self):
         recording = self.recorded("mode=audit")
-        self.succeed([program("hidden_pointer.c"), "drop-root"], recording.settings)
+        self.call([program("hidden_pointer.c"), "drop-root"], recording.settings)
         self.assertGreater(recording.total("false_verdicts"), 0)
 
 
-class FreeModes(PreloadedTest):
+class FreeModes(Test):
     def test_freed_blocks_last_while_reachable_and_memory_stays_bounded(self):
         for mode, free in itertools.product(("park", "collect"), ("quarantine", "ignore")):
             with self.subTest(mode, free=free):
                 recording = self.recorded(f"mode={mode}:free={free}")
-                run = self.succeed([program("use_after_free.c")], recording.settings)
+                run = self.call([program("use_after_free.c")], recording.settings)
                 self.assertLess(run.peak_mib, 64)
                 self.assertIsNone(recording.summaries()[0]["halted"])
 
     def test_freed_blocks_are_reused_by_default(self):
-        run = process.run([program("use_after_free.c")], preload(LIBRARY))
-        self.assertEqual(run.code, 1)
+        run = self.call([program("use_after_free.c")], preload(LIBRARY), status=1)
         self.assertIn("canary_intact", run.stderr)
 
 

@@ -3,28 +3,24 @@
 import sys
 import unittest
 
-from support import process
-from support.preloaded import PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
 
-SKIPPED = 77
 OPTIONS = "mode=collect:verify=1:growth=off"  # Parking would hide a lost root.
 
 
-class Held(PreloadedTest):
+class Held(Test):
     barrier = "auto"
 
     def try_each(self, source, barrier_applies=True):
         self.require_barrier(self.barrier)
         binary = program(source)
-        names = self.succeed([binary], {}).stdout.decode().split()
+        names = self.call([binary]).stdout.split()
         self.assertTrue(names)
         for name in names:
             with self.subTest(name):
                 recording = self.recorded(f"{OPTIONS}:barrier={self.barrier}")
-                run = process.run([binary, name], recording.settings, timeout_s=60)
-                if run.code == SKIPPED:
-                    self.skipTest(run.stderr.strip())
-                self.assertEqual(run.code, 0, f"{run.ending()}\n{run.stderr[-2000:]}")
+                self.call([binary, name], recording.settings, may_skip=True, timeout_s=60)
                 if barrier_applies and not name.endswith("in_jail"):  # which hides the stats
                     self.assertIsNone(recording.barrier_fault(self.barrier))
 

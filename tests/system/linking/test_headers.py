@@ -1,31 +1,29 @@
 """The library and the command compile with the headers of older systems."""
 
-import subprocess
 import unittest
 
 from support import compiler, glibcs
-from support.preloaded import BUILD, TESTS
+from support.harness import Test
+from support.paths import BUILD, SOURCE
 
-ROOT = TESTS.parent
 OTHER_PROJECTS = ["libelf.h", "gelf.h", "dwarf.h", "elfutils", "jansson*.h", "zlib.h", "zconf.h",
                   "protobuf-c", "libiberty", "libunwind*.h"]
 DEFINES = ["-D_GNU_SOURCE", '-DGLEANER_VERSION=""', '-DGLEANER_LIBDIR_FROM_BINDIR=""']
 
 
-class Headers(unittest.TestCase):
+class Headers(Test):
     def compile_with(self, version):
         try:
             sysroot = glibcs.sysroot(version)
         except glibcs.Unavailable as error:
             self.skipTest(str(error))
         sources = [path for part in ("scan", "preload", "tools")
-                   for path in (ROOT / part).rglob("*.c")]
-        done = subprocess.run(
+                   for path in (SOURCE / part).rglob("*.c")]
+        self.call(
             [*compiler.COMPILERS[".c"], "-fsyntax-only", "-Wall", "-Wextra", "-Werror", *DEFINES,
              f"--sysroot={sysroot}", f"-idirafter{glibcs.headers('headers', *OTHER_PROJECTS)}",
-             f"-I{ROOT}", f"-isystem{BUILD}/generated", *sources],
-            capture_output=True, text=True)
-        self.assertEqual(done.returncode, 0, done.stderr[:4000])
+             f"-I{SOURCE}", f"-isystem{BUILD}/generated", *sources],
+            timeout_s=800)
 
     def test_2_28(self):
         self.compile_with("2.28")

@@ -1,43 +1,24 @@
 """The page of `gleaner pauses --format=html`, in headless Chromium."""
 
-import html
 import json
-import os
-import re
-import shutil
 import unittest
 
-from common import HOSTILE_NAME, LITTER, Case, fixture
-from support import process
+from measurements import HOSTILE_NAME, LITTER, MeasureTest, fixture
+from support import browser
 
-PROBE = """<script>
-const all = selector => [...document.querySelectorAll(selector)];
-const count = selector => all(selector).length;
-const texts = selector => all(selector).map(node => node.textContent);
+PROBE = """
 const seen = {};
 %s
 seen.broken = count("svg") > 0 && /NaN|Infinity|undefined/.test(all("main")[0].innerHTML);
-document.body.append(Object.assign(document.createElement("output"),
-                                   { textContent: JSON.stringify(seen) }));
-</script>"""
+return seen;
+"""
 
 
-@unittest.skipUnless(shutil.which("chromium"), "needs chromium on PATH")
-class Page(Case):
+@browser.needed
+class Page(MeasureTest):
     def look(self, document, script):
         """Runs `script` on the page and returns what it put in `seen`."""
-        page = self.folder / "page.html"
-        page.write_text(self.render(document, "html") + PROBE % script)
-        browser = ["chromium", "--headless", "--disable-gpu", "--dump-dom"]
-        browser += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        browser += ["--no-first-run", "--disable-component-update", "--disable-sync"]
-        browser += ["--no-sandbox"] if os.geteuid() == 0 else []
-        browser += ["--enable-logging=stderr", f"--user-data-dir={self.folder}/profile"]
-        finished = process.run([*browser, page.as_uri()], timeout_s=100)
-        # Script errors and refused requests both end up on the console.
-        self.assertNotIn(":CONSOLE", finished.stderr)
-        seen = json.loads(html.unescape(re.search("<output>(.*)</output>",
-                                                  finished.stdout.decode())[1]))
+        seen = browser.evaluate(self.render(document, "html"), PROBE % script)
         self.assertFalse(seen.pop("broken"))
         return seen
 

@@ -8,16 +8,17 @@ import signal
 import unittest
 
 import witness
-from common import HOSTILE_NAME, LITTER, Case
+from measurements import HOSTILE_NAME, LITTER, MeasureTest
 from support import collector
+from support.compiler import program
 
-SCRIBBLE = LITTER.with_name("measure_scribble")
+SCRIBBLE = program("scribble.c")
 LEAKER = [LITTER, "64", "leak", "cycles"]
 
 
-class Pauses(Case):
-    def measure(self, *arguments, code=0):
-        self.gleaner("pauses", "--format=json", "-o", "out.json", *arguments, code=code)
+class Pauses(MeasureTest):
+    def measure(self, *arguments, status=0):
+        self.gleaner("pauses", "--format=json", "-o", "out.json", *arguments, status=status)
         return json.loads((self.folder / "out.json").read_text())
 
     def assert_figures_match_the_events(self, report):
@@ -99,7 +100,7 @@ class Pauses(Case):
 
     def test_children_are_pooled(self):
         script = '"$@" & "$@"; wait; exit 7'
-        report = self.measure("--", "sh", "-c", script, "sh", *LEAKER, code=7)
+        report = self.measure("--", "sh", "-c", script, "sh", *LEAKER, status=7)
         self.assertEqual((report["process_count"], report["exit_status"]), (3, 7))
         shell, *children = (process["stats"] for process in report["processes"])
         self.assertEqual(shell["cycles"], 0)
@@ -120,7 +121,7 @@ class Pauses(Case):
 
     def test_text_leaves_stdout_to_the_program(self):
         finished = self.gleaner("pauses", "--", *LEAKER)
-        self.assertEqual(finished.stdout, b"done\n")
+        self.assertEqual(finished.stdout, "done\n")
         self.assertRegex(finished.stderr, r"(?s)p99\.9.*time to stop.*#+\n.*utilisation")
         self.assertNotIn("\x1b", finished.stderr)
 
@@ -134,11 +135,11 @@ class Pauses(Case):
                 self.assertEqual(cycle[0]["trigger"], "growth")
 
     def test_a_killed_program_is_not_reported_as_pause_free(self):
-        finished = self.gleaner("pauses", "sh", "-c", "kill -9 $$", code=-signal.SIGKILL)
+        finished = self.gleaner("pauses", "sh", "-c", "kill -9 $$", status=-signal.SIGKILL)
         self.assertRegex(finished.stderr, r"^gleaner: process \d+ left no record: a signal.*\n$")
 
     def test_a_terminated_program_is_measured(self):
-        report = self.measure("sh", "-c", "kill -TERM $$", code=-signal.SIGTERM)
+        report = self.measure("sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
         self.assertEqual((report["program"], report["exit_status"]), ("sh", 143))
 
     def test_any_program_name_survives(self):
@@ -175,14 +176,14 @@ class Pauses(Case):
     def test_compare_takes_a_list_and_shows_what_glibc_keeps(self):
         finished = self.gleaner("pauses", "--compare=growth=50,off", "--mode=collect", "--",
                                 LITTER, "200", "leak")
-        self.assertEqual(finished.stdout, b"")
+        self.assertEqual(finished.stdout, "")
         peaks = dict(re.findall(r"^(\S+) .*x +([\d.]+) MiB", finished.stderr, re.MULTILINE))
         self.assertEqual([(name, float(mib) > 200) for name, mib in peaks.items()],
                          [("glibc", True), ("growth=50", False), ("growth=off", True)])
 
     def test_compare_fails_when_a_run_ends_differently(self):
         script = 'test -z "$GLEANER_OPTIONS" || exit 3'
-        finished = self.gleaner("pauses", "--compare=barrier=none", "sh", "-c", script, code=1)
+        finished = self.gleaner("pauses", "--compare=barrier=none", "sh", "-c", script, status=1)
         self.assertIn("barrier=none: the program's exit status was 3", finished.stderr)
 
     def test_bad_arguments_are_refused_before_the_program_runs(self):
@@ -198,7 +199,7 @@ class Pauses(Case):
             (["-o", "absent/out"], 1, "cannot write absent/out"),
         ]:
             with self.subTest(flags):
-                finished = self.gleaner("pauses", *flags, "--", "touch", "ran", code=code)
+                finished = self.gleaner("pauses", *flags, "--", "touch", "ran", status=code)
                 self.assertIn(cause, finished.stderr)
                 self.assertFalse((self.folder / "ran").exists())
 

@@ -5,8 +5,9 @@ import random
 import unittest
 from collections import defaultdict
 
-from common import FIXTURES, GLEANER, HOSTILE_NAME, Case, fixture, parking
+from measurements import HOSTILE_NAME, MeasureTest, fixture, parking
 from support import process
+from support.paths import FIXTURES, GLEANER
 
 FORMATS = {
     "stats": ["text", "prometheus"],
@@ -28,7 +29,7 @@ def listing(stats):
     return {"version": 1, "kind": "processes", "processes": [stats]}
 
 
-class Saved(Case):
+class Saved(MeasureTest):
     def test_json_comes_back_unchanged(self):
         for kind in "stats", "pauses", "comparison":
             with self.subTest(kind):
@@ -51,7 +52,7 @@ class Saved(Case):
         path = self.folder / "edited.json"
         text = "\ufeff\n" + json.dumps(fixture("stats"), indent=2) + "\n\n"
         path.write_text(text, newline="\r\n")
-        self.assertEqual(self.gleaner("report", path).stdout.decode(),
+        self.assertEqual(self.gleaner("report", path).stdout,
                          self.render(fixture("stats"), "text"))
 
     def test_metrics_are_in_base_units_and_cumulative(self):
@@ -138,9 +139,9 @@ class Saved(Case):
             (broken, "trace", 'processes[1]: pauses[0]: "total_ns"'),
         ]:
             with self.subTest(cause):
-                finished = self.gleaner("report", f"--format={form}", self.save(document), code=1)
+                finished = self.gleaner("report", f"--format={form}", self.save(document), status=1)
                 self.assertIn(cause, finished.stderr)
-                self.assertEqual(finished.stdout, b"")
+                self.assertEqual(finished.stdout, "")
 
     def test_damage_gives_a_report_or_an_error_but_no_crash(self):
         dice = random.Random(1)

@@ -1,17 +1,16 @@
 #!/usr/bin/env python3
-"""Sets the stalls that hiccup feels against those that `gleaner pauses` reports, as a table.
-
-GLEANER_BUILD names a build with the tests in it.
-"""
+"""Sets the stalls that hiccup feels against those that `gleaner pauses` reports, as a table."""
 
 import json
-import os
-import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-BUILD = Path(os.environ.get("GLEANER_BUILD", Path(__file__).resolve().parents[3] / "build"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+from support import process  # noqa: E402
+from support.compiler import program, source_of  # noqa: E402
+from support.paths import GLEANER  # noqa: E402
 
 
 class Stall(NamedTuple):
@@ -22,10 +21,11 @@ class Stall(NamedTuple):
 
 def observe(flags, *arguments):
     """Returns hiccup's stalls, and the pauses and delays recorded meanwhile, on one clock."""
+    hiccup = program("hiccup.c", source_of("witness.c"), "-Wl,--wrap=clock_gettime",
+                     variant="hiccup-witnessed")
     with tempfile.NamedTemporaryFile("r") as report:
-        command = [BUILD / "gleaner", "pauses", "--mode=collect", *flags, "--format=json",
-                   "-o", report.name, "--", BUILD / "tests/system/measure/measure_witness", *arguments]
-        log = subprocess.run(command, capture_output=True, check=True, timeout=100).stderr
+        command = [GLEANER, "pauses", "--mode=collect", *flags, "--format=json", "-o", report.name]
+        log = process.run([*command, "--", hiccup, *arguments]).checked().stderr
         (events,) = json.loads(Path(report.name).read_text())["processes"]
     stalls = [Stall(*map(int, line.split())) for line in log.splitlines()]
     first, last = stalls[0].start_ns, stalls[-1].start_ns + stalls[-1].length_ns

@@ -7,13 +7,15 @@ import unittest
 
 from support import process
 from support.collector import preload
-from support.preloaded import LIBRARY, PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
+from support.paths import LIBRARY
 
 
-class SoftLimit(PreloadedTest):
+class SoftLimit(Test):
     def hiccup(self, options):
         command = [program("hiccup.c"), "128", "ring", "leak", "2"]
-        return self.succeed(command, preload(LIBRARY, options))
+        return self.call(command, preload(LIBRARY, options))
 
     def test_peak_stays_within_five_percent(self):
         run = self.hiccup("mode=collect:limit=192M")  # Its leaks lie among blocks that stay.
@@ -22,12 +24,12 @@ class SoftLimit(PreloadedTest):
 
     def test_limit_alone_starts_cycles(self):
         settings = preload(LIBRARY, "growth=off:limit=64M")
-        run = self.succeed([program("leak.c"), "256"], settings)
+        run = self.call([program("leak.c"), "256"], settings)
         self.assertLessEqual(run.peak_mib, 64 * 1.05)
 
     def test_the_limit_gives_way_to_leaks_that_cannot_be_evicted(self):
         recording = self.recorded("limit=32M:store_limit=0")
-        self.succeed([program("leak.c"), "256"], recording.settings)
+        self.call([program("leak.c"), "256"], recording.settings)
         self.assertLess(recording.total("cycles"), 30)
 
     def test_live_data_over_the_limit_is_said_once_and_the_program_goes_on(self):
@@ -36,15 +38,15 @@ class SoftLimit(PreloadedTest):
         self.assertGreater(json.loads(run.stdout)["ops_per_s"], 0)
 
 
-class Pacing(PreloadedTest):
+class Pacing(Test):
     def test_a_steady_heap_of_short_lived_blocks_stops_cycling(self):
         recording = self.recorded()
-        self.succeed([program("allocator.c"), "large", "2"], recording.settings)
+        self.call([program("allocator.c"), "large", "2"], recording.settings)
         self.assertLessEqual(recording.total("cycles"), 8)
 
     def test_a_heap_that_is_filled_and_emptied_over_and_over_seldom_cycles(self):
         recording = self.recorded()
-        self.succeed([program("refill.c"), "200"], recording.settings)
+        self.call([program("refill.c"), "200"], recording.settings)
         self.assertLess(recording.total("cycles"), 50)
 
     def test_the_goal_follows_a_heap_that_the_program_empties(self):
@@ -58,11 +60,11 @@ class Pacing(PreloadedTest):
         ):
             with self.subTest(options=options, block_kib=block_kib, way=way):
                 command = [program("shrink.c"), str(block_kib), way]
-                run = self.succeed(command, preload(LIBRARY, options))
+                run = self.call(command, preload(LIBRARY, options))
                 self.assertLess(int(run.stdout), 64)
 
 
-class Idle(PreloadedTest):
+class Idle(Test):
     def test_sleeping_process_shrinks(self):
         settings = preload(LIBRARY, "growth=off:period=1s")
         command = process.with_settings(settings, [program("leak.c"), "500", "wait"])
@@ -74,12 +76,12 @@ class Idle(PreloadedTest):
             self.assertTrue(0 < process.resident_mib(child.pid) < 50)
 
 
-class HardLimit(PreloadedTest):
+class HardLimit(Test):
     def confined(self, limit, command):
         # Only reuse makes room: parked blocks keep their addresses, which these limits count.
         settings = preload(LIBRARY, "mode=collect:growth=off:period=off")
         confine = ["prlimit", f"--{limit}={256 << 20}"]
-        return self.succeed(confine + process.with_settings(settings, command), {})
+        return self.call(confine + process.with_settings(settings, command))
 
     def test_a_cycle_runs_before_malloc_refuses(self):
         for limit in "as", "data":

@@ -5,29 +5,24 @@ CI runs the class Short, with a fifth of the input.
 
 import unittest
 
-from support import process
+from support import process, workloads
 from support.collector import preload
-from support.preloaded import LIBRARY, TESTS, PreloadedTest
+from support.harness import Test
+from support.paths import LIBRARY
 
-ROUNDS = {"jq": 2_000_000, "bash-eval": 300_000, "bash-read": 500_000}
 PEAK_MIB = 24
 NOISE_MIB = 2
 
 
-class Long(PreloadedTest):
+class Long(Test):
     divisor = 1
 
     def leak(self, name, rounds, settings):
-        launcher = process.with_settings(settings, [])
-        run = self.succeed([TESTS / "support/programs/leaks", name, str(rounds), *launcher], {})
-        expected = b"null\n" * rounds if name == "jq" else b"%d\n" % rounds
-        self.assertTrue(run.stdout == expected, f"wrong output, from {run.stdout[:60]!r}")
-        self.assertEqual(run.stderr, "")
-        return run
+        return workloads.leak(name, rounds, process.with_settings(settings, []))
 
     def test_mprotect_cycles_complete(self):
         self.require_barrier("mprotect")
-        for name, rounds in ROUNDS.items():
+        for name, rounds in workloads.LEAK_ROUNDS.items():
             with self.subTest(name):
                 # A later release may have mended its leak, so cycles are also forced by time.
                 recording = self.recorded("barrier=mprotect:verify=1:period=100ms")
@@ -39,7 +34,7 @@ class Long(PreloadedTest):
             for options in "", "barrier=mprotect":
                 with self.subTest(name, options=options):
                     settings = preload(LIBRARY, options)
-                    rounds = ROUNDS[name] // self.divisor
+                    rounds = workloads.LEAK_ROUNDS[name] // self.divisor
                     once = self.leak(name, rounds, settings).peak_mib
                     twice = self.leak(name, 2 * rounds, settings).peak_mib
                     self.assertLessEqual(max(once, twice), PEAK_MIB)

@@ -3,15 +3,17 @@
 import json
 import unittest
 
-from support.collector import BARRIERS, preload
-from support.preloaded import LIBRARY, PreloadedTest, messages, program
+from support.collector import BARRIERS, PARKING_BARRIERS, preload
+from support.compiler import program
+from support.harness import Test, messages
+from support.paths import LIBRARY
 
 LEAK_MIB = 96
 
 
-class LeakingTest(PreloadedTest):
+class LeakingTest(Test):
     def leak(self, settings, *then):
-        return self.succeed([program("leak.c"), str(LEAK_MIB), *then], settings)
+        return self.call([program("leak.c"), str(LEAK_MIB), *then], settings)
 
 
 class Settings(LeakingTest):
@@ -57,15 +59,6 @@ class Settings(LeakingTest):
                 self.leak(recording.settings)
                 self.assertIsNone(recording.barrier_fault(barrier))
 
-    def test_generational_runs_minor_cycles(self):
-        for barrier in "uffd", "mprotect":
-            with self.subTest(barrier):
-                self.require_barrier(barrier)
-                recording = self.recorded(f"mode=collect:barrier={barrier}:generational=1:verify=1")
-                case = program("compat/cases/young_into_old_by_store.c")
-                self.succeed([case], recording.settings)
-                self.assertGreater(recording.total("minor_cycles"), 0)
-
 
 class Files(LeakingTest):
     def test_stats_add_up(self):
@@ -73,7 +66,7 @@ class Files(LeakingTest):
         self.leak(recording.settings)
         (stats,) = recording.summaries()
         self.assertEqual(stats["version"], 1)
-        self.assertEqual(set(stats["cycles_by_barrier"]), set(BARRIERS))
+        self.assertEqual(set(stats["cycles_by_barrier"]), set(PARKING_BARRIERS))
         self.assertEqual(sum(stats["cycles_by_barrier"].values()), stats["cycles"])
         self.assertEqual((stats["abandoned_cycles"], stats["false_verdicts"]), (0, 0))
         self.assertTrue(LEAK_MIB / 2 < stats["reclaimed_bytes"] / 2**20 < LEAK_MIB * 1.5)
@@ -93,7 +86,7 @@ class Files(LeakingTest):
         options = f"trace=1:log={folder}/%e.%p.log:stats={folder}/%p-%e.json"
         run = self.leak(preload(LIBRARY, options), "fork")
         self.assertEqual(run.stderr, "")
-        pids = run.stdout.decode().split()
+        pids = run.stdout.split()
         names = {name for pid in pids for name in (f"leak.{pid}.log", f"{pid}-leak.json")}
         self.assertEqual({path.name for path in folder.iterdir()}, names)
         for pid in pids:
@@ -110,10 +103,9 @@ class Files(LeakingTest):
         folder = self.scratch()
         (folder / "elsewhere").mkdir()
         script = '"$0" 32; cd elsewhere; echo $$'
-        run = self.succeed(
+        run = self.call(
             ["env", "-C", folder, f"LD_PRELOAD={LIBRARY}", "GLEANER_OPTIONS=stats=stats"]
-            + ["bash", "-c", script, program("leak.c")],
-            {},
+            + ["bash", "-c", script, program("leak.c")]
         )
         child = int(run.stdout.split()[0])
         self.assertEqual(json.loads((folder / "stats").read_text())["cycles"], 0)

@@ -1,6 +1,5 @@
 """Drives puppet.c, which hides groups of blocks and checks them on command."""
 
-import contextlib
 import select
 import subprocess
 import tempfile
@@ -8,27 +7,24 @@ from pathlib import Path
 
 import stores
 from support import collector, process
-from support.preloaded import LIBRARY, PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
 
 PATIENCE_S = 60
 MOST = 90  # percent; a stale word or a thread's cache may keep a span in memory
 
 
-class PuppetTest(PreloadedTest):
+class PuppetTest(Test):
     def setUp(self):
         self.store = self.disk_folder()
 
-    def start(self, options="", launcher=()):
-        stack = contextlib.ExitStack()
-        self.addCleanup(stack.close)
-        self.recording = stack.enter_context(
-            collector.recorded(LIBRARY, collector.join_options(f"store={self.store}", options))
-        )
-        self.log = stack.enter_context(tempfile.TemporaryFile("a+"))
+    def launch(self, options="", launcher=()):
+        self.recording = self.recorded(collector.join_options(f"store={self.store}", options))
+        self.log = self.enterContext(tempfile.TemporaryFile("a+"))
         command = process.with_settings(self.recording.settings, [program("puppet.c")])
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        self.child = stack.enter_context(
-            process.started([*map(str, launcher), *command], stderr=self.log, **pipes)
+        self.child = self.enterContext(
+            process.started([*launcher, *command], stderr=self.log, **pipes)
         )
 
     def logged(self):

@@ -8,19 +8,20 @@ import unittest
 
 from puppet import MOST, PuppetTest
 from support.collector import PARKING_BARRIERS
-from support.preloaded import PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
 
 DEEDS = """read write system_calls malloc_usable_size grow shrink free free_untouched
     MADV_DONTNEED MADV_FREE MADV_WIPEONFORK mprotect mlock""".split()
 MIB = 2**20
 
 
-class Long(PreloadedTest):
+class Long(Test):
     ways = list(itertools.product(DEEDS, PARKING_BARRIERS))
 
     def do(self, deed, options=""):
         recording = self.recorded(options)
-        run = self.succeed([program("blocks.c"), deed], recording.settings)
+        run = self.call([program("blocks.c"), deed], recording.settings)
         self.assertEqual(run.stderr, "")
         self.assertGreaterEqual(int(run.stdout), MOST, "percent evicted")
         self.assertEqual(recording.total("false_verdicts") + recording.total("bad_frees"), 0)
@@ -29,7 +30,7 @@ class Long(PreloadedTest):
     def test_glibc_keeps_the_same_promises(self):
         for deed in DEEDS:
             with self.subTest(deed):
-                self.succeed([program("blocks.c"), deed], {})
+                self.call([program("blocks.c"), deed])
 
     def test_each_works_and_is_counted(self):
         for deed, barrier in self.ways:
@@ -41,7 +42,7 @@ class Long(PreloadedTest):
         for deed in "MADV_DONTNEED", "protected_MADV_DONTNEED", "MADV_FREE":
             with self.subTest(deed):
                 command = [program("blocks.c"), deed, "shared"]
-                self.succeed(command, self.recorded().settings)
+                self.call(command, self.recorded().settings)
 
     def test_locking_all_memory_is_no_use(self):
         self.assertEqual(self.do("mlockall"), 0)
@@ -59,7 +60,7 @@ class Short(Long):
 
 class Policy(PuppetTest):
     def test_what_is_used_again_and_again_stops_being_evicted(self):
-        self.start()
+        self.launch()
         self.park(0)
         evicted = [self.tell("check 0", "leak", "collect", "evicted 0") for _ in range(40)]
         self.assertLessEqual(sum(evicted[20:]), 100, f"percent evicted in each round: {evicted}")
@@ -68,7 +69,7 @@ class Policy(PuppetTest):
     def test_only_what_was_freed_is_reused(self):
         for policy in "quarantine", "ignore":
             with self.subTest(policy):
-                self.start(f"free={policy}")
+                self.launch(f"free={policy}")
                 self.park(0)
                 self.assertLess(self.tell("hide 1", "recycle"), 64, "MiB of addresses")
                 self.tell("collect", "check 0", "check 1")

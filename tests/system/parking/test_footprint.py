@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import stores
-from support import process
+from support import process, workloads
 from support.collector import preload
-from support.preloaded import LIBRARY, TESTS, PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
+from support.paths import LIBRARY
 
 MIB = 2**20
 PEAK_MIB = 32
@@ -35,17 +37,9 @@ def footprint(pid, store):
     return Footprint(resident + tables + cached, mappings)
 
 
-class Long(PreloadedTest):
-    rounds = {"jq": 2_000_000, "bash-eval": 300_000, "bash-read": 500_000}
+class Long(Test):
+    rounds = workloads.LEAK_ROUNDS
     wrapped_sizes = [16, 32, 200, 1024]
-
-    def leak(self, name, rounds, launcher=()):
-        command = [TESTS / "support/programs/leaks", name, str(rounds), *launcher]
-        run = process.run(command, timeout_s=600).checked()
-        expected = b"null\n" * rounds if name == "jq" else b"%d\n" % rounds
-        self.assertTrue(run.stdout == expected, f"wrong output, from {run.stdout[:60]!r}")
-        self.assertEqual(run.stderr, "")
-        return run
 
     def watch(self, name, rounds):
         """The footprint towards the end of a run. A median leaves out a batch being written."""
@@ -54,7 +48,7 @@ class Long(PreloadedTest):
         launcher += process.with_settings(preload(LIBRARY, f"store={store}"), [])
         samples = []
         with ThreadPoolExecutor(1) as pool:
-            job = pool.submit(self.leak, name, rounds, launcher)
+            job = pool.submit(workloads.leak, name, rounds, launcher)
             while wait([job], 0.02).not_done:
                 # It may not have started yet, or have just ended.
                 with contextlib.suppress(FileNotFoundError, ProcessLookupError, ValueError):
@@ -65,7 +59,8 @@ class Long(PreloadedTest):
     def test_ten_times_the_input_costs_little_more(self):
         for name, rounds in self.rounds.items():
             with self.subTest(name):
-                leaked = (self.leak(name, rounds).peak_mib - self.leak(name, 1).peak_mib) * MIB
+                whole, bare = workloads.leak(name, rounds), workloads.leak(name, 1)
+                leaked = (whole.peak_mib - bare.peak_mib) * MIB
                 if leaked < 8 * MIB:
                     self.skipTest("this release has mended its leak")
                 once, tenfold = self.watch(name, rounds), self.watch(name, 10 * rounds)
@@ -77,7 +72,7 @@ class Long(PreloadedTest):
         for size in self.wrapped_sizes:
             with self.subTest(size=size):
                 command = [program("shared_wrapper.c"), str(size), str(WRAPPED_MIB)]
-                kept = int(self.succeed(command, preload(LIBRARY)).stdout)
+                kept = int(self.call(command, preload(LIBRARY)).stdout)
                 self.assertLessEqual(kept, 0.1 * WRAPPED_MIB * MIB)
 
 

@@ -6,11 +6,12 @@ CI runs the class Short, which runs each program in one way and audits two.
 import itertools
 import unittest
 
-from support import process
 from support.collector import PARKING_BARRIERS, preload
-from support.preloaded import BUILD, LIBRARY, TESTS, PreloadedTest, program
+from support.compiler import program, source_of
+from support.harness import Test
+from support.paths import LIBRARY
 
-HIDDEN = TESTS / "support/programs/hidden"
+HIDDEN = source_of("hidden")
 CASES = sorted(path.name for path in HIDDEN.glob("*.c"))
 EAGER = "min_heap=1M:growth=10:period=50ms"
 MAX_RSS_MIB = 128
@@ -18,7 +19,7 @@ EXIT_UNSAFE = 24
 FONTS = ["Sans", "Serif", "Monospace", "Sans Bold", "Serif Italic"]
 
 
-class Long(PreloadedTest):
+class Long(Test):
     audited = CASES
 
     def runs(self, names):
@@ -37,18 +38,18 @@ class Long(PreloadedTest):
             for i in range(600)
         )
         text.write_text("".join(spans), encoding="utf-8")
-        self.succeed(["pango-view", "-q", "--markup", "-o", image, text], settings)
+        self.call(["pango-view", "-q", "--markup", "-o", image, text], settings)
         return image.read_bytes()
 
     def swipl(self, settings):
         command = ["swipl", "-q", "-g", "main", "-t", "halt", HIDDEN / "facts.pl"]
-        return self.succeed(command, settings).stdout
+        return self.call(command, settings).stdout
 
     def test_cases_pass(self):
         for case, barrier, options in self.runs(CASES):
             with self.subTest(case, barrier=barrier, options=options):
                 command = [program(f"hidden/{case}")]
-                run = self.succeed(command, self.settings(barrier, options))
+                run = self.call(command, self.settings(barrier, options))
                 self.assertEqual(run.stderr, "")
                 self.assertLess(run.peak_mib, MAX_RSS_MIB)
 
@@ -62,9 +63,7 @@ class Long(PreloadedTest):
     def test_cases_fail_an_audit(self):
         for case in self.audited:
             with self.subTest(case):
-                command = [BUILD / "gleaner", "audit", "--", program(f"hidden/{case}")]
-                run = process.run(command)
-                self.assertEqual(run.code, EXIT_UNSAFE, run.stderr[-2000:])
+                self.gleaner("audit", "--", program(f"hidden/{case}"), status=EXIT_UNSAFE)
 
 
 class Short(Long):

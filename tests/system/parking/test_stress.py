@@ -5,25 +5,23 @@ CI runs the class Short.
 
 import unittest
 
-from support import collector, process
-from support.preloaded import BUILD, PreloadedTest, program
+from support import collector
+from support.compiler import program
+from support.harness import Test
+from support.paths import BUILD
 
 RASH_LIBRARY = BUILD / "tests" / "libgleaner-rash.so"
 # Asynchronous I/O changes how every eviction and barrier works, so it gets runs of its own.
 MIXES = ["memory fork sleep direct", "memory aio io_uring"]
-EXIT_SKIP = 77
 
 
-class Long(PreloadedTest):
+class Long(Test):
     cycles = 1000
     mixes = [*MIXES, "memory", "sleep", "direct", "aio", "io_uring"]
 
     def stress(self, mix, cycles, settings):
         command = [program("stress.c"), str(cycles), *mix.split()]
-        run = process.run(command, settings, self.disk_folder())
-        if run.code == EXIT_SKIP:
-            self.skipTest(run.stderr)
-        self.assertEqual(run.code, 0, f"{run.ending()}\n{run.stderr[-2000:]}")
+        self.call(command, settings, may_skip=True, cwd=self.disk_folder())
 
     def test_the_program_is_right_under_glibc(self):
         self.stress("memory fork sleep direct aio io_uring", 0, {})

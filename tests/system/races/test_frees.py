@@ -2,16 +2,17 @@
 
 import unittest
 
-from support.preloaded import PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
 
 SIZES = 20000, 150000
 
 
-class FreeRaces(PreloadedTest):
+class FreeRaces(Test):
     def race(self, size, options, settings):
         recording = self.recorded(options)
         command = [program("free_races.c"), str(size)]
-        self.assertEqual(self.succeed(command, recording.settings | settings).stderr, "")
+        self.assertEqual(self.call(command, recording.settings | settings).stderr, "")
         self.assertEqual((recording.total("false_verdicts"), recording.total("bad_frees")), (0, 0))
         return recording
 

@@ -3,48 +3,46 @@
 CI runs the classes without Long in their names, which leave out paths that others overlap.
 """
 
+import functools
 import re
-import subprocess
 import unittest
 
 from support import process
 from support.collector import BARRIERS
-from support.preloaded import BUILD, LIBRARY, PreloadedTest
+from support.harness import Test
+from support.paths import BUILD, LIBRARY
 
-SKIPPED = 77
 FEWEST_STEPS = 10
 
 
+@functools.cache
 def offset_of_locals():
-    symbols = subprocess.run(["nm", LIBRARY], check=True, capture_output=True, text=True).stdout
+    symbols = process.output(["nm", LIBRARY])
     return "0x" + re.search(r"^(\w+) \w gl_local$", symbols, re.MULTILINE)[1]
 
 
-class SteppingTest(PreloadedTest):
+class SteppingTest(Test):
     program = ""
 
     def setUp(self):
-        self.binary = BUILD / "tests" / "system" / self.program
-        self.names = self.succeed([self.binary], {}).stdout.decode().split()
+        self.binary = BUILD / "tests/system/races" / self.program
+        self.names = self.call([self.binary]).stdout.split()
 
     def matching(self, pattern):
         names = [name for name in self.names if re.fullmatch(pattern, name)]
         self.assertTrue(names, pattern)
         return names
 
-    def step(self, name, options, cycles=1):
+    def step(self, name, options, cycles=1, status=0):
         recording = self.recorded(f"growth=off:period=off:{options}")
         command = [self.binary, name, str(cycles), offset_of_locals()]
-        run = process.run(command, recording.settings)
-        if run.code == SKIPPED:
-            self.skipTest(run.stderr.strip())
-        return run, recording
+        return self.call(command, recording.settings, status, may_skip=True), recording
 
     def check_harmless(self, pattern, options, cycles=1):
         for name in self.matching(pattern):
             with self.subTest(name, options=options, cycles=cycles):
                 run, recording = self.step(name, options, cycles)
-                self.assertEqual((run.code, run.stderr), (0, ""), run.stderr)
+                self.assertEqual(run.stderr, "")
                 self.assertGreaterEqual(int(run.stdout), FEWEST_STEPS)
                 self.assertGreaterEqual(recording.total("cycles"), cycles * int(run.stdout))
                 self.assertEqual(recording.total("false_verdicts"), 0)
@@ -59,8 +57,7 @@ class Held(SteppingTest):
     def test_a_pointer_that_is_gone_for_one_instruction_is_missed(self):
         for name in self.matching("control-.*"):
             with self.subTest(name):
-                run, _ = self.step(name, "mode=collect")
-                self.assertEqual(run.code, 1, run.ending())
+                run, _ = self.step(name, "mode=collect", status=1)
                 self.assertIn("looked unreachable and was reclaimed", run.stderr)
 
     def test_plain_blocks(self):

@@ -1,7 +1,3 @@
-foreach(suite client commands formats live parking readers stacks symbols)
-  gleaner_add_python_test(report.${suite} test_${suite}.py 180)
-endforeach()
-
 # The readers and writers again, with sanitizers. What else they need comes from gleaner_tools.
 set(tools ${PROJECT_SOURCE_DIR}/tools)
 file(GLOB fuzzed CONFIGURE_DEPENDS ${tools}/formats/*.c ${tools}/report/*.c)

@@ -10,7 +10,7 @@ import threading
 import unittest
 
 import rawstream as raw
-from harness import ReportTest
+from reports import ReportTest
 from support import process
 
 LEAKY = raw.stream(raw.process(), raw.leak_totals((8, 1)), raw.leak(0, (8, 1)))

@@ -1,30 +1,29 @@
 """The commands with the real library, on real programs."""
 
 import json
-import os
 import re
 import signal
 import unittest
 
-from harness import (GLEANER, HERE, PRODUCTION, PROGRAMS, ReportTest, by_size, functions, line_of,
-                     lines_in, program, run)
+from reports import PRODUCTION, ReportTest, by_size, functions, line_of, lines_in
+from support import workloads
+from support.compiler import program, source_of
+from support.paths import GLEANER
 
-SOURCE = PROGRAMS / "orders.c"
-KNOWN_LEAKS = HERE.parents[1] / "support/programs/leaks"
+SOURCE = source_of("orders.c")
 
 
 class RealLeaksTest(ReportTest):
     def test_agrees_with_valgrind(self):
         """The script's header holds valgrind's figures for the Debian 12 programs."""
         rows = re.findall(r"^#   (\S+) .* ([\d,]+) bytes, ([\d,]+) blocks",
-                          KNOWN_LEAKS.read_text(), re.MULTILINE)
+                          workloads.LEAKS.read_text(), re.MULTILINE)
         self.assertEqual(len(rows), 4)
         for name, *figures in rows:
             with self.subTest(name):
                 output = self.folder / name
-                done = run(KNOWN_LEAKS, name, 1000, GLEANER, "leaks", "--format=json",
-                           "-o", output, "--")
-                self.assertEqual(done.returncode, 23, done.stderr)
+                self.call([workloads.LEAKS, name, 1000, GLEANER, "leaks", "--format=json",
+                           "-o", output, "--"], status=23)
                 report = json.loads(output.read_text())
                 for unit, figure in zip(("bytes", "blocks"), figures):
                     truth, found = int(figure.replace(",", "")), report[f"leaked_{unit}"]
@@ -32,14 +31,14 @@ class RealLeaksTest(ReportTest):
                     self.assertEqual(sum(leak[unit] for leak in report["leaks"]), found)
 
     def test_a_healthy_program_keeps_its_output_and_status(self):
-        done = self.gleaner("leaks", "--", "jq", "-e", ".a", input='{"a": false}', status=1)
+        done = self.gleaner("leaks", "--", "jq", "-e", ".a", stdin='{"a": false}', status=1)
         self.assertEqual(done.stdout, "false\n")
         self.assertRegex(done.stderr, r"\Ajq \(pid \d+\) has no leaks\n\Z")
 
     def test_a_healthy_python_has_no_leaks(self):
         script = ("data = {i: [str(i) * 200, {i}] for i in range(50000)}\n"
                   "print('ready', flush=True); input()")
-        python = self.start(GLEANER, "run", *PRODUCTION, "--", "/usr/bin/python3", "-Sc", script)
+        python = self.start([GLEANER, "run", *PRODUCTION, "--", "/usr/bin/python3", "-Sc", script])
         report = self.look("leaks", python)
         self.assertEqual(report["leaks"], [])
         self.assertGreater(report["live_bytes"], 40_000_000)
@@ -48,7 +47,7 @@ class RealLeaksTest(ReportTest):
 class OrdersTest(ReportTest):
     @classmethod
     def setUpClass(cls):
-        cls.orders = program("orders")
+        cls.orders = program("orders.c")
 
     def test_exit_conventions(self):
         done = self.gleaner("leaks", "--", self.orders, 5000, status=23)
@@ -96,7 +95,7 @@ class OrdersTest(ReportTest):
         return server
 
     def test_the_hunt_of_the_manual(self):
-        server = self.start(GLEANER, "run", *PRODUCTION, "--", self.orders)
+        server = self.start([GLEANER, "run", *PRODUCTION, "--", self.orders])
         self.look("leaks", self.serve_batch(server))
         leaks = self.look("leaks", self.serve_batch(server))
         self.assertAlmostEqual(leaks["leaked_blocks"] - leaks["previous_blocks"], 4000, delta=40)
@@ -110,7 +109,7 @@ class OrdersTest(ReportTest):
         self.assertRegex(self.gleaner("collect", server.pid).stdout, "reclaimed +0 bytes")
 
     def test_a_sampled_profile_is_near_the_truth(self):
-        server = self.start(GLEANER, "run", *PRODUCTION, "--", self.orders)
+        server = self.start([GLEANER, "run", *PRODUCTION, "--", self.orders])
         for _ in range(10):
             self.serve_batch(server)
         profile = self.look("allocs", server)
@@ -119,7 +118,7 @@ class OrdersTest(ReportTest):
         self.assertAlmostEqual(receipts["blocks"], 980_000, delta=250_000)  # six deviations
 
     def test_reclaimed_leaks_stay_in_the_report(self):
-        server = self.start(GLEANER, "run", "--mode=collect", "--stacks=all", "--", self.orders)
+        server = self.start([GLEANER, "run", "--mode=collect", "--stacks=all", "--", self.orders])
         reclaimed = self.look("collect", self.serve_batch(server))["reclaimed_blocks"]
         report = self.look("leaks", server)
         self.assertGreater(reclaimed, 0)
@@ -128,16 +127,15 @@ class OrdersTest(ReportTest):
         self.assertIn("parse_order", functions(order[16]))
 
     def test_without_stacks_leaks_are_still_counted(self):
-        server = self.start(GLEANER, "run", "--mode=report", "--", self.orders)
+        server = self.start([GLEANER, "run", "--mode=report", "--", self.orders])
         report = self.look("leaks", self.serve_batch(server))
         self.assertIn(report["leaked_blocks"], range(3960, 4001))
         self.assertTrue(report["rounded"])
         self.assert_fails("stacks=sampled", "allocs", server.pid)
 
     def test_a_running_binary_that_was_deleted_keeps_its_names(self):
-        copy = self.save(self.orders.read_bytes(), "orders")
-        os.chmod(copy, 0o755)
-        server = self.serve_batch(self.start(GLEANER, "run", *PRODUCTION, "--", copy))
+        copy = self.executable("orders", self.orders.read_bytes())
+        server = self.serve_batch(self.start([GLEANER, "run", *PRODUCTION, "--", copy]))
         copy.unlink()
         self.assertIn("remember", self.gleaner("heap", server.pid).stdout)
 
@@ -150,13 +148,13 @@ class EndingsTest(ReportTest):
         for scene in ("closes_everything", "has_no_descriptor_left", "skips_handlers",
                       "leaves_a_thread_running", "ends_its_last_thread", "fails_to_exec"):
             with self.subTest(scene):
-                report = self.leaks_of(program("endings"), scene)
+                report = self.leaks_of(program("endings.c"), scene)
                 self.assert_leak_of_main(report)
                 self.assertEqual(len(report["leaks"]), 1)
 
     def test_a_live_report_just_after_a_failed_exec(self):
-        child = self.start(GLEANER, "run", "--stacks=all", "--", program("endings"),
-                           "waits_after_failing_to_exec")
+        child = self.start([GLEANER, "run", "--stacks=all", "--", program("endings.c"),
+                           "waits_after_failing_to_exec"])
         self.assert_leak_of_main(self.look("leaks", child))
 
     def test_after_a_signal(self):
@@ -164,8 +162,8 @@ class EndingsTest(ReportTest):
                               ("waits_with_a_handler", signal.SIGTERM)):
             with self.subTest(scene, signal=number):
                 output = self.folder / "report"
-                tool = self.start("env", "--default-signal", GLEANER, "leaks", "--format=json",
-                                  "-o", output, "--", program("endings"), scene)
+                tool = self.start(["env", "--default-signal", GLEANER, "leaks", "--format=json",
+                                  "-o", output, "--", program("endings.c"), scene])
                 tool.send_signal(number)
                 self.assertEqual(tool.wait(30), 23)
                 report = json.loads(output.read_text())
@@ -173,7 +171,7 @@ class EndingsTest(ReportTest):
                 self.assertEqual(report["signal"], number)
 
     def test_a_forked_child_has_its_own_report(self):
-        parent = self.leaks_of(program("endings"), "forks")
+        parent = self.leaks_of(program("endings.c"), "forks")
         [child] = (json.loads(path.read_text()) for path in self.folder.glob("leaks.json.*"))
         self.assertEqual(by_size(parent["leaks"]).keys(), {100})
         self.assertEqual(by_size(child["leaks"]).keys(), {100, 200})
@@ -182,19 +180,19 @@ class EndingsTest(ReportTest):
 
 class CallsTest(ReportTest):
     def test_ignored_blocks_are_no_leaks(self):
-        report = self.leaks_of(program("calls"), "ignores")
+        report = self.leaks_of(program("calls.c"), "ignores")
         self.assertEqual(by_size(report["leaks"]).keys(), {301, 302, 303})
-        report = self.leaks_of(program("calls"), "ignores", flags=["--stacks=off"])
+        report = self.leaks_of(program("calls.c"), "ignores", flags=["--stacks=off"])
         self.assertIn(report["leaked_blocks"], range(24, 31))
 
     def test_a_check_on_demand(self):
-        done = self.gleaner("run", "--", program("calls"), "checks")
+        done = self.gleaner("run", "--", program("calls.c"), "checks")
         self.assertEqual(done.stdout, "0 1\n")
         self.assertRegex(done.stderr, r"\Agleaner.* bytes leaked in \d+ blocks.*\n\Z")
 
     def test_the_header_works_with_and_without_the_library(self):
-        self.assertEqual(run(program("calls"), "collects").stdout, "-1 -1 0 0\n")
-        done = self.gleaner("run", "--mode=collect", "--", program("calls"), "collects")
+        self.assertEqual(self.call([program("calls.c"), "collects"]).stdout, "-1 -1 0 0\n")
+        done = self.gleaner("run", "--mode=collect", "--", program("calls.c"), "collects")
         self.assertRegex(done.stdout, r"\A0 0 1 (99\d|1000)\n")
 
 

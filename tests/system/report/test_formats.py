@@ -1,14 +1,13 @@
 """Each format is opened by the program that users open it with."""
 
-import html
-import json
 import os
 import re
-import shutil
 import unittest
 
 import rawstream as raw
-from harness import FIXTURES, ReportTest, run
+from reports import ReportTest
+from support import browser
+from support.paths import FIXTURES
 
 LEAKS, HEAP, ALLOCS = (FIXTURES / f"{kind}-v1.json" for kind in ("leaks", "heap", "allocs"))
 PARKED = FIXTURES / "parked-v1.json"
@@ -88,9 +87,9 @@ class PprofTest(ReportTest):
         profiles = [self.folder / f"{index}.pb.gz" for index in range(len(sources))]
         for source, profile in zip(sources, profiles):
             self.render(source, "--format=pprof", "-o", profile)
-        done = run("go", "tool", "pprof", *flags, *profiles,
-                   env={"PATH": os.environ["PATH"], "HOME": str(self.folder)})
-        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        bare = ["env", "-i", f"PATH={os.environ['PATH']}", f"HOME={self.folder}"]
+        done = self.call([*bare, "go", "tool", "pprof", *flags, *profiles])
+        self.assertEqual(done.stderr, "")
         return done.stdout
 
     def test_opens_without_the_binary(self):
@@ -124,28 +123,19 @@ class PprofTest(ReportTest):
         self.assertNotIn("\x1b", dump)
 
 
-@unittest.skipUnless(shutil.which("chromium"), "needs chromium on PATH")
+@browser.needed
 class PageTest(ReportTest):
-    DRIVER = """<script>{
-        const all = (selector) => [...document.querySelectorAll(selector)];
-        const texts = (selector) => all(selector).map((node) => node.textContent);
+    DRIVER = """
         const named = (selector, text) => all(selector).find((node) => node.textContent === text);
         const share = (name) => named("#flame button", name)?.style.width;
         const seen = [];
         %s
-        document.body.replaceChildren(JSON.stringify(seen));
-    }</script>"""
+        return seen;"""
 
     def browse(self, source, steps):
         page = self.render(source, "--format=html")
         self.assertNotRegex(page, r"https?:")
-        path = self.save(page.replace("</body>", self.DRIVER % steps + "</body>"), "page.html")
-        done = run("chromium", "--headless", "--no-sandbox", "--disable-gpu",
-                   "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-                   f"--user-data-dir={self.folder}/profile", "--dump-dom", path.as_uri())
-        seen = re.search(r"<body>(\[.*\])", done.stdout)
-        self.assertIsNotNone(seen, done.stderr)
-        return json.loads(html.unescape(seen[1]))
+        return browser.evaluate(page, self.DRIVER % steps)
 
     def test_sort_zoom_and_filter(self):
         seen = self.browse(LEAKS, """

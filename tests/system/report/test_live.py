@@ -1,7 +1,6 @@
 """Reports on processes that keep running, and the socket that they come through."""
 
 import contextlib
-import os
 import random
 import re
 import shutil
@@ -12,10 +11,13 @@ import unittest
 from pathlib import Path
 
 import rawstream as raw
-from harness import (BUILD, GLEANER, PRODUCTION, PROGRAMS, ReportTest, by_size, functions, line_of,
-                     lines_in, program, run)
+from reports import PRODUCTION, ReportTest, by_size, functions, line_of, lines_in
+from support import process
+from support.compiler import program, source_of
+from support.harness import needs_root
+from support.paths import GLEANER, LIBRARY
 
-DAEMON = PROGRAMS / "daemon.c"
+DAEMON = source_of("daemon.c")
 HEAP_REQUEST = raw.MAGIC + struct.pack("<II", 1, 4)
 
 
@@ -38,9 +40,8 @@ class LiveTest(ReportTest):
 
 class DaemonTest(LiveTest):
     def setUp(self):
-        super().setUp()
         address = str(self.folder / "socket")
-        self.daemon = self.start(GLEANER, "run", *PRODUCTION, "--", program("daemon"), address)
+        self.daemon = self.start([GLEANER, "run", *PRODUCTION, "--", program("daemon.c"), address])
         self.clients = [self.connect(address) for _ in range(100)][-3:]  # the rest stay idle
         self.requests = 0
 
@@ -102,7 +103,7 @@ class DaemonTest(LiveTest):
 
 class HoldersTest(ReportTest):
     def test_each_kind_of_root_is_named(self):
-        child = self.start(GLEANER, "run", "--stacks=all", "--", program("holders"), "holds")
+        child = self.start([GLEANER, "run", "--stacks=all", "--", program("holders.c"), "holds"])
         sites = by_size(self.look("heap", child)["sites"])
         self.assertRegex(sites[2001]["held_by"][0], r"of thread \d+ \(keeper\)")
         self.assertEqual(sites[2002]["held_by"][0], "g_table+720000")
@@ -111,7 +112,8 @@ class HoldersTest(ReportTest):
         self.assertRegex(sites[2004]["held_by"][0], f"thread-local storage of thread {child.pid}")
 
     def test_slow_growth_is_named_at_the_second_look(self):
-        child = self.start(GLEANER, "run", *PRODUCTION, "--", program("holders"), "grows_slowly")
+        command = [GLEANER, "run", *PRODUCTION, "--", program("holders.c"), "grows_slowly"]
+        child = self.start(command)
         self.look("heap", child)
         child.stdin.write(b"\n")
         self.assertEqual(child.stdout.readline(), b"ready\n")
@@ -122,8 +124,7 @@ class HoldersTest(ReportTest):
 
 class SocketTest(LiveTest):
     def setUp(self):
-        super().setUp()
-        self.host = self.start(GLEANER, "run", *PRODUCTION, "--", program("orders"))
+        self.host = self.start([GLEANER, "run", *PRODUCTION, "--", program("orders.c")])
         self.look("stats", self.host)
         [name] = re.findall(rf"@(gleaner/{self.host.pid}/\w+)",
                             Path("/proc/net/unix").read_text())[:1]
@@ -171,26 +172,27 @@ class SocketTest(LiveTest):
         self.assertIn(b"did not arrive in time", silent[-1].recv(1000))
 
     def test_no_socket_without_the_option(self):
-        child = self.start(GLEANER, "run", "--control=0", "--", program("orders"))
+        child = self.start([GLEANER, "run", "--control=0", "--", program("orders.c")])
         self.assert_fails("start it with control=1", "leaks", child.pid)
 
 
-@unittest.skipUnless(os.getuid() == 0, "only root can act as other users")
+@needs_root
 class AccessTest(ReportTest):
     OWNER, STRANGER = 61001, 61002
 
     def setUp(self):
-        super().setUp()
         self.folder.chmod(0o755)
-        for path in (GLEANER, BUILD / "libgleaner.so", program("holders")):
+        for path in (GLEANER, LIBRARY, program("holders.c")):
             shutil.copy(path, self.folder)
 
+    def gleaner_of(self, user):
+        return ["setpriv", f"--reuid={user}", self.folder / "gleaner"]
+
     def host(self, scene):
-        return self.start(self.folder / "gleaner", "run", "--", self.folder / "holders", scene,
-                          user=self.OWNER)
+        return self.start([*self.gleaner_of(self.OWNER), "run", self.folder / "holders", scene])
 
     def errors(self, child, *users):
-        return [run(self.folder / "gleaner", "collect", child.pid, user=user).stderr
+        return [process.run([*self.gleaner_of(user), "collect", child.pid], cwd=self.folder).stderr
                 for user in users]
 
     def test_only_the_owner_and_root(self):

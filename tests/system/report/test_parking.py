@@ -3,7 +3,9 @@
 import json
 import unittest
 
-from harness import BUILD, GLEANER, ReportTest, functions, program
+from reports import ReportTest, functions
+from support.compiler import program
+from support.paths import BUILD, GLEANER
 
 MANY, READ, HELD, LEAKED, FREED, LARGE = 4000, 100, 200, 300, 500, 300_000
 STALE = 5  # blocks of a site that stale words may keep
@@ -17,7 +19,7 @@ def total(entries, key="blocks", function=None):
 
 class ParkingTest(ReportTest):
     def play(self, scene, *flags):
-        return self.start(GLEANER, "run", *PARK, *flags, "--", program("hidden"), scene)
+        return self.start([GLEANER, "run", *PARK, *flags, "--", program("hidden.c"), scene])
 
     def after_reads(self, *flags):
         child = self.play("reads", *flags)
@@ -81,12 +83,12 @@ class ParkingTest(ReportTest):
         self.assertGreater(report["leaked_blocks"], 4 * MANY - 4 * STALE)
 
     def test_a_read_excuses_no_neighbour_from_another_site(self):
-        report = self.leaks_of(program("hidden"), "reads_in_a_crowd", flags=PARK)
+        report = self.leaks_of(program("hidden.c"), "reads_in_a_crowd", flags=PARK)
         self.assertEqual(total(report["in_use"], function="leak_from_many_sites"), 0)
 
     def test_what_hangs_from_a_stack_in_use_is_no_leak(self):
         done = self.gleaner("leaks", *IN_MEMORY, "--format=json", "-o", self.folder / "report",
-                            "--", program("hidden"), "frees_a_few")
+                            "--", program("hidden.c"), "frees_a_few")
         self.assertEqual(done.stdout, "0\n", "the program's own check must agree")
         report = json.loads((self.folder / "report").read_text())
         holders, held = report["in_use"]
@@ -96,7 +98,7 @@ class ParkingTest(ReportTest):
 
     def test_a_forked_child_starts_without_evidence(self):
         output = self.folder / "report"
-        self.gleaner("leaks", *PARK, "--format=json", "-o", output, "--", program("hidden"),
+        self.gleaner("leaks", *PARK, "--format=json", "-o", output, "--", program("hidden.c"),
                      "forks")
         [child] = self.folder.glob("report.*")
         self.assertEqual([len(json.loads(path.read_text())["in_use"]) for path in (output, child)],

@@ -5,7 +5,8 @@ import struct
 import unittest
 
 import rawstream as raw
-from harness import FIXTURES, FORMATS, ReportTest
+from reports import FORMATS, ReportTest
+from support.paths import FIXTURES
 
 LEAKS = FIXTURES / "leaks-v1.json"
 
@@ -72,7 +73,7 @@ class SavedTest(ReportTest):
         self.assertEqual(self.render(text), self.render(LEAKS))
 
     def test_standard_input(self):
-        self.assertEqual(self.gleaner("report", "-", input=LEAKS.read_text()).stdout,
+        self.assertEqual(self.gleaner("report", "-", stdin=LEAKS.read_text()).stdout,
                          self.render(LEAKS))
 
     def test_damage_is_named(self):

@@ -2,15 +2,15 @@
 
 import unittest
 
-from harness import PROGRAMS, ReportTest, by_size, functions, line_of, lines_in, program
-from support import compiler
+from reports import ReportTest, by_size, functions, line_of, lines_in
+from support.compiler import program, source_of
 
-SOURCE = PROGRAMS / "stacks.c"
+SOURCE = source_of("stacks.c")
 
 
 class StacksTest(ReportTest):
     def leaks(self, *arguments):
-        return self.leaks_of(program("stacks"), *arguments)["leaks"]
+        return self.leaks_of(program("stacks.c"), *arguments)["leaks"]
 
     def assert_passes(self, leak, *names):
         self.assertEqual([name for name in functions(leak) if name in names], list(names))
@@ -35,14 +35,15 @@ class StacksTest(ReportTest):
 
     def test_remembered_walks_tell_twins_apart(self):
         done = self.gleaner("allocs", "--format=folded", "--by=blocks", "--",
-                            program("stacks"), "twins")
+                            program("stacks.c"), "twins")
         self.assertRegex(done.stderr, r"twins;right;leak 20000\n.*twins;left;leak 10000\n")
 
     def test_unloaded_libraries_keep_their_names(self):
         sizes = {"first": 501, "other": 502}
-        first, other = (compiler.build(PROGRAMS / "plugin.c", self.folder / f"{name}.so",
-                                       [f"-DNAME={name}", f"-DSIZE={size}"])
-                        for name, size in sizes.items())
+        first, other = (
+            program("plugin.c", f"-DNAME={name}", f"-DSIZE={size}", variant=f"{name}.so")
+            for name, size in sizes.items()
+        )
         leaks = self.leaks("plugins", first, other, first, first)
         self.assertEqual(sorted((functions(leak)[1], leak["bytes"] / leak["blocks"],
                                  round(leak["blocks"], -1)) for leak in leaks),

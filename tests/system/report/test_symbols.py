@@ -9,9 +9,10 @@ import threading
 import unittest
 
 import rawstream as raw
-from harness import HERE, ReportTest, functions, line_of, run
+from reports import ReportTest, functions, line_of
+from support.compiler import source_of
 
-SOURCE = HERE / "programs" / "probe.c"
+SOURCE = source_of("probe.c")
 NAMES = ["capture", "inner", "outer", "main"]
 LINES = [line_of(SOURCE, name) for name in NAMES]
 
@@ -22,16 +23,15 @@ class QuietHandler(http.server.SimpleHTTPRequestHandler):
 
 
 class SymbolsTest(ReportTest):
-    def compile(self, *flags, compiler="cc"):
-        self.binary = self.folder / "probe"
-        run(compiler, "-O2", "-g", "-D_GNU_SOURCE=", *flags, SOURCE, "-o", self.binary,
-            check=True, cwd=self.folder)
+    def build(self, *flags, **options):
+        flags = "-O2", "-g", "-D_GNU_SOURCE=", *flags
+        self.binary = self.compile("probe", SOURCE, *flags, **options)
 
     def probe(self, *flags, **options):
-        self.compile(*flags, **options)
-        numbers = list(map(int, run(self.binary).stdout.split()))
+        self.build(*flags, **options)
+        numbers = list(map(int, self.call([self.binary]).stdout.split()))
         self.span, self.server, self.addresses = numbers[:3], numbers[3], numbers[4:]
-        found = re.search(r"Build ID: (\w+)", run("readelf", "-n", self.binary).stdout)
+        found = re.search(r"Build ID: (\w+)", self.call(["readelf", "-n", self.binary]).stdout)
         self.build_id = found[1] if found else ""
         status = self.binary.stat()
         self.module = functools.partial(
@@ -58,8 +58,8 @@ class SymbolsTest(ReportTest):
     def split_debug_file(self, name):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        run("objcopy", "--only-keep-debug", self.binary, path, check=True)
-        run("strip", self.binary, check=True)
+        self.call(["objcopy", "--only-keep-debug", self.binary, path])
+        self.call(["strip", self.binary])
         return path
 
     def test_lines_and_inlined_frames(self):
@@ -71,11 +71,11 @@ class SymbolsTest(ReportTest):
 
     def test_without_the_table_of_address_ranges(self):
         self.probe()
-        run("objcopy", "--remove-section=.debug_aranges", self.binary, check=True)
+        self.call(["objcopy", "--remove-section=.debug_aranges", self.binary])
         self.assert_named(self.as_json(self.dump))
 
     def test_cxx_is_demangled(self):
-        self.probe(compiler="c++")
+        self.probe(language=".cc")
         self.assert_named(self.as_json(self.dump),
                           ["store::capture()", "inner", "store::outer(int)", "main"])
 
@@ -93,7 +93,7 @@ class SymbolsTest(ReportTest):
         for flags in ([], ["-Wl,--build-id=none"]):
             with self.subTest(flags):
                 self.probe(*flags)
-                self.compile("-O0", *flags)
+                self.build("-O0", *flags)
                 report = self.as_json(self.dump)
                 self.assert_unnamed(report)
                 self.assertIn("probe has been replaced", report["warnings"][0])
@@ -113,7 +113,7 @@ class SymbolsTest(ReportTest):
     def test_debug_link(self):
         self.probe()
         debug = self.split_debug_file("probe.debug")
-        run("objcopy", f"--add-gnu-debuglink={debug}", self.binary, check=True)
+        self.call(["objcopy", f"--add-gnu-debuglink={debug}", self.binary])
         self.assert_named(self.as_json(self.dump))
 
     def test_debuginfod_only_when_configured(self):
@@ -126,11 +126,11 @@ class SymbolsTest(ReportTest):
         cache = self.folder / "cache"
         plain = {"DEBUGINFOD_CACHE_PATH": str(cache)}
         configured = {**plain, "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}"}
-        self.assert_unnamed(self.as_json(self.dump, env=plain))
-        self.assert_named(self.as_json(self.dump, env=configured))
+        self.assert_unnamed(self.as_json(self.dump, settings=plain))
+        self.assert_named(self.as_json(self.dump, settings=configured))
         shutil.rmtree(cache)
         self.binary.unlink()
-        self.assert_named(self.as_json(self.dump, env=configured))
+        self.assert_named(self.as_json(self.dump, settings=configured))
 
     def test_an_address_belongs_to_the_module_of_its_generation(self):
         self.probe()

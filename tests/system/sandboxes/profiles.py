@@ -6,7 +6,8 @@ Each is an allow list. It is written here as the calls of x86-64 that it lacks, 
 import errno
 import functools
 import re
-import subprocess
+
+from support import process
 
 KILL, TRAP, FAIL = 0x80000000, 0x30000, 0x50000
 NEWEST_KNOWN = 450
@@ -41,7 +42,7 @@ LACKED_BY_DOCKER = """
 @functools.cache
 def numbers() -> dict[str, int]:
     command = ["cc", "-E", "-dM", "-include", "asm/unistd.h", "-x", "c", "/dev/null"]
-    macros = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    macros = process.output(command)
     return {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)", macros)}
 
 

@@ -8,7 +8,9 @@ import profiles
 from profiles import KILL, TRAP, answer
 from support import process
 from support.collector import preload
-from support.preloaded import BUILD, LIBRARY, TESTS, PreloadedTest, program
+from support.compiler import program
+from support.harness import Test
+from support.paths import GLEANER, LIBRARY, SOURCE
 
 PROFILES = [
     profiles.system_service,
@@ -17,32 +19,26 @@ PROFILES = [
     profiles.docker_on_linux_5_8,
 ]
 LEAK_MIB = 64
-EXIT_SKIP = 77
 # Without those that the loader makes.
 TRIED_CALL = re.compile(r"CALL\((?!name|brk|pread64|arch_prctl)(\w+), (?![^)]*PRESUMED)([^)]*)\)")
 
 
 def filtered(rules, settings, *command):
-    variables = [f"{key}={value}" for key, value in settings.items()]
-    return [program("filtered.c"), *rules, "--", *variables, *command]
+    return [program("filtered.c"), *rules, "--", *process.assignments(settings), *command]
 
 
 def tried_calls():
     """Returns each call's traits."""
-    return dict(TRIED_CALL.findall((TESTS.parent / "scan/os/permits.c").read_text()))
+    return dict(TRIED_CALL.findall((SOURCE / "scan/os/permits.c").read_text()))
 
 
-class Confined(PreloadedTest):
+class Confined(Test):
     def play(self, scene, rules=None, settings=preload(LIBRARY), leak_mib=LEAK_MIB, launcher=()):
         command = [program("confined.c"), scene, str(leak_mib)]
         if rules is not None:
             command, settings = filtered(rules, settings, *command), {}
         self.folder = self.scratch()
-        run = process.run([*launcher, *command], settings, self.folder, timeout_s=60)
-        if run.code == EXIT_SKIP:
-            self.skipTest(run.stderr)
-        self.assertEqual(run.code, 0, run.ending())
-        return run
+        return self.call([*launcher, *command], settings, may_skip=True, timeout_s=60)
 
     def assert_plugged(self, run):
         self.assertLess(run.peak_mib, LEAK_MIB * 3 / 4)
@@ -130,10 +126,9 @@ class Filters(Confined):
             self.assertNotRegex(" ".join(summary["abandoned_by_reason"]), "/proc")
 
 
-class Doctor(PreloadedTest):
+class Doctor(Test):
     def findings(self, rules, status=0):
-        run = process.run(filtered(rules, {}, BUILD / "gleaner", "doctor", "--format=json"))
-        self.assertEqual(run.code, status, run.ending())
+        run = self.call(filtered(rules, {}, GLEANER, "doctor", "--format=json"), status=status)
         return {each["subject"]: f"{each['status']} {each['detail']}"
                 for each in json.loads(run.stdout)["findings"]}
 

@@ -1,6 +1,7 @@
 /* list plain|xor [keep|kill|exec]: builds a doubly linked list, waits for cycles, and frees it, or
  * with `keep` only reads it.
  * An XOR-linked list shows a collector only its two ends. */
+// flags: -fno-builtin
 #include "preload/hunt/gleaner.h"
 
 #include <signal.h>
