@@ -21,8 +21,8 @@ set(GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GENERATED_DIR})
 
 include(packaging/modules.cmake)
-gleaner_module(scan)
-gleaner_module(preload USES scan)
+add_subdirectory(scan)
+gleaner_module(preload USES scan/runtime scan/report)
 
 # For tests, which may include anything, and which build variants of the library from its sources.
 add_library(gleaner_base INTERFACE)

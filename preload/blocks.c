@@ -2,14 +2,14 @@
 
 #include "preload/hunt/hunt.h"
 #include "preload/threads.h"
-#include "scan/cycle/addresses.h"
-#include "scan/cycle/collector.h"
 #include "scan/heap/parked.h"
 #include "scan/os/log.h"
-#include "scan/os/safepoint.h"
 #include "scan/park/evidence.h"
 #include "scan/park/lanes.h"
-#include "scan/world/threads.h"
+#include "scan/runtime/collector.h"
+#include "scan/runtime/shortage.h"
+#include "scan/threads/safepoint.h"
+#include "scan/threads/threads.h"
 
 #include <errno.h>
 

@@ -4,10 +4,10 @@
 #include "preload/host.h"
 #include "preload/hunt/hunt.h"
 #include "scan/cycle/clone.h"
-#include "scan/cycle/collector.h"
 #include "scan/os/log.h"
 #include "scan/os/service.h"
-#include "scan/world/handler.h"
+#include "scan/runtime/collector.h"
+#include "scan/threads/handler.h"
 
 #include <errno.h>
 #include <fcntl.h>

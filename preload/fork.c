@@ -3,13 +3,13 @@
 #include "preload/glibc.h"
 #include "preload/host.h"
 #include "preload/hunt/hunt.h"
-#include "scan/cycle/collector.h"
-#include "scan/os/habits.h"
+#include "scan/held/held.h"
 #include "scan/os/own.h"
-#include "scan/os/safepoint.h"
-#include "scan/roots/held.h"
-#include "scan/world/actions.h"
-#include "scan/world/threads.h"
+#include "scan/os/program_flags.h"
+#include "scan/runtime/collector.h"
+#include "scan/threads/safepoint.h"
+#include "scan/threads/sigactions.h"
+#include "scan/threads/threads.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 /* malloc.c - the allocator's entry points and their fast paths. */
 #include "preload/blocks.h"
 #include "preload/glibc.h"
-#include "scan/world/threads.h"
+#include "scan/threads/threads.h"
 
 #include <errno.h>
 #include <malloc.h>

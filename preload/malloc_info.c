@@ -1,6 +1,6 @@
 /* malloc_info.c - glibc's calls for tuning and looking at the allocator. */
 #include "preload/host.h"
-#include "scan/os/safepoint.h"
+#include "scan/threads/safepoint.h"
 
 #include <errno.h>
 #include <limits.h>

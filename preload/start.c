@@ -8,11 +8,11 @@
 #include "preload/new.h"
 #include "preload/symbols.h"
 #include "preload/threads.h"
-#include "scan/cycle/collector.h"
 #include "scan/os/log.h"
 #include "scan/os/own.h"
 #include "scan/os/permits.h"
 #include "scan/os/text.h"
+#include "scan/runtime/collector.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,9 +3,9 @@
 
 #include "preload/glibc.h"
 #include "preload/host.h"
-#include "scan/os/safepoint.h"
-#include "scan/roots/held/peek.h"
-#include "scan/world/threads.h"
+#include "scan/held/peek.h"
+#include "scan/threads/safepoint.h"
+#include "scan/threads/threads.h"
 
 #include <elf.h>
 #include <sys/mman.h>

@@ -3,11 +3,11 @@
 #include "preload/calls/confinement.h"
 #include "preload/glibc.h"
 #include "preload/host.h"
-#include "scan/cycle/addresses.h"
 #include "scan/heap/parked.h"
-#include "scan/os/safepoint.h"
-#include "scan/world/altstack.h"
-#include "scan/world/handler.h"
+#include "scan/runtime/shortage.h"
+#include "scan/threads/altstack.h"
+#include "scan/threads/handler.h"
+#include "scan/threads/safepoint.h"
 
 #include <errno.h>
 #include <pthread.h>

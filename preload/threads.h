@@ -2,8 +2,8 @@
 #ifndef GL_PRELOAD_THREADS_H
 #define GL_PRELOAD_THREADS_H
 
-#include "scan/os/safepoint.h"
-#include "scan/world/threads.h"
+#include "scan/threads/safepoint.h"
+#include "scan/threads/threads.h"
 
 /* The kernel keeps other mappings at least this far below the top of the main stack. */
 #define GL_MAIN_STACK_GAP (64 * GL_MIB)

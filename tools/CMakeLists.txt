@@ -20,7 +20,7 @@ file(RELATIVE_PATH libdir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBD
 add_compile_definitions(GLEANER_VERSION="${PROJECT_VERSION}" GLEANER_LIBDIR_FROM_BINDIR="${libdir}")
 
 # Messages, bounded input, the framing of raw streams, and HTML pages.
-gleaner_module(tools/io       USES scan LIBRARIES PkgConfig::TOOL_LIBRARIES m)
+gleaner_module(tools/io       USES scan/report LIBRARIES PkgConfig::TOOL_LIBRARIES m)
 # Starting a program under the collector.
 gleaner_module(tools/launch   USES tools/io)
 # Parsing a command's arguments, and describing them in --help, the man page and completion.
@@ -39,7 +39,7 @@ gleaner_module(tools/stats    USES tools/io)
 
 # The work behind the commands of the same names.
 gleaner_module(tools/audit    USES tools/control tools/formats tools/launch)
-gleaner_module(tools/doctor   USES tools/launch tools/stats HEADERS_OF preload)
+gleaner_module(tools/doctor   USES tools/launch tools/stats scan/park HEADERS_OF preload)
 gleaner_module(tools/pauses   USES tools/cli tools/stats)
 # main, and each command's flags, help and exit status.
 gleaner_module(tools/commands USES tools/audit tools/doctor tools/pauses)

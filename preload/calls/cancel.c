@@ -5,9 +5,9 @@
  * pthread_cancel, which also sends the signal. So the target is detained during that call, and
  * takes the signal only once the handler is ours. */
 #include "preload/host.h"
-#include "scan/os/safepoint.h"
-#include "scan/world/actions.h"
-#include "scan/world/stop.h"
+#include "scan/threads/safepoint.h"
+#include "scan/threads/sigactions.h"
+#include "scan/threads/stop.h"
 
 #include <execinfo.h>
 #include <pthread.h>

@@ -1,15 +1,15 @@
 #include "preload/calls/confinement.h"
 
 #include "preload/exit.h"
-#include "scan/cycle/choice.h"
-#include "scan/cycle/collector.h"
-#include "scan/os/habits.h"
+#include "scan/barrier/choice.h"
+#include "scan/held/peek.h"
 #include "scan/os/permits.h"
 #include "scan/os/privileges.h"
 #include "scan/os/proc.h"
+#include "scan/os/program_flags.h"
 #include "scan/os/service.h"
-#include "scan/roots/held/peek.h"
-#include "scan/world/threads.h"
+#include "scan/runtime/collector.h"
+#include "scan/threads/threads.h"
 
 #include <linux/sched.h>
 #include <linux/seccomp.h>

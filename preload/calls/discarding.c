@@ -2,7 +2,7 @@
 
 #include "scan/heap/parked.h"
 #include "scan/os/pages.h"
-#include "scan/os/safepoint.h"
+#include "scan/threads/safepoint.h"
 
 #include <sys/mman.h>
 

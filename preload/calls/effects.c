@@ -8,13 +8,13 @@
 #include "preload/symbols.h"
 #include "preload/threads.h"
 #include "scan/barrier/remapping.h"
-#include "scan/cycle/addresses.h"
 #include "scan/cycle/clone.h"
-#include "scan/cycle/collector.h"
-#include "scan/os/habits.h"
 #include "scan/os/proc.h"
+#include "scan/os/program_flags.h"
 #include "scan/os/service.h"
-#include "scan/world/threads.h"
+#include "scan/runtime/collector.h"
+#include "scan/runtime/shortage.h"
+#include "scan/threads/threads.h"
 
 #include <dlfcn.h>
 #include <linux/sched.h>

@@ -4,7 +4,7 @@
 #define GL_EFFECTS_H
 
 #include "preload/host.h"
-#include "scan/world/actions.h"
+#include "scan/threads/sigactions.h"
 
 #include <errno.h>
 

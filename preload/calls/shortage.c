@@ -1,6 +1,6 @@
 /* shortage.c - further requests for addresses, to which the heap's free ones must give way. */
+#include "scan/runtime/shortage.h"
 #include "preload/host.h"
-#include "scan/cycle/addresses.h"
 
 #include <errno.h>
 #include <sys/shm.h>

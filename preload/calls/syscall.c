@@ -3,8 +3,8 @@
 #include "preload/held/held_calls.h"
 #include "scan/cycle/inspect.h"
 #include "scan/os/proc.h"
-#include "scan/world/calls.h"
-#include "scan/world/waiters.h"
+#include "scan/threads/resumption.h"
+#include "scan/threads/waiters.h"
 
 #include <stdarg.h>
 #include <unistd.h>

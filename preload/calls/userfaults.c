@@ -1,9 +1,9 @@
 #include "preload/calls/userfaults.h"
 
 #include "preload/host.h"
-#include "scan/cycle/collector.h"
-#include "scan/os/habits.h"
-#include "scan/roots/held/peek.h"
+#include "scan/held/peek.h"
+#include "scan/os/program_flags.h"
+#include "scan/runtime/collector.h"
 
 #include <stdarg.h>
 #include <sys/ioctl.h>

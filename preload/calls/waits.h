@@ -3,7 +3,7 @@
 #define GL_WAITS_H
 
 #include "preload/host.h"
-#include "scan/world/waiters.h"
+#include "scan/threads/waiters.h"
 
 struct gl_blocking {
     struct gl_next *next;

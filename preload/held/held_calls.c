@@ -1,7 +1,7 @@
 #include "preload/held/observers.h"
 #include "preload/host.h"
 #include "scan/cycle/inspect.h"
-#include "scan/syscalls/table.h"
+#include "scan/syscalls/syscall_table.h"
 
 /* With a `before`, `after` hears of failures too. */
 static const struct observers {

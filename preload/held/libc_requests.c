@@ -2,8 +2,8 @@
  * sees: stdio's writes, asynchronous writes, and the signal that announces the end of a request. */
 #include "preload/held/observers.h"
 #include "preload/host.h"
-#include "scan/roots/held/findings.h"
-#include "scan/roots/held/payload.h"
+#include "scan/held/findings.h"
+#include "scan/held/payload.h"
 
 #include <aio.h>
 #include <netdb.h>

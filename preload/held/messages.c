@@ -2,8 +2,8 @@
 #include "preload/held/observers.h"
 #include "preload/held/reader.h"
 #include "preload/host.h"
-#include "scan/roots/held/census.h"
-#include "scan/roots/held/payload.h"
+#include "scan/held/fd_census.h"
+#include "scan/held/payload.h"
 
 #include <fcntl.h>
 #include <mqueue.h>

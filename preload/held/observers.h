@@ -7,7 +7,7 @@
 #define GL_HELD_OBSERVERS_H
 
 #include "preload/held/held_calls.h"
-#include "scan/roots/held/notes.h"
+#include "scan/held/updates.h"
 
 struct gl_held_call {
     const long *args;

@@ -3,9 +3,9 @@
 #include "preload/host.h"
 #include "preload/threads.h"
 #include "scan/cycle/inspect.h"
+#include "scan/held/peek.h"
 #include "scan/os/proc.h"
-#include "scan/roots/held/peek.h"
-#include "scan/world/actions.h"
+#include "scan/threads/sigactions.h"
 
 #include <errno.h>
 

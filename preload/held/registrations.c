@@ -1,7 +1,7 @@
 /* Single words that the kernel keeps: epoll data, signal values and per-thread addresses. */
 #include "preload/held/observers.h"
+#include "scan/held/survey.h"
 #include "scan/os/signal.h"
-#include "scan/roots/held/survey.h"
 
 #include <errno.h>
 #include <linux/kcmp.h>

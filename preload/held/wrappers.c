@@ -3,7 +3,7 @@
 #include "preload/calls/waits.h"
 #include "preload/held/observers.h"
 #include "preload/hunt/sampler.h"
-#include "scan/cycle/collector.h"
+#include "scan/runtime/collector.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -8,7 +8,7 @@
 #include "preload/hunt/reports.h"
 #include "preload/hunt/sampler.h"
 #include "scan/os/log.h"
-#include "scan/os/safepoint.h"
+#include "scan/threads/safepoint.h"
 
 GL_EXPORT void lsan_ignore_object(const void *address) __asm__("__lsan_ignore_object");
 GL_EXPORT void lsan_disable(void) __asm__("__lsan_disable");

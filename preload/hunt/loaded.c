@@ -1,7 +1,7 @@
 #include "preload/hunt/loaded.h"
 
 #include "preload/symbols.h"
-#include "scan/roots/held/peek.h"
+#include "scan/held/peek.h"
 
 #include <sys/auxv.h>
 

@@ -5,7 +5,7 @@
 #include "preload/hunt/modules.h"
 #include "preload/hunt/rules.h"
 #include "preload/hunt/state.h"
-#include "scan/os/safepoint.h"
+#include "scan/threads/safepoint.h"
 
 enum { SAMPLES_PER_RARITY = 8, PAYMENT = 128 };
 #define NEVER UINT32_MAX

@@ -1,7 +1,7 @@
 #include "preload/hunt/tls.h"
 
 #include "preload/symbols.h"
-#include "scan/world/threads.h"
+#include "scan/threads/threads.h"
 
 /* On either side of the thread pointer. */
 static size_t bytes_below, bytes_above;

@@ -1,9 +1,9 @@
 /* dispatch.c - the program's system calls while pages are protected. Runs in the SIGSYS handler. */
 #include "scan/barrier/mprotect.h"
 
-#include "scan/os/habits.h"
 #include "scan/os/proc.h"
-#include "scan/world/handler.h"
+#include "scan/os/program_flags.h"
+#include "scan/threads/handler.h"
 
 #include <errno.h>
 #include <linux/sched.h>

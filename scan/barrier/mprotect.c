@@ -4,11 +4,11 @@
 #include "scan/barrier/barrier.h"
 #include "scan/barrier/cards.h"
 #include "scan/barrier/probe.h"
-#include "scan/os/habits.h"
 #include "scan/os/pages.h"
+#include "scan/os/program_flags.h"
 #include "scan/stats/stats.h"
-#include "scan/world/actions.h"
-#include "scan/world/altstack.h"
+#include "scan/threads/altstack.h"
+#include "scan/threads/sigactions.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -6,7 +6,7 @@
 #define GL_MPROTECT_H
 
 #include "scan/barrier/remapping.h"
-#include "scan/world/threads.h"
+#include "scan/threads/threads.h"
 
 /* Opens every page and ends dispatch. The collector has to begin again. */
 void gl_mprotect_suspend(void);

@@ -2,7 +2,7 @@
 #ifndef GL_REMAPPING_H
 #define GL_REMAPPING_H
 
-#include "scan/syscalls/table.h"
+#include "scan/syscalls/syscall_table.h"
 
 struct gl_remapping {
     struct gl_range ranges[2]; /* may be empty, as for a new mapping that replaces nothing */

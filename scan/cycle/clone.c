@@ -1,8 +1,8 @@
 #include "scan/cycle/clone.h"
 
 #include "scan/mark/careful.h"
-#include "scan/os/habits.h"
 #include "scan/os/proc.h"
+#include "scan/os/program_flags.h"
 #include "scan/park/evidence.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
  * optimistically, with none. */
 #include "scan/cycle/cycle.h"
 #include "scan/cycle/sweep.h"
-#include "scan/roots/held.h"
+#include "scan/held/held.h"
 
 enum {
     MOST_ROUNDS = 24,  /* of pre-cleaning before each attempt at the final pause */

@@ -1,15 +1,15 @@
 #include "scan/cycle/cycle.h"
 
-#include "scan/cycle/choice.h"
+#include "scan/barrier/choice.h"
 #include "scan/cycle/clone.h"
 #include "scan/cycle/sweep.h"
-#include "scan/cycle/throttle.h"
-#include "scan/os/habits.h"
+#include "scan/held/held.h"
 #include "scan/os/proc.h"
+#include "scan/os/program_flags.h"
 #include "scan/os/service.h"
+#include "scan/pacer/throttle.h"
 #include "scan/park/evidence.h"
 #include "scan/park/lanes.h"
-#include "scan/roots/held.h"
 
 #define FIRST_PATIENCE (50 * GL_MS)
 enum { MOST_RESCANS = 16 };

@@ -6,11 +6,11 @@
 #define GL_CYCLE_H
 
 #include "scan/cycle/inspect.h"
-#include "scan/cycle/pacer.h"
 #include "scan/mark/marking.h"
+#include "scan/pacer/pacer.h"
 #include "scan/park/parking.h"
 #include "scan/roots/roots.h"
-#include "scan/world/stop.h"
+#include "scan/threads/stop.h"
 
 struct gl_cycle {
     /* What lasts from cycle to cycle. */

@@ -5,7 +5,7 @@
 #include "scan/os/guard.h"
 #include "scan/os/log.h"
 #include "scan/os/pages.h"
-#include "scan/world/actions.h"
+#include "scan/threads/sigactions.h"
 
 #define SPARSE_BLOCK (4 * GL_MIB)
 

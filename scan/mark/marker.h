@@ -9,7 +9,7 @@
 #define GL_MARKER_H
 
 #include "scan/mark/words.h"
-#include "scan/os/habits.h"
+#include "scan/os/program_flags.h"
 
 enum { GL_MARKER_STACK = 4096, GL_MARKER_BATCH = 32, GL_MARKER_PIECE = 4096 };
 

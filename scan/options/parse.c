@@ -1,6 +1,6 @@
 #include "scan/options/builder.h"
+#include "scan/options/option_table.h"
 #include "scan/options/quantity.h"
-#include "scan/options/table.h"
 #include "scan/os/sys.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "scan/park/eviction.h"
 
-#include "scan/os/habits.h"
 #include "scan/os/pages.h"
 #include "scan/os/privileges.h"
+#include "scan/os/program_flags.h"
 #include "scan/park/copy.h"
 #include "scan/park/evidence.h"
 #include "scan/park/selection.h"

@@ -1,9 +1,9 @@
 #include "scan/park/evidence.h"
 
 #include "scan/heap/parked.h"
-#include "scan/os/habits.h"
 #include "scan/os/log.h"
 #include "scan/os/pages.h"
+#include "scan/os/program_flags.h"
 #include "scan/park/rash.h"
 
 /* A span is spared for this many seconds, and four times as long at each further strike. */

@@ -1,12 +1,12 @@
 #include "scan/park/writers.h"
 
+#include "scan/held/held.h"
 #include "scan/mark/words.h"
-#include "scan/os/habits.h"
 #include "scan/os/pages.h"
 #include "scan/os/proc.h"
-#include "scan/roots/held.h"
+#include "scan/os/program_flags.h"
 #include "scan/roots/maps.h"
-#include "scan/world/threads.h"
+#include "scan/threads/threads.h"
 
 const char gl_writers_would_not_stop[] = "the program's threads could not be stopped";
 

@@ -3,7 +3,7 @@
 #define GL_GRAPH_H
 
 #include "scan/mark/words.h"
-#include "scan/report/note.h"
+#include "scan/report/sample_detail.h"
 
 /* Start from gl_blocks(heap), and call gl_blocks_next until it fails. */
 struct gl_blocks {

@@ -4,7 +4,7 @@
 
 #include "scan/os/own.h"
 #include "scan/report/format.h"
-#include "scan/report/note.h"
+#include "scan/report/sample_detail.h"
 
 struct gl_group_key {
     uint64_t slot_size; /* 0 for various sizes */

@@ -5,7 +5,7 @@
 #define GL_STACKS_H
 
 #include "scan/report/format.h"
-#include "scan/report/note.h"
+#include "scan/report/sample_detail.h"
 
 enum {
     GL_STACK_DEPTH = 48,

@@ -1,9 +1,9 @@
 #include "scan/roots/maps.h"
 
+#include "scan/held/held.h"
 #include "scan/os/proc.h"
 #include "scan/os/text.h"
 #include "scan/roots/devices.h"
-#include "scan/roots/held.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>

@@ -1,12 +1,12 @@
 #include "scan/roots/roots.h"
 
+#include "scan/held/held.h"
 #include "scan/mark/words.h"
-#include "scan/os/habits.h"
 #include "scan/os/pages.h"
 #include "scan/os/proc.h"
-#include "scan/roots/held.h"
-#include "scan/roots/stacks.h"
-#include "scan/world/threads.h"
+#include "scan/os/program_flags.h"
+#include "scan/roots/thread_stacks.h"
+#include "scan/threads/threads.h"
 
 /* Up to this size, reading a data segment costs less than asking which pages were written. */
 #define SMALL_SEGMENT (16 * GL_KIB)

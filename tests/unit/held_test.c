@@ -1,5 +1,5 @@
 /* The ledger of what the kernel holds, against a model of a queue. */
-#include "scan/roots/held/pins.h"
+#include "scan/held/pins.h"
 #include "tests/unit/support/harness.h"
 
 enum { WORDS = 6000 }; /* more than the journal takes */

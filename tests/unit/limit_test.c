@@ -1,6 +1,6 @@
 /* Reading the control group's limit, from a made-up tree of files. */
-#include "scan/cycle/limit.h"
 #include "scan/os/proc.h"
+#include "scan/pacer/limit.h"
 #include "tests/unit/support/bare_heap.h"
 
 #include <ftw.h>

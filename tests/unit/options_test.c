@@ -1,5 +1,5 @@
+#include "scan/options/option_table.h"
 #include "scan/options/quantity.h"
-#include "scan/options/table.h"
 #include "scan/os/sys.h"
 
 #include <check.h>

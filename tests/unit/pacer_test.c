@@ -1,6 +1,6 @@
 /* The pacer against a simulated program and marker. The bounds are loose on purpose: they state
  * what a user relies on, and leave the constants free for tuning. */
-#include "scan/cycle/pacer.h"
+#include "scan/pacer/pacer.h"
 #include "tests/unit/support/harness.h"
 
 enum { STEPS = 200, RESCAN_STEPS = 20, WARM_UP = 5, CYCLES = 30 };

@@ -6,7 +6,7 @@
 #include "scan/park/lanes.h"
 #include "scan/park/parking.h"
 #include "scan/roots/maps.h"
-#include "scan/world/threads.h"
+#include "scan/threads/threads.h"
 #include "tests/unit/support/bare_heap.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Reading a system call's number from the instructions before it. */
 #include "scan/os/context.h"
-#include "scan/world/calls.h"
+#include "scan/threads/resumption.h"
 #include "tests/unit/support/harness.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The table of system calls: its columns must agree with each other, and with the kernel. */
 #include "scan/barrier/remapping.h"
-#include "scan/syscalls/table.h"
+#include "scan/syscalls/syscall_table.h"
 #include "tests/unit/support/harness.h"
 
 #include <linux/aio_abi.h>

@@ -1,5 +1,5 @@
 /* What allocating threads see of the pacer: how a falling heap lowers the threshold, and waits. */
-#include "scan/cycle/throttle.h"
+#include "scan/pacer/throttle.h"
 #include "tests/unit/support/harness.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "tools/cli/arguments.h"
 
-#include "scan/options/table.h"
+#include "scan/options/option_table.h"
 #include "tools/cli/help.h"
 #include "tools/io/terminal.h"
 #include "tools/launch/settings.h"

@@ -2,7 +2,7 @@
 #ifndef TOOLS_CLI_HELP_H
 #define TOOLS_CLI_HELP_H
 
-#include "scan/options/table.h"
+#include "scan/options/option_table.h"
 #include "tools/cli/command.h"
 
 #include <stdio.h>

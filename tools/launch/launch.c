@@ -1,6 +1,6 @@
 #include "tools/launch/launch.h"
 
-#include "scan/options/table.h"
+#include "scan/options/option_table.h"
 #include "tools/io/terminal.h"
 #include "tools/launch/binary.h"
 #include "tools/launch/scratch.h"

@@ -1,6 +1,6 @@
 #include "tools/launch/settings.h"
 
-#include "scan/options/table.h"
+#include "scan/options/option_table.h"
 #include "tools/io/terminal.h"
 
 #include <errno.h>

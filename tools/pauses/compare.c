@@ -1,5 +1,5 @@
 /* compare.c - one command under several settings, with plain glibc as the baseline. */
-#include "scan/options/table.h"
+#include "scan/options/option_table.h"
 #include "tools/cli/arguments.h"
 #include "tools/io/terminal.h"
 #include "tools/launch/settings.h"

@@ -4,7 +4,7 @@
 // thread takes the collector's signals where it stands, and moves only if it defers the stop.
 #include "stepper.h"
 
-#include "scan/world/threads.h"
+#include "scan/threads/threads.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>

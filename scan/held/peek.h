@@ -1,0 +1,27 @@
+/* peek.h - reading a call's arguments before the kernel has vouched for them. Async-signal-safe. */
+#ifndef GL_HELD_PEEK_H
+#define GL_HELD_PEEK_H
+
+#include "scan/held/ledger.h"
+
+/* Whether both ends of the range can be read. Costs a short system call for each. */
+bool gl_is_readable(uintptr_t start, size_t size);
+
+/* Returns false, where the kernel would fail with EFAULT. For up to a page. */
+bool gl_try_read(void *to, uintptr_t from, size_t size);
+
+/* The buffers that a request names: one of `length` bytes, or an array of `length` iovecs. */
+struct gl_buffers {
+    uintptr_t address;
+    size_t length;
+    bool is_vector;
+};
+
+/* Visits as many as can be read. */
+void gl_buffers_each(struct gl_buffers buffers, gl_range_visitor *visit, void *context);
+
+/* Holds the buffers themselves: the kernel copies an array of iovecs. */
+void gl_hold_buffers(struct gl_ledger *ledger, struct gl_channel *channel,
+                     struct gl_buffers buffers);
+
+#endif

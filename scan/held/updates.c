@@ -1,0 +1,103 @@
+#include "scan/held/updates.h"
+
+#include "scan/threads/safepoint.h"
+
+#include <sys/mman.h>
+
+struct gl_ledger gl_held_ledger = GL_LEDGER_EMPTY;
+
+/* A note from a handler that may have interrupted the holder of any lock, in a page of its own. */
+struct parcel {
+    struct parcel *next;
+    struct gl_held_note note;
+};
+
+static struct parcel *_Atomic inbox;
+
+static void apply(struct gl_ledger *ledger, const struct gl_held_note *note)
+{
+    const struct gl_message *message = &note->message;
+    if (note->verb == GL_NOTE_CLOSE) {
+        gl_ledger_close(ledger, message->source);
+    } else if (note->verb == GL_NOTE_REROUTE) {
+        gl_ledger_reroute(ledger, message->source);
+    } else if (note->verb == GL_NOTE_EMPTY) {
+        gl_ledger_saw_empty(ledger, message->source, message->since);
+    } else if (note->verb != GL_NOTE_SEND) {
+        gl_ledger_epoll(ledger, (int)message->route, message->label,
+                        note->count ? note->words[0] : 0, note->verb == GL_NOTE_EPOLL_REPLACE,
+                        message->since);
+    } else if (gl_source_kind(message->source) == GL_HELD_EVENTFD) {
+        for (unsigned i = 0; i < note->count; i++)
+            gl_ledger_count_in(ledger, message->source, message->label, note->words[i]);
+    } else {
+        struct gl_channel *channel = gl_ledger_send(ledger, message);
+        for (unsigned i = 0; i < note->count; i++)
+            gl_ledger_hold(ledger, channel, note->words[i]);
+    }
+}
+
+static void post_later(const struct gl_held_note *note)
+{
+    long page = gl_sys(SYS_mmap, NULL, sizeof(struct parcel), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page < 0) {
+        gl_held_ledger.lost = true;
+        return;
+    }
+    struct parcel *parcel = (struct parcel *)page;
+    parcel->note = *note;
+    parcel->next = inbox;
+    while (!atomic_compare_exchange_weak(&inbox, &parcel->next, parcel))
+        continue;
+}
+
+/* Newest first, which is safe: `since` exposes a note that comes out of order. */
+static void empty_inbox(void)
+{
+    for (struct parcel *parcel = atomic_exchange(&inbox, NULL), *next; parcel; parcel = next) {
+        next = parcel->next;
+        apply(&gl_held_ledger, &parcel->note);
+        gl_sys(SYS_munmap, parcel, sizeof *parcel);
+    }
+}
+
+struct gl_ledger *gl_held_acquire(void)
+{
+    gl_lock(&gl_held_ledger.lock);
+    if (GL_UNLIKELY(gl_peek(&inbox)))
+        empty_inbox();
+    return &gl_held_ledger;
+}
+
+void gl_held_release(void)
+{
+    gl_unlock(&gl_held_ledger.lock);
+}
+
+struct gl_ledger *gl_held_enter(void)
+{
+    if (gl_defer_stops())
+        return gl_held_acquire();
+    gl_held_ledger.lost = true;
+    gl_allow_stops();
+    return NULL;
+}
+
+void gl_held_leave(void)
+{
+    gl_ledger_tidy(&gl_held_ledger);
+    gl_held_release();
+    gl_allow_stops();
+}
+
+void gl_held_post(const struct gl_held_note *note)
+{
+    if (gl_defer_stops()) {
+        apply(gl_held_acquire(), note);
+        gl_held_leave();
+    } else {
+        post_later(note);
+        gl_allow_stops();
+    }
+}

@@ -1,0 +1,50 @@
+/* updates.h - the process's ledger, and the way into it from any thread or signal handler.
+ *
+ * Signals  gl_held_post is async-signal-safe and leaves errno alone. */
+#ifndef GL_UPDATES_H
+#define GL_UPDATES_H
+
+#include "scan/held/ledger.h"
+
+extern struct gl_ledger gl_held_ledger;
+
+enum gl_note_verb {
+    GL_NOTE_SEND,          /* the words went into the message's source */
+    GL_NOTE_CLOSE,         /* the source is gone */
+    GL_NOTE_REROUTE,       /* its next messages go elsewhere */
+    GL_NOTE_EMPTY,         /* it was found empty */
+    GL_NOTE_EPOLL_ADD,     /* route: the instance; label: the watched descriptor */
+    GL_NOTE_EPOLL_REPLACE, /* likewise; without a word, a deletion */
+};
+
+enum { GL_NOTE_WORDS = 16 };
+
+struct gl_held_note {
+    struct gl_message message;
+    enum gl_note_verb verb;
+    unsigned count;
+    uint64_t words[GL_NOTE_WORDS];
+};
+
+/* For gl_message.since. */
+static inline uint64_t gl_held_clock(void)
+{
+    return atomic_load_explicit(&gl_held_ledger.clock, memory_order_acquire);
+}
+
+/* Surveys then leave out the words that `filter` rejects, since any data has look-alikes. It runs
+ * on service threads too. */
+void gl_held_set_filter(bool (*filter)(uintptr_t word));
+
+void gl_held_post(const struct gl_held_note *note);
+
+/* Locks the ledger, up to date, for a thread that cannot be stopped. */
+struct gl_ledger *gl_held_acquire(void);
+void gl_held_release(void);
+
+/* The same for a wrapper. Returns NULL, with nothing to undo, in a signal handler that interrupted
+ * the collector's code: then the ledger is marked as incomplete. */
+struct gl_ledger *gl_held_enter(void);
+void gl_held_leave(void);
+
+#endif

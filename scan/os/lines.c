@@ -1,0 +1,48 @@
+#include "scan/os/lines.h"
+
+#include "scan/os/text.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+long gl_each_line(const char *path, void (*visit)(void *context, const char *line), void *context)
+{
+    int fd = gl_open(path, O_RDONLY);
+    if (fd < 0)
+        return fd;
+    char buffer[4096];
+    size_t kept = 0;
+    long count = 0, got;
+    bool in_long_line = false;
+    while ((got = gl_sys(SYS_read, fd, buffer + kept, sizeof buffer - 1 - kept)) > 0) {
+        char *line = buffer, *end = buffer + kept + got;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); count++) {
+            *newline = '\0';
+            if (!in_long_line)
+                visit(context, line);
+            in_long_line = false;
+            line = newline + 1;
+        }
+        kept = (size_t)(end - line);
+        memmove(buffer, line, kept);
+        if (kept == sizeof buffer - 1) {
+            buffer[kept] = '\0';
+            if (!in_long_line)
+                visit(context, buffer);
+            in_long_line = true;
+            kept = 0;
+        }
+    }
+    gl_close(&fd);
+    return got < 0 ? got : count;
+}
+
+bool gl_line_field(const char *line, const char *name, unsigned base, uint64_t *value)
+{
+    const char *cursor = strstr(line, name);
+    if (!cursor)
+        return false;
+    cursor += strlen(name);
+    *value = gl_read_number(&cursor, base);
+    return true;
+}

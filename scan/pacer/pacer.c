@@ -1,0 +1,178 @@
+#include "scan/pacer/pacer.h"
+
+#define LEAST_HEADROOM (256 * GL_KIB)
+#define FREE_TRIAL_NS (50 * GL_MS)
+/* A cycle after a fall was in vain if it reclaims less than this part of what it keeps. Beyond the
+ * free trial, such a cycle is paid for with a rest of so many times its CPU time. */
+enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
+
+/* Under parking a cycle costs writes and pauses however little is alive. So a fast leak may run for
+ * this long before the next, as far as min_heap and a small part of what the store holds allow. */
+#define LEAK_SPELL_NS GL_SECOND
+#define MOST_FOR_STORE (32 * GL_MIB)
+enum { STORE_PART = 192 };
+
+static size_t percent_of(size_t bytes, uint64_t percent)
+{
+    size_t product;
+    return __builtin_mul_overflow(bytes / 100, percent, &product) ? SIZE_MAX / 4
+                                                                  : gl_min(product, SIZE_MAX / 4);
+}
+
+static size_t least_trigger(const struct gl_pacer *pacer)
+{
+    return gl_max(pacer->min_heap, pacer->leak_allowance);
+}
+
+static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
+{
+    if (pacer->growth_percent == GL_OFF)
+        return GL_OFF;
+    /* Roots cost as much to scan as blocks, so they earn headroom too. */
+    size_t goal = live + percent_of(live + pacer->roots, pacer->growth_percent);
+    goal = gl_max(goal, pacer->kept + percent_of(pacer->kept, pacer->growth_percent) / 4);
+    return gl_max(goal, least_trigger(pacer) + pacer->min_heap / 2);
+}
+
+/* With too little headroom the program would do nothing but wait: the limit then gives way. */
+static size_t goal_by_limit(const struct gl_pacer *pacer, size_t live)
+{
+    if (pacer->limit == GL_OFF)
+        return GL_OFF;
+    live += pacer->parked;
+    return live > pacer->limit ? live * 2 : gl_max(pacer->limit, live + live / 10);
+}
+
+static void plan(struct gl_pacer *pacer)
+{
+    size_t by_growth = goal_by_growth(pacer, pacer->live);
+    size_t by_limit = goal_by_limit(pacer, pacer->live);
+    pacer->over_limit = pacer->live + pacer->parked > pacer->limit;
+    pacer->limited = by_limit < by_growth;
+    pacer->trigger = pacer->goal = gl_min(by_growth, by_limit);
+    if (pacer->goal == GL_OFF)
+        return;
+    pacer->goal = gl_max(pacer->goal, pacer->kept + gl_max(pacer->kept / 50, LEAST_HEADROOM));
+    size_t headroom = pacer->goal - pacer->kept;
+    pacer->trigger = pacer->goal - gl_min(gl_max(pacer->runway, headroom / 5), headroom / 4 * 3);
+    if (!pacer->limited)
+        pacer->trigger =
+            pacer->kept ? gl_max(pacer->trigger, least_trigger(pacer)) : pacer->min_heap;
+    /* Old garbage may hold up to half of the headroom. */
+    size_t major_goal = gl_min(goal_by_growth(pacer, pacer->major_kept), by_limit);
+    pacer->wants_major =
+        pacer->kept > pacer->major_kept + gl_excess(major_goal, pacer->major_kept) / 2;
+}
+
+void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit)
+{
+    *pacer = (struct gl_pacer){.growth_percent = options->growth_percent,
+                               .min_heap = gl_min(options->min_heap_bytes, SIZE_MAX / 4)};
+    gl_pacer_set_limit(pacer, limit);
+}
+
+void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit)
+{
+    pacer->limit = limit;
+    plan(pacer);
+}
+
+static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer_sample *sample)
+{
+    size_t in_spell =
+        percent_of(sample->evicted_bytes, 100 * LEAK_SPELL_NS / (sample->interval_ns + 1));
+    size_t most = pacer->min_heap + gl_min(sample->store_bytes / STORE_PART, MOST_FOR_STORE);
+    return gl_min(in_spell, most);
+}
+
+void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample)
+{
+    pacer->kept = sample->kept_bytes;
+    pacer->roots = sample->root_bytes;
+    pacer->leak_allowance = leak_allowance(pacer, sample);
+    pacer->parked = gl_min(sample->parked_bytes, sample->kept_bytes);
+    size_t live = gl_excess(sample->kept_bytes, sample->floating_bytes + pacer->parked);
+    if (sample->minor) {
+        /* What a minor cycle promotes is not known to live, and earns no headroom. */
+        live = gl_min(live, pacer->live);
+    } else {
+        pacer->major_kept = sample->kept_bytes;
+    }
+    pacer->live = live;
+
+    uint64_t running_ns = gl_max(gl_excess(sample->marking_ns, sample->waited_ns), 1);
+    size_t unhindered =
+        percent_of(sample->grown_bytes, gl_min(120 * sample->marking_ns / running_ns, 1000));
+    pacer->runway = gl_max(unhindered, (pacer->runway + unhindered) / 2);
+    plan(pacer);
+}
+
+void gl_pacer_shrink(struct gl_pacer *pacer, size_t used_bytes)
+{
+    pacer->before_fall = gl_max(pacer->before_fall, pacer->live);
+    pacer->kept = used_bytes;
+    pacer->live = gl_min(pacer->live, used_bytes);
+    pacer->major_kept = gl_min(pacer->major_kept, used_bytes);
+    plan(pacer);
+}
+
+static size_t trigger_after_shrinking(struct gl_pacer pacer, size_t used_bytes)
+{
+    gl_pacer_shrink(&pacer, used_bytes);
+    return pacer.trigger;
+}
+
+struct gl_slope gl_pacer_slope(const struct gl_pacer *pacer, size_t used_bytes, uint64_t now_ns)
+{
+    size_t floor = used_bytes / 2;
+    if (floor <= pacer->min_heap || pacer->trigger == GL_OFF || now_ns < pacer->rigid_until_ns)
+        return (struct gl_slope){0};
+    return (struct gl_slope){floor, trigger_after_shrinking(*pacer, floor),
+                             trigger_after_shrinking(*pacer, 0)};
+}
+
+/* Only a cycle tells a leak from a program that fills its heap again. The latter gets its former
+ * goal back, and so does not pay for the cycles of growing each time. */
+void gl_pacer_weigh(struct gl_pacer *pacer, size_t start_bytes, size_t reclaimed_bytes,
+                    uint64_t cpu_ns, uint64_t end_ns)
+{
+    size_t unreclaimed = gl_excess(start_bytes, reclaimed_bytes);
+    size_t former = gl_min(gl_max(pacer->before_fall, unreclaimed), pacer->limit / 4 * 3);
+    size_t worthwhile = gl_max(pacer->kept, pacer->min_heap) / WORTHWHILE_PART;
+    bool in_vain = pacer->before_fall && reclaimed_bytes < worthwhile;
+    if (in_vain)
+        pacer->repaid_ns = gl_max(pacer->repaid_ns, end_ns) + REST_FACTOR * cpu_ns;
+    pacer->rigid_until_ns = in_vain ? gl_excess(pacer->repaid_ns, REST_FACTOR * FREE_TRIAL_NS) : 0;
+    bool rests = pacer->rigid_until_ns > end_ns;
+    if (rests || !in_vain || pacer->kept >= pacer->before_fall)
+        pacer->before_fall = 0;
+    if (!rests && pacer->kept < unreclaimed / 2) /* it fell during the cycle */
+        pacer->before_fall = gl_max(pacer->before_fall, unreclaimed);
+    if (rests && former > pacer->kept) {
+        pacer->kept = pacer->live = pacer->major_kept = former;
+        plan(pacer);
+    }
+}
+
+void gl_pacer_back_off(struct gl_pacer *pacer, size_t used_bytes)
+{
+    if (pacer->goal == GL_OFF)
+        return;
+    pacer->kept = used_bytes;
+    pacer->trigger = used_bytes + gl_max(used_bytes / 4, GL_MIB);
+    pacer->goal = gl_max(pacer->goal, pacer->trigger + pacer->trigger / 4);
+}
+
+size_t gl_pacer_allowance(const struct gl_pacer *pacer, size_t start_bytes, size_t marked_bytes,
+                          bool passed)
+{
+    if (pacer->goal == GL_OFF)
+        return GL_OFF;
+    /* If more is alive than was expected, the goal rises with it. */
+    size_t goal = gl_max(pacer->goal, gl_min(goal_by_growth(pacer, marked_bytes),
+                                             goal_by_limit(pacer, marked_bytes)));
+    size_t runway = gl_max(gl_excess(goal, start_bytes), gl_max(start_bytes / 64, LEAST_HEADROOM));
+    /* The first pass earns its share as it goes. The rest is for the rescans. */
+    size_t percent = gl_min(marked_bytes / (pacer->live / 100 + 1), 100);
+    return start_bytes + (passed ? runway : percent_of(runway, 25 + percent * 55 / 100));
+}

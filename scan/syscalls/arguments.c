@@ -1,0 +1,154 @@
+/* arguments.c - what follows from a call's row together with its arguments. */
+#include "scan/syscalls/syscall_table.h"
+
+#include "scan/os/proc.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+enum { RING_WAITS = 1, RING_EXTENDED_ARGUMENT = 8, RING_ARGUMENT_WORDS = 3 };
+enum { FUTEX_WAITER_WORDS = 3, MOST_FUTEX_WAITERS = 128, IOVEC_WORDS = 2 };
+
+static enum gl_waiting futex_waiting(const uintptr_t *args)
+{
+    int command = (int)args[1] & FUTEX_CMD_MASK;
+    if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET)
+        return GL_NEVER_SLEEPS;
+    return command == FUTEX_WAIT && args[3] ? GL_RESTART_BLOCK : GL_REISSUE;
+}
+
+struct gl_syscall gl_syscall_of(const struct gl_request *request)
+{
+    const uintptr_t *args = request->args;
+    struct gl_syscall row = *gl_syscall_row(request->number);
+    switch (request->number) {
+    case SYS_futex:
+        row.waiting = (uint8_t)futex_waiting(args);
+        break;
+    case SYS_clock_nanosleep:
+        row.waiting = args[1] & TIMER_ABSTIME ? GL_REISSUE : GL_RESTART_BLOCK;
+        break;
+    case SYS_fcntl:
+        if ((int)args[1] != F_SETLKW && (int)args[1] != F_OFD_SETLKW)
+            row.waiting = GL_NEVER_SLEEPS;
+        break;
+    case SYS_io_uring_enter: /* an extended argument, too, begins with the mask's address */
+        if (!(args[3] & RING_EXTENDED_ARGUMENT))
+            row.reach = GL_REACHES_ARGUMENTS;
+        if (!(args[3] & RING_WAITS))
+            row.mask = GL_NO_MASK;
+        break;
+    case SYS_rt_sigprocmask:
+        if ((int)args[0] == SIG_UNBLOCK)
+            row.mask = GL_NO_MASK;
+        break;
+    case SYS_rt_sigaction:
+        row.in_place = args[1] != 0;
+        break;
+    case SYS_setrlimit:
+        row.in_place = args[0] == RLIMIT_DATA;
+        break;
+    case SYS_prlimit64:
+        row.in_place = args[1] == RLIMIT_DATA && args[2];
+        break;
+    case SYS_prctl:
+        row.in_place = args[0] == PR_SET_SECCOMP || args[0] == PR_SET_SYSCALL_USER_DISPATCH;
+        break;
+    default:
+        break;
+    }
+    return row;
+}
+
+bool gl_call_sleeps(const struct gl_request *request)
+{
+    return gl_syscall_of(request).waiting != GL_NEVER_SLEEPS;
+}
+
+bool gl_call_mask(const struct gl_request *request, uint64_t *mask)
+{
+    struct gl_syscall row = gl_syscall_of(request);
+    uintptr_t address = row.mask == GL_MASK_WHILE_WAITING ? request->args[row.mask_at] : 0;
+    if (address && row.reach != GL_REACHES_ARGUMENTS &&
+        gl_copy_in(&address, address, sizeof address) < 0)
+        return false;
+    return address && gl_copy_in(mask, address, sizeof *mask) == 0;
+}
+
+/* ---- Reach. Lengths and flags are tested along with the pointers, which does no harm. ---- */
+
+struct search {
+    gl_address_test *matters;
+    const void *context;
+};
+
+static bool any_of(const struct search *search, const uintptr_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (search->matters(search->context, words[i]))
+            return true;
+    return false;
+}
+
+static bool any_at(const struct search *search, uintptr_t address, size_t count)
+{
+    uintptr_t batch[128];
+    for (size_t done = 0, size; address && done < count; done += size) {
+        size = gl_min(count - done, GL_COUNT(batch));
+        if (gl_copy_in(batch, address + done * sizeof *batch, size * sizeof *batch) < 0 ||
+            any_of(search, batch, size))
+            return true;
+    }
+    return false;
+}
+
+static bool any_in_vector(const struct search *search, uintptr_t iovecs, size_t count)
+{
+    return any_at(search, iovecs, gl_min(count, UIO_MAXIOV) * IOVEC_WORDS);
+}
+
+static bool any_in_messages(const struct search *search, uintptr_t address, size_t count)
+{
+    for (size_t i = 0; i < gl_min(count, UIO_MAXIOV); i++) {
+        struct msghdr message;
+        if (gl_copy_in(&message, address + i * sizeof(struct mmsghdr), sizeof message) < 0)
+            return true;
+        const uintptr_t parts[] = {(uintptr_t)message.msg_name, (uintptr_t)message.msg_control,
+                                   (uintptr_t)message.msg_iov};
+        if (any_of(search, parts, GL_COUNT(parts)) ||
+            any_in_vector(search, (uintptr_t)message.msg_iov, message.msg_iovlen))
+            return true;
+    }
+    return false;
+}
+
+bool gl_call_reaches(const struct gl_request *request, gl_address_test *matters,
+                     const void *context)
+{
+    const struct search search = {matters, context};
+    const uintptr_t *args = request->args;
+    struct gl_syscall row = gl_syscall_of(request);
+    if (any_of(&search, args, GL_SYSCALL_ARGUMENTS))
+        return true;
+    switch (row.reach) {
+    case GL_REACHES_VECTOR:
+        return any_in_vector(&search, args[1], (unsigned)args[2]);
+    case GL_REACHES_MESSAGE:
+        return any_in_messages(&search, args[1], 1);
+    case GL_REACHES_MESSAGES:
+        return any_in_messages(&search, args[1], (unsigned)args[2]);
+    case GL_REACHES_MASK:
+        return any_at(&search, args[row.mask_at], 1);
+    case GL_REACHES_FUTEXES:
+        return any_at(&search, args[0],
+                      gl_min((unsigned)args[1], MOST_FUTEX_WAITERS) * FUTEX_WAITER_WORDS);
+    case GL_REACHES_RING_WAIT:
+        return any_at(&search, args[row.mask_at], RING_ARGUMENT_WORDS);
+    default:
+        return false;
+    }
+}

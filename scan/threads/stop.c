@@ -1,0 +1,329 @@
+#include "scan/threads/stop.h"
+
+#include "scan/os/proc.h"
+#include "scan/os/service.h"
+#include "scan/threads/handler.h"
+
+#include <errno.h>
+
+/* How long to wait for an answer before asking whether the thread still exists. */
+#define PROBE_INTERVAL (100 * GL_US)
+#define RESEND_INTERVAL (20 * GL_MS)
+#define DETENTION_PATIENCE (200 * GL_MS)
+
+static struct {
+    _Atomic uint32_t serial; /* odd while a stop is in force */
+    _Atomic uint32_t arrivals, departures;
+    uint32_t arrivals_before; /* the last stop */
+    _Atomic bool collector_waits;
+    bool queue_full;
+    _Atomic uint32_t detainee; /* its id, negated once it has arrived; or 0 */
+} world;
+
+void gl_world_park(struct gl_thread *thread, ucontext_t *context)
+{
+    uintptr_t sp = *gl_context_sp(context);
+    for (uint32_t serial; (serial = world.serial) % 2;) {
+        if (gl_attention & GL_ATTEND_DISPATCH)
+            gl_threads.hooks->uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
+        thread->parked_in = serial;
+        world.arrivals++;
+        if (world.collector_waits)
+            gl_futex_wake(&world.arrivals, 1);
+        /* Without a timeout, which would overwrite the kernel's record of an interrupted sleep. */
+        while (world.serial == serial)
+            gl_spin_then_wait(&world.serial, serial, GL_FOREVER);
+        world.departures++;
+    }
+}
+
+void gl_world_await_release(void)
+{
+    for (uint32_t serial; (serial = world.serial) % 2;)
+        gl_spin_then_wait(&world.serial, serial, GL_FOREVER);
+}
+
+static void send_stop(struct gl_thread *thread)
+{
+    /* The kernel drops a pending SI_TIMER signal at execve; any other would kill the new image. */
+    static const siginfo_t info = {.si_signo = GL_STOP_SIGNAL, .si_code = SI_TIMER};
+    thread->unanswered = true;
+    long result = gl_signal_thread(gl_threads.pid, thread->tid, &info);
+    if (result == -EAGAIN) {
+        /* kill needs no room in the queue and prefers that thread, but two may merge into one. */
+        world.queue_full = true;
+        gl_sys(SYS_kill, thread->tid, GL_STOP_SIGNAL);
+    }
+}
+
+static bool needs_stopping(const struct gl_stop *stop, const struct gl_thread *thread)
+{
+    return thread->tid > 0 && !thread->silent && thread != stop->self;
+}
+
+/* Looks into why a thread does not answer. Returns whether it need not. */
+static bool excuse(struct gl_thread *thread, bool thoroughly)
+{
+    if (gl_thread_reap(thread))
+        return true;
+    if (thoroughly || (thread->tid == gl_threads.pid && thread->exiting))
+        thread->silent = gl_census_is_silent(thread);
+    return thread->silent;
+}
+
+/* A thread that ignored the last stop gets its chance before anyone else is held up again. */
+static bool stragglers_answer(const struct gl_stop *stop)
+{
+    uint64_t deadline = gl_now_ns() + stop->patience_ns;
+    GL_FOR_THREADS(thread)
+    {
+        if (needs_stopping(stop, thread) && thread->unanswered)
+            send_stop(thread);
+        while (needs_stopping(stop, thread) && thread->unanswered && !excuse(thread, true)) {
+            if (gl_now_ns() > deadline)
+                return false;
+            gl_sleep_ns(PROBE_INTERVAL);
+        }
+    }
+    return true;
+}
+
+/* The call of a thread that a stop need not wake, or NULL. The mprotect barrier has to. */
+static const struct gl_request *sleeping_call(const struct gl_stop *stop,
+                                              const struct gl_thread *thread)
+{
+    uint32_t state = stop->wake_sleepers ? GL_RUNNING : thread->state;
+    if (state == GL_WAITING && !(gl_attention & GL_ATTEND_DISPATCH) && !gl_threads.shares_tls)
+        return &thread->wait.request;
+    return state == GL_ASLEEP ? &thread->gates[thread->current_gate].call.request : NULL;
+}
+
+static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
+{
+    uint32_t serial = gl_peek(&world.serial);
+    if (thread->settled_in == serial || thread->parked_in == serial) {
+        thread->settled_in = serial;
+        return true;
+    }
+    const struct gl_request *call = sleeping_call(stop, thread);
+    if (!call || (stop->moves && gl_call_reaches(call, stop->moves, stop->moves_context)))
+        return false;
+    if (call == &thread->wait.request)
+        thread->register_count = 0; /* those are an earlier stop's; a waiter's are on its stack */
+    thread->settled_in = serial;    /* gate.check_in: if it wakes now, it parks */
+    return true;
+}
+
+static bool await(const struct gl_stop *stop, struct gl_thread *thread)
+{
+    uint64_t since = 0, probed = 0, sent = 0;
+    for (;;) {
+        uint32_t arrivals = world.arrivals;
+        if (!needs_stopping(stop, thread) || is_settled(stop, thread))
+            return true;
+        uint64_t now = gl_now_ns();
+        if (!since)
+            since = probed = sent = now;
+        if (now - stop->start_ns > stop->patience_ns)
+            return false;
+        if (now - probed >= PROBE_INTERVAL || thread->exiting) {
+            probed = now;
+            if (excuse(thread, now - since > GL_MS))
+                return true;
+        }
+        /* glibc's first pthread_create replaces our handler with one that ignores us. */
+        if (!thread->unanswered ||
+            now - sent >= (world.queue_full ? PROBE_INTERVAL : RESEND_INTERVAL)) {
+            if (thread->unanswered)
+                gl_actions_adopt(GL_SIGNAL_BIT(GL_STOP_SIGNAL));
+            if (is_settled(stop, thread))
+                return true;
+            sent = now;
+            send_stop(thread);
+        }
+        world.collector_waits = true;
+        gl_spin_then_wait(&world.arrivals, arrivals, PROBE_INTERVAL);
+        world.collector_waits = false;
+    }
+}
+
+static bool stop_known_threads(struct gl_stop *stop, bool *any_asleep)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (needs_stopping(stop, thread) && !is_settled(stop, thread) && !thread->unanswered)
+            send_stop(thread);
+    }
+    GL_FOR_THREADS(thread)
+    {
+        if (!await(stop, thread))
+            return false;
+        *any_asleep |= needs_stopping(stop, thread) && thread->parked_in != gl_peek(&world.serial);
+    }
+    return true;
+}
+
+/* Threads that are known to exist and to run none of the program's code. */
+static unsigned count_settled(const struct gl_stop *stop)
+{
+    unsigned count = 0;
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid > 0 && thread->silent)
+            count += !gl_thread_reap(thread);
+        else if (thread->tid > 0)
+            count += thread == stop->self || thread->settled_in == gl_peek(&world.serial);
+    }
+    return count;
+}
+
+static void unsettle_sleepers(struct gl_stop *stop)
+{
+    stop->wake_sleepers = true;
+    GL_FOR_THREADS(thread)
+    {
+        thread->settled_in = 0;
+    }
+}
+
+/* A thread from an inline clone may have its creator's TLS, and have made that one look asleep. */
+static bool finds_shared_tls(void)
+{
+    GL_FOR_THREADS(stranger)
+    {
+        if (stranger->tid <= 0 || stranger->local || !stranger->control_block)
+            continue;
+        GL_FOR_THREADS(thread)
+        {
+            if (thread->tid > 0 && thread->local && !thread->exiting &&
+                thread->control_block == stranger->control_block)
+                gl_threads.shares_tls = true;
+        }
+    }
+    return gl_threads.shares_tls;
+}
+
+static void excuse_sleepers(const struct gl_stop *stop)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (needs_stopping(stop, thread) && thread->parked_in != gl_peek(&world.serial))
+            excuse(thread, false);
+    }
+}
+
+static const char *stop_all_threads(struct gl_stop *stop)
+{
+    for (;;) {
+        bool any_asleep = false;
+        if (!stop_known_threads(stop, &any_asleep))
+            return "a thread did not stop in time";
+        /* A handler that we did not wrap may be running over a thread that looks asleep, or, if its
+         * signal is open, over one that is parked. */
+        uint64_t open = gl_actions_open_signals();
+        if (open && gl_actions_adopt(open))
+            return "a signal handler was installed during a stop";
+        if (any_asleep &&
+            (gl_actions_adopt(~open) || (!gl_threads.shares_tls && finds_shared_tls()))) {
+            unsettle_sleepers(stop);
+            continue;
+        }
+        if (stop->self)
+            gl_proc_open();
+        /* In this order, a thread that comes or goes meanwhile can only cause another round. */
+        size_t services = gl_service_count(), existing = gl_proc_thread_count();
+        if (!existing)
+            return "the threads cannot be counted without /proc";
+        stop->threads = count_settled(stop);
+        if (stop->threads + gl_min(services, gl_service_count()) == existing)
+            return NULL;
+        if (gl_now_ns() - stop->start_ns > stop->patience_ns)
+            return "a thread could not be found";
+        if (!gl_census_find_threads() && any_asleep)
+            excuse_sleepers(stop); /* one of them may be dead */
+    }
+}
+
+const char *gl_world_stop(struct gl_stop *stop)
+{
+    world.queue_full = false;
+    if (gl_actions_adopt(GL_ALL_SIGNALS))
+        stop->wake_sleepers = true;
+    if (!stragglers_answer(stop))
+        return "a thread does not answer the stop signal";
+    GL_FOR_THREADS(thread)
+    {
+        if (!stop->self && needs_stopping(stop, thread) && thread->state != GL_ASLEEP &&
+            !sleeping_call(stop, thread))
+            gl_census_take_hint(thread);
+    }
+    stop->start_ns = gl_now_ns();
+    world.arrivals_before = world.arrivals;
+    world.serial++;
+    gl_attention |= GL_ATTEND_STOP;
+    const char *failure = stop_all_threads(stop);
+    stop->stopped_ns = gl_now_ns();
+    if (failure)
+        gl_world_release();
+    return failure;
+}
+
+void gl_world_release(void)
+{
+    gl_attention &= ~(uint32_t)GL_ATTEND_STOP;
+    world.serial += world.serial % 2;
+    gl_futex_wake_all(&world.serial);
+}
+
+bool gl_world_await_resumption(uint64_t patience_ns)
+{
+    if (world.arrivals == world.arrivals_before)
+        return false;
+    uint64_t deadline = gl_now_ns() + patience_ns;
+    do /* at least once, for the way out of the handler */
+        gl_sleep_ns(PROBE_INTERVAL / 4);
+    while (world.departures != world.arrivals && gl_now_ns() < deadline);
+    return true;
+}
+
+bool gl_world_parked_last(const struct gl_thread *thread)
+{
+    return thread->parked_in == world.serial - 1;
+}
+
+void gl_world_detain(struct gl_thread *thread)
+{
+    int tid = thread->tid;
+    if (thread->state == GL_WAITING && !thread->unanswered)
+        return;
+    world.detainee = (uint32_t)tid;
+    send_stop(thread);
+    uint64_t deadline = gl_now_ns() + DETENTION_PATIENCE;
+    while (world.detainee == (uint32_t)tid && thread->tid == tid && !thread->exiting &&
+           gl_now_ns() < deadline)
+        gl_futex_wait(&world.detainee, (uint32_t)tid, GL_MS);
+}
+
+void gl_world_dismiss(void)
+{
+    if (atomic_exchange(&world.detainee, 0))
+        gl_futex_wake_all(&world.detainee);
+}
+
+void gl_world_serve_detention(const struct gl_thread *thread)
+{
+    uint32_t summoned = (uint32_t)thread->tid, arrived = -summoned;
+    if (gl_peek(&world.detainee) != summoned ||
+        !atomic_compare_exchange_strong(&world.detainee, &summoned, arrived))
+        return;
+    gl_futex_wake_all(&world.detainee);
+    while (world.detainee == arrived) /* without a timeout, as in gl_world_park */
+        gl_futex_wait(&world.detainee, arrived, GL_FOREVER);
+}
+
+void gl_world_after_fork(void)
+{
+    world.detainee = 0;
+    world.departures = world.arrivals;
+    world.serial += world.serial % 2;
+}

@@ -1,0 +1,220 @@
+#include "scan/threads/threads.h"
+
+#include "scan/mark/words.h"
+#include "scan/os/own.h"
+#include "scan/os/service.h"
+#include "scan/threads/safepoint.h"
+
+#include <errno.h>
+
+extern const siginfo_t gl_self_stop;
+
+struct gl_threads gl_threads;
+_Atomic uint32_t gl_attention;
+struct gl_cache gl_no_cache;
+__thread struct gl_local gl_local = {.cache = &gl_no_cache};
+
+static void reset(struct gl_thread *thread, int tid)
+{
+    struct gl_cache *cache = thread->cache;
+    size_t first = offsetof(struct gl_thread, state);
+    memset((char *)thread + first, 0, offsetof(struct gl_thread, registers) - first);
+    thread->cache = cache;
+    thread->pin_count = 0;
+    thread->program_altstack.ss_flags = SS_DISABLE;
+    thread->tid = tid;
+}
+
+static bool is_gone(int tid)
+{
+    return gl_sys(SYS_tgkill, gl_threads.pid, tid, 0) == -ESRCH;
+}
+
+static struct gl_thread *find(int tid)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (gl_peek(&thread->tid) == tid)
+            return thread;
+    }
+    return NULL;
+}
+
+/* Under the lock. An exiting thread may use its alternate stack until the kernel forgets it. */
+static struct gl_thread *take_record(int tid)
+{
+    struct gl_thread *taken = find(0);
+    GL_FOR_THREADS(thread)
+    {
+        if (!taken && thread->exiting && is_gone(thread->tid))
+            taken = thread;
+    }
+    if (!taken) {
+        char *memory = gl_own_alloc(GL_ALTSTACK_BYTES + sizeof *taken);
+        if (!memory)
+            return NULL;
+        taken = (struct gl_thread *)(memory + GL_ALTSTACK_BYTES);
+        taken->next = gl_threads.first;
+        gl_threads.first = taken;
+    }
+    reset(taken, tid);
+    return taken;
+}
+
+struct gl_thread *gl_thread_for(int tid)
+{
+    gl_lock(&gl_threads.lock);
+    if (!gl_threads.pid)
+        gl_threads.pid = (int)gl_sys(SYS_getpid);
+    struct gl_thread *thread = find(tid);
+    if (!thread)
+        thread = take_record(tid);
+    gl_unlock(&gl_threads.lock);
+    return thread;
+}
+
+struct gl_thread *gl_thread_self(void)
+{
+    if (GL_LIKELY(gl_local.thread) || gl_threads.sealed)
+        return gl_local.thread;
+    /* A child of vfork would leave its own record in its parent's TLS, and the parent would then be
+     * stopped with locks held. */
+    if (gl_threads.pid && gl_sys(SYS_getpid) != gl_threads.pid)
+        return NULL;
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    struct gl_thread *thread = gl_thread_for((int)gl_sys(SYS_gettid));
+    if (thread && !gl_local.thread) {
+        if (thread->local) /* left by a dead thread that had the same id */
+            reset(thread, thread->tid);
+        thread->local = &gl_local;
+        thread->control_block = gl_cpu_thread_pointer();
+        gl_local.thread = thread;
+    }
+    gl_signal_mask(SIG_SETMASK, mask);
+    return thread;
+}
+
+struct gl_thread *gl_thread_in_handler(ucontext_t *context)
+{
+    uintptr_t altstack = (uintptr_t)context->uc_stack.ss_sp;
+    if (context->uc_stack.ss_size == GL_ALTSTACK_BYTES && gl_area_has(gl_own_area(), altstack))
+        return (struct gl_thread *)(altstack + GL_ALTSTACK_BYTES);
+    int tid = (int)gl_sys(SYS_gettid);
+    struct gl_thread *thread = find(tid);
+    /* A child of vfork or of a bare clone is not one of our threads. */
+    if (!thread && gl_sys(SYS_getpid) == gl_threads.pid)
+        thread = gl_thread_for(tid);
+    if (!thread)
+        return NULL;
+    uintptr_t control_block = gl_cpu_thread_pointer_register();
+    if (thread->control_block != control_block && (thread->local || thread->has_altstack))
+        reset(thread, tid); /* as in gl_thread_self */
+    thread->control_block = control_block;
+    thread->has_altstack = false;
+    return thread;
+}
+
+struct gl_thread *gl_thread_reserve(void *(*start)(void *), void *argument)
+{
+    gl_defer_stops();
+    gl_lock(&gl_threads.lock);
+    struct gl_thread *thread = take_record(-1);
+    if (thread) {
+        thread->start = start;
+        thread->start_argument = argument;
+    }
+    gl_unlock(&gl_threads.lock);
+    gl_allow_stops();
+    return thread;
+}
+
+void gl_thread_release(struct gl_thread *thread)
+{
+    thread->start_argument = NULL;
+    thread->exiting = false;
+    thread->tid = 0;
+}
+
+bool gl_thread_reap(struct gl_thread *thread)
+{
+    int tid = thread->tid;
+    if (tid <= 0 || !is_gone(tid))
+        return false;
+    gl_lock(&gl_threads.lock);
+    if (thread->tid == tid)
+        gl_thread_release(thread);
+    gl_unlock(&gl_threads.lock);
+    return true;
+}
+
+void gl_threads_after_fork(void)
+{
+    gl_threads.pid = (int)gl_sys(SYS_getpid);
+    gl_attention = 0;
+    GL_FOR_THREADS(thread)
+    {
+        if (thread != gl_local.thread) {
+            /* Its fast paths take no lock, so the cache may be half written. */
+            thread->cache = NULL;
+            gl_thread_release(thread);
+            continue;
+        }
+        thread->tid = gl_threads.pid;
+        thread->unanswered = false;
+        thread->kept_signal.si_signo = 0; /* the parent's */
+    }
+    gl_local.postponed &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL);
+}
+
+static void keep_register(void *context, uintptr_t at, uintptr_t address)
+{
+    struct gl_thread *thread = context;
+    (void)at;
+    if (thread->register_count < GL_REGISTER_WORDS)
+        thread->registers[thread->register_count++] = address;
+}
+
+void gl_thread_capture_frame(struct gl_thread *thread, uintptr_t sp)
+{
+    gl_poke(&thread->sp, sp);
+    thread->register_count = 0;
+    uintptr_t gs_base = gl_cpu_second_thread_register();
+    if (gl_is_heap_address(gs_base))
+        keep_register(thread, 0, gs_base);
+}
+
+void gl_thread_capture(struct gl_thread *thread, ucontext_t *context)
+{
+    /* What lies beyond AVX-512's registers holds no addresses. */
+    const size_t pointer_bytes = 2688;
+    struct gl_range vectors = gl_context_vector_registers(context);
+    vectors.end = gl_min(gl_align_down(vectors.end, 8), vectors.start + pointer_bytes);
+    gl_thread_capture_frame(thread, *gl_context_sp(context));
+    gl_words_plain(gl_context_general_registers(context), keep_register, thread);
+    gl_words_plain(vectors, keep_register, thread);
+}
+
+bool gl_defer_stops(void)
+{
+    if (gl_on_service_thread())
+        return true;
+    gl_thread_self();
+    bool outermost = gl_local.deferrals++ == 0;
+    atomic_signal_fence(memory_order_seq_cst);
+    return outermost;
+}
+
+void gl_allow_stops(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    if (gl_on_service_thread() || --gl_local.deferrals || GL_LIKELY(!gl_local.postponed))
+        return;
+    if (gl_local.thread->kept_signal.si_signo) /* the handler of the stop signal delivers it */
+        gl_signal_thread(gl_threads.pid, gl_local.thread->tid, &gl_self_stop);
+    uint64_t stop = GL_SIGNAL_BIT(GL_STOP_SIGNAL);
+    uint64_t postponed = __atomic_exchange_n(&gl_local.postponed, 0, __ATOMIC_RELAXED);
+    if (postponed & stop)
+        gl_signal_thread(gl_threads.pid, gl_local.thread->tid, &gl_self_stop);
+    if (postponed & ~stop)
+        gl_signal_mask(SIG_UNBLOCK, postponed & ~stop);
+}

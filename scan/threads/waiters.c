@@ -1,0 +1,158 @@
+#include "scan/threads/waiters.h"
+
+#include "scan/threads/sigactions.h"
+#include "scan/threads/stop.h"
+
+#include <sys/auxv.h>
+#include <unwind.h>
+
+/* Between a wrapper and the system call; and Linux's flag for the instructions that read GS. */
+enum { DEEPEST_FRAMES = 4096, HAS_FSGSBASE = 2 };
+
+_Atomic bool gl_socket_timeouts_used;
+bool gl_waiters_are_exact;
+
+/* waiters_x86_64.S, and what it calls. */
+long gl_wait_with_registers(void *function, const long *args, struct gl_thread *thread);
+void gl_wait_begins(struct gl_thread *thread, uintptr_t *spare_word);
+void gl_wait_ends(void);
+_Unwind_Reason_Code gl_wait_unwinds(void);
+
+/* A child of fork can run before our handlers, and has the parent's stop in its memory. */
+static bool is_original(void)
+{
+    return gl_sys(SYS_getpid) == gl_threads.pid;
+}
+
+static void check_in(struct gl_thread *thread)
+{
+    /* A full barrier before the look at gl_attention. Until checks_in falls, handlers park. */
+    atomic_exchange(&thread->state, GL_RUNNING);
+    if (GL_UNLIKELY(gl_attention & GL_ATTEND_STOP) && is_original())
+        gl_world_await_release();
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->wait.checks_in = false;
+}
+
+static uintptr_t gs_base(void)
+{
+    static _Atomic enum { UNKNOWN, BY_INSTRUCTION, BY_CALL } way;
+    if (GL_UNLIKELY(gl_peek(&way) == UNKNOWN)) {
+        int saved_errno = errno;
+        way = getauxval(AT_HWCAP2) & HAS_FSGSBASE ? BY_INSTRUCTION : BY_CALL;
+        errno = saved_errno;
+    }
+    if (gl_peek(&way) == BY_INSTRUCTION)
+        return gl_cpu_read_second_thread_register();
+    return gl_waiters_are_exact ? gl_cpu_second_thread_register() : 0;
+}
+
+/* The mprotect barrier has to pin the call's buffers, which it does in the gate. */
+static bool may_wait(const struct gl_thread *thread)
+{
+    return thread->wait.kind == GL_WAIT_PLAIN && !thread->enlisted && !gl_threads.shares_tls &&
+           !(gl_attention & GL_ATTEND_DISPATCH) && !gl_thread_defers_stops(thread);
+}
+
+static void become_waiter(struct gl_thread *thread)
+{
+    thread->wait.checks_in = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    gl_poke(&thread->sp, thread->wait.sp);
+    atomic_exchange(&thread->state, GL_WAITING);
+}
+
+void gl_wait_begins(struct gl_thread *thread, uintptr_t *spare_word)
+{
+    *spare_word = gs_base();
+    thread->wait.sp = (uintptr_t)spare_word;
+    /* After a system call, a stop signal that is still unanswered is one that the thread blocks. */
+    for (bool called = false; may_wait(thread); called = true) {
+        become_waiter(thread);
+        bool calm = !gl_attention && (called || !thread->unanswered);
+        if (GL_LIKELY(calm && thread->state == GL_WAITING && thread->sp == thread->wait.sp))
+            return; /* waiter.unsignalled, and no handler has come in between */
+        check_in(thread);
+        if (!is_original())
+            return;
+    }
+}
+
+/* A handler may have moved the caller to another thread meanwhile. */
+void gl_wait_ends(void)
+{
+    struct gl_thread *thread = gl_local.thread;
+    if (thread && thread->wait.checks_in)
+        check_in(thread);
+    if (thread)
+        thread->wait.sp = 0;
+}
+
+/* The personality of the frame: cancellation can leave it without any signal. */
+_Unwind_Reason_Code gl_wait_unwinds(void)
+{
+    gl_wait_ends();
+    return _URC_CONTINUE_UNWIND;
+}
+
+static bool needs_start_time(const struct gl_request *request, const struct gl_syscall *row)
+{
+    if (row->waiting == GL_MILLISECONDS)
+        return (int)request->args[row->at] > 0;
+    if (row->waiting == GL_TIMESPEC)
+        return request->args[row->at];
+    return row->waiting >= GL_RECEIVES && gl_peek(&gl_socket_timeouts_used);
+}
+
+/* Until the handlers are ours nothing is stopped, and one could jump out of the call unseen. */
+static struct gl_thread *thread_to_record(void)
+{
+    if (!gl_actions_taken_over() || gl_threads.sealed)
+        return NULL;
+    if (GL_UNLIKELY(gl_local.lent_to_vfork) && !is_original())
+        return NULL;
+    gl_local.lent_to_vfork = false;
+    return gl_thread_self();
+}
+
+long gl_wait_in(void *function, const long args[GL_WAIT_ARGUMENTS],
+                const struct gl_request *request, enum gl_wait_kind kind)
+{
+    long (*call)(long, long, long, long, long, long, long) = function;
+    struct gl_thread *thread = thread_to_record();
+    if (!thread)
+        return call(args[0], args[1], args[2], args[3], args[4], args[5], args[6]);
+    const struct gl_syscall *row = gl_syscall_row(request->number);
+    uint64_t start_ns = needs_start_time(request, row) ? gl_now_ns() : 0;
+    if (GL_UNLIKELY(thread->wait.checks_in)) /* under a handler that we never saw */
+        check_in(thread);
+    thread->wait.sp = 0;
+    thread->wait.request = *request;
+    thread->wait.kind = kind == GL_WAIT_PLAIN && row->locks_pipe ? GL_WAIT_BUSY : kind;
+    thread->wait.start_ns = start_ns;
+    return gl_wait_with_registers(function, args, thread);
+}
+
+bool gl_wait_describes(const struct gl_thread *thread, ucontext_t *context)
+{
+    const struct gl_wait *wait = &thread->wait;
+    if (!wait->sp || wait->sp - *gl_context_sp(context) > DEEPEST_FRAMES)
+        return false;
+    unsigned known = wait->kind == GL_WAIT_UNNAMED ? 0 : wait->kind == GL_WAIT_FOREIGN ? 2 : 1;
+    for (unsigned i = 0; i < known; i++)
+        if ((uint32_t)*gl_context_argument(context, i) != (uint32_t)wait->request.args[i])
+            return false;
+    return true;
+}
+
+void gl_wait_resume(struct gl_thread *thread, const struct gl_wait *wait, ucontext_t *context,
+                    uintptr_t pc)
+{
+    thread->wait = *wait;
+    /* A stop signal that is on its way comes before the call begins again. A call of ours, while
+     * the thread checks in, is not the one on record. */
+    if (wait->checks_in && !gl_range_has(gl_cpu_exempt_code(), pc) &&
+        *gl_context_pc(context) == pc && gl_wait_describes(thread, context) &&
+        gl_context_is_at_call(context) && may_wait(thread))
+        become_waiter(thread);
+}
