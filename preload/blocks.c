@@ -137,7 +137,7 @@ static void refuse(void *block, const char *function)
 /* A call on a block, during which stops are deferred (span.held). */
 struct call {
     struct gl_slot slot;
-    bool outermost, acquitted;
+    bool outermost, resurrected;
     size_t usable;
 };
 
@@ -171,7 +171,7 @@ static bool begin_call(void *block, struct call *call)
             }
         }
         if (GL_UNLIKELY(gl_slot_state(call->slot) & GL_SLOT_CONDEMNED))
-            call->acquitted |= gl_evidence_acquit(call->slot, call->outermost);
+            call->resurrected |= gl_evidence_resurrect(call->slot, call->outermost);
     } while (GL_UNLIKELY(gl_state_is_parked(gl_slot_state(call->slot))));
     call->usable = gl_slot_usable_size(call->slot);
     return true;
@@ -180,24 +180,25 @@ static bool begin_call(void *block, struct call *call)
 static void end_call(void *block, const struct call *call, const char *deed)
 {
     gl_allow_stops();
-    if (GL_UNLIKELY(call->acquitted))
+    if (GL_UNLIKELY(call->resurrected))
         gl_evidence_tell((uintptr_t)block, call->usable, deed);
 }
 
 /* Tells the profiler that the program is done with the block, or is resizing it. */
 static bool announce(const struct call *call)
 {
-    const struct gl_note *note = gl_slot_note(call->slot);
-    if (note && call->outermost)
-        gl_hunt_on_free(call->slot, *note);
-    return note != NULL;
+    const struct gl_sample *sample = gl_slot_sample(call->slot);
+    if (sample && call->outermost)
+        gl_hunt_on_free(call->slot, *sample);
+    return sample != NULL;
 }
 
-static void drop_note(struct gl_slot slot)
+static void drop_sample(struct gl_slot slot)
 {
-    if (gl_slot_note(slot) &&
-        atomic_fetch_and(&slot.span->states[slot.index], (uint8_t)~GL_SLOT_NOTED) & GL_SLOT_NOTED)
-        gl_heap_drop_note(&gl_heap, slot.span);
+    if (gl_slot_sample(slot) &&
+        atomic_fetch_and(&slot.span->states[slot.index], (uint8_t)~GL_SLOT_SAMPLED) &
+            GL_SLOT_SAMPLED)
+        gl_heap_drop_sample(&gl_heap, slot.span);
 }
 
 static enum gl_free_mode free_mode(void)
@@ -231,7 +232,7 @@ void gl_free_slowly(void *block)
     announce(&call);
     enum gl_free_mode mode = free_mode();
     if (mode != GL_FREE_IGNORE)
-        drop_note(call.slot);
+        drop_sample(call.slot);
     if (mode == GL_FREE_QUARANTINE)
         call.slot.span->states[call.slot.index] |= GL_SLOT_QUARANTINED;
     else if (mode == GL_FREE_NOW)

@@ -167,7 +167,7 @@ static void begin(void)
     gl_waiters_are_exact = gl_options.mode != GL_MODE_PARK;
     gl_heap_init(&gl_heap);
     gl_heap.honours_free = gl_options.free == GL_FREE_NOW || !valid;
-    gl_heap.keeps_notes = gl_options.stacks == GL_STACKS_ALL;
+    gl_heap.keeps_samples = gl_options.stacks == GL_STACKS_ALL;
     bool gives_back = gl_options.mode == GL_MODE_COLLECT || gl_options.mode == GL_MODE_PARK;
     if (gives_back && gl_options.stacks == GL_STACKS_OFF && !gl_options.verify)
         gl_heap.clear_limit = CLEAR_LIMIT;

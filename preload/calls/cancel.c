@@ -1,7 +1,7 @@
 /* cancel.c - pthread_cancel.
  *
  * glibc may decide on cancellation by where the signal finds the thread, so its handler has to be
- * entered through ours, which undoes the gate. But glibc installs it only in the first
+ * entered through ours, which undoes the trampoline. But glibc installs it only in the first
  * pthread_cancel, which also sends the signal. So the target is detained during that call, and
  * takes the signal only once the handler is ours. */
 #include "preload/host.h"
@@ -45,7 +45,7 @@ static int cancel_detained(pthread_t handle)
         gl_world_detain(target);
     int error = gl_next(pthread_cancel)(handle);
     gl_actions_adopt(GL_SIGNAL_BIT(CANCEL_SIGNAL));
-    gl_world_dismiss();
+    gl_world_end_detention();
     locked_in_pid = 0;
     gl_allow_stops();
     return error;

@@ -52,22 +52,22 @@ static bool unshares_descriptors(const struct gl_effect *effect)
            (effect->number == SYS_close_range && effect->args[2] & CLOSE_RANGE_UNSHARE);
 }
 
-/* Only the clerk has to go, so the files under /proc stay open. */
+/* Only the proxy has to go, so the files under /proc stay open. */
 static void before_unsharing_descriptors(struct gl_effect *effect)
 {
     effect->begun = GL_EFFECT_ASIDE;
     effect->token = gl_collector_stand_by();
-    gl_services_dismiss_clerk();
+    gl_services_end_proxy();
 }
 
-/* The clerk can share only one table, and what it does not find there counts as released. */
+/* The proxy can share only one table, and what it does not find there counts as released. */
 static void after_unsharing_descriptors(void)
 {
     if (!has_other_threads())
         return;
     if (gl_needs_exact_verdicts(&gl_options))
         gl_collector_halt("the program's threads have different descriptor tables");
-    gl_services_do_without_clerk();
+    gl_services_do_without_proxy();
 }
 
 /* ---- Privileges ---- */

@@ -29,7 +29,7 @@ void gl_before_ioctl(unsigned request, uintptr_t argument)
     if (!gl_range_overlaps(range, gl_chunks_range(&gl_heap.chunks)))
         return;
     gl_collector_recall(range);
-    gl_heap_flag(&gl_heap, range, GL_SPAN_GUARDED | GL_SPAN_REMAPPED);
+    gl_heap_flag(&gl_heap, range, GL_SPAN_PROTECTED | GL_SPAN_REMAPPED);
     gl_serves_heap_faults = true;
 }
 

@@ -41,7 +41,7 @@ bool gl_held_may_record(void)
     return !gl_collector_retired() && !gl_in_vfork_child();
 }
 
-bool gl_held_may_note(void)
+bool gl_held_may_post(void)
 {
     gl_host_init(); /* notices a fork that ran no handlers, and left the ledger locked */
     return !gl_collector_retired();

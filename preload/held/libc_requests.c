@@ -39,7 +39,7 @@ static void expect_signal(const struct sigevent *event, const int *status)
     struct gl_message message = {gl_source_of(GL_HELD_LIBC_REQUEST, id),
                                  gl_thread_source(GL_HELD_SIGNAL, 0, event->sigev_signo),
                                  .since = gl_held_clock(), .weight = 1, .label = -1};
-    gl_held_post(&(struct gl_held_note){message, GL_NOTE_SEND, 1, {value}});
+    gl_held_post(&(struct gl_held_update){message, GL_UPDATE_SEND, 1, {value}});
 }
 
 /* Likewise for the pointers in what will be written. */

@@ -22,7 +22,7 @@ enum { PARTIAL_WORD = sizeof(uint64_t) - 1 };
 enum { STRIDE = 512 };
 
 struct search {
-    struct gl_held_note note;
+    struct gl_held_update update;
     enum gl_held_kind kind; /* what the call implies, or GL_HELD_PIPE for any file */
     size_t bytes;
     const void *address; /* of the receiver */
@@ -35,14 +35,14 @@ struct search {
 /* The last bytes written, by descriptor. Inverted, so that they keep no block. */
 static _Atomic uint64_t seams[4096];
 
-/* Leaves the note's words alone: this runs for every write. */
+/* Leaves the update's words alone: this runs for every write. */
 static void begin(struct search *search, const struct gl_held_call *call, enum gl_held_kind kind,
                   size_t bytes)
 {
-    search->note.message =
+    search->update.message =
         (struct gl_message){.since = call->ticket->since, .label = (int)call->args[0]};
-    search->note.verb = GL_NOTE_SEND;
-    search->note.count = 0;
+    search->update.verb = GL_UPDATE_SEND;
+    search->update.count = 0;
     search->kind = kind;
     search->bytes = bytes;
     search->address = NULL;
@@ -92,7 +92,7 @@ static struct gl_file identify_file(int fd)
 /* Leaves the source 0 for a file that gives nothing back to this process. */
 static void identify(struct search *search)
 {
-    struct gl_message *message = &search->note.message;
+    struct gl_message *message = &search->update.message;
     int fd = message->label;
     message->weight = 1;
     if (search->kind == GL_HELD_SYSV_QUEUE) {
@@ -119,20 +119,20 @@ static void identify(struct search *search)
 
 static bool may_come_back(struct search *search)
 {
-    if (!search->identified && gl_held_may_note())
+    if (!search->identified && gl_held_may_post())
         identify(search);
     search->identified = true;
-    return search->note.message.source != 0;
+    return search->update.message.source != 0;
 }
 
 static void flush(struct search *search)
 {
-    if (!search->note.count)
+    if (!search->update.count)
         return;
     if (may_come_back(search))
-        gl_held_post(&search->note);
-    search->note.message.weight = 0;
-    search->note.count = 0;
+        gl_held_post(&search->update);
+    search->update.message.weight = 0;
+    search->update.count = 0;
 }
 
 static bool keeps_a_block(uintptr_t word)
@@ -155,8 +155,8 @@ static void consider(void *context, uintptr_t at, uintptr_t word)
     struct search *search = context;
     if (!keeps_a_block(word))
         return;
-    search->note.words[search->note.count++] = word;
-    if (search->note.count == GL_NOTE_WORDS)
+    search->update.words[search->update.count++] = word;
+    if (search->update.count == GL_UPDATE_WORDS)
         flush(search);
 }
 
@@ -172,7 +172,7 @@ static void search_buffer(struct search *search, const void *buffer, size_t size
     if (sent == 0 || !is_worth_searching(search))
         return;
     /* A buffered writer may flush in the middle of a pointer, as a vector may split one. */
-    _Atomic uint64_t *kept = &seams[(unsigned)search->note.message.label % GL_COUNT(seams)];
+    _Atomic uint64_t *kept = &seams[(unsigned)search->update.message.label % GL_COUNT(seams)];
     if (!search->has_seam)
         search->seam.bytes = ~gl_peek(kept);
     search->has_seam = true;
@@ -290,17 +290,17 @@ void gl_saw_connect(const struct gl_held_call *call)
     sa_family_t family = AF_UNSPEC;
     if (gl_held_clock() && (socklen_t)call->args[2] >= sizeof family)
         gl_reader_copy(&(struct gl_reader){0}, &family, (uintptr_t)call->args[1], sizeof family);
-    if (family != AF_UNIX || !gl_held_may_note())
+    if (family != AF_UNIX || !gl_held_may_post())
         return;
     gl_source socket = gl_source_of(GL_HELD_SOCKET, gl_file_identify((int)call->args[0]).id);
-    gl_held_post(&(struct gl_held_note){{.source = socket}, .verb = GL_NOTE_REROUTE});
+    gl_held_post(&(struct gl_held_update){{.source = socket}, .verb = GL_UPDATE_REROUTE});
 }
 
 void gl_saw_mq_timedsend(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_POSIX_QUEUE, (size_t)call->args[2]);
-    search.note.message.route = (unsigned)call->args[3];
+    search.update.message.route = (unsigned)call->args[3];
     search_call(&search, call);
 }
 
@@ -309,11 +309,11 @@ void gl_before_mq_close(int queue)
 {
     uint64_t since = gl_held_clock();
     struct mq_attr state = {0};
-    if (!since || !gl_held_may_note() || gl_sys(SYS_mq_getsetattr, queue, NULL, &state) < 0 ||
+    if (!since || !gl_held_may_post() || gl_sys(SYS_mq_getsetattr, queue, NULL, &state) < 0 ||
         state.mq_curmsgs)
         return;
     gl_source source = gl_source_of(GL_HELD_POSIX_QUEUE, gl_file_identify(queue).id);
-    gl_held_post(&(struct gl_held_note){{source, .since = since}, .verb = GL_NOTE_EMPTY});
+    gl_held_post(&(struct gl_held_update){{source, .since = since}, .verb = GL_UPDATE_EMPTY});
 }
 
 /* The type comes first, and may be a pointer as well. */
@@ -321,7 +321,7 @@ void gl_saw_msgsnd(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_SYSV_QUEUE, sizeof(long) + (size_t)call->args[2]);
-    fetch(&search, &search.note.message.route, (const void *)call->args[1], sizeof(long));
+    fetch(&search, &search.update.message.route, (const void *)call->args[1], sizeof(long));
     search_buffer(&search, (const void *)call->args[1], search.bytes, search.bytes);
     flush(&search);
 }

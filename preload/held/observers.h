@@ -21,7 +21,7 @@ typedef void gl_held_observer(const struct gl_held_call *call);
 bool gl_held_may_record(void);
 
 /* The same at no cost, for what does no harm if it is noted by a child of vfork. */
-bool gl_held_may_note(void);
+bool gl_held_may_post(void);
 
 /* messages.c */
 gl_held_observer gl_saw_write, gl_saw_writev, gl_saw_vmsplice, gl_saw_sendto, gl_saw_sendmsg,

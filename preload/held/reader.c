@@ -14,7 +14,7 @@ static bool is_plain(uintptr_t address)
 {
     gl_chunk_entry entry = gl_chunks_entry(&gl_heap.chunks, address);
     if (entry)
-        return !(gl_peek(&gl_entry_span(entry)->flags) & GL_SPAN_GUARDED);
+        return !(gl_peek(&gl_entry_span(entry)->flags) & GL_SPAN_PROTECTED);
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     return address >= frame && address < gl_end_of_stack(frame);
 }

@@ -21,7 +21,7 @@ static void post(const struct gl_held_call *call, struct gl_message message, uin
 {
     message.since = call->ticket->since;
     message.weight = 1;
-    gl_held_post(&(struct gl_held_note){message, GL_NOTE_SEND, 1, {word}});
+    gl_held_post(&(struct gl_held_update){message, GL_UPDATE_SEND, 1, {word}});
 }
 
 /* A descriptor's number can be registered again while a duplicate keeps the old file's entry. */
@@ -41,15 +41,15 @@ void gl_saw_epoll_ctl(const struct gl_held_call *call)
     if (!holds && !gl_peek(&epoll_has_held))
         return;
     /* Descriptors' numbers, which a child of vfork has its own of, matter only without /proc. */
-    if (!(gl_epoll_is_unlistable() ? gl_held_may_record() : gl_held_may_note()))
+    if (!(gl_epoll_is_unlistable() ? gl_held_may_record() : gl_held_may_post()))
         return;
     if (!gl_peek(&epoll_has_held))
         epoll_has_held = true;
     bool replaces = operation != EPOLL_CTL_ADD ||
                     (holds && gl_epoll_is_unlistable() && is_only_registration(instance, watched));
-    gl_held_post(&(struct gl_held_note){
+    gl_held_post(&(struct gl_held_update){
         {.since = call->ticket->since, .route = (uint64_t)instance, .label = watched},
-        replaces ? GL_NOTE_EPOLL_REPLACE : GL_NOTE_EPOLL_ADD,
+        replaces ? GL_UPDATE_EPOLL_REPLACE : GL_UPDATE_EPOLL_ADD,
         holds,
         {word}});
 }
@@ -86,7 +86,7 @@ void gl_saw_timer_delete(const struct gl_held_call *call)
 {
     gl_source timer = gl_source_of(GL_HELD_TIMER, (unsigned)call->args[0]);
     if (gl_held_may_record())
-        gl_held_post(&(struct gl_held_note){{.source = timer}, .verb = GL_NOTE_CLOSE});
+        gl_held_post(&(struct gl_held_update){{.source = timer}, .verb = GL_UPDATE_CLOSE});
 }
 
 void gl_saw_mq_notify(const struct gl_held_call *call)

@@ -1,7 +1,7 @@
 /* hunt.h - allocation stacks, reports and the control socket, as the rest of the library sees them.
  *
  * Locking  One lock, taken with stops deferred. It ranks before every other lock of the library:
- *          under it libunwind calls mmap and sigprocmask, and notes are added to the heap.
+ *          under it libunwind calls mmap and sigprocmask, and samples are added to the heap.
  * Caches   A thread's gl_cache is never freed, since other threads lower its countdowns. */
 #ifndef GL_HUNT_H
 #define GL_HUNT_H
@@ -12,13 +12,13 @@
 void gl_hunt_start(void);
 
 /* For a block that was just stamped or resized in place: any large one, a small one whose bin's
- * countdown is at most 1, or one that had a note. Returns the bin's next countdown. */
+ * countdown is at most 1, or one that had a sample. Returns the bin's next countdown. */
 uint32_t gl_hunt_on_allocate(struct gl_slot slot, size_t request, uint32_t previous_countdown);
 
-/* When the program frees or resizes a noted block, whatever the `free` option says. This is also
+/* When the program frees or resizes a sampled block, whatever the `free` option says. This is also
  * how an unloaded library is noticed: the loader frees its link map. The caller defers stops, and
  * is the outermost to do so. */
-void gl_hunt_on_free(struct gl_slot slot, struct gl_note note);
+void gl_hunt_on_free(struct gl_slot slot, struct gl_sample sample);
 
 /* Once for each parked block that is seen in use, while its slot is allocated. From the collector's
  * thread, or a program thread that is the outermost to defer stops; neither may hold a lock.

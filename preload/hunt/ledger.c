@@ -24,16 +24,15 @@ static void count(unsigned class, struct gl_amount amount, bool has_stack, enum 
     ledger.used = true;
 }
 
-static void on_noted(struct gl_slot slot, struct gl_note note, enum gl_fate fate)
+static void on_sampled(struct gl_slot slot, struct gl_sample sample, enum gl_fate fate)
 {
-    struct gl_sample sample = gl_sample_of(note);
     count(slot.span->class, (struct gl_amount){gl_sample_request(slot, sample), 1},
           sample.stack != GL_NO_STACK, fate);
     if (fate == GL_FATE_RECLAIMED)
-        gl_groups_count(&ledger.reclaimed, slot, &note, GL_LEAK_RECLAIMED, GL_NO_STACK);
+        gl_groups_count(&ledger.reclaimed, slot, &sample, GL_LEAK_RECLAIMED, GL_NO_STACK);
 }
 
-static void on_unnoted(unsigned class, size_t slot_size, size_t blocks, enum gl_fate fate)
+static void on_unsampled(unsigned class, size_t slot_size, size_t blocks, enum gl_fate fate)
 {
     struct gl_group group = {
         .key = {.slot_size = class == GL_CLASS_LARGE ? 0 : slot_size, .kind = GL_LEAK_RECLAIMED},
@@ -62,7 +61,7 @@ static void on_finished(void)
     ledger.kept_census = (struct gl_headcount){0};
 }
 
-const struct gl_sweep_observer gl_hunt_observer = {on_noted, on_unnoted, on_finished};
+const struct gl_sweep_observer gl_hunt_observer = {on_sampled, on_unsampled, on_finished};
 
 const struct gl_groups *gl_ledger_reclaimed(void)
 {

@@ -115,7 +115,7 @@ GL_INLINE uint32_t take_sample(struct gl_slot slot, size_t request, uint32_t cou
     } else if (paced) {
         return gl_peek(&begun) && !gl_peek(&gl_hunt.unwinding) ? NEVER : 1;
     }
-    gl_heap_add_note(&gl_heap, slot, gl_note_of(sample));
+    gl_heap_add_sample(&gl_heap, slot, sample);
     return next;
 }
 
@@ -157,9 +157,8 @@ GL_NOINLINE static void on_watched_free(struct gl_slot slot)
     gl_unlock(&gl_hunt.lock);
 }
 
-void gl_hunt_on_free(struct gl_slot slot, struct gl_note note)
+void gl_hunt_on_free(struct gl_slot slot, struct gl_sample sample)
 {
-    struct gl_sample sample = gl_sample_of(note);
     struct gl_sampler *sampler = sample.stack != GL_NO_STACK ? own_sampler() : NULL;
     if (sampler)
         sampler->last_freed = sample;

@@ -70,10 +70,10 @@ static void write_uses(struct gl_writer *writer, const struct gl_groups *uses)
     }
 }
 
-static void count_parked(void *leaks, unsigned class, size_t slot_size, const struct gl_note *note,
-                         size_t count)
+static void count_parked(void *leaks, unsigned class, size_t slot_size,
+                         const struct gl_sample *sample, size_t count)
 {
-    gl_groups_count_alike(leaks, (struct gl_alike){class, slot_size, note, count}, GL_LEAK_PARKED,
+    gl_groups_count_alike(leaks, (struct gl_alike){class, slot_size, sample, count}, GL_LEAK_PARKED,
                           GL_NO_STACK);
 }
 

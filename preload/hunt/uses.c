@@ -21,7 +21,7 @@ static bool same_site(uint32_t first, uint32_t second)
 }
 
 /* Call sites are hashed into lanes, so now and then two share an evicted page all the same. */
-static bool has_strange_neighbour(struct gl_slot slot, struct gl_note note)
+static bool has_strange_neighbour(struct gl_slot slot, struct gl_sample sample)
 {
     const struct gl_span *span = slot.span;
     struct gl_range pages = gl_range_pages(gl_slot_range(slot));
@@ -30,8 +30,8 @@ static bool has_strange_neighbour(struct gl_slot slot, struct gl_note note)
         gl_min((pages.end - 1 - span->base) / size + 1, gl_heap_slot_count(&gl_heap, span));
     for (size_t i = (pages.start - span->base) / size; i < end; i++) {
         uint8_t state = gl_peek(&span->states[i]);
-        if (state & GL_SLOT_NOTED && (gl_state_is_parked(state) || gl_state_is_live(state)) &&
-            !same_site(gl_sample_of(note).stack, gl_sample_of(span->notes[i]).stack))
+        if (state & GL_SLOT_SAMPLED && (gl_state_is_parked(state) || gl_state_is_live(state)) &&
+            !same_site(sample.stack, span->samples[i].stack))
             return true;
     }
     return false;
@@ -39,11 +39,11 @@ static bool has_strange_neighbour(struct gl_slot slot, struct gl_note note)
 
 void gl_hunt_on_use(struct gl_slot slot, bool named)
 {
-    const struct gl_note *note = named ? gl_slot_note(slot) : NULL;
-    if (note && gl_peek(&slot.span->parking) && has_strange_neighbour(slot, *note))
-        note = NULL;
+    const struct gl_sample *sample = named ? gl_slot_sample(slot) : NULL;
+    if (sample && gl_peek(&slot.span->parking) && has_strange_neighbour(slot, *sample))
+        sample = NULL;
     gl_lock(&gl_hunt.lock);
-    gl_groups_count(&uses, slot, note, 0, GL_NO_STACK);
+    gl_groups_count(&uses, slot, sample, 0, GL_NO_STACK);
     gl_unlock(&gl_hunt.lock);
 }
 

@@ -8,10 +8,11 @@
 #include <errno.h>
 #include <linux/sched.h>
 
-/* For what cannot be done from the gate: the program makes the call itself, with no barrier. */
+/* For what cannot be done from the trampoline: the program makes the call itself, with no barrier.
+ */
 static void step_aside(struct gl_thread *thread, ucontext_t *context)
 {
-    gl_mprotect_suspend();
+    gl_mprotect_lapse();
     uint64_t *mask = gl_context_mask(context);
     *mask = gl_handler_follow_barrier(thread, *mask | thread->hidden_mask);
     *gl_context_pc(context) -= GL_SYSCALL_BYTES;
@@ -70,7 +71,7 @@ static bool start_thread(struct gl_thread *thread, const struct gl_request *requ
     uintptr_t control_block = request->number == SYS_clone3 ? clone.tls : request->args[4];
     gl_mprotect_exempt((struct gl_range){top - GL_PAGE, gl_max(top, control_block) + 1});
     *gl_context_result(context) = (uintptr_t)request->number;
-    return gl_gate_repeat_clone(context);
+    return gl_trampoline_repeat_clone(context);
 }
 
 /* Returns false for other calls. */
@@ -81,7 +82,7 @@ static bool remap(const struct gl_request *request, long *result)
     if (request->number == SYS_brk)
         change.ranges[0] =
             (struct gl_range){new_break, new_break ? (uintptr_t)gl_sys(SYS_brk, 0) : 0};
-    else if (!(change.span_flags & GL_SPAN_GUARDED))
+    else if (!(change.span_flags & GL_SPAN_PROTECTED))
         return false;
     *result = gl_mprotect_remap(request, &change);
     gl_protection_changes += gl_call_protects(request->number);
@@ -106,7 +107,7 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
     }
     if (!gl_range_has(thread->stack, sp))
         gl_mprotect_exempt((struct gl_range){sp - GL_RED_ZONE, sp});
-    struct gl_call *call = gl_gate_new_call(thread, context, number);
+    struct gl_call *call = gl_trampoline_new_call(thread, context, number);
     const struct gl_request *request = &call->request;
     gl_context_settle_call(context);
     if (number == SYS_rt_sigprocmask)
@@ -121,5 +122,5 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
     else if (gl_syscall_of(request).in_place)
         step_aside(thread, context);
     else
-        gl_gate_resume(thread, call, context);
+        gl_trampoline_resume(thread, call, context);
 }

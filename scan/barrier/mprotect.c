@@ -41,7 +41,7 @@ static bool in_heap(uintptr_t address)
 
 /* ---- In the program's threads ---- */
 
-void gl_mprotect_suspend(void)
+void gl_mprotect_lapse(void)
 {
     gl_lock(&barrier.lock);
     gl_cards_open(GL_EVERYWHERE);
@@ -212,7 +212,7 @@ static struct gl_range first_obstacle(struct gl_range within, bool heap)
     for (uintptr_t at = gl_align_down(within.start, GL_CHUNK); heap && at < lowest.start;
          at += GL_CHUNK) {
         const struct gl_span *span = gl_entry_span(gl_chunks_entry(&barrier.heap->chunks, at));
-        if (!span || span->flags & (GL_SPAN_GUARDED | GL_SPAN_STACK))
+        if (!span || span->flags & (GL_SPAN_PROTECTED | GL_SPAN_STACK))
             consider(&lowest, within, (struct gl_range){at, at + GL_CHUNK});
     }
     if (lowest.start == within.start)
@@ -313,7 +313,7 @@ static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rea
 static const char *begin(struct gl_heap *heap)
 {
     static const struct gl_barrier_hooks hooks = {write_fault, gl_dispatch, pin_buffers,
-                                                  gl_mprotect_exempt, gl_mprotect_suspend};
+                                                  gl_mprotect_exempt, gl_mprotect_lapse};
     const char *objection = gl_barrier_probe_data_limit();
     if (objection)
         return objection;
@@ -378,7 +378,7 @@ static void end(bool keep_heap)
     if (keep_heap)
         return;
     open_piecewise(heap);
-    gl_mprotect_suspend();
+    gl_mprotect_lapse();
 }
 
 /* Nothing is armed in a child, since dispatch suspends the barrier for the fork. */

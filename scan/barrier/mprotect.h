@@ -9,12 +9,12 @@
 #include "scan/threads/threads.h"
 
 /* Opens every page and ends dispatch. The collector has to begin again. */
-void gl_mprotect_suspend(void);
+void gl_mprotect_lapse(void);
 
 /* Keeps the pages of a stack writable from now on. */
 void gl_mprotect_exempt(struct gl_range stack);
 
-/* Opens the ranges, and keeps them open for as long as the thread is in the gate. */
+/* Opens the ranges, and keeps them open for as long as the thread is in the trampoline. */
 void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, size_t count);
 
 /* Makes a call that changes the mappings or their protection. */

@@ -15,7 +15,7 @@ bool gl_advice_changes_inheritance(int advice)
 static uint8_t span_flags_of(int advice)
 {
     if (gl_advice_changes_inheritance(advice) || advice == ADVISE_GUARD)
-        return GL_SPAN_GUARDED | GL_SPAN_REMAPPED;
+        return GL_SPAN_PROTECTED | GL_SPAN_REMAPPED;
     return advice == MADV_DONTDUMP ? GL_SPAN_REMAPPED : 0;
 }
 
@@ -23,10 +23,10 @@ struct gl_remapping gl_remapping_of(const struct gl_request *request)
 {
     const uintptr_t *args = request->args;
     struct gl_remapping change = {{gl_range_at(args[0], args[1])},
-                                  GL_SPAN_GUARDED | GL_SPAN_REMAPPED};
+                                  GL_SPAN_PROTECTED | GL_SPAN_REMAPPED};
     switch (gl_syscall_row(request->number)->remap) {
     case GL_PROTECTS:
-        change.span_flags = GL_SPAN_GUARDED;
+        change.span_flags = GL_SPAN_PROTECTED;
         return change;
     case GL_MAPS:
         if (!(args[3] & MAP_FIXED))

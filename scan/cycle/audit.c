@@ -51,7 +51,7 @@ static bool change_state(struct gl_slot slot, uint8_t from, unsigned to)
 static void look_for_writes(struct gl_slot slot)
 {
     if (slot.span->checksums && slot.span->checksums[slot.index] != checksum_of(slot) &&
-        gl_evidence_acquit(slot, true))
+        gl_evidence_resurrect(slot, true))
         gl_evidence_tell(gl_slot_range(slot).start, gl_slot_usable_size(slot), "wrote to");
 }
 
@@ -82,8 +82,7 @@ void gl_audit_recheck(struct gl_heap *heap)
 {
     struct gl_range rest = GL_EVERYWHERE;
     for (struct gl_slot slot; (slot.span = gl_heap_next_span(heap, &rest));) {
-        size_t count =
-            slot.span->checksums ? gl_heap_slot_count(heap, slot.span) : 0;
+        size_t count = slot.span->checksums ? gl_heap_slot_count(heap, slot.span) : 0;
         for (slot.index = 0; slot.index < count; slot.index++)
             if (gl_state_is_condemned(gl_slot_state(slot)))
                 look_for_writes(slot);

@@ -124,7 +124,7 @@ static bool mark_all(struct gl_inspection *inspection)
     cycle->marking.lock = (struct gl_lock){0};
     gl_marking_reset(&cycle->marking, false);
     if (!inspection->for_report)
-        gl_evidence_each_acquitted(cycle->heap, gl_marker_word, cycle->marking.leader);
+        gl_evidence_each_resurrected(cycle->heap, gl_marker_word, cycle->marking.leader);
     const struct frozen *frozen = inspection->frozen.items;
     for (size_t i = 0; i < inspection->frozen.count; i++)
         gl_marker_word(cycle->marking.leader, 0, frozen[i].address);
@@ -151,13 +151,13 @@ static const char *take_snapshot(struct gl_inspection *inspection, enum gl_pause
 {
     struct gl_cycle *cycle = inspection->cycle;
     /* The detailed list is slow to read, so the pause does without if it can. */
-    const char *failure = gl_roots_survey(&cycle->roots, NULL, true);
+    const char *failure = gl_roots_list(&cycle->roots, NULL, true);
     bool detailed = any_lost_in_fork(&cycle->roots);
     if (failure || (failure = gl_cycle_stop(cycle, kind)))
         return failure;
-    failure = gl_roots_survey(&cycle->roots, NULL, detailed || gl_inheritance_changed);
+    failure = gl_roots_list(&cycle->roots, NULL, detailed || gl_inheritance_changed);
     if (!failure && kind != GL_PAUSE_REPORT)
-        gl_roots_flag_guarded_spans(&cycle->roots);
+        gl_roots_flag_protected_spans(&cycle->roots);
     if (!failure)
         failure = visit_roots(inspection, GL_ROOTS_UNINHERITED, freeze, inspection);
     if (!failure && inspection->incomplete)

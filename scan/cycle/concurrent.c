@@ -72,7 +72,7 @@ static void queue_evicted(struct gl_cycle *cycle)
 
 static const char *queue_changes(struct gl_cycle *cycle, bool stopped)
 {
-    const char *failure = gl_cycle_survey(cycle, false);
+    const char *failure = gl_cycle_list_roots(cycle, false);
     if (failure)
         return failure;
     if (stopped)

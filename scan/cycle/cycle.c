@@ -80,13 +80,13 @@ const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact)
                                                                        : GL_HELD_DISCREET);
 }
 
-const char *gl_cycle_survey(struct gl_cycle *cycle, bool detailed)
+const char *gl_cycle_list_roots(struct gl_cycle *cycle, bool detailed)
 {
-    const char *failure = gl_roots_survey(&cycle->roots, cycle->barrier, detailed);
+    const char *failure = gl_roots_list(&cycle->roots, cycle->barrier, detailed);
     /* The mprotect barrier sees the changes itself once it has armed a page. */
     if (!failure && !(cycle->barrier && cycle->roots.mapped_bytes && cycle->passed) &&
         !(cycle->barrier && cycle->barrier->alters_protection()))
-        gl_roots_flag_guarded_spans(&cycle->roots);
+        gl_roots_flag_protected_spans(&cycle->roots);
     return failure;
 }
 
@@ -171,7 +171,7 @@ static const char *mark_stopped(struct gl_cycle *cycle)
     const char *failure = gl_cycle_stop(cycle, GL_PAUSE_FINAL);
     if (failure)
         return failure;
-    failure = gl_cycle_survey(cycle, false);
+    failure = gl_cycle_list_roots(cycle, false);
     if (!failure)
         failure = gl_cycle_queue_roots(cycle, (struct gl_root_pass){.stopped = true});
     uint64_t queued_ns = gl_now_ns();
@@ -234,7 +234,7 @@ static const char *mark_with(struct gl_cycle *cycle, unsigned passed_over, bool 
         gl_zero_pages((struct gl_range){(uintptr_t)cycle->heap->doubtful,
                                         (uintptr_t)cycle->heap->doubtful + GL_DOUBTFUL_BYTES});
     gl_marking_reset(&cycle->marking, record->minor);
-    gl_evidence_each_acquitted(cycle->heap, gl_marker_word, cycle->marking.leader);
+    gl_evidence_each_resurrected(cycle->heap, gl_marker_word, cycle->marking.leader);
     gl_roots_forget(&cycle->roots);
     if (cycle->barrier)
         return gl_mark_concurrently(cycle);
@@ -287,7 +287,7 @@ static void park(struct gl_cycle *cycle)
     cycle->record.parked_bytes = cycle->record.evicted_bytes + parking->resident_bytes;
 }
 
-static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
+static void sweep(struct gl_cycle *cycle, struct gl_pacer_feedback *sample)
 {
     struct gl_cycle_record *record = &cycle->record;
     bool parks = gl_mode_parks(cycle->options->mode);
@@ -298,7 +298,7 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_sample *sample)
                              .parking = parks ? &cycle->parking : NULL};
     gl_heap_set_phase(cycle->heap, GL_HEAP_SWEEPING);
     if (!record->minor)
-        gl_chunks_adopt_strays(&cycle->heap->chunks);
+        gl_chunks_renew_blacklist(&cycle->heap->chunks);
     gl_parking_begin(&cycle->parking, record->trigger != GL_TRIGGER_GROWTH);
     gl_sweep(&sweep);
     record->live_bytes = sweep.marked_bytes;
@@ -350,7 +350,7 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
     record->heap_peak_bytes = gl_heap_used_bytes(cycle->heap);
     cycle->slack_percent = gl_heap_slack_percent(cycle->heap);
     record->marked_ns = record->abandoned ? 0 : gl_now_ns();
-    struct gl_pacer_sample sample = {
+    struct gl_pacer_feedback sample = {
         .grown_bytes = gl_excess(record->heap_peak_bytes, record->heap_start_bytes),
         .marking_ns = gl_now_ns() - record->start_ns,
         .waited_ns = gl_throttle.waited_ns,
@@ -394,5 +394,5 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool c
 void gl_cycle_leave(struct gl_cycle *cycle)
 {
     drop_barrier(cycle);
-    gl_marking_dismiss(&cycle->marking);
+    gl_marking_end_helpers(&cycle->marking);
 }

@@ -59,7 +59,7 @@ void gl_cycle_release(struct gl_cycle *cycle);
 const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact);
 
 /* Surveys the roots, and queues them. */
-const char *gl_cycle_survey(struct gl_cycle *cycle, bool detailed);
+const char *gl_cycle_list_roots(struct gl_cycle *cycle, bool detailed);
 const char *gl_cycle_queue_roots(struct gl_cycle *cycle, struct gl_root_pass pass);
 
 /* For gl_marking_drain while the program runs: lets the heap grow as marking proceeds. */

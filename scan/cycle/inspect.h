@@ -28,9 +28,9 @@ const char *gl_collect_now(void);
 /* Marks in a clone and runs `inspector` there. No sweep runs meanwhile. */
 const char *gl_inspect(gl_inspector *inspector, void *context);
 
-/* Runs `errand` on the collector's thread between cycles, with the descriptors that a clone
+/* Runs `task` on the collector's thread between cycles, with the descriptors that a clone
  * shares. From there, gl_inspect runs at once. */
-const char *gl_between_cycles(void (*errand)(void *), void *argument);
+const char *gl_between_cycles(void (*task)(void *), void *argument);
 
 struct gl_gauges gl_gauges(void);
 
@@ -46,10 +46,10 @@ enum gl_fate { GL_FATE_KEPT, GL_FATE_RECLAIMED, GL_FATE_PARKED };
 
 /* Told by the sweeper, on its thread, about blocks that the program had not freed. */
 struct gl_sweep_observer {
-    /* One unreachable block that has a note. */
-    void (*noted)(struct gl_slot slot, struct gl_note note, enum gl_fate fate);
+    /* One unreachable block that has a sample. */
+    void (*sampled)(struct gl_slot slot, struct gl_sample sample, enum gl_fate fate);
     /* `count` unreachable blocks of one span that have none. */
-    void (*unnoted)(unsigned class, size_t slot_size, size_t count, enum gl_fate fate);
+    void (*unsampled)(unsigned class, size_t slot_size, size_t count, enum gl_fate fate);
     void (*finished)(void);
 };
 

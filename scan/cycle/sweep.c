@@ -12,7 +12,7 @@ struct verdicts {
 };
 
 struct counts {
-    size_t born, reached, unreachable, taken, leaked, unnoted, suspects;
+    size_t born, reached, unreachable, taken, leaked, unsampled, suspects;
 };
 
 GL_INLINE uint64_t reached_of(uint64_t marks)
@@ -42,7 +42,7 @@ GL_INLINE uint64_t judge(struct verdicts *verdicts, uint64_t marks, uint8_t epoc
 }
 
 /* Before a slot of a guarded span can be used again. */
-static void unguard(struct gl_sweep *sweep, struct gl_slot slot)
+static void unprotect(struct gl_sweep *sweep, struct gl_slot slot)
 {
     struct gl_range block = gl_slot_range(slot);
     block = (struct gl_range){gl_align_up(block.start, GL_PAGE), gl_align_down(block.end, GL_PAGE)};
@@ -55,33 +55,33 @@ GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_
 {
     struct gl_span *span = first.span;
     struct verdicts verdicts;
-    uint64_t states, noted, told = 0;
+    uint64_t states, sampled, told = 0;
     do {
         verdicts.states = gl_bytes_load(&span->states[first.index]);
         states = judge(&verdicts, marks, epoch, fate);
-        noted = gl_bytes_with(verdicts.states, GL_SLOT_NOTED);
-        GL_FOR_MEMBERS(sweep->observer ? verdicts.leaked & noted & ~told : 0)
+        sampled = gl_bytes_with(verdicts.states, GL_SLOT_SAMPLED);
+        GL_FOR_MEMBERS(sweep->observer ? verdicts.leaked & sampled & ~told : 0)
         {
-            sweep->observer->noted((struct gl_slot){span, first.index + byte},
-                                   span->notes[first.index + byte], fate);
+            sweep->observer->sampled((struct gl_slot){span, first.index + byte},
+                                     span->samples[first.index + byte], fate);
         }
-        told |= verdicts.leaked & noted;
-        GL_FOR_MEMBERS(gl_peek(&span->flags) & GL_SPAN_GUARDED ? verdicts.taken : 0)
+        told |= verdicts.leaked & sampled;
+        GL_FOR_MEMBERS(gl_peek(&span->flags) & GL_SPAN_PROTECTED ? verdicts.taken : 0)
         {
-            unguard(sweep, (struct gl_slot){span, first.index + byte});
+            unprotect(sweep, (struct gl_slot){span, first.index + byte});
         }
     } while (states != verdicts.states &&
              !gl_bytes_replace(&span->states[first.index], verdicts.states, states));
 
-    for (uint64_t dropped = noted & verdicts.taken; dropped; dropped &= dropped - 1)
-        gl_heap_drop_note(sweep->heap, span);
+    for (uint64_t dropped = sampled & verdicts.taken; dropped; dropped &= dropped - 1)
+        gl_heap_drop_sample(sweep->heap, span);
     counts->born += gl_bytes_count(verdicts.born);
     counts->reached += gl_bytes_count(verdicts.reached);
     if (verdicts.unreachable) {
         counts->unreachable += gl_bytes_count(verdicts.unreachable);
         counts->taken += gl_bytes_count(verdicts.taken);
         counts->leaked += gl_bytes_count(verdicts.leaked);
-        counts->unnoted += gl_bytes_count(verdicts.leaked & ~noted);
+        counts->unsampled += gl_bytes_count(verdicts.leaked & ~sampled);
     }
     if (GL_UNLIKELY(sweep->mode == GL_MODE_AUDIT)) {
         GL_FOR_MEMBERS(verdicts.unreachable |
@@ -127,8 +127,8 @@ static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
     sweep->unreachable_blocks += counts.unreachable;
     sweep->reclaimed_bytes += counts.taken * size;
     sweep->reclaimed_blocks += counts.taken;
-    if (counts.unnoted && sweep->observer)
-        sweep->observer->unnoted(span->class, size, counts.unnoted, fate);
+    if (counts.unsampled && sweep->observer)
+        sweep->observer->unsampled(span->class, size, counts.unsampled, fate);
     if (sweep->parking && (fate == GL_FATE_PARKED || sweep->mode == GL_MODE_AUDIT))
         gl_parking_consider(sweep->parking, span,
                             (struct gl_span_verdict){
@@ -176,9 +176,10 @@ static bool has_changed(struct gl_slot slot)
         return false;
     for (size_t i = 0; i < GL_COUNT(words); i++)
         sum = (sum ^ sum >> 32 ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    bool changed = slot.span->sampled_slot == slot.index + 1 && slot.span->sampled_sum != sum >> 48;
-    slot.span->sampled_slot = (uint16_t)(slot.index + 1);
-    slot.span->sampled_sum = (uint16_t)(sum >> 48);
+    bool changed =
+        slot.span->fingerprint_slot == slot.index + 1 && slot.span->fingerprint != sum >> 48;
+    slot.span->fingerprint_slot = (uint16_t)(slot.index + 1);
+    slot.span->fingerprint = (uint16_t)(sum >> 48);
     return changed;
 }
 
@@ -216,7 +217,7 @@ struct gl_forecast gl_sweep_forecast(const struct gl_heap *heap, gl_word_visitor
         if (in_use)
             save_span(heap, span, save, context);
         if (in_use || !last.span) {
-            span->sampled_slot = 0; /* the slot may hold another block by the next call */
+            span->fingerprint_slot = 0; /* the slot may hold another block by the next call */
             continue;
         }
         forecast.blocks += blocks;

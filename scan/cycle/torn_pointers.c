@@ -31,7 +31,7 @@ void gl_look_again(struct gl_cycle *cycle)
          looks++) {
         GL_FOR_THREADS(thread)
         {
-            if (thread->tid > 0 && gl_world_parked_last(thread))
+            if (thread->tid > 0 && gl_world_suspended_last(thread))
                 queue_surroundings(cycle, thread);
         }
         gl_cycle_queue_roots(

@@ -101,7 +101,7 @@ void gl_verify_marks(struct gl_cycle *cycle)
                                 .word = check_root_word,
                                 .context = &verification,
                                 .stopped = true};
-    if (!cycle->heap->doubtful || gl_roots_survey(&cycle->roots, NULL, false))
+    if (!cycle->heap->doubtful || gl_roots_list(&cycle->roots, NULL, false))
         return;
     gl_roots_visit(&cycle->roots, &pass);
     verification.root = NULL;

@@ -66,7 +66,7 @@ void gl_chunks_init(struct gl_chunks *chunks)
 }
 
 static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool resident,
-                      bool soiled)
+                      bool needs_zero)
 {
     FOR_GROUPS(at, first, count)
     {
@@ -74,7 +74,7 @@ static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool
         uint64_t bits = group_bits(at, first + count);
         group->free |= bits;
         group->resident |= resident ? bits : 0;
-        group->soiled |= soiled ? bits : 0;
+        group->needs_zero |= needs_zero ? bits : 0;
     }
     chunks->first_free_group = gl_min(chunks->first_free_group, first / 64);
     if (resident) {
@@ -137,7 +137,7 @@ static size_t find(struct gl_chunks *chunks, size_t count, size_t alignment, uns
         if (!bits && group == *lowest)
             ++*lowest;
         if (wishes & AVOID_STRAYS)
-            bits &= ~all[group].stray;
+            bits &= ~all[group].blacklisted;
         if (wishes & WANT_MAPPED)
             bits &= ~all[group].unmapped;
         while (bits) {
@@ -164,10 +164,10 @@ static size_t claim(struct gl_chunks *chunks, size_t first, size_t count, bool *
         struct gl_chunk_group *group = &groups(chunks)[at / 64];
         uint64_t bits = group_bits(at, first + count);
         resident += (size_t)__builtin_popcountl(group->resident & bits);
-        *zeroed &= !(group->soiled & bits);
+        *zeroed &= !(group->needs_zero & bits);
         group->free &= ~bits;
         group->resident &= ~bits;
-        group->soiled &= ~bits;
+        group->needs_zero &= ~bits;
         group->idle &= ~bits;
         group->reclaimed &= ~bits;
     }
@@ -208,7 +208,7 @@ bool gl_chunks_restore(const struct gl_chunks *chunks, struct gl_range pages, ui
     const int protection = PROT_READ | PROT_WRITE;
     size_t bytes = pages.end - pages.start;
     if (!(span_flags & GL_SPAN_REMAPPED))
-        return !(span_flags & GL_SPAN_GUARDED) ||
+        return !(span_flags & GL_SPAN_PROTECTED) ||
                gl_sys(SYS_mprotect, pages.start, bytes, protection) == 0;
     if (gl_sys(SYS_mmap, pages.start, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
                -1, 0) < 0)
@@ -234,7 +234,7 @@ static size_t release(struct gl_chunks *chunks, size_t count, bool only_idle)
             if (!drop_pages(range_of_run(chunks, index, run).start, length << GL_CHUNK_SHIFT))
                 break;
             group->resident &= ~run;
-            group->soiled &= ~run;
+            group->needs_zero &= ~run;
             chunks->resident_free_count -= length;
             released += length;
         }
@@ -271,7 +271,7 @@ size_t gl_chunks_unmap(struct gl_chunks *chunks)
             group->unmapped |= run;
             chunks->has_unmapped = true;
             group->resident &= ~run;
-            group->soiled &= ~run;
+            group->needs_zero &= ~run;
             group->idle &= ~run;
             bytes += range.end - range.start;
         }
@@ -435,21 +435,22 @@ bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address)
     return reclaimed;
 }
 
-void gl_chunks_saw_stray(const struct gl_chunks *chunks, uintptr_t address)
+void gl_chunks_blacklist(const struct gl_chunks *chunks, uintptr_t address)
 {
     if (!gl_range_has(gl_chunks_range(chunks), address))
         return;
     size_t index = index_of(chunks, address);
-    _Atomic uint64_t *seen = &groups(chunks)[index / 64].stray_now;
+    _Atomic uint64_t *seen = &groups(chunks)[index / 64].blacklisted_next;
     if (!(gl_peek(seen) >> index % 64 & 1))
         *seen |= UINT64_C(1) << index % 64;
 }
 
-void gl_chunks_adopt_strays(struct gl_chunks *chunks)
+void gl_chunks_renew_blacklist(struct gl_chunks *chunks)
 {
     gl_lock(&chunks->lock);
     for (struct gl_chunk_group *group = groups(chunks), *end = group + group_count(chunks);
          group < end; group++)
-        group->stray = gl_peek(&group->stray_now) ? atomic_exchange(&group->stray_now, 0) : 0;
+        group->blacklisted =
+            gl_peek(&group->blacklisted_next) ? atomic_exchange(&group->blacklisted_next, 0) : 0;
     gl_unlock(&chunks->lock);
 }

@@ -19,13 +19,13 @@ enum gl_chunk_set {
 /* One bit for each of 64 chunks. */
 struct gl_chunk_group {
     uint64_t free;
-    uint64_t resident;  /* free, and may occupy memory */
-    uint64_t unmapped;  /* free, and its addresses were given back */
-    uint64_t soiled;    /* free, and may hold old contents */
-    uint64_t idle;      /* resident and free since the last gl_chunks_age */
-    uint64_t reclaimed; /* free, and last held a block that the collector took */
-    uint64_t stray;     /* the last marking found a word that points here */
-    _Atomic uint64_t stray_now;
+    uint64_t resident;    /* free, and may occupy memory */
+    uint64_t unmapped;    /* free, and its addresses were given back */
+    uint64_t needs_zero;  /* free, and may hold old contents */
+    uint64_t idle;        /* resident and free since the last gl_chunks_age */
+    uint64_t reclaimed;   /* free, and last held a block that the collector took */
+    uint64_t blacklisted; /* the last marking found a word that points here */
+    _Atomic uint64_t blacklisted_next;
     _Atomic uint64_t sets[GL_CHUNK_SETS];
 };
 
@@ -85,8 +85,8 @@ bool gl_chunks_restore(const struct gl_chunks *chunks, struct gl_range pages, ui
 bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address);
 
 /* Large blocks are kept off chunks that the last full marking saw a stray word point to. */
-void gl_chunks_saw_stray(const struct gl_chunks *chunks, uintptr_t address);
-void gl_chunks_adopt_strays(struct gl_chunks *chunks);
+void gl_chunks_blacklist(const struct gl_chunks *chunks, uintptr_t address);
+void gl_chunks_renew_blacklist(struct gl_chunks *chunks);
 
 /* Membership of the sets, for whole chunks. These take no lock. */
 void gl_chunks_include(struct gl_chunks *chunks, enum gl_chunk_set set, struct gl_range range,

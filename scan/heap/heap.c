@@ -108,7 +108,7 @@ static struct gl_span *create_span(struct gl_heap *heap, unsigned shard, unsigne
 void gl_descriptor_free(const struct gl_heap *heap, struct gl_span *span)
 {
     size_t slots = gl_heap_slot_count(heap, span);
-    gl_own_free(span->notes, slots * sizeof *span->notes);
+    gl_own_free(span->samples, slots * sizeof *span->samples);
     gl_own_free(span->checksums, slots * sizeof *span->checksums);
     gl_own_free(span, descriptor_bytes(heap, span->class));
 }
@@ -431,40 +431,40 @@ bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t req
 
 /* ---- Notes and flags ---- */
 
-bool gl_heap_add_note(struct gl_heap *heap, struct gl_slot slot, struct gl_note note)
+bool gl_heap_add_sample(struct gl_heap *heap, struct gl_slot slot, struct gl_sample sample)
 {
     struct gl_span *span = slot.span;
     struct gl_shard *shard = &heap->shards[span->shard];
-    if (heap->keeps_notes && __atomic_load_n(&span->notes, __ATOMIC_ACQUIRE)) {
-        span->notes[slot.index] = note;
-        span->states[slot.index] |= GL_SLOT_NOTED;
+    if (heap->keeps_samples && __atomic_load_n(&span->samples, __ATOMIC_ACQUIRE)) {
+        span->samples[slot.index] = sample;
+        span->states[slot.index] |= GL_SLOT_SAMPLED;
         return true;
     }
     gl_lock(&shard->lock);
-    if (!span->notes)
-        span->notes = gl_own_alloc(gl_heap_slot_count(heap, span) * sizeof note);
-    bool added = span->notes != NULL;
+    if (!span->samples)
+        span->samples = gl_own_alloc(gl_heap_slot_count(heap, span) * sizeof sample);
+    bool added = span->samples != NULL;
     if (added) {
-        span->notes[slot.index] = note;
-        if (!(atomic_fetch_or(&span->states[slot.index], GL_SLOT_NOTED) & GL_SLOT_NOTED) &&
-            !heap->keeps_notes)
-            span->noted++;
+        span->samples[slot.index] = sample;
+        if (!(atomic_fetch_or(&span->states[slot.index], GL_SLOT_SAMPLED) & GL_SLOT_SAMPLED) &&
+            !heap->keeps_samples)
+            span->sampled++;
     }
     gl_unlock(&shard->lock);
     return added;
 }
 
-void gl_heap_drop_note(struct gl_heap *heap, struct gl_span *span)
+void gl_heap_drop_sample(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
-    if (heap->keeps_notes)
+    if (heap->keeps_samples)
         return;
     gl_lock(&shard->lock);
     /* The span that is being filled would need the table again at once. */
-    if (--span->noted == 0 && heap->phase == GL_HEAP_IDLE && span->class != GL_CLASS_LARGE &&
+    if (--span->sampled == 0 && heap->phase == GL_HEAP_IDLE && span->class != GL_CLASS_LARGE &&
         *ring_of(shard, span->class, span->lane) != span) {
-        gl_own_free(span->notes, gl_heap_slot_count(heap, span) * sizeof *span->notes);
-        span->notes = NULL;
+        gl_own_free(span->samples, gl_heap_slot_count(heap, span) * sizeof *span->samples);
+        span->samples = NULL;
     }
     gl_unlock(&shard->lock);
 }

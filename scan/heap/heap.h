@@ -27,7 +27,7 @@ struct gl_heap {
     enum gl_heap_phase phase;    /* changes under every shard's lock */
     bool honours_free;           /* false: no freed block goes to a cache */
     size_t clear_limit;          /* malloc erases old contents from slots up to this size */
-    bool keeps_notes;            /* nearly every block gets one, so their tables stay */
+    bool keeps_samples;          /* nearly every block gets one, so their tables stay */
     _Atomic uint8_t *doubtful;   /* see gl_heap_doubt; NULL unless verifying */
     /* Lets a barrier forget pages that are in no span any more, and are about to be replaced. */
     void (*_Atomic before_remapping)(struct gl_range pages);
@@ -107,11 +107,12 @@ void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase);
 /* With the world stopped, at the verdict: blocks born from now on are exempt from its sweep. */
 void gl_heap_advance_epoch(struct gl_heap *heap);
 
-/* Attaches a note to an allocated slot, from the thread that allocated it. Fails without memory. */
-bool gl_heap_add_note(struct gl_heap *heap, struct gl_slot slot, struct gl_note note);
+/* Attaches a sample to an allocated slot, from the thread that allocated it. Fails without memory.
+ */
+bool gl_heap_add_sample(struct gl_heap *heap, struct gl_slot slot, struct gl_sample sample);
 
-/* Accounts for a noted slot whose state is about to lose the flag. */
-void gl_heap_drop_note(struct gl_heap *heap, struct gl_span *span);
+/* Accounts for a sampled slot whose state is about to lose the flag. */
+void gl_heap_drop_sample(struct gl_heap *heap, struct gl_span *span);
 
 /* Sets a span flag on all spans in `range`. Async-signal-safe for the caller's own blocks. */
 void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag);

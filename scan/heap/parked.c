@@ -272,16 +272,16 @@ bool gl_parked_advise(struct gl_heap *heap, struct gl_range range)
 static void visit_slots(const struct gl_heap *heap, const struct gl_span *span,
                         gl_parked_visitor *visit, void *context)
 {
-    size_t unnoted = 0;
+    size_t unsampled = 0;
     for (size_t i = 0; i < gl_heap_slot_count(heap, span); i++) {
         uint8_t state = gl_peek(&span->states[i]);
-        if (gl_state_is_parked(state) && state & GL_SLOT_NOTED)
-            visit(context, span->class, span->slot_size, &span->notes[i], 1);
+        if (gl_state_is_parked(state) && state & GL_SLOT_SAMPLED)
+            visit(context, span->class, span->slot_size, &span->samples[i], 1);
         else
-            unnoted += gl_state_is_parked(state);
+            unsampled += gl_state_is_parked(state);
     }
-    if (unnoted)
-        visit(context, span->class, span->slot_size, NULL, unnoted);
+    if (unsampled)
+        visit(context, span->class, span->slot_size, NULL, unsampled);
 }
 
 void gl_parked_each(const struct gl_heap *heap, gl_parked_visitor *visit, void *context)

@@ -58,10 +58,10 @@ bool gl_parked_free(struct gl_heap *heap, struct gl_slot slot);
  * the next verdict. Returns whether some are withdrawn already; those are now wanted. */
 bool gl_parked_advise(struct gl_heap *heap, struct gl_range range);
 
-/* In a heap that stands still: visits the parked blocks without touching them. `note` is NULL for
+/* In a heap that stands still: visits the parked blocks without touching them. `sample` is NULL for
  * blocks that have none. */
 typedef void gl_parked_visitor(void *context, unsigned class, size_t slot_size,
-                               const struct gl_note *note, size_t count);
+                               const struct gl_sample *sample, size_t count);
 void gl_parked_each(const struct gl_heap *heap, gl_parked_visitor *visit, void *context);
 
 #endif

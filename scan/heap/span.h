@@ -13,6 +13,7 @@
 
 #include "scan/heap/bytes.h"
 #include "scan/heap/classes.h"
+#include "scan/heap/sample.h"
 
 /* The state byte of a slot. */
 enum {
@@ -29,7 +30,7 @@ enum {
 
     /* Allocated: the birth epoch, and flags that send `free` down its slow path. */
     GL_SLOT_ALLOCATED = 0x80,
-    GL_SLOT_NOTED = 0x40,       /* has a gl_note */
+    GL_SLOT_SAMPLED = 0x40,     /* has a gl_sample */
     GL_SLOT_QUARANTINED = 0x20, /* freed, and waits to become unreachable */
     GL_SLOT_CONDEMNED = 0x10,   /* was found unreachable, and is kept all the same */
     GL_SLOT_SUSPECT = 0x08,     /* was used since; or, while still condemned, only reached */
@@ -41,16 +42,11 @@ enum {
  * An analysis in a clone of the process may use other values. */
 enum { GL_UNMARKED = 0, GL_MARKED = 1, GL_VERIFIED = 2, GL_FORGOTTEN = 4 };
 
-/* What the allocation profiler keeps with a block. The heap does not interpret it. */
-struct gl_note {
-    uint32_t site, detail;
-};
-
 /* Span flags. The first two keep the mprotect barrier off the span, until it is retired. */
 enum {
-    GL_SPAN_GUARDED = 1,  /* the program changed the protection of some page */
-    GL_SPAN_STACK = 2,    /* holds a stack, which the kernel writes to at any time */
-    GL_SPAN_REMAPPED = 4, /* changed in a way that only new pages undo */
+    GL_SPAN_PROTECTED = 1, /* the program changed the protection of some page */
+    GL_SPAN_STACK = 2,     /* holds a stack, which the kernel writes to at any time */
+    GL_SPAN_REMAPPED = 4,  /* changed in a way that only new pages undo */
 };
 
 /* Bits of a span's `parking`. */
@@ -65,12 +61,12 @@ struct gl_span {
     uintptr_t base;
     _Atomic size_t slot_size;        /* changes only when a large block is resized in place */
     struct gl_span *next, *previous; /* guard: the shard's lock, as for what follows */
-    struct gl_note *notes;
+    struct gl_sample *samples;
     uint32_t *checksums; /* of condemned blocks; only the sweeper uses them */
     uint32_t chunks;
     int16_t taken;   /* slots allocated or cached */
     uint16_t cursor; /* no slot below it is free */
-    uint16_t noted;
+    uint16_t sampled;
     uint8_t class, shard;
     bool listed;
     _Atomic uint8_t flags;
@@ -89,7 +85,8 @@ struct gl_span {
     _Atomic uint32_t spared_until;
     _Atomic uint8_t strikes;
     uint8_t held_in;
-    uint16_t sampled_slot, sampled_sum; /* for gl_sweep_forecast; the first is 0, or an index + 1 */
+    uint16_t fingerprint_slot,
+        fingerprint; /* for gl_sweep_forecast; the first is 0, or an index + 1 */
 
     _Alignas(8) _Atomic uint8_t states[]; /* followed by the marks */
 };
@@ -170,11 +167,21 @@ GL_INLINE size_t gl_slot_usable_size(struct gl_slot slot)
     return gl_peek(&slot.span->slot_size) - 1;
 }
 
-/* NULL unless the slot is GL_SLOT_NOTED. */
-GL_INLINE struct gl_note *gl_slot_note(struct gl_slot slot)
+/* NULL unless the slot is GL_SLOT_SAMPLED. */
+GL_INLINE struct gl_sample *gl_slot_sample(struct gl_slot slot)
 {
-    uint8_t noted = GL_SLOT_ALLOCATED | GL_SLOT_NOTED;
-    return (gl_slot_state(slot) & noted) == noted ? &slot.span->notes[slot.index] : NULL;
+    uint8_t sampled = GL_SLOT_ALLOCATED | GL_SLOT_SAMPLED;
+    return (gl_slot_state(slot) & sampled) == sampled ? &slot.span->samples[slot.index] : NULL;
+}
+
+GL_INLINE struct gl_sample gl_sample_for(struct gl_slot slot, size_t request)
+{
+    return (struct gl_sample){.slack = (gl_slot_usable_size(slot) - request) & 0x1ffff};
+}
+
+GL_INLINE size_t gl_sample_request(struct gl_slot slot, struct gl_sample sample)
+{
+    return gl_sample_request_in(gl_peek(&slot.span->slot_size), sample);
 }
 
 GL_INLINE struct gl_range gl_span_range(const struct gl_span *span)

@@ -5,15 +5,15 @@
 
 #include <string.h>
 
-/* Neighbouring parked blocks with the same note. */
-struct noted_run {
-    struct gl_note note;
+/* Neighbouring parked blocks with the same sample. */
+struct sampled_run {
+    struct gl_sample sample;
     uint16_t first, count;
 };
 
 struct gl_digest {
     size_t run_count, bytes;
-    struct noted_run runs[]; /* then, if any slot holds no block, a bit for each that does not */
+    struct sampled_run runs[]; /* then, if any slot holds no block, a bit for each that does not */
 };
 
 static uint8_t *vacancies_of(const struct gl_digest *digest)
@@ -22,24 +22,24 @@ static uint8_t *vacancies_of(const struct gl_digest *digest)
     return after_runs < (const uint8_t *)digest + digest->bytes ? (uint8_t *)after_runs : NULL;
 }
 
-static bool is_noted(const struct gl_span *span, size_t index)
+static bool is_sampled(const struct gl_span *span, size_t index)
 {
     uint8_t state = gl_peek(&span->states[index]);
-    return gl_state_is_parked(state) && state & GL_SLOT_NOTED;
+    return gl_state_is_parked(state) && state & GL_SLOT_SAMPLED;
 }
 
 /* Returns the number of runs, and with `runs` fills them in. */
-static size_t list_runs(const struct gl_span *span, size_t slots, struct noted_run *runs)
+static size_t list_runs(const struct gl_span *span, size_t slots, struct sampled_run *runs)
 {
     size_t count = 0;
-    for (size_t i = 0; span->notes && i < slots; i++) {
-        if (!is_noted(span, i))
+    for (size_t i = 0; span->samples && i < slots; i++) {
+        if (!is_sampled(span, i))
             continue;
-        bool continues = i && is_noted(span, i - 1) &&
-                         !memcmp(&span->notes[i - 1], &span->notes[i], sizeof *span->notes);
+        bool continues = i && is_sampled(span, i - 1) &&
+                         !memcmp(&span->samples[i - 1], &span->samples[i], sizeof *span->samples);
         count += !continues;
         if (runs && !continues)
-            runs[count - 1] = (struct noted_run){span->notes[i], (uint16_t)i, 0};
+            runs[count - 1] = (struct sampled_run){span->samples[i], (uint16_t)i, 0};
         if (runs)
             runs[count - 1].count++;
     }
@@ -52,7 +52,7 @@ static bool make_digest(const struct gl_span *span, size_t slots, struct gl_dige
     size_t vacancy_bytes = span->parked < slots ? (slots + 7) / 8 : 0;
     if (!run_count && !vacancy_bytes)
         return true;
-    size_t bytes = sizeof **made + run_count * sizeof(struct noted_run) + vacancy_bytes;
+    size_t bytes = sizeof **made + run_count * sizeof(struct sampled_run) + vacancy_bytes;
     struct gl_digest *digest = *made = gl_own_alloc(bytes);
     if (!digest)
         return false;
@@ -73,7 +73,7 @@ static void copy_header(struct gl_span *to, const struct gl_span *from)
     memcpy((void *)to, from, sizeof *to);
     to->class = class;
     to->next = to->previous = NULL;
-    to->notes = NULL;
+    to->samples = NULL;
     to->checksums = NULL;
     to->digest = NULL;
 }
@@ -121,7 +121,7 @@ static struct gl_span *rebuild(struct gl_heap *heap, const struct gl_span *stub)
     copy_header(span, stub);
     span->slot_size = heap->classes[span->class].size;
     span->parking = GL_SPAN_WITHDRAWN;
-    if (runs && !(span->notes = gl_own_alloc(slots * sizeof *span->notes))) {
+    if (runs && !(span->samples = gl_own_alloc(slots * sizeof *span->samples))) {
         gl_descriptor_free(heap, span);
         return NULL;
     }
@@ -129,10 +129,10 @@ static struct gl_span *rebuild(struct gl_heap *heap, const struct gl_span *stub)
         gl_poke(&span->states[i],
                 vacancies && vacancies[i / 8] >> i % 8 & 1 ? GL_SLOT_WITHDRAWN : GL_SLOT_PARKED);
     for (size_t r = 0; r < runs; r++) {
-        struct noted_run run = digest->runs[r];
+        struct sampled_run run = digest->runs[r];
         for (size_t i = run.first; i < (size_t)run.first + run.count; i++) {
-            span->notes[i] = run.note;
-            gl_poke(&span->states[i], GL_SLOT_PARKED | GL_SLOT_NOTED);
+            span->samples[i] = run.sample;
+            gl_poke(&span->states[i], GL_SLOT_PARKED | GL_SLOT_SAMPLED);
         }
     }
     return span;
@@ -154,12 +154,12 @@ struct gl_span *gl_stub_expand(struct gl_heap *heap, struct gl_span *stub)
 void gl_stub_each(const struct gl_heap *heap, const struct gl_span *stub, gl_parked_visitor *visit,
                   void *context)
 {
-    size_t size = heap->classes[stub->stub_class].size, unnoted = stub->parked;
+    size_t size = heap->classes[stub->stub_class].size, unsampled = stub->parked;
     for (size_t i = 0; stub->digest && i < stub->digest->run_count; i++) {
-        const struct noted_run *run = &stub->digest->runs[i];
-        visit(context, stub->stub_class, size, &run->note, run->count);
-        unnoted -= run->count;
+        const struct sampled_run *run = &stub->digest->runs[i];
+        visit(context, stub->stub_class, size, &run->sample, run->count);
+        unsampled -= run->count;
     }
-    if (unnoted)
-        visit(context, stub->stub_class, size, NULL, unnoted);
+    if (unsampled)
+        visit(context, stub->stub_class, size, NULL, unsampled);
 }

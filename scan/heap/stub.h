@@ -1,5 +1,5 @@
 /* stub.h - what remains of an evicted span's descriptor: 128 bytes, and a digest where not every
- * slot is a parked block without a note.
+ * slot is a parked block without a sample.
  *
  * A stub has the class of large blocks, so the fast paths never look into it.
  *

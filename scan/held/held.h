@@ -1,7 +1,7 @@
 /* held.h - pointers that only the kernel holds, as the collector sees them.
  *
  * Refreshing, confirming and a stopped visit examine the program's descriptors, so they run on a
- * program thread that defers stops, or on a service thread while the clerk exists. */
+ * program thread that defers stops, or on a service thread while the proxy exists. */
 #ifndef GL_HELD_H
 #define GL_HELD_H
 

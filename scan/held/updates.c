@@ -6,38 +6,39 @@
 
 struct gl_ledger gl_held_ledger = GL_LEDGER_EMPTY;
 
-/* A note from a handler that may have interrupted the holder of any lock, in a page of its own. */
+/* An update from a handler that may have interrupted the holder of any lock, in a page of its own.
+ */
 struct parcel {
     struct parcel *next;
-    struct gl_held_note note;
+    struct gl_held_update update;
 };
 
 static struct parcel *_Atomic inbox;
 
-static void apply(struct gl_ledger *ledger, const struct gl_held_note *note)
+static void apply(struct gl_ledger *ledger, const struct gl_held_update *update)
 {
-    const struct gl_message *message = &note->message;
-    if (note->verb == GL_NOTE_CLOSE) {
+    const struct gl_message *message = &update->message;
+    if (update->verb == GL_UPDATE_CLOSE) {
         gl_ledger_close(ledger, message->source);
-    } else if (note->verb == GL_NOTE_REROUTE) {
+    } else if (update->verb == GL_UPDATE_REROUTE) {
         gl_ledger_reroute(ledger, message->source);
-    } else if (note->verb == GL_NOTE_EMPTY) {
+    } else if (update->verb == GL_UPDATE_EMPTY) {
         gl_ledger_saw_empty(ledger, message->source, message->since);
-    } else if (note->verb != GL_NOTE_SEND) {
+    } else if (update->verb != GL_UPDATE_SEND) {
         gl_ledger_epoll(ledger, (int)message->route, message->label,
-                        note->count ? note->words[0] : 0, note->verb == GL_NOTE_EPOLL_REPLACE,
-                        message->since);
+                        update->count ? update->words[0] : 0,
+                        update->verb == GL_UPDATE_EPOLL_REPLACE, message->since);
     } else if (gl_source_kind(message->source) == GL_HELD_EVENTFD) {
-        for (unsigned i = 0; i < note->count; i++)
-            gl_ledger_count_in(ledger, message->source, message->label, note->words[i]);
+        for (unsigned i = 0; i < update->count; i++)
+            gl_ledger_count_in(ledger, message->source, message->label, update->words[i]);
     } else {
         struct gl_channel *channel = gl_ledger_send(ledger, message);
-        for (unsigned i = 0; i < note->count; i++)
-            gl_ledger_hold(ledger, channel, note->words[i]);
+        for (unsigned i = 0; i < update->count; i++)
+            gl_ledger_hold(ledger, channel, update->words[i]);
     }
 }
 
-static void post_later(const struct gl_held_note *note)
+static void post_later(const struct gl_held_update *update)
 {
     long page = gl_sys(SYS_mmap, NULL, sizeof(struct parcel), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -46,18 +47,18 @@ static void post_later(const struct gl_held_note *note)
         return;
     }
     struct parcel *parcel = (struct parcel *)page;
-    parcel->note = *note;
+    parcel->update = *update;
     parcel->next = inbox;
     while (!atomic_compare_exchange_weak(&inbox, &parcel->next, parcel))
         continue;
 }
 
-/* Newest first, which is safe: `since` exposes a note that comes out of order. */
+/* Newest first, which is safe: `since` exposes an update that comes out of order. */
 static void empty_inbox(void)
 {
     for (struct parcel *parcel = atomic_exchange(&inbox, NULL), *next; parcel; parcel = next) {
         next = parcel->next;
-        apply(&gl_held_ledger, &parcel->note);
+        apply(&gl_held_ledger, &parcel->update);
         gl_sys(SYS_munmap, parcel, sizeof *parcel);
     }
 }
@@ -91,13 +92,13 @@ void gl_held_leave(void)
     gl_allow_stops();
 }
 
-void gl_held_post(const struct gl_held_note *note)
+void gl_held_post(const struct gl_held_update *update)
 {
     if (gl_defer_stops()) {
-        apply(gl_held_acquire(), note);
+        apply(gl_held_acquire(), update);
         gl_held_leave();
     } else {
-        post_later(note);
+        post_later(update);
         gl_allow_stops();
     }
 }

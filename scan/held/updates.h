@@ -8,22 +8,22 @@
 
 extern struct gl_ledger gl_held_ledger;
 
-enum gl_note_verb {
-    GL_NOTE_SEND,          /* the words went into the message's source */
-    GL_NOTE_CLOSE,         /* the source is gone */
-    GL_NOTE_REROUTE,       /* its next messages go elsewhere */
-    GL_NOTE_EMPTY,         /* it was found empty */
-    GL_NOTE_EPOLL_ADD,     /* route: the instance; label: the watched descriptor */
-    GL_NOTE_EPOLL_REPLACE, /* likewise; without a word, a deletion */
+enum gl_update_verb {
+    GL_UPDATE_SEND,          /* the words went into the message's source */
+    GL_UPDATE_CLOSE,         /* the source is gone */
+    GL_UPDATE_REROUTE,       /* its next messages go elsewhere */
+    GL_UPDATE_EMPTY,         /* it was found empty */
+    GL_UPDATE_EPOLL_ADD,     /* route: the instance; label: the watched descriptor */
+    GL_UPDATE_EPOLL_REPLACE, /* likewise; without a word, a deletion */
 };
 
-enum { GL_NOTE_WORDS = 16 };
+enum { GL_UPDATE_WORDS = 16 };
 
-struct gl_held_note {
+struct gl_held_update {
     struct gl_message message;
-    enum gl_note_verb verb;
+    enum gl_update_verb verb;
     unsigned count;
-    uint64_t words[GL_NOTE_WORDS];
+    uint64_t words[GL_UPDATE_WORDS];
 };
 
 /* For gl_message.since. */
@@ -36,7 +36,7 @@ static inline uint64_t gl_held_clock(void)
  * on service threads too. */
 void gl_held_set_filter(bool (*filter)(uintptr_t word));
 
-void gl_held_post(const struct gl_held_note *note);
+void gl_held_post(const struct gl_held_update *update);
 
 /* Locks the ledger, up to date, for a thread that cannot be stopped. */
 struct gl_ledger *gl_held_acquire(void);

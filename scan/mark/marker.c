@@ -51,7 +51,7 @@ GL_NOINLINE void gl_marker_word(void *context, uintptr_t at, uintptr_t address)
     for (unsigned i = 0; i < count; i++)
         grey_slot(marker, slots[i]);
     if (count == 0)
-        gl_chunks_saw_stray(&marker->heap->chunks, address);
+        gl_chunks_blacklist(&marker->heap->chunks, address);
     if (count < 2 && marker->heap->doubtful)
         for (uintptr_t reach = 0; reach <= GL_REACH_BACK; reach += GL_REACH_BACK)
             if (!gl_heap_find(marker->heap, address + reach, slots))

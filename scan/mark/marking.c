@@ -170,7 +170,7 @@ bool gl_marking_init(struct gl_marking *marking, struct gl_heap *heap)
     return marking->leader != NULL;
 }
 
-void gl_marking_hire(struct gl_marking *marking, unsigned markers)
+void gl_marking_start_helpers(struct gl_marking *marking, unsigned markers)
 {
     marking->dismissed = false;
     for (unsigned i = marking->helper_count; i + 1 < markers; marking->helper_count = ++i) {
@@ -185,7 +185,7 @@ void gl_marking_hire(struct gl_marking *marking, unsigned markers)
     }
 }
 
-void gl_marking_dismiss(struct gl_marking *marking)
+void gl_marking_end_helpers(struct gl_marking *marking)
 {
     marking->dismissed = true;
     ring_bell(marking);

@@ -35,8 +35,8 @@ struct gl_marking {
 bool gl_marking_init(struct gl_marking *marking, struct gl_heap *heap);
 
 /* From a service thread: starts helpers until there are `markers` in all, as far as it can. */
-void gl_marking_hire(struct gl_marking *marking, unsigned markers);
-void gl_marking_dismiss(struct gl_marking *marking);
+void gl_marking_start_helpers(struct gl_marking *marking, unsigned markers);
+void gl_marking_end_helpers(struct gl_marking *marking);
 
 /* Drops all work and counts, and whitens the heap; with `keep_old`, only its young blocks. */
 void gl_marking_reset(struct gl_marking *marking, bool keep_old);

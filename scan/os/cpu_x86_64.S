@@ -1,6 +1,6 @@
 /* The collector's own system calls, and switching stacks.
  *
- * The exempt section is also where the gate lives (scan/threads/trampoline_x86_64.S); the linker brackets
+ * The exempt section is also where the trampoline lives (scan/threads/trampoline_x86_64.S); the linker brackets
  * it with __start_ and __stop_ symbols. */
 #include <sys/syscall.h>
 

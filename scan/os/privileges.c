@@ -131,7 +131,7 @@ static bool make_call(void)
 {
     const long *args = model.args;
     bool borrows =
-        (model.number == SYS_setns || model.number == SYS_landlock_restrict_self) && !gl_on_clerk();
+        (model.number == SYS_setns || model.number == SYS_landlock_restrict_self) && !gl_on_proxy();
     int fd = borrows ? borrow_descriptor(args[0]) : -1;
     long result = gl_sys(model.number, borrows ? fd : args[0], args[1], args[2], args[3], args[4]);
     gl_close(&fd);
@@ -150,7 +150,7 @@ bool gl_privileges_repeat(long number, const long args[static 5])
 
 static bool sees_one_program_thread(void)
 {
-    return gl_on_clerk() || gl_proc_thread_count() == gl_service_count() + 1;
+    return gl_on_proxy() || gl_proc_thread_count() == gl_service_count() + 1;
 }
 
 bool gl_privileges_share_filters(void)

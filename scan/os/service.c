@@ -16,23 +16,23 @@
 
 #define STACK_BYTES (256 * GL_KIB)
 #define CONTROL_BLOCK_BYTES ((size_t)1024)
-#define CLERK_PATIENCE (100 * GL_MS)
+#define PROXY_PATIENCE (100 * GL_MS)
 #define GIVEN_UP UINT64_MAX
 enum { SLOTS = GL_MARKERS_MAX + 8 };
 
 struct gl_service {
     _Atomic bool taken;
-    _Atomic int tid;            /* from creation until the kernel has forgotten the thread */
-    _Atomic uint32_t running;   /* the tid too, but cleared by the kernel at exit */
-    _Atomic uint32_t task_done; /* the serial of the last */
-    char *stack;                /* kept for the slot's next thread */
-    bool has_copies;            /* of its creator's descriptors, at its start */
+    _Atomic int tid;                 /* from creation until the kernel has forgotten the thread */
+    _Atomic uint32_t running;        /* the tid too, but cleared by the kernel at exit */
+    _Atomic uint32_t broadcast_done; /* the serial of the last */
+    char *stack;                     /* kept for the slot's next thread */
+    bool has_copies;                 /* of its creator's descriptors, at its start */
     const char *name;
     void (*body)(void *);
     void *argument;
 };
 
-struct errand {
+struct task {
     void (*run)(void *);
     void *argument;
     _Atomic uint32_t done;
@@ -42,23 +42,23 @@ static struct {
     struct gl_service slots[SLOTS];
     _Atomic unsigned slots_used;
     _Atomic uint64_t ended_cpu_ns;
-    _Atomic bool forbidden, without_clerk;
+    _Atomic bool forbidden, without_proxy;
 
-    struct gl_service *clerk, *first;
-    struct errand first_body;
+    struct gl_service *proxy, *first;
+    struct task first_body;
     _Atomic uint32_t started; /* 1 on success, 2 on failure */
 
-    struct gl_lock errand_lock;
-    struct errand *_Atomic errand;
-    _Atomic uint32_t clerk_bell;
-    _Atomic bool clerk_dismissed;
-    _Atomic uint64_t asking_since_ns;  /* 0 unless the clerk is in gl_unread_bytes; or GIVEN_UP */
+    struct gl_lock task_lock;
+    struct task *_Atomic task;
+    _Atomic uint32_t proxy_wakeups;
+    _Atomic bool proxy_ending;
+    _Atomic uint64_t asking_since_ns;  /* 0 unless the proxy is in gl_unread_bytes; or GIVEN_UP */
     _Atomic uint64_t at_pipe_since_ns; /* or 0 */
-    void *clerk_loop[5];               /* for __builtin_setjmp */
+    void *proxy_loop[5];               /* for __builtin_setjmp */
 
-    bool (*_Atomic task)(void);
-    _Atomic uint32_t task_serial;
-    _Atomic bool task_failed;
+    bool (*_Atomic broadcast)(void);
+    _Atomic uint32_t broadcast_serial;
+    _Atomic bool broadcast_failed;
 } services;
 
 static struct gl_service *service_with_stack(uintptr_t address)
@@ -127,8 +127,8 @@ static struct gl_service *start(const char *name, void (*body)(void *), void *ar
         uintptr_t *block = (uintptr_t *)(service->stack + STACK_BYTES - CONTROL_BLOCK_BYTES);
         gl_cpu_fake_control_block(block);
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-        const struct gl_service *creator = current_service(); /* it inherits what tasks did */
-        service->task_done = creator ? creator->task_done : services.task_serial;
+        const struct gl_service *creator = current_service(); /* it inherits what broadcasts did */
+        service->broadcast_done = creator ? creator->broadcast_done : services.broadcast_serial;
         service->has_copies = detaches && !gl_descriptors_can_unshare();
         unsigned long flags = GL_THREAD_FLAGS ^ (service->has_copies ? CLONE_FILES : 0);
         tid = gl_cpu_clone(flags, block, &service->running, block, service_main, service);
@@ -175,53 +175,53 @@ static void first_main(void *unused)
         services.first_body.run(services.first_body.argument);
 }
 
-static void clerk_main(void *unused)
+static void proxy_main(void *unused)
 {
     (void)unused;
-    (void)__builtin_setjmp(services.clerk_loop);
+    (void)__builtin_setjmp(services.proxy_loop);
     for (;;) {
-        uint32_t bell = services.clerk_bell;
-        struct errand *errand = atomic_exchange(&services.errand, NULL);
-        if (errand) {
-            errand->run(errand->argument);
-            errand->done = 1;
-            gl_futex_wake_all(&errand->done);
-        } else if (services.clerk_dismissed) {
+        uint32_t wakeups = services.proxy_wakeups;
+        struct task *task = atomic_exchange(&services.task, NULL);
+        if (task) {
+            task->run(task->argument);
+            task->done = 1;
+            gl_futex_wake_all(&task->done);
+        } else if (services.proxy_ending) {
             return;
         } else {
-            gl_futex_wait(&services.clerk_bell, bell, GL_FOREVER);
+            gl_futex_wait(&services.proxy_wakeups, wakeups, GL_FOREVER);
         }
     }
 }
 
-static void ring_clerk(void)
+static void wake_proxy(void)
 {
-    services.clerk_bell++;
-    gl_futex_wake_all(&services.clerk_bell);
+    services.proxy_wakeups++;
+    gl_futex_wake_all(&services.proxy_wakeups);
 }
 
-bool gl_services_hire_clerk(void)
+bool gl_services_start_proxy(void)
 {
-    services.clerk_dismissed = false;
-    if (!services.clerk && !services.without_clerk)
-        services.clerk = gl_service_start("gleaner-clerk", clerk_main, NULL);
-    return services.clerk || services.without_clerk;
+    services.proxy_ending = false;
+    if (!services.proxy && !services.without_proxy)
+        services.proxy = gl_service_start("gleaner-proxy", proxy_main, NULL);
+    return services.proxy || services.without_proxy;
 }
 
-void gl_services_dismiss_clerk(void)
+void gl_services_end_proxy(void)
 {
-    services.clerk_dismissed = true;
-    ring_clerk();
-    if (services.clerk)
-        gl_service_join(services.clerk);
-    services.clerk = NULL;
+    services.proxy_ending = true;
+    wake_proxy();
+    if (services.proxy)
+        gl_service_join(services.proxy);
+    services.proxy = NULL;
 }
 
 bool gl_services_begin(void (*body)(void *), void *argument)
 {
-    services.first_body = (struct errand){.run = body, .argument = argument};
+    services.first_body = (struct task){.run = body, .argument = argument};
     services.started = 0;
-    if (gl_services_hire_clerk())
+    if (gl_services_start_proxy())
         services.first = start("gleaner", first_main, NULL, true);
     while (services.first && !services.started)
         gl_spin_then_wait(&services.started, 0, GL_FOREVER);
@@ -236,7 +236,7 @@ void gl_services_end(void)
     if (services.first)
         gl_service_join(services.first);
     services.first = NULL;
-    gl_services_dismiss_clerk();
+    gl_services_end_proxy();
 }
 
 bool gl_is_service_stack(uintptr_t address)
@@ -249,20 +249,20 @@ bool gl_on_service_thread(void)
     return current_service() != NULL;
 }
 
-bool gl_on_clerk(void)
+bool gl_on_proxy(void)
 {
-    return services.clerk && current_service() == services.clerk;
+    return services.proxy && current_service() == services.proxy;
 }
 
 long gl_unread_bytes(int fd)
 {
     int bytes = 0;
-    bool on_clerk = gl_on_clerk();
-    if (on_clerk)
+    bool on_proxy = gl_on_proxy();
+    if (on_proxy)
         services.asking_since_ns = gl_now_ns();
     long result = gl_sys(SYS_ioctl, fd, FIONREAD, &bytes);
-    if (on_clerk && atomic_exchange(&services.asking_since_ns, 0) == GIVEN_UP)
-        __builtin_longjmp(services.clerk_loop, 1); /* the errand's memory is gone */
+    if (on_proxy && atomic_exchange(&services.asking_since_ns, 0) == GIVEN_UP)
+        __builtin_longjmp(services.proxy_loop, 1); /* the task's memory is gone */
     return result < 0 ? result : (unsigned)bytes;
 }
 
@@ -274,7 +274,7 @@ void gl_services_risk_pipe(bool begins)
 bool gl_services_are_stuck(void)
 {
     uint64_t since_ns = services.at_pipe_since_ns;
-    return since_ns && gl_now_ns() - since_ns > CLERK_PATIENCE;
+    return since_ns && gl_now_ns() - since_ns > PROXY_PATIENCE;
 }
 
 bool gl_services_await_pipe(void)
@@ -284,48 +284,48 @@ bool gl_services_await_pipe(void)
     return !gl_services_are_stuck();
 }
 
-static bool give_up_on_clerk(void)
+static bool give_up_on_proxy(void)
 {
     uint64_t since_ns = services.asking_since_ns;
-    return since_ns && gl_now_ns() - since_ns > CLERK_PATIENCE &&
+    return since_ns && gl_now_ns() - since_ns > PROXY_PATIENCE &&
            atomic_compare_exchange_strong(&services.asking_since_ns, &since_ns, GIVEN_UP);
 }
 
-bool gl_with_program_descriptors(void (*errand)(void *), void *argument)
+bool gl_with_program_descriptors(void (*task)(void *), void *argument)
 {
-    if (!gl_on_service_thread() || gl_on_clerk()) {
-        errand(argument);
+    if (!gl_on_service_thread() || gl_on_proxy()) {
+        task(argument);
         return true;
     }
-    struct errand request = {.run = errand, .argument = argument};
-    gl_lock(&services.errand_lock);
-    if (services.clerk && services.asking_since_ns != GIVEN_UP) {
-        services.errand = &request;
-        ring_clerk();
-        while (!request.done && !give_up_on_clerk())
-            gl_futex_wait(&request.done, 0, CLERK_PATIENCE / 4);
+    struct task request = {.run = task, .argument = argument};
+    gl_lock(&services.task_lock);
+    if (services.proxy && services.asking_since_ns != GIVEN_UP) {
+        services.task = &request;
+        wake_proxy();
+        while (!request.done && !give_up_on_proxy())
+            gl_futex_wait(&request.done, 0, PROXY_PATIENCE / 4);
     }
-    gl_unlock(&services.errand_lock);
+    gl_unlock(&services.task_lock);
     return request.done;
 }
 
-static void detached_errand_main(void *argument)
+static void detached_task_main(void *argument)
 {
-    const struct errand *errand = argument;
+    const struct task *task = argument;
     gl_descriptors_detach(!current_service()->has_copies);
-    errand->run(errand->argument);
+    task->run(task->argument);
 }
 
-void gl_with_private_descriptors(void (*errand)(void *), void *argument)
+void gl_with_private_descriptors(void (*task)(void *), void *argument)
 {
     struct gl_service *self = current_service(), *helper = NULL;
-    struct errand request = {.run = errand, .argument = argument};
-    if (!self || self == services.clerk)
-        helper = start("gleaner-errand", detached_errand_main, &request, true);
+    struct task request = {.run = task, .argument = argument};
+    if (!self || self == services.proxy)
+        helper = start("gleaner-task", detached_task_main, &request, true);
     if (helper)
         gl_service_join(helper);
     else
-        errand(argument);
+        task(argument);
 }
 
 void gl_services_forbid(void)
@@ -333,9 +333,9 @@ void gl_services_forbid(void)
     services.forbidden = true;
 }
 
-void gl_services_do_without_clerk(void)
+void gl_services_do_without_proxy(void)
 {
-    services.without_clerk = true;
+    services.without_proxy = true;
 }
 
 bool gl_is_service(int tid)
@@ -369,41 +369,41 @@ uint64_t gl_services_cpu_ns(void)
 void gl_service_on_signal(void)
 {
     struct gl_service *self = current_service();
-    uint32_t serial = services.task_serial;
-    if (!self || self->task_done == serial)
+    uint32_t serial = services.broadcast_serial;
+    if (!self || self->broadcast_done == serial)
         return;
-    if (!services.task())
-        services.task_failed = true;
-    self->task_done = serial;
-    gl_futex_wake_all(&self->task_done);
+    if (!services.broadcast())
+        services.broadcast_failed = true;
+    self->broadcast_done = serial;
+    gl_futex_wake_all(&self->broadcast_done);
 }
 
-bool gl_services_each(bool (*task)(void))
+bool gl_services_each(bool (*broadcast)(void))
 {
-    services.task = task;
-    services.task_failed = false;
-    uint32_t serial = ++services.task_serial;
+    services.broadcast = broadcast;
+    services.broadcast_failed = false;
+    uint32_t serial = ++services.broadcast_serial;
     siginfo_t info = {.si_signo = GL_STOP_SIGNAL, .si_code = SI_TIMER};
     for (unsigned i = 0; i < services.slots_used; i++) {
         struct gl_service *service = &services.slots[i];
-        for (uint32_t done; service->running && (done = service->task_done) != serial;) {
+        for (uint32_t done; service->running && (done = service->broadcast_done) != serial;) {
             int tid = (int)service->running;
             /* With the queue of signals full, kill still gets through, to this thread first. */
             if (gl_signal_thread((int)gl_sys(SYS_getpid), tid, &info) == -EAGAIN)
                 gl_sys(SYS_kill, tid, GL_STOP_SIGNAL);
-            gl_futex_wait(&service->task_done, done, GL_MS);
+            gl_futex_wait(&service->broadcast_done, done, GL_MS);
         }
     }
-    return !services.task_failed;
+    return !services.broadcast_failed;
 }
 
 void gl_services_forget(void)
 {
     for (unsigned i = 0; i < services.slots_used; i++)
         services.slots[i] = (struct gl_service){.stack = services.slots[i].stack};
-    services.clerk = services.first = NULL;
-    services.errand = NULL;
+    services.proxy = services.first = NULL;
+    services.task = NULL;
     services.asking_since_ns = services.at_pipe_since_ns = 0;
-    services.errand_lock = (struct gl_lock){0};
+    services.task_lock = (struct gl_lock){0};
     services.ended_cpu_ns = 0;
 }

@@ -4,7 +4,7 @@
  * stdio's locking and do not keep the process alive. In exchange they have no TLS. Code on them
  * calls gl_sys and libc's plain memory and string functions, and never anything that sets errno.
  *
- * The first is the clerk, the only one that shares the program's descriptors. The others share
+ * The first is the proxy, the only one that shares the program's descriptors. The others share
  * one private table, so that the program can neither see nor close what they open. */
 #ifndef GL_SERVICE_H
 #define GL_SERVICE_H
@@ -18,27 +18,27 @@
 
 struct gl_service;
 
-/* From a program thread: starts the clerk, and `body` with a new, empty descriptor table. */
+/* From a program thread: starts the proxy, and `body` with a new, empty descriptor table. */
 bool gl_services_begin(void (*body)(void *), void *argument);
 
 /* From a program thread: waits for that `body` to return, and for all threads to be gone. */
 void gl_services_end(void);
 
 /* From a program thread, while the others stand by: for a change of the descriptor table. */
-void gl_services_dismiss_clerk(void);
-bool gl_services_hire_clerk(void);
+void gl_services_end_proxy(void);
+bool gl_services_start_proxy(void);
 
 /* From a service thread: starts another. Returns NULL on failure. */
 struct gl_service *gl_service_start(const char *name, void (*body)(void *), void *argument);
 void gl_service_join(struct gl_service *service);
 
-/* Runs `errand` where the program's descriptors are visible, and waits for it: on the clerk when
- * called from a service thread, else directly. Returns false if there is no clerk, or if it is
+/* Runs `task` where the program's descriptors are visible, and waits for it: on the proxy when
+ * called from a service thread, else directly. Returns false if there is no proxy, or if it is
  * stuck in gl_unread_bytes. */
-bool gl_with_program_descriptors(void (*errand)(void *), void *argument);
+bool gl_with_program_descriptors(void (*task)(void *), void *argument);
 
 /* FIONREAD, or -errno. That waits, deaf to signals, for as long as a splice on the pipe is blocked.
- * An errand on the clerk is then given up and never returns from here, so it must hold no lock. */
+ * A task on the proxy is then given up and never returns from here, so it must hold no lock. */
 long gl_unread_bytes(int fd);
 
 /* Round other calls on a pipe, which a splice that begins just then holds up in the same way. They
@@ -49,26 +49,26 @@ bool gl_services_are_stuck(void);
 /* Waits until those calls are over, and returns true, or until they count as stuck. */
 bool gl_services_await_pipe(void);
 
-/* The reverse, for a program thread: runs `errand` on a short-lived thread with an empty
+/* The reverse, for a program thread: runs `task` on a short-lived thread with an empty
  * descriptor table. Runs it directly where no thread can or may be started. */
-void gl_with_private_descriptors(void (*errand)(void *), void *argument);
+void gl_with_private_descriptors(void (*task)(void *), void *argument);
 
 /* From now on no thread is started: a seccomp filter may kill for it. */
 void gl_services_forbid(void);
 
-/* From now on no clerk is started: it would keep open what one of several tables has closed. */
-void gl_services_do_without_clerk(void);
+/* From now on no proxy is started: it would keep open what one of several tables has closed. */
+void gl_services_do_without_proxy(void);
 
 bool gl_on_service_thread(void);
-bool gl_on_clerk(void);
+bool gl_on_proxy(void);
 bool gl_is_service_stack(uintptr_t address);
 bool gl_is_service(int tid);
 unsigned gl_service_count(void);
 uint64_t gl_services_cpu_ns(void);
 
-/* From one program thread at a time: runs `task` in a signal handler on every service thread.
+/* From one program thread at a time: runs `broadcast` in a signal handler on every service thread.
  * Returns whether it returned true on all of them. */
-bool gl_services_each(bool (*task)(void));
+bool gl_services_each(bool (*broadcast)(void));
 
 /* The part of the stop signal's handler that runs on a service thread. */
 void gl_service_on_signal(void);

@@ -77,7 +77,7 @@ void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit)
     plan(pacer);
 }
 
-static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer_sample *sample)
+static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer_feedback *sample)
 {
     size_t in_spell =
         percent_of(sample->evicted_bytes, 100 * LEAK_SPELL_NS / (sample->interval_ns + 1));
@@ -85,7 +85,7 @@ static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer
     return gl_min(in_spell, most);
 }
 
-void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample)
+void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *sample)
 {
     pacer->kept = sample->kept_bytes;
     pacer->roots = sample->root_bytes;

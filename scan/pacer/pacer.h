@@ -32,7 +32,7 @@ struct gl_slope {
     size_t trigger_at_floor, trigger_at_zero;
 };
 
-struct gl_pacer_sample {
+struct gl_pacer_feedback {
     bool minor;
     size_t kept_bytes;     /* allocated at the verdict, and still after the sweep */
     size_t floating_bytes; /* of those, the part that may have died during marking */
@@ -45,7 +45,7 @@ struct gl_pacer_sample {
 };
 
 void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit);
-void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_sample *sample);
+void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *sample);
 void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit);
 
 /* For a heap that has `used_bytes` now. */

@@ -96,7 +96,7 @@ void gl_throttle_end_cycle(size_t threshold, size_t ceiling)
     wake_waiters();
 }
 
-void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns)
+void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns)
 {
     size_t ceiling = gl_throttle.ceiling;
     size_t overshoot = gl_excess(gl_excess(gl_heap_used_bytes(heap), bytes), ceiling);

@@ -39,6 +39,6 @@ void gl_throttle_fall_to(size_t used_bytes);
 void gl_throttle_report_fall(struct gl_pacer *pacer);
 
 /* For a program thread that has just taken `bytes` from the heap, and does not defer stops. */
-void gl_throttle_wait(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns);
+void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns);
 
 #endif

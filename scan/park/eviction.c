@@ -248,10 +248,10 @@ static void give_up_on(const struct eviction *eviction, const struct piece *piec
 {
     struct gl_heap *heap = eviction->heap;
     if (eviction->parking->watched)
-        gl_pages_each_written(piece->pages, false, gl_evidence_acquit_pages, heap);
+        gl_pages_each_written(piece->pages, false, gl_evidence_resurrect_pages, heap);
     else
         gl_copy_each_changed(&eviction->copy, piece->first_extent, piece->pages,
-                             gl_evidence_acquit_pages, heap);
+                             gl_evidence_resurrect_pages, heap);
     gl_evidence_strike(piece->span);
 }
 

@@ -24,7 +24,7 @@ void gl_evidence_strike(struct gl_span *span)
     span->strikes = (uint8_t)gl_min(span->strikes + 1U, MOST_STRIKES);
 }
 
-static bool acquit(struct gl_slot slot)
+static bool resurrect(struct gl_slot slot)
 {
     struct gl_span *span = slot.span;
     uint8_t state = gl_slot_state(slot);
@@ -40,9 +40,9 @@ static bool acquit(struct gl_slot slot)
     return true;
 }
 
-bool gl_evidence_acquit(struct gl_slot slot, bool unlocked)
+bool gl_evidence_resurrect(struct gl_slot slot, bool unlocked)
 {
-    if (!acquit(slot))
+    if (!resurrect(slot))
         return false;
     gl_evidence.count++;
     if (unlocked && gl_evidence.observer)
@@ -58,7 +58,7 @@ void gl_evidence_tell(uintptr_t block, size_t usable_bytes, const char *deed)
                (void *)block, usable_bytes, deed);
 }
 
-void gl_evidence_acquit_pages(void *heap, struct gl_range touched)
+void gl_evidence_resurrect_pages(void *heap, struct gl_range touched)
 {
     for (uintptr_t page = touched.start; page < touched.end; page += GL_PAGE) {
         struct gl_slot first;
@@ -66,7 +66,7 @@ void gl_evidence_acquit_pages(void *heap, struct gl_range touched)
         if (!count)
             continue;
         for (struct gl_slot slot = first; slot.index < first.index + count; slot.index++)
-            if (acquit(slot) && gl_evidence.observer)
+            if (resurrect(slot) && gl_evidence.observer)
                 gl_evidence.observer(slot, count == 1 || slot.span->lane);
         gl_evidence.count++;
         gl_evidence_tell(gl_slot_range(first).start, gl_slot_usable_size(first),
@@ -77,10 +77,10 @@ void gl_evidence_acquit_pages(void *heap, struct gl_range touched)
 void gl_evidence_find(struct gl_heap *heap, struct gl_range pages)
 {
     if (!gl_all_locked) /* that has made every page present */
-        gl_pages_each_known_present(pages, gl_evidence_acquit_pages, heap);
+        gl_pages_each_known_present(pages, gl_evidence_resurrect_pages, heap);
 }
 
-void gl_evidence_each_acquitted(const struct gl_heap *heap, gl_word_visitor *visit, void *context)
+void gl_evidence_each_resurrected(const struct gl_heap *heap, gl_word_visitor *visit, void *context)
 {
     struct gl_range rest = GL_EVERYWHERE;
     for (struct gl_span *span; gl_evidence.any && (span = gl_heap_next_span(heap, &rest));) {
@@ -98,7 +98,7 @@ bool gl_evidence_spare(const struct gl_heap *heap, struct gl_span *span)
     uint32_t until = gl_peek(&span->spared_until);
     if (!until || (now_s() < until && !GL_RASH))
         return until != 0;
-    span->spared_until = 0; /* first, so that a block that is acquitted meanwhile renews it */
+    span->spared_until = 0; /* first, so that a block that is resurrected meanwhile renews it */
     for (size_t at = 0; at < gl_heap_slot_count(heap, span); at += 8) {
         uint64_t states;
         do

@@ -126,7 +126,7 @@ static struct gl_span *next_wanted(struct walk *walk)
 static void recall_pages(struct gl_parking *parking)
 {
     struct gl_heap *heap = parking->heap;
-    struct recall *recall = gl_writers_survey(parking) ? NULL : gl_own_alloc(sizeof *recall);
+    struct recall *recall = gl_writers_check(parking) ? NULL : gl_own_alloc(sizeof *recall);
     if (!recall)
         return;
     recall->parking = parking;

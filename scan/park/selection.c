@@ -93,7 +93,7 @@ const char *gl_select_spans(struct gl_parking *parking)
     for (size_t i = 0; heap->before_remapping && i < parking->ripe.count; i++)
         heap->before_remapping(gl_span_range(((struct gl_span **)parking->ripe.items)[i]));
     const char *fault = open_store(parking);
-    if (fault || (fault = gl_writers_survey(parking))) {
+    if (fault || (fault = gl_writers_check(parking))) {
         parking->ripe.count = 0;
         return fault;
     }

@@ -19,7 +19,7 @@ static const char *objection(void)
                       : gl_unseen_writer;
 }
 
-const char *gl_writers_survey(struct gl_parking *parking)
+const char *gl_writers_check(struct gl_parking *parking)
 {
     if (gl_pages_are_locked((struct gl_range){0}))
         return "locked memory cannot be told from other memory";
@@ -92,7 +92,7 @@ void gl_writers_recollect(struct gl_parking *parking)
         uint32_t state = thread->tid > 0 ? thread->state : GL_RUNNING;
         struct gl_request call = state == GL_WAITING
                                      ? thread->wait.request
-                                     : thread->gates[thread->current_gate].call.request;
+                                     : thread->trampolines[thread->current_trampoline].call.request;
         if (state != GL_RUNNING)
             gl_call_reaches(&call, hold_buffer, parking);
     }

@@ -2,8 +2,8 @@
 #ifndef GL_GRAPH_H
 #define GL_GRAPH_H
 
+#include "scan/heap/span.h"
 #include "scan/mark/words.h"
-#include "scan/report/sample_detail.h"
 
 /* Start from gl_blocks(heap), and call gl_blocks_next until it fails. */
 struct gl_blocks {
@@ -53,15 +53,15 @@ GL_INLINE struct gl_slot gl_graph_slot(const struct gl_heap *heap, uintptr_t add
 
 GL_INLINE uint32_t gl_graph_stack(struct gl_slot slot)
 {
-    const struct gl_note *note = gl_slot_note(slot);
-    return note ? (uint32_t)gl_sample_of(*note).stack : 0;
+    const struct gl_sample *sample = gl_slot_sample(slot);
+    return sample ? (uint32_t)sample->stack : 0;
 }
 
 /* The requested size where that is known, else the slot's. */
 GL_INLINE size_t gl_graph_size(struct gl_slot slot)
 {
-    const struct gl_note *note = gl_slot_note(slot);
-    return note ? gl_sample_request(slot, gl_sample_of(*note)) : gl_peek(&slot.span->slot_size);
+    const struct gl_sample *sample = gl_slot_sample(slot);
+    return sample ? gl_sample_request(slot, *sample) : gl_peek(&slot.span->slot_size);
 }
 
 #endif

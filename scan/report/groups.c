@@ -60,7 +60,7 @@ static struct gl_group *get_group(struct gl_groups *groups, struct gl_group_key 
 struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike blocks,
                                        enum gl_leak_kind kind, uint32_t owner)
 {
-    struct gl_sample sample = blocks.note ? gl_sample_of(*blocks.note) : (struct gl_sample){0};
+    struct gl_sample sample = blocks.sample ? *blocks.sample : (struct gl_sample){0};
     struct gl_group_key key = {blocks.slot_size, sample.stack, owner, kind};
     /* Estimates draw on one pool for each kind and size; large blocks are never estimated. */
     if (sample.stack != GL_NO_STACK && (!groups->sampled || blocks.class == GL_CLASS_LARGE))
@@ -70,22 +70,23 @@ struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike
     struct gl_group *group = get_group(groups, key);
     if (!group)
         return NULL;
-    size_t size = blocks.note ? gl_sample_request_in(blocks.slot_size, sample) : blocks.slot_size;
+    size_t size = blocks.sample ? gl_sample_request_in(blocks.slot_size, sample) : blocks.slot_size;
     gl_amount_add(&group->amount, (struct gl_amount){size * blocks.count, blocks.count});
     if (sample.stack != GL_NO_STACK) {
         uint64_t unseen = (UINT64_C(1) << sample.rarity) - 1;
         group->unseen_blocks += unseen * blocks.count;
         group->variance += unseen * (unseen + 1) * blocks.count;
     }
-    if (!blocks.note)
+    if (!blocks.sample)
         group->flags |= GL_FIGURE_ROUNDED;
     return group;
 }
 
 struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
-                                 const struct gl_note *note, enum gl_leak_kind kind, uint32_t owner)
+                                 const struct gl_sample *sample, enum gl_leak_kind kind,
+                                 uint32_t owner)
 {
-    struct gl_alike block = {slot.span->class, gl_peek(&slot.span->slot_size), note, 1};
+    struct gl_alike block = {slot.span->class, gl_peek(&slot.span->slot_size), sample, 1};
     return gl_groups_count_alike(groups, block, kind, owner);
 }
 

@@ -2,9 +2,9 @@
 #ifndef GL_GROUPS_H
 #define GL_GROUPS_H
 
+#include "scan/heap/span.h"
 #include "scan/os/own.h"
 #include "scan/report/format.h"
-#include "scan/report/sample_detail.h"
 
 struct gl_group_key {
     uint64_t slot_size; /* 0 for various sizes */
@@ -27,7 +27,7 @@ struct gl_groups {
     struct gl_vector list; /* of struct gl_group */
     uint32_t *index;       /* positions in the list, plus 1 */
     size_t index_size, recent;
-    bool sampled; /* most blocks have no note */
+    bool sampled; /* most blocks have no sample */
     bool failed;  /* memory ran out, so something is missing */
 };
 
@@ -35,7 +35,7 @@ struct gl_groups {
 struct gl_alike {
     unsigned class;
     size_t slot_size;
-    const struct gl_note *note; /* or NULL */
+    const struct gl_sample *sample; /* or NULL */
     size_t count;
 };
 
@@ -48,9 +48,9 @@ GL_INLINE struct gl_group *gl_groups_at(const struct gl_groups *groups, size_t p
  * another is made. */
 struct gl_group *gl_groups_find(const struct gl_groups *groups, struct gl_group_key key);
 
-/* Counts a block at its requested size if `note` is given, else at its slot's. */
+/* Counts a block at its requested size if `sample` is given, else at its slot's. */
 struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
-                                 const struct gl_note *note, enum gl_leak_kind kind,
+                                 const struct gl_sample *sample, enum gl_leak_kind kind,
                                  uint32_t owner);
 struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike blocks,
                                        enum gl_leak_kind kind, uint32_t owner);

@@ -100,7 +100,7 @@ static void reach(struct gl_holders *holders, struct gl_slot slot, uint32_t pare
     holders->reached[position] = (struct gl_reached){offset & (GL_HEAP_MAX - 1), parent, origin};
     if (!gl_state_is_live(gl_slot_state(slot)))
         return; /* a quarantined block holds others, but is not the program's */
-    struct gl_group *site = gl_groups_count(holders->sites, slot, gl_slot_note(slot), 0, 0);
+    struct gl_group *site = gl_groups_count(holders->sites, slot, gl_slot_sample(slot), 0, 0);
     if (site)
         vote(holders, site, position);
 }

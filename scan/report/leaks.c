@@ -71,7 +71,7 @@ static void hold_targets(void *context, uintptr_t at, uintptr_t address)
 static void count(struct search *search, struct gl_slot slot, enum gl_leak_kind kind)
 {
     gl_graph_set_mark(search->heap, slot, COUNTED);
-    gl_groups_count(search->leaks, slot, gl_slot_note(slot), kind,
+    gl_groups_count(search->leaks, slot, gl_slot_sample(slot), kind,
                     kind == GL_LEAK_INDIRECT ? search->owner : GL_NO_STACK);
 }
 

@@ -4,8 +4,8 @@
 #ifndef GL_STACKS_H
 #define GL_STACKS_H
 
+#include "scan/heap/span.h"
 #include "scan/report/format.h"
-#include "scan/report/sample_detail.h"
 
 enum {
     GL_STACK_DEPTH = 48,

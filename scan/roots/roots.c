@@ -44,7 +44,7 @@ static void leave_out_evicted(struct gl_roots *roots)
     roots->mappings.count = kept;
 }
 
-const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed)
+const char *gl_roots_list(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed)
 {
     /* A stack grows without a call, which shows in the size. */
     bool watched = barrier && barrier->mappings_changed;
@@ -61,14 +61,14 @@ const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *bar
     return gl_stacks_list(&roots->stacks, &roots->mappings) ? NULL : "no memory to list the stacks";
 }
 
-void gl_roots_flag_guarded_spans(const struct gl_roots *roots)
+void gl_roots_flag_protected_spans(const struct gl_roots *roots)
 {
     const struct gl_mapping *all = roots->mappings.items;
     for (size_t i = 0; i < roots->mappings.count; i++) {
         if (all[i].backing != GL_BACKING_ANONYMOUS)
-            gl_heap_flag(roots->heap, all[i].range, GL_SPAN_GUARDED | GL_SPAN_REMAPPED);
+            gl_heap_flag(roots->heap, all[i].range, GL_SPAN_PROTECTED | GL_SPAN_REMAPPED);
         else if (!all[i].readable || !all[i].writable || all[i].executable)
-            gl_heap_flag(roots->heap, all[i].range, GL_SPAN_GUARDED);
+            gl_heap_flag(roots->heap, all[i].range, GL_SPAN_PROTECTED);
     }
 }
 

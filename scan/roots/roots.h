@@ -43,11 +43,10 @@ void gl_roots_forget(struct gl_roots *roots);
 
 /* Brings the lists of mappings and stacks up to date. Both return NULL, or a static string that
  * says why roots may be missing. */
-const char *gl_roots_survey(struct gl_roots *roots, const struct gl_barrier *barrier,
-                            bool detailed);
+const char *gl_roots_list(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed);
 const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pass);
 
 /* Flags the spans whose protection the survey shows changed. No barrier may be protecting any. */
-void gl_roots_flag_guarded_spans(const struct gl_roots *roots);
+void gl_roots_flag_protected_spans(const struct gl_roots *roots);
 
 #endif

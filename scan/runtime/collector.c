@@ -21,7 +21,7 @@
 
 struct request {
     struct request *next;
-    void (*errand)(void *);
+    void (*task)(void *);
     void *argument;
     _Atomic uint32_t done;
 };
@@ -33,7 +33,7 @@ enum posture { GONE, WORKING, STANDING_BY };
 static struct {
     struct gl_lock lock;
     _Atomic bool running, leaving;
-    _Atomic uint32_t bell, posture;
+    _Atomic uint32_t wakeups, posture;
     struct request *_Atomic requests; /* CLOSED while nobody would serve them */
     char *inline_stack;
 } collector;
@@ -67,8 +67,8 @@ bool gl_collector_can_wait(void)
 
 static void ring(void)
 {
-    collector.bell++;
-    gl_futex_wake_all(&collector.bell);
+    collector.wakeups++;
+    gl_futex_wake_all(&collector.wakeups);
 }
 
 static void set_posture(enum posture posture)
@@ -91,7 +91,7 @@ static bool serve_requests(struct request *replacement)
     bool any = request != NULL;
     for (; request; request = next) {
         next = request->next;
-        request->errand(request->argument);
+        request->task(request->argument);
         request->done = 1;
         gl_futex_wake_all(&request->done);
     }
@@ -129,7 +129,7 @@ static void work(void)
         gl_marking_init(&cycle->marking, cycle->heap);
     arrive();
     uint64_t aged_ns = gl_now_ns();
-    for (uint32_t bell; bell = collector.bell, !collector.leaving;) {
+    for (uint32_t wakeups; wakeups = collector.wakeups, !collector.leaving;) {
         if (serve_requests(NULL))
             continue;
         uint64_t rest_ns = 0;
@@ -139,7 +139,7 @@ static void work(void)
             rest_ns = gl_duty_tend(&aged_ns);
         gl_guard_close();
         if (rest_ns)
-            gl_futex_wait(&collector.bell, bell, rest_ns);
+            gl_futex_wait(&collector.wakeups, wakeups, rest_ns);
         gl_guard_open();
     }
     cycle->interrupted = false;
@@ -165,9 +165,9 @@ static void collector_main(void *unused)
 
 /* ---- Requests ---- */
 
-static bool submit(void (*errand)(void *), void *argument)
+static bool submit(void (*task)(void *), void *argument)
 {
-    struct request request = {.next = collector.requests, .errand = errand, .argument = argument};
+    struct request request = {.next = collector.requests, .task = task, .argument = argument};
     do {
         if (request.next == CLOSED)
             return false;
@@ -210,7 +210,7 @@ static bool start(void)
     collector.requests = NULL;
     bool exists = collector.posture == STANDING_BY;
     if (exists)
-        gl_services_hire_clerk();
+        gl_services_start_proxy();
     set_posture(WORKING);
     collector.running = exists || gl_services_begin(collector_main, NULL);
     if (collector.running) {
@@ -222,15 +222,15 @@ static bool start(void)
     return collector.running;
 }
 
-GL_NOINLINE static void run_on_own_stack(struct gl_thread *self, void (*errand)(void *),
+GL_NOINLINE static void run_on_own_stack(struct gl_thread *self, void (*task)(void *),
                                          void *argument)
 {
     gl_thread_capture_frame(self, (uintptr_t)__builtin_frame_address(0));
-    gl_cpu_call_on_stack(argument, errand, collector.inline_stack + INLINE_STACK_BYTES);
+    gl_cpu_call_on_stack(argument, task, collector.inline_stack + INLINE_STACK_BYTES);
 }
 
 /* Under the lock: the caller stands in for the thread that could not be started. */
-GL_NOINLINE static bool run_inline(void (*errand)(void *), void *argument)
+GL_NOINLINE static bool run_inline(void (*task)(void *), void *argument)
 {
     struct gl_cycle *cycle = &gl_duty.cycle;
     struct gl_thread *self = may_work_here() ? gl_thread_self() : NULL;
@@ -244,7 +244,7 @@ GL_NOINLINE static bool run_inline(void (*errand)(void *), void *argument)
     cycle->self = self;
     cycle->markers = cycle->markers_stopped = 1;
     gl_duty.runner = gl_cpu_thread_pointer();
-    run_on_own_stack(self, errand, argument);
+    run_on_own_stack(self, task, argument);
     gl_duty.runner = 0;
     cycle->self = NULL;
     gl_allow_stops();
@@ -252,16 +252,16 @@ GL_NOINLINE static bool run_inline(void (*errand)(void *), void *argument)
     return true;
 }
 
-const char *gl_between_cycles(void (*errand)(void *), void *argument)
+const char *gl_between_cycles(void (*task)(void *), void *argument)
 {
     if (gl_duty.runner == gl_cpu_thread_pointer()) {
-        errand(argument);
+        task(argument);
         return NULL;
     }
-    bool served = submit(errand, argument);
+    bool served = submit(task, argument);
     if (!served && !gl_on_service_thread()) {
         lock();
-        served = start() ? submit(errand, argument) : run_inline(errand, argument);
+        served = start() ? submit(task, argument) : run_inline(task, argument);
         unlock();
     }
     if (served)
@@ -292,7 +292,7 @@ void gl_collector_heap_grew(size_t bytes)
         return;
     if (!gl_throttle.cycling && !atomic_exchange(&gl_duty.cycle_wanted, true))
         ring();
-    gl_throttle_wait(cycle->heap, bytes, cycle->options->pause_ns / 2);
+    gl_throttle_stall(cycle->heap, bytes, cycle->options->pause_ns / 2);
 }
 
 /* ---- Coming and going ---- */

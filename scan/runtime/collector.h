@@ -60,7 +60,7 @@ void gl_collector_open_store(void);
 void gl_collector_recall(struct gl_range range);
 
 /* From either of the first two until coming back, no cycle runs and no barrier is up. Stepping
- * aside ends the collector's threads. Standing by keeps the clerk and the thread that has /proc
+ * aside ends the collector's threads. Standing by keeps the proxy and the thread that has /proc
  * open, unless they are ended later. */
 bool gl_collector_step_aside(void);
 bool gl_collector_stand_by(void);

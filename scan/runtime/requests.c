@@ -139,7 +139,7 @@ void gl_collector_asynchronous_io_begins(void)
     gl_asynchronous_io = true;
     gl_keep_stack_writable();
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    gl_mprotect_suspend();
+    gl_mprotect_lapse();
     gl_signal_mask(SIG_SETMASK, mask);
 }
 

@@ -103,7 +103,7 @@ const char *gl_duty_run_cycle(enum gl_trigger trigger)
         failure = obstacle;
     } else if (cycle->marking.leader || gl_marking_init(&cycle->marking, cycle->heap)) {
         if (!cycle->self)
-            gl_marking_hire(&cycle->marking, cycle->markers_stopped);
+            gl_marking_start_helpers(&cycle->marking, cycle->markers_stopped);
         failure = gl_cycle_run(cycle, trigger, trigger >= GL_TRIGGER_PERIOD);
     }
     gl_duty.gave_way = failure && cycle->interrupted;

@@ -26,7 +26,7 @@ const char *gl_duty_run_cycle(enum gl_trigger trigger);
 /* Returns NULL, or halts and returns why the seccomp filters allow no cycle. */
 const char *gl_duty_heed_filters(void);
 
-/* These have the shape of errands. The first runs the cycle that the heap's size asks for. */
+/* These have the shape of tasks. The first runs the cycle that the heap's size asks for. */
 void gl_duty_run_due_cycle(void *unused);
 void gl_duty_recall(void *unused);
 void gl_duty_look_for_uses(void *unused);

@@ -25,7 +25,7 @@ static void unmap_free_chunks(void *argument)
     if (attempt->made && gl_cards_any_armed()) { /* a card must not outlive its page */
         gl_keep_stack_writable();
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-        gl_mprotect_suspend();
+        gl_mprotect_lapse();
         gl_signal_mask(SIG_SETMASK, mask);
     }
     if (attempt->made)

@@ -119,7 +119,7 @@ struct gl_syscall {
     uint8_t remap;
     uint8_t keeping;
     bool locks_pipe; /* it may sleep with the lock of a pipe that a pause has to read */
-    bool in_place;   /* it cannot be made from the gate, or under the mprotect barrier */
+    bool in_place;   /* it cannot be made from the trampoline, or under the mprotect barrier */
 };
 
 enum { GL_SYSCALL_ROWS = 450 };

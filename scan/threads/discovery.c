@@ -29,7 +29,7 @@ static bool enrol(int tid)
         return false;
     struct gl_thread *thread = gl_thread_for(tid);
     if (thread)
-        gl_census_take_hint(thread);
+        gl_thread_take_hint(thread);
     return thread != NULL;
 }
 
@@ -66,7 +66,7 @@ static bool enrol_by_probing(void)
     return false;
 }
 
-bool gl_census_find_threads(void)
+bool gl_threads_discover(void)
 {
     char link[32] = {0};
     const char *digits = link;
@@ -79,7 +79,7 @@ bool gl_census_find_threads(void)
     return found;
 }
 
-bool gl_census_is_silent(const struct gl_thread *thread)
+bool gl_thread_is_silent(const struct gl_thread *thread)
 {
     enum { EXITING = 0x4, KERNEL_WORKER = 0x10 | 0x4000 };
     char line[512];
@@ -101,7 +101,7 @@ static uintptr_t read_hexadecimal(const char **cursor)
     return gl_read_number(cursor, 16);
 }
 
-void gl_census_take_hint(struct gl_thread *thread)
+void gl_thread_take_hint(struct gl_thread *thread)
 {
     char line[256];
     if (read_task_file(thread, "syscall", line, sizeof line) <= 0 || line[0] < '0' || line[0] > '9')

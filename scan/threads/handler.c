@@ -25,7 +25,7 @@ bool gl_handler_notices_tracer(void)
     if (after.ru_nvcsw - before.ru_nvcsw < 2)
         return false;
     gl_threads.traced_ns = gl_clock_ns(CLOCK_MONOTONIC);
-    gl_threads.hooks->suspend();
+    gl_threads.hooks->lapse();
     return true;
 }
 
@@ -38,7 +38,7 @@ uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_ma
         thread->enlisted = gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
                                   exempt.start, exempt.end - exempt.start, &thread->selector) == 0;
         if (!thread->enlisted)
-            gl_threads.hooks->suspend();
+            gl_threads.hooks->lapse();
     } else if (!wanted && thread->enlisted) {
         thread->selector = SYSCALL_DISPATCH_FILTER_ALLOW;
         gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
@@ -253,7 +253,7 @@ static uint64_t mask_at_delivery(const struct gl_call *call, ucontext_t *context
 /* For one that was sent while the thread only pretended to block it. Another thread may want it. */
 static void block_in_earnest(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
 {
-    gl_threads.hooks->suspend();
+    gl_threads.hooks->lapse();
     follow_barrier(thread, context);
     if (info->si_code != SI_USER || gl_sys(SYS_kill, gl_threads.pid, info->si_signo) < 0)
         raise_again(info);
@@ -279,7 +279,7 @@ static void deliver(struct gl_thread *thread, struct gl_call *call, const siginf
     }
     uint64_t mask = mask_at_delivery(call, context) | (thread ? thread->hidden_mask : 0);
     if (call)
-        gl_gate_interrupt(call, context, action.flags & SA_RESTART);
+        gl_trampoline_interrupt(call, context, action.flags & SA_RESTART);
     enter_handler(thread, &action, number, mask, context);
 }
 
@@ -304,7 +304,7 @@ static void on_stop(struct gl_thread *thread, ucontext_t *context)
     }
     thread->unanswered = false;
     gl_world_serve_detention(thread);
-    gl_world_park(thread, context);
+    gl_world_suspend(thread, context);
 }
 
 static bool is_barrier_fault(const siginfo_t *info, ucontext_t *context)
@@ -319,7 +319,8 @@ static bool is_barrier_fault(const siginfo_t *info, ucontext_t *context)
 }
 
 /* Known by the handler's mask, which libc will not set. An inline system call can, so the thread
- * must also be where the handler runs: on our alternate stack if it has that, or entering the gate.
+ * must also be where the handler runs: on our alternate stack if it has that, or entering the
+ * trampoline.
  */
 static bool interrupts_handler(int number, ucontext_t *context)
 {
@@ -370,15 +371,16 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
         return;
     }
 
-    struct gl_call *call = gl_gate_undo(thread, context);
+    struct gl_call *call = gl_trampoline_undo(thread, context);
     bool registers_on_record =
         call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
     bool waits = thread->wait.checks_in && !gl_thread_defers_stops(thread);
     bool dispatched = number == SIGSYS && info->si_code == DISPATCHED && thread->enlisted;
-    if (call && number == SIGSYS && is_fault(info)) /* a filter trapped the call in the gate */
+    if (call && number == SIGSYS &&
+        is_fault(info)) /* a filter trapped the call in the trampoline */
         info->si_call_addr = (void *)*gl_context_pc(context);
     if (!call && !dispatched && !is_fault(info))
-        call = gl_gate_adopt(thread, context);
+        call = gl_trampoline_adopt(thread, context);
     if (!registers_on_record && (is_stop || dispatched || call || waits))
         gl_thread_capture(thread, context);
     gl_altstack_follow(thread, context);
@@ -387,7 +389,7 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     if (is_stop)
         on_stop(thread, context);
     else if (registers_on_record || waits)
-        gl_world_park(thread, context); /* gate.check_in */
+        gl_world_suspend(thread, context); /* trampoline.check_in */
     follow_barrier(thread, context);
 
     if (dispatched)
@@ -397,5 +399,5 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     else if (!is_stop || take_kept_signal(thread, info, context))
         deliver(thread, call, info, context);
     if (call)
-        gl_gate_resume(thread, call, context);
+        gl_trampoline_resume(thread, call, context);
 }

@@ -20,13 +20,13 @@ static struct {
     _Atomic uint32_t detainee; /* its id, negated once it has arrived; or 0 */
 } world;
 
-void gl_world_park(struct gl_thread *thread, ucontext_t *context)
+void gl_world_suspend(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t sp = *gl_context_sp(context);
     for (uint32_t serial; (serial = world.serial) % 2;) {
         if (gl_attention & GL_ATTEND_DISPATCH)
             gl_threads.hooks->uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
-        thread->parked_in = serial;
+        thread->suspended_in = serial;
         world.arrivals++;
         if (world.collector_waits)
             gl_futex_wake(&world.arrivals, 1);
@@ -67,7 +67,7 @@ static bool excuse(struct gl_thread *thread, bool thoroughly)
     if (gl_thread_reap(thread))
         return true;
     if (thoroughly || (thread->tid == gl_threads.pid && thread->exiting))
-        thread->silent = gl_census_is_silent(thread);
+        thread->silent = gl_thread_is_silent(thread);
     return thread->silent;
 }
 
@@ -95,13 +95,14 @@ static const struct gl_request *sleeping_call(const struct gl_stop *stop,
     uint32_t state = stop->wake_sleepers ? GL_RUNNING : thread->state;
     if (state == GL_WAITING && !(gl_attention & GL_ATTEND_DISPATCH) && !gl_threads.shares_tls)
         return &thread->wait.request;
-    return state == GL_ASLEEP ? &thread->gates[thread->current_gate].call.request : NULL;
+    return state == GL_ASLEEP ? &thread->trampolines[thread->current_trampoline].call.request
+                              : NULL;
 }
 
 static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
 {
     uint32_t serial = gl_peek(&world.serial);
-    if (thread->settled_in == serial || thread->parked_in == serial) {
+    if (thread->settled_in == serial || thread->suspended_in == serial) {
         thread->settled_in = serial;
         return true;
     }
@@ -110,7 +111,7 @@ static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
         return false;
     if (call == &thread->wait.request)
         thread->register_count = 0; /* those are an earlier stop's; a waiter's are on its stack */
-    thread->settled_in = serial;    /* gate.check_in: if it wakes now, it parks */
+    thread->settled_in = serial;    /* trampoline.check_in: if it wakes now, it parks */
     return true;
 }
 
@@ -158,7 +159,8 @@ static bool stop_known_threads(struct gl_stop *stop, bool *any_asleep)
     {
         if (!await(stop, thread))
             return false;
-        *any_asleep |= needs_stopping(stop, thread) && thread->parked_in != gl_peek(&world.serial);
+        *any_asleep |=
+            needs_stopping(stop, thread) && thread->suspended_in != gl_peek(&world.serial);
     }
     return true;
 }
@@ -207,7 +209,7 @@ static void excuse_sleepers(const struct gl_stop *stop)
 {
     GL_FOR_THREADS(thread)
     {
-        if (needs_stopping(stop, thread) && thread->parked_in != gl_peek(&world.serial))
+        if (needs_stopping(stop, thread) && thread->suspended_in != gl_peek(&world.serial))
             excuse(thread, false);
     }
 }
@@ -239,7 +241,7 @@ static const char *stop_all_threads(struct gl_stop *stop)
             return NULL;
         if (gl_now_ns() - stop->start_ns > stop->patience_ns)
             return "a thread could not be found";
-        if (!gl_census_find_threads() && any_asleep)
+        if (!gl_threads_discover() && any_asleep)
             excuse_sleepers(stop); /* one of them may be dead */
     }
 }
@@ -255,7 +257,7 @@ const char *gl_world_stop(struct gl_stop *stop)
     {
         if (!stop->self && needs_stopping(stop, thread) && thread->state != GL_ASLEEP &&
             !sleeping_call(stop, thread))
-            gl_census_take_hint(thread);
+            gl_thread_take_hint(thread);
     }
     stop->start_ns = gl_now_ns();
     world.arrivals_before = world.arrivals;
@@ -286,9 +288,9 @@ bool gl_world_await_resumption(uint64_t patience_ns)
     return true;
 }
 
-bool gl_world_parked_last(const struct gl_thread *thread)
+bool gl_world_suspended_last(const struct gl_thread *thread)
 {
-    return thread->parked_in == world.serial - 1;
+    return thread->suspended_in == world.serial - 1;
 }
 
 void gl_world_detain(struct gl_thread *thread)
@@ -304,7 +306,7 @@ void gl_world_detain(struct gl_thread *thread)
         gl_futex_wait(&world.detainee, (uint32_t)tid, GL_MS);
 }
 
-void gl_world_dismiss(void)
+void gl_world_end_detention(void)
 {
     if (atomic_exchange(&world.detainee, 0))
         gl_futex_wake_all(&world.detainee);
@@ -317,7 +319,7 @@ void gl_world_serve_detention(const struct gl_thread *thread)
         !atomic_compare_exchange_strong(&world.detainee, &summoned, arrived))
         return;
     gl_futex_wake_all(&world.detainee);
-    while (world.detainee == arrived) /* without a timeout, as in gl_world_park */
+    while (world.detainee == arrived) /* without a timeout, as in gl_world_suspend */
         gl_futex_wait(&world.detainee, arrived, GL_FOREVER);
 }
 

@@ -1,8 +1,8 @@
 /* stop.h - stopping and releasing the program's threads.
  *
  * A running thread is stopped by a signal, at once or at the allocator's next safepoint. One that
- * is asleep in the gate, or a waiter, is left alone. One thread at a time, the collector, stops the
- * world. */
+ * is asleep in the trampoline, or a waiter, is left alone. One thread at a time, the collector,
+ * stops the world. */
 #ifndef GL_STOP_H
 #define GL_STOP_H
 
@@ -25,12 +25,12 @@ void gl_world_release(void);
 
 /* After a release: waits until the threads run again. Returns false if all were asleep anyway. */
 bool gl_world_await_resumption(uint64_t patience_ns);
-bool gl_world_parked_last(const struct gl_thread *thread);
+bool gl_world_suspended_last(const struct gl_thread *thread);
 
-/* Holds one thread in its handler, with its signals blocked, until gl_world_dismiss. A waiter is
- * left alone. For one program thread at a time, which defers stops meanwhile. */
+/* Holds one thread in its handler, with its signals blocked, until gl_world_end_detention. A waiter
+ * is left alone. For one program thread at a time, which defers stops meanwhile. */
 void gl_world_detain(struct gl_thread *thread);
-void gl_world_dismiss(void);
+void gl_world_end_detention(void);
 
 /* In the handler of the stop signal: waits while the thread is detained. */
 void gl_world_serve_detention(const struct gl_thread *thread);
@@ -39,18 +39,18 @@ void gl_world_serve_detention(const struct gl_thread *thread);
 void gl_world_after_fork(void);
 
 /* In a handler, with the thread's registers on record: waits until no stop is in force. */
-void gl_world_park(struct gl_thread *thread, ucontext_t *context);
+void gl_world_suspend(struct gl_thread *thread, ucontext_t *context);
 
 /* For a waiter whose call has returned: the same, without answering the stop. */
 void gl_world_await_release(void);
 
 /* Gives a record to each thread that has none. Returns false if none turned up. */
-bool gl_census_find_threads(void);
+bool gl_threads_discover(void);
 
 /* Whether the thread is a zombie or a worker of the kernel's, and so will never answer. */
-bool gl_census_is_silent(const struct gl_thread *thread);
+bool gl_thread_is_silent(const struct gl_thread *thread);
 
 /* Notes in the record which call the thread is blocked in. */
-void gl_census_take_hint(struct gl_thread *thread);
+void gl_thread_take_hint(struct gl_thread *thread);
 
 #endif

@@ -16,9 +16,10 @@
 #define GL_DISPATCH_SIGNALS (GL_SIGNAL_BIT(SIGSEGV) | GL_SIGNAL_BIT(SIGSYS))
 enum { GL_REGISTER_WORDS = 384, GL_PINS = 32 };
 
-enum { GL_RUNNING, GL_WAITING, GL_IN_CALL, GL_ASLEEP }; /* the last two are in the gate */
+enum { GL_RUNNING, GL_WAITING, GL_IN_CALL, GL_ASLEEP }; /* the last two are in the trampoline */
 
-/* Bits of gl_attention: reasons for a thread that wakes in the gate to go through its handler. */
+/* Bits of gl_attention: reasons for a thread that wakes in the trampoline to go through its
+ * handler. */
 enum { GL_ATTEND_STOP = 1, GL_ATTEND_DISPATCH = 2 };
 extern _Atomic uint32_t gl_attention;
 
@@ -39,8 +40,8 @@ struct gl_thread {
     struct gl_thread *next;
     _Atomic int tid; /* 0 when unused, -1 while it only carries `start` to a new thread */
     _Atomic uint32_t state;
-    _Atomic uint32_t parked_in; /* the stop that it last answered */
-    _Atomic bool unanswered;    /* was sent the stop signal, and has not been heard from since */
+    _Atomic uint32_t suspended_in; /* the stop that it last answered */
+    _Atomic bool unanswered;       /* was sent the stop signal, and has not been heard from since */
     _Atomic bool exiting;
     bool silent;         /* a zombie leader or a kernel worker: counted, but never stopped */
     uint32_t settled_in; /* the collector's: the stop in which it last saw the thread safe */
@@ -74,12 +75,12 @@ struct gl_thread {
     size_t register_count;
     uintptr_t registers[GL_REGISTER_WORDS];
 
-    /* What the call in the gate may write to. Under the barrier's lock. */
+    /* What the call in the trampoline may write to. Under the barrier's lock. */
     size_t pin_count;
     struct gl_range pins[GL_PINS];
 
-    size_t current_gate;
-    struct gl_gate gates[4];
+    size_t current_trampoline;
+    struct gl_trampoline trampolines[4];
 };
 
 /* The mprotect barrier's part in the handlers. All run with every signal blocked. */
@@ -88,7 +89,7 @@ struct gl_barrier_hooks {
     void (*dispatch)(struct gl_thread *thread, ucontext_t *context);
     void (*pin_buffers)(struct gl_thread *thread, const struct gl_request *request);
     void (*uses_as_stack)(struct gl_range range);
-    void (*suspend)(void);
+    void (*lapse)(void);
 };
 
 extern struct gl_threads {

@@ -4,67 +4,74 @@
 
 #include <errno.h>
 
-#define AT_OFFSET(field, offset) \
-    _Static_assert(offsetof(struct gl_gate, field) == (offset), "the assembly reads " #field)
-AT_OFFSET(rbx, GL_GATE_RBX);
-AT_OFFSET(pc, GL_GATE_PC);
-AT_OFFSET(args, GL_GATE_ARGS);
-AT_OFFSET(step, GL_GATE_STEP);
-AT_OFFSET(mask, GL_GATE_MASK);
-AT_OFFSET(result, GL_GATE_RESULT);
-AT_OFFSET(state, GL_GATE_STATE);
-AT_OFFSET(care, GL_GATE_CARE);
-AT_OFFSET(calm, GL_GATE_CALM);
-AT_OFFSET(pid, GL_GATE_PID);
-AT_OFFSET(tid, GL_GATE_TID);
+#define AT_OFFSET(field, offset)                                                      \
+    _Static_assert(offsetof(struct gl_trampoline, field) == (offset), "the assembly " \
+                                                                      "reads " #field)
+AT_OFFSET(rbx, GL_TRAMPOLINE_RBX);
+AT_OFFSET(pc, GL_TRAMPOLINE_PC);
+AT_OFFSET(args, GL_TRAMPOLINE_ARGS);
+AT_OFFSET(step, GL_TRAMPOLINE_STEP);
+AT_OFFSET(mask, GL_TRAMPOLINE_MASK);
+AT_OFFSET(result, GL_TRAMPOLINE_RESULT);
+AT_OFFSET(state, GL_TRAMPOLINE_STATE);
+AT_OFFSET(care, GL_TRAMPOLINE_CARE);
+AT_OFFSET(calm, GL_TRAMPOLINE_CALM);
+AT_OFFSET(pid, GL_TRAMPOLINE_PID);
+AT_OFFSET(tid, GL_TRAMPOLINE_TID);
 
-extern const char gl_gate_start[], gl_gate_call[], gl_gate_returned[], gl_gate_end[];
-extern const char gl_gate_clone[];
+extern const char gl_trampoline_start[], gl_trampoline_call[], gl_trampoline_returned[],
+    gl_trampoline_end[];
+extern const char gl_trampoline_clone[];
 
-_Noreturn void gl_gate_enter(ucontext_t *context, struct gl_gate *gate, uint64_t xsave_features);
+_Noreturn void gl_trampoline_enter(ucontext_t *context, struct gl_trampoline *trampoline,
+                                   uint64_t xsave_features);
 
-_Atomic uintptr_t gl_gate_clone_return;
+_Atomic uintptr_t gl_trampoline_clone_return;
 
 /* Only to itself may a thread send SI_USER, which a full queue cannot refuse. */
 const siginfo_t gl_self_stop = {.si_signo = GL_STOP_SIGNAL, .si_code = SI_USER};
 
-static struct gl_gate *gate_of(struct gl_call *call)
+static struct gl_trampoline *trampoline_of(struct gl_call *call)
 {
-    return (struct gl_gate *)((char *)call - offsetof(struct gl_gate, call));
+    return (struct gl_trampoline *)((char *)call - offsetof(struct gl_trampoline, call));
 }
 
-struct gl_call *gl_gate_undo(struct gl_thread *thread, ucontext_t *context)
+struct gl_call *gl_trampoline_undo(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t pc = *gl_context_pc(context);
     bool abandoned = atomic_exchange(&thread->state, GL_RUNNING) >= GL_IN_CALL;
-    if (!gl_range_has((struct gl_range){(uintptr_t)gl_gate_start, (uintptr_t)gl_gate_end}, pc)) {
-        /* A handler that we never saw installed runs over the gate, and may yet return to it. */
-        thread->current_gate = (thread->current_gate + abandoned) % GL_COUNT(thread->gates);
+    if (!gl_range_has(
+            (struct gl_range){(uintptr_t)gl_trampoline_start, (uintptr_t)gl_trampoline_end}, pc)) {
+        /* A handler that we never saw installed runs over the trampoline, and may yet return to it.
+         */
+        thread->current_trampoline =
+            (thread->current_trampoline + abandoned) % GL_COUNT(thread->trampolines);
         return NULL;
     }
-    struct gl_gate *gate = (struct gl_gate *)*gl_context_register(context, REG_RBX);
-    struct gl_call *call = &gate->call;
-    if (pc == (uintptr_t)gl_gate_returned) {
+    struct gl_trampoline *trampoline =
+        (struct gl_trampoline *)*gl_context_register(context, REG_RBX);
+    struct gl_call *call = &trampoline->call;
+    if (pc == (uintptr_t)gl_trampoline_returned) {
         gl_call_absorb(call, (long)*gl_context_result(context), true);
-    } else if (pc > (uintptr_t)gl_gate_returned) {
-        gl_call_absorb(call, gate->result, false);
-    } else if (pc == (uintptr_t)gl_gate_call &&
+    } else if (pc > (uintptr_t)gl_trampoline_returned) {
+        gl_call_absorb(call, trampoline->result, false);
+    } else if (pc == (uintptr_t)gl_trampoline_call &&
                gl_context_left_call(context, pc + GL_SYSCALL_BYTES)) {
         call->begun = true; /* the kernel has wound it back for SA_RESTART */
     }
-    *gl_context_register(context, REG_RBX) = gate->rbx;
-    *gl_context_pc(context) = gate->pc;
+    *gl_context_register(context, REG_RBX) = trampoline->rbx;
+    *gl_context_pc(context) = trampoline->pc;
     *gl_context_result(context) = (uintptr_t)call->result;
-    *gl_context_mask(context) = gate->program_mask;
+    *gl_context_mask(context) = trampoline->program_mask;
     for (unsigned i = 0; i < GL_SYSCALL_ARGUMENTS; i++)
-        *gl_context_argument(context, i) = gate->args[i];
+        *gl_context_argument(context, i) = trampoline->args[i];
     gl_context_settle_call(context);
     return call;
 }
 
-struct gl_call *gl_gate_new_call(struct gl_thread *thread, ucontext_t *context, long number)
+struct gl_call *gl_trampoline_new_call(struct gl_thread *thread, ucontext_t *context, long number)
 {
-    struct gl_call *call = &thread->gates[thread->current_gate].call;
+    struct gl_call *call = &thread->trampolines[thread->current_trampoline].call;
     *call = (struct gl_call){.request = gl_request_of(context, number)};
     if (gl_wait_describes(thread, context))
         call->start_ns = thread->wait.start_ns;
@@ -84,7 +91,7 @@ static long number_of_returned_call(struct gl_thread *thread, ucontext_t *contex
     return number < 0 && gl_wait_describes(thread, context) ? thread->wait.request.number : number;
 }
 
-struct gl_call *gl_gate_adopt(struct gl_thread *thread, ucontext_t *context)
+struct gl_call *gl_trampoline_adopt(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t pc = *gl_context_pc(context);
     long result = (long)*gl_context_result(context);
@@ -96,14 +103,14 @@ struct gl_call *gl_gate_adopt(struct gl_thread *thread, ucontext_t *context)
         struct gl_request request = gl_request_of(context, result);
         if (!gl_call_sleeps(&request))
             return NULL;
-        call = gl_gate_new_call(thread, context, result);
+        call = gl_trampoline_new_call(thread, context, result);
         call->begun = true;
         *gl_context_pc(context) += GL_SYSCALL_BYTES;
     } else if (gl_context_left_call(context, pc) && (result == -EINTR || result > 0)) {
         long number = number_of_returned_call(thread, context);
         if (number < 0)
             return NULL;
-        call = gl_gate_new_call(thread, context, number);
+        call = gl_trampoline_new_call(thread, context, number);
         gl_call_absorb(call, result, true);
     } else {
         return NULL;
@@ -112,7 +119,7 @@ struct gl_call *gl_gate_adopt(struct gl_thread *thread, ucontext_t *context)
     return call;
 }
 
-void gl_gate_interrupt(struct gl_call *call, ucontext_t *context, bool restart)
+void gl_trampoline_interrupt(struct gl_call *call, ucontext_t *context, bool restart)
 {
     if (call->finished)
         return;
@@ -124,45 +131,46 @@ void gl_gate_interrupt(struct gl_call *call, ucontext_t *context, bool restart)
         *gl_context_result(context) = (uintptr_t)-EINTR;
 }
 
-void gl_gate_resume(struct gl_thread *thread, struct gl_call *call, ucontext_t *context)
+void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, ucontext_t *context)
 {
     if (call->finished)
         return;
-    struct gl_gate *gate = gate_of(call);
-    gate->rbx = *gl_context_register(context, REG_RBX);
-    gate->pc = *gl_context_pc(context);
-    memcpy(gate->args, call->request.args, sizeof gate->args);
-    gate->state = &thread->state;
-    gate->pid = gl_threads.pid;
-    gate->tid = thread->tid;
+    struct gl_trampoline *trampoline = trampoline_of(call);
+    trampoline->rbx = *gl_context_register(context, REG_RBX);
+    trampoline->pc = *gl_context_pc(context);
+    memcpy(trampoline->args, call->request.args, sizeof trampoline->args);
+    trampoline->state = &thread->state;
+    trampoline->pid = gl_threads.pid;
+    trampoline->tid = thread->tid;
 
     /* Until the call sets its own mask, signals that it would block must wait. */
     uint64_t call_mask = 0;
-    gate->program_mask = *gl_context_mask(context);
+    trampoline->program_mask = *gl_context_mask(context);
     if (call->begun && gl_call_mask(&call->request, &call_mask))
         call_mask &= ~(GL_SIGNAL_BIT(GL_STOP_SIGNAL) | GL_DISPATCH_SIGNALS);
-    gate->mask = gate->program_mask | call_mask;
+    trampoline->mask = trampoline->program_mask | call_mask;
 
-    bool revisit = gl_call_plan(call, &gate->step) || gate->mask != gate->program_mask;
-    bool answers = !(gate->mask & GL_SIGNAL_BIT(GL_STOP_SIGNAL));
+    bool revisit =
+        gl_call_plan(call, &trampoline->step) || trampoline->mask != trampoline->program_mask;
+    bool answers = !(trampoline->mask & GL_SIGNAL_BIT(GL_STOP_SIGNAL));
     bool sleeps = answers && !gl_thread_defers_stops(thread) && gl_call_sleeps(&call->request);
-    gate->care = sleeps ? UINT32_MAX : 0;
-    gate->calm = sleeps && thread->enlisted ? GL_ATTEND_DISPATCH : 0;
+    trampoline->care = sleeps ? UINT32_MAX : 0;
+    trampoline->calm = sleeps && thread->enlisted ? GL_ATTEND_DISPATCH : 0;
     if (revisit)
-        gate->calm = UINT32_MAX;
+        trampoline->calm = UINT32_MAX;
 
     thread->state = GL_IN_CALL; /* pins count only then */
     if (gl_threads.hooks)
         gl_threads.hooks->pin_buffers(thread, &call->request);
     thread->state = sleeps ? GL_ASLEEP : GL_IN_CALL;
-    gl_gate_enter(context, gate, gl_context_xsave(context).features);
+    gl_trampoline_enter(context, trampoline, gl_context_xsave(context).features);
 }
 
-bool gl_gate_repeat_clone(ucontext_t *context)
+bool gl_trampoline_repeat_clone(ucontext_t *context)
 {
     uintptr_t site = 0, pc = *gl_context_pc(context);
-    if (!atomic_compare_exchange_strong(&gl_gate_clone_return, &site, pc) && site != pc)
+    if (!atomic_compare_exchange_strong(&gl_trampoline_clone_return, &site, pc) && site != pc)
         return false;
-    *gl_context_pc(context) = (uintptr_t)gl_gate_clone;
+    *gl_context_pc(context) = (uintptr_t)gl_trampoline_clone;
     return true;
 }

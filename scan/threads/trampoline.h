@@ -1,28 +1,29 @@
 /* trampoline.h - where a thread makes a system call on the program's behalf.
  *
  * A handler sends the thread here to go on with a call that a stop interrupted or that dispatch
- * trapped. The gate uses no stack and is entered without sigreturn, which would discard the
- * kernel's record of a sleep's deadline. Every handler first undoes the gate, so the program's
- * handlers see the context that they would have seen without it, and gates never nest.
+ * trapped. The trampoline uses no stack and is entered without sigreturn, which would discard the
+ * kernel's record of a sleep's deadline. Every handler first undoes the trampoline, so the
+ * program's handlers see the context that they would have seen without it, and trampolines never
+ * nest.
  *
  * Invariant
- *   gate.check_in  A thread that is GL_ASLEEP has its registers on record, and runs none of the
- *                  program's code before it has left that state and then looked for a stop. */
+ *   trampoline.check_in  A thread that is GL_ASLEEP has its registers on record, and runs none of
+ * the program's code before it has left that state and then looked for a stop. */
 #ifndef GL_TRAMPOLINE_H
 #define GL_TRAMPOLINE_H
 
-/* Offsets in struct gl_gate, for the assembly. */
-#define GL_GATE_RBX 0
-#define GL_GATE_PC 8
-#define GL_GATE_ARGS 16
-#define GL_GATE_STEP 64
-#define GL_GATE_MASK 120
-#define GL_GATE_RESULT 128
-#define GL_GATE_STATE 136
-#define GL_GATE_CARE 144
-#define GL_GATE_CALM 148
-#define GL_GATE_PID 152
-#define GL_GATE_TID 156
+/* Offsets in struct gl_trampoline, for the assembly. */
+#define GL_TRAMPOLINE_RBX 0
+#define GL_TRAMPOLINE_PC 8
+#define GL_TRAMPOLINE_ARGS 16
+#define GL_TRAMPOLINE_STEP 64
+#define GL_TRAMPOLINE_MASK 120
+#define GL_TRAMPOLINE_RESULT 128
+#define GL_TRAMPOLINE_STATE 136
+#define GL_TRAMPOLINE_CARE 144
+#define GL_TRAMPOLINE_CALM 148
+#define GL_TRAMPOLINE_PID 152
+#define GL_TRAMPOLINE_TID 156
 
 #ifndef __ASSEMBLER__
 
@@ -31,7 +32,7 @@
 
 struct gl_thread;
 
-struct gl_gate {
+struct gl_trampoline {
     uintptr_t rbx, pc, args[GL_SYSCALL_ARGUMENTS]; /* the program's, restored on the way out */
     struct gl_request step;
     uint64_t mask;
@@ -44,25 +45,25 @@ struct gl_gate {
     struct gl_call call;
 };
 
-/* If `context` is inside the gate, turns it back into the program's, just after its call, and
+/* If `context` is inside the trampoline, turns it back into the program's, just after its call, and
  * returns the call. Else NULL. */
-struct gl_call *gl_gate_undo(struct gl_thread *thread, ucontext_t *context);
+struct gl_call *gl_trampoline_undo(struct gl_thread *thread, ucontext_t *context);
 
 /* If the stop signal interrupted a call of the program's, leaves `context` just after it and
  * returns the call. Else NULL. */
-struct gl_call *gl_gate_adopt(struct gl_thread *thread, ucontext_t *context);
+struct gl_call *gl_trampoline_adopt(struct gl_thread *thread, ucontext_t *context);
 
 /* A call that has not begun, with `context` just after it. */
-struct gl_call *gl_gate_new_call(struct gl_thread *thread, ucontext_t *context, long number);
+struct gl_call *gl_trampoline_new_call(struct gl_thread *thread, ucontext_t *context, long number);
 
 /* Ends the call as a signal for the program would have. */
-void gl_gate_interrupt(struct gl_call *call, ucontext_t *context, bool restart);
+void gl_trampoline_interrupt(struct gl_call *call, ucontext_t *context, bool restart);
 
 /* Leaves the handler for the call's next step. Returns if the call is finished. */
-void gl_gate_resume(struct gl_thread *thread, struct gl_call *call, ucontext_t *context);
+void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, ucontext_t *context);
 
 /* Makes `context`, just after a clone, repeat it outside dispatch. Fails for a second call site. */
-bool gl_gate_repeat_clone(ucontext_t *context);
+bool gl_trampoline_repeat_clone(ucontext_t *context);
 
 #endif
 #endif

@@ -1,4 +1,4 @@
-/* The gate (gate.h). Inside it rbx points to the struct gl_gate, and the stack is the program's. */
+/* The trampoline (trampoline.h). Inside it rbx points to the struct gl_trampoline, and the stack is the program's. */
 #include <sys/syscall.h>
 
 #include "scan/os/asm.h"
@@ -20,8 +20,8 @@
 
     .section gl_exempt, "ax", @progbits
 
-/* (context, gate, xsave_features), with every signal blocked */
-GL_FUNCTION(gl_gate_enter)
+/* (context, trampoline, xsave_features), with every signal blocked */
+GL_FUNCTION(gl_trampoline_enter)
     .cfi_undefined %rip
     mov FPREGS(%rdi), %rcx
     test %rdx, %rdx
@@ -39,54 +39,54 @@ GL_FUNCTION(gl_gate_enter)
     mov GREG(10)(%rdi), %rbp
     mov GREG(15)(%rdi), %rsp
     .cfi_def_cfa %rsp, 0
-    .cfi_escape 0x10, 16, 2, 0x73, GL_GATE_PC /* for debuggers, and for cancellation */
-    .cfi_escape 0x10, 3, 2, 0x73, GL_GATE_RBX
+    .cfi_escape 0x10, 16, 2, 0x73, GL_TRAMPOLINE_PC /* for debuggers, and for cancellation */
+    .cfi_escape 0x10, 3, 2, 0x73, GL_TRAMPOLINE_RBX
     mov $SYS_rt_sigprocmask, %eax
     mov $SIG_SETMASK, %edi
-    lea GL_GATE_MASK(%rbx), %rsi
+    lea GL_TRAMPOLINE_MASK(%rbx), %rsi
     xor %edx, %edx
     mov $8, %r10d
     syscall
-GL_LABEL(gl_gate_start)
-    mov GL_GATE_STEP(%rbx), %rax
-    load_arguments GL_GATE_STEP + 8
+GL_LABEL(gl_trampoline_start)
+    mov GL_TRAMPOLINE_STEP(%rbx), %rax
+    load_arguments GL_TRAMPOLINE_STEP + 8
     xor %ecx, %ecx
-GL_LABEL(gl_gate_call)
+GL_LABEL(gl_trampoline_call)
     syscall
-GL_LABEL(gl_gate_returned)
-    mov %rax, GL_GATE_RESULT(%rbx)
-    mov GL_GATE_STATE(%rbx), %rcx
+GL_LABEL(gl_trampoline_returned)
+    mov %rax, GL_TRAMPOLINE_RESULT(%rbx)
+    mov GL_TRAMPOLINE_STATE(%rbx), %rcx
     xor %eax, %eax
-    xchg %eax, (%rcx) /* gate.check_in: a full barrier before the look at gl_attention */
+    xchg %eax, (%rcx) /* trampoline.check_in: a full barrier before the look at gl_attention */
     mov gl_attention(%rip), %eax
-    and GL_GATE_CARE(%rbx), %eax
-    cmp GL_GATE_CALM(%rbx), %eax
+    and GL_TRAMPOLINE_CARE(%rbx), %eax
+    cmp GL_TRAMPOLINE_CALM(%rbx), %eax
     je 3f
     .rept 2 /* the handler never returns here, but a tracer that detaches can drop a signal */
     mov $SYS_rt_tgsigqueueinfo, %eax
-    mov GL_GATE_PID(%rbx), %edi
-    mov GL_GATE_TID(%rbx), %esi
+    mov GL_TRAMPOLINE_PID(%rbx), %edi
+    mov GL_TRAMPOLINE_TID(%rbx), %esi
     mov $STOP_SIGNAL, %edx
     lea gl_self_stop(%rip), %r10
     syscall
     .endr
-3:  load_arguments GL_GATE_ARGS
-    mov GL_GATE_RESULT(%rbx), %rax
-    mov GL_GATE_PC(%rbx), %r11
+3:  load_arguments GL_TRAMPOLINE_ARGS
+    mov GL_TRAMPOLINE_RESULT(%rbx), %rax
+    mov GL_TRAMPOLINE_PC(%rbx), %r11
     xor %ecx, %ecx
-    mov GL_GATE_RBX(%rbx), %rbx
-GL_LABEL(gl_gate_end)
+    mov GL_TRAMPOLINE_RBX(%rbx), %rbx
+GL_LABEL(gl_trampoline_end)
     .cfi_register %rip, %r11
     .cfi_same_value %rbx
     jmp *%r11
-GL_END(gl_gate_enter)
+GL_END(gl_trampoline_enter)
 
 /* Both parent and child come out of this, so the way back is neither on a stack nor per thread. */
-GL_FUNCTION(gl_gate_clone)
+GL_FUNCTION(gl_trampoline_clone)
     .cfi_undefined %rip
     syscall
-    jmp *gl_gate_clone_return(%rip)
-GL_END(gl_gate_clone)
+    jmp *gl_trampoline_clone_return(%rip)
+GL_END(gl_trampoline_clone)
 
     .text
 

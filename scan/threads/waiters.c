@@ -47,7 +47,7 @@ static uintptr_t gs_base(void)
     return gl_waiters_are_exact ? gl_cpu_second_thread_register() : 0;
 }
 
-/* The mprotect barrier has to pin the call's buffers, which it does in the gate. */
+/* The mprotect barrier has to pin the call's buffers, which it does in the trampoline. */
 static bool may_wait(const struct gl_thread *thread)
 {
     return thread->wait.kind == GL_WAIT_PLAIN && !thread->enlisted && !gl_threads.shares_tls &&

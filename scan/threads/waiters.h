@@ -2,7 +2,7 @@
  *
  * A signal would end the call early, and not every call can be taken up again. So the thread puts
  * its registers on record before the call, is GL_WAITING during it, and looks for a stop afterwards
- * (gate.check_in). The record also names the call, for when a signal has to come after all.
+ * (trampoline.check_in). The record also names the call, for when a signal has to come after all.
  *
  * Invariant
  *   waiter.unsignalled  A thread begins its call only if no stop was in force, and no stop signal

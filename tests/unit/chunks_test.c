@@ -173,8 +173,8 @@ START_TEST(blocks_avoid_strays_unless_memory_is_short)
 {
     struct gl_range run = take_block(40);
     give(run);
-    gl_chunks_saw_stray(&chunks, run.start + 20 * GL_CHUNK + 5);
-    gl_chunks_adopt_strays(&chunks);
+    gl_chunks_blacklist(&chunks, run.start + 20 * GL_CHUNK + 5);
+    gl_chunks_renew_blacklist(&chunks);
     ck_assert(!gl_range_has(take_block(80), run.start + 20 * GL_CHUNK));
 
     /* With the rest of the range in use, only the stray's chunk is left. */

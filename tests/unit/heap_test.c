@@ -96,14 +96,14 @@ END_TEST
 
 START_TEST(the_fast_free_takes_only_the_start_of_a_plain_block)
 {
-    uintptr_t block = allocate(40), noted = allocate(40), large = allocate(GL_MIB);
+    uintptr_t block = allocate(40), sampled = allocate(40), large = allocate(GL_MIB);
     struct gl_span *span = slot_of(block).span;
     uintptr_t slack = span->base + gl_heap_slot_count(&heap, span) * span->slot_size;
-    ck_assert(gl_heap_add_note(&heap, slot_of(noted), (struct gl_note){.site = 7}));
+    ck_assert(gl_heap_add_sample(&heap, slot_of(sampled), (struct gl_sample){.stack = 7}));
     const uintptr_t refused[] = {0,
                                  block + 1,
                                  block + 16,
-                                 noted,
+                                 sampled,
                                  large,
                                  slack,
                                  heap.chunks.space.base,
@@ -111,7 +111,7 @@ START_TEST(the_fast_free_takes_only_the_start_of_a_plain_block)
                                  UINTPTR_MAX};
     for (size_t i = 0; i < GL_COUNT(refused); i++)
         ck_assert_msg(!gl_cache_try_free(&heap, cache, (void *)refused[i]), "took %zu", i);
-    ck_assert_uint_eq(gl_slot_note(slot_of(noted))->site, 7);
+    ck_assert_uint_eq(gl_slot_sample(slot_of(sampled))->stack, 7);
     ck_assert(gl_cache_try_free(&heap, cache, (void *)block));
     ck_assert(!gl_cache_try_free(&heap, cache, (void *)block));
 }

@@ -172,7 +172,7 @@ static bool wait_for_help(void *steps_left)
 START_TEST(helpers_share_the_work_and_lose_none_when_recalled)
 {
     uintptr_t tree = make_tree(8);
-    gl_marking_hire(&marking, 4);
+    gl_marking_start_helpers(&marking, 4);
     for (int cycle = 0; cycle < 10; cycle++) {
         allocate(40);
         begin_marking(false);
@@ -184,7 +184,7 @@ START_TEST(helpers_share_the_work_and_lose_none_when_recalled)
         require(sweep_with((struct gl_sweep){0}).reclaimed_blocks == 1);
     }
     ck_assert(helpers_worked());
-    gl_marking_dismiss(&marking);
+    gl_marking_end_helpers(&marking);
     ck_assert_uint_eq(marking.helper_count, 0);
 }
 END_TEST

@@ -260,10 +260,10 @@ END_TEST
 
 START_TEST(so_do_helpers_that_mark_while_the_program_writes)
 {
-    gl_marking_hire(&marking, 3);
+    gl_marking_start_helpers(&marking, 3);
     ck_assert_uint_eq(marking.helper_count, 2);
     run_model(200 + _i, _i % 2);
-    gl_marking_dismiss(&marking);
+    gl_marking_end_helpers(&marking);
 }
 END_TEST
 

@@ -34,7 +34,7 @@ static void run_cycle(struct program program, struct outcome *outcome)
     require(pacer.trigger > used && pacer.trigger <= pacer.goal && pacer.goal != GL_OFF);
     size_t before = used, begin = used = pacer.trigger, live = gl_min(program.live, begin);
     size_t step_ns = live / STEPS + 1, wanted = (size_t)(program.speed * (double)step_ns) + 1;
-    struct gl_pacer_sample sample = {.marking_ns = (STEPS + RESCAN_STEPS) * step_ns};
+    struct gl_pacer_feedback sample = {.marking_ns = (STEPS + RESCAN_STEPS) * step_ns};
     for (size_t step = 0, previous = 0; step < STEPS + RESCAN_STEPS; step++) {
         size_t allowance =
             gl_pacer_allowance(&pacer, begin, gl_min(step * step_ns, live), step >= STEPS);
@@ -128,7 +128,7 @@ START_TEST(growth_starts_no_cycle_below_min_heap_or_when_off)
         require(run_cycles((struct program){random_size(20), 50, 0.1}, 1).peak <= 2 * MIN_HEAP);
     }
     start(GL_OFF, GL_OFF);
-    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = LIVE, .marking_ns = GL_MS});
+    gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.kept_bytes = LIVE, .marking_ns = GL_MS});
     gl_pacer_back_off(&pacer, LIVE);
     ck_assert(pacer.trigger == GL_OFF && gl_pacer_allowance(&pacer, LIVE, 0, false) == GL_OFF);
 }
@@ -171,7 +171,7 @@ START_TEST(promoted_garbage_brings_a_major_cycle_before_the_goal)
     for (; !pacer.wants_major; minors++) {
         used += LIVE / 50;
         require(used < 2 * LIVE);
-        gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.minor = true, .kept_bytes = used});
+        gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.minor = true, .kept_bytes = used});
         require(pacer.goal <= LIVE / 2 * 5);
     }
     ck_assert_int_ge(minors, 5);
@@ -184,7 +184,7 @@ END_TEST
 static void cycle_at_trigger(uint64_t *now_ns, size_t reclaimed, size_t kept)
 {
     size_t begin = pacer.trigger;
-    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = kept});
+    gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.kept_bytes = kept});
     gl_pacer_weigh(&pacer, begin, reclaimed, begin, *now_ns + begin);
     *now_ns += begin;
 }
@@ -230,9 +230,9 @@ END_TEST
 START_TEST(a_cycle_that_began_before_a_fall_is_weighed_by_what_it_keeps)
 {
     start(100, GL_OFF);
-    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = LIVE});
+    gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.kept_bytes = LIVE});
     gl_pacer_shrink(&pacer, 0);
-    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = MIN_HEAP});
+    gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.kept_bytes = MIN_HEAP});
     gl_pacer_weigh(&pacer, LIVE, MIN_HEAP, GL_SECOND, GL_SECOND);
     ck_assert_uint_le(pacer.goal, 3 * MIN_HEAP);
 }
@@ -268,13 +268,13 @@ START_TEST(any_figures_leave_room_to_allocate)
                                      .min_heap_bytes = random_size(63) - 1};
         gl_pacer_init(&pacer, &options, random_below(2) ? GL_OFF : random_size(63));
         size_t kept = random_size(39);
-        gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.minor = random_below(2),
-                                                         .kept_bytes = kept,
-                                                         .floating_bytes = random_size(39),
-                                                         .root_bytes = random_size(46),
-                                                         .grown_bytes = random_size(39),
-                                                         .marking_ns = random_size(44) - 1,
-                                                         .waited_ns = random_size(44)});
+        gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.minor = random_below(2),
+                                                           .kept_bytes = kept,
+                                                           .floating_bytes = random_size(39),
+                                                           .root_bytes = random_size(46),
+                                                           .grown_bytes = random_size(39),
+                                                           .marking_ns = random_size(44) - 1,
+                                                           .waited_ns = random_size(44)});
         require(pacer.trigger > kept && pacer.trigger <= pacer.goal);
         size_t begin = random_size(39);
         require(gl_pacer_allowance(&pacer, begin, random_size(39), random_below(2)) > begin);
@@ -285,10 +285,10 @@ END_TEST
 static size_t trigger_after_evicting(size_t per_second, size_t store_bytes)
 {
     start(100, GL_OFF);
-    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = GL_MIB,
-                                                     .evicted_bytes = per_second,
-                                                     .store_bytes = store_bytes,
-                                                     .interval_ns = GL_SECOND});
+    gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.kept_bytes = GL_MIB,
+                                                       .evicted_bytes = per_second,
+                                                       .store_bytes = store_bytes,
+                                                       .interval_ns = GL_SECOND});
     return pacer.trigger;
 }
 

@@ -50,7 +50,7 @@ static void cycle(const uintptr_t *roots, size_t count)
 {
     gl_cache_flush(&heap, cache);
     begin_marking(false);
-    gl_evidence_each_acquitted(&heap, gl_marker_word, marking.leader);
+    gl_evidence_each_resurrected(&heap, gl_marker_word, marking.leader);
     for (size_t i = 0; i < count; i++)
         gl_marker_word(marking.leader, 0, roots[i]);
     reach_verdict();
@@ -81,7 +81,7 @@ static void free_hidden(uintptr_t block)
     gl_parked_unpark_block(&heap, block);
     struct gl_slot slot = slot_of(block);
     require(gl_state_is_live(gl_slot_state(slot)) && gl_slot_range(slot).start == block);
-    gl_evidence_acquit(slot, true);
+    gl_evidence_resurrect(slot, true);
     if (slot.span->class == GL_CLASS_LARGE || !gl_parked_free(&heap, slot))
         release(block);
 }
@@ -297,17 +297,17 @@ static void step(struct model_block *block, size_t size)
         *block = (struct model_block){allocate(size), size, 0, random_below(64) != 0};
         check_contents(block);
         if (!random_below(4))
-            gl_heap_add_note(&heap, slot_of(block->address),
-                             (struct gl_note){.site = (uint32_t)size % 5});
+            gl_heap_add_sample(&heap, slot_of(block->address),
+                               (struct gl_sample){.stack = size % 5 & 7});
     }
     block->fill = (uint8_t)(0x80 | random_word());
     memset((void *)block->address, block->fill, block->size);
 }
 
-static void add_up(void *sum, unsigned class, size_t slot_size, const struct gl_note *note,
+static void add_up(void *sum, unsigned class, size_t slot_size, const struct gl_sample *sample,
                    size_t count)
 {
-    require(class == gl_class_of(slot_size - 1) && (!note || note->site < 5));
+    require(class == gl_class_of(slot_size - 1) && (!sample || sample->stack < 5));
     *(size_t *)sum += slot_size * count;
 }
 

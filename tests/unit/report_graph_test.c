@@ -46,7 +46,7 @@ static struct node *new_node(uint32_t stack, uint8_t mark, struct node *link)
     gl_graph_set_mark(&heap, slot_of(node), mark);
     struct gl_sample sample = gl_sample_for(slot_of(node), sizeof *node);
     sample.stack = stack & 0xfffff;
-    if (stack != GL_NO_STACK && !gl_heap_add_note(&heap, slot_of(node), gl_note_of(sample)))
+    if (stack != GL_NO_STACK && !gl_heap_add_sample(&heap, slot_of(node), sample))
         ck_abort_msg("no memory for a note");
     return node;
 }
@@ -136,7 +136,7 @@ START_TEST(what_a_stack_in_use_reaches_is_excused)
     struct node *partner = new_node(HELD, GL_UNMARKED, NULL);
     partner->links[0] = new_node(USED, GL_UNMARKED, partner);
     struct gl_slot used = slot_of(partner->links[0]);
-    gl_groups_count(&uses, used, gl_slot_note(used), 0, GL_NO_STACK);
+    gl_groups_count(&uses, used, gl_slot_sample(used), 0, GL_NO_STACK);
     struct gl_slot nameless = slot_of(new_node(GL_NO_STACK, GL_UNMARKED, NULL));
     gl_groups_count(&uses, nameless, NULL, 0, GL_NO_STACK);
 

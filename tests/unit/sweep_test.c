@@ -7,21 +7,21 @@
 #include <sys/mman.h>
 
 static struct {
-    size_t noted, sites, unnoted, reclaimed, finished;
+    size_t sampled, sites, unsampled, reclaimed, finished;
 } told;
 
-static void on_noted(struct gl_slot slot, struct gl_note note, enum gl_fate fate)
+static void on_sampled(struct gl_slot slot, struct gl_sample sample, enum gl_fate fate)
 {
     require(gl_slot_state(slot) & GL_SLOT_ALLOCATED);
-    told.noted++;
-    told.sites += note.site;
+    told.sampled++;
+    told.sites += sample.stack;
     told.reclaimed += fate == GL_FATE_RECLAIMED;
 }
 
-static void on_unnoted(unsigned class, size_t slot_size, size_t count, enum gl_fate fate)
+static void on_unsampled(unsigned class, size_t slot_size, size_t count, enum gl_fate fate)
 {
     require(class == gl_class_of(slot_size - 1));
-    told.unnoted += count;
+    told.unsampled += count;
     told.reclaimed += fate == GL_FATE_RECLAIMED ? count : 0;
 }
 
@@ -39,7 +39,7 @@ static struct sample {
     uintptr_t block;
     size_t size;
     bool marked, born, quarantined;
-    uint32_t site; /* 0 without a note */
+    uint32_t site; /* 0 without a sample */
 } samples[3000];
 
 static void make_sample(struct sample *sample, bool born)
@@ -50,7 +50,8 @@ static void make_sample(struct sample *sample, bool born)
         (struct sample){block, slot.span->slot_size, random_below(2),
                         born,  !random_below(4),     (uint32_t)(random_below(2) * random_size(10))};
     if (sample->site)
-        require(gl_heap_add_note(&heap, slot, (struct gl_note){.site = sample->site}));
+        require(
+            gl_heap_add_sample(&heap, slot, (struct gl_sample){.stack = sample->site & 0xfffff}));
     if (sample->quarantined)
         slot.span->states[slot.index] |= GL_SLOT_QUARANTINED;
     if (sample->marked)
@@ -59,7 +60,7 @@ static void make_sample(struct sample *sample, bool born)
 
 START_TEST(every_kind_of_block_gets_its_verdict_in_every_mode)
 {
-    static const struct gl_sweep_observer observer = {on_noted, on_unnoted, on_finished};
+    static const struct gl_sweep_observer observer = {on_sampled, on_unsampled, on_finished};
     const enum gl_mode modes[] = {GL_MODE_COLLECT, GL_MODE_COLLECT, GL_MODE_REPORT, GL_MODE_AUDIT,
                                   GL_MODE_PARK};
     const char *_Atomic halted = _i == 1 ? "halted" : NULL;
@@ -90,15 +91,16 @@ START_TEST(every_kind_of_block_gets_its_verdict_in_every_mode)
         sweep.unreachable_blocks -= unreachable;
         sweep.reclaimed_bytes -= taken * s->size;
         sweep.reclaimed_blocks -= taken;
-        told.noted -= leaked && s->site;
+        told.sampled -= leaked && s->site;
         told.sites -= leaked ? s->site : 0;
-        told.unnoted -= leaked && !s->site;
+        told.unsampled -= leaked && !s->site;
         told.reclaimed -= leaked && taken;
     }
     ck_assert(!sweep.born_bytes && !sweep.marked_bytes);
     ck_assert(!sweep.unreachable_bytes && !sweep.unreachable_blocks);
     ck_assert(!sweep.reclaimed_bytes && !sweep.reclaimed_blocks);
-    ck_assert(!told.noted && !told.sites && !told.unnoted && !told.reclaimed && told.finished == 1);
+    ck_assert(!told.sampled && !told.sites && !told.unsampled && !told.reclaimed &&
+              told.finished == 1);
 }
 END_TEST
 
@@ -136,7 +138,7 @@ START_TEST(a_reclaimed_block_loses_its_protection)
     size_t request = _i ? GL_MIB : 4 * GL_PAGE - 1;
     uintptr_t neighbour = allocate(request), block = allocate(request);
     protect_page(block + GL_PAGE, PROT_NONE);
-    gl_heap_flag(&heap, (struct gl_range){block, block + 1}, GL_SPAN_GUARDED);
+    gl_heap_flag(&heap, (struct gl_range){block, block + 1}, GL_SPAN_PROTECTED);
     ck_assert_uint_eq(collect(GL_MODE_COLLECT, &neighbour, 1).reclaimed_blocks, 1);
     ck_assert_uint_eq(allocate(request), block);
     memset((void *)block, 1, request);
@@ -212,11 +214,11 @@ END_TEST
 START_TEST(freeing_counts_only_for_a_condemned_block)
 {
     uintptr_t block = condemned_block(100);
-    gl_evidence_acquit(slot_of(allocate(100)), true);
+    gl_evidence_resurrect(slot_of(allocate(100)), true);
     ck_assert_uint_eq(gl_evidence.count, 0);
     ck_assert(!gl_cache_try_free(&heap, cache, (void *)block));
-    gl_evidence_acquit(slot_of(block), true);
-    gl_evidence_acquit(slot_of(block), true);
+    gl_evidence_resurrect(slot_of(block), true);
+    gl_evidence_resurrect(slot_of(block), true);
     ck_assert_uint_eq(gl_evidence.count, 1);
 }
 END_TEST

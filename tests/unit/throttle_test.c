@@ -21,7 +21,7 @@ static void end_cycle(uint64_t growth_percent, size_t limit)
 {
     struct gl_options options = {.growth_percent = growth_percent, .min_heap_bytes = MIN_HEAP};
     gl_pacer_init(&pacer, &options, limit);
-    gl_pacer_learn(&pacer, &(struct gl_pacer_sample){.kept_bytes = KEPT, .marking_ns = GL_MS});
+    gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.kept_bytes = KEPT, .marking_ns = GL_MS});
     gl_throttle_end_cycle(pacer.trigger, pacer.goal);
     gl_throttle_watch(gl_pacer_slope(&pacer, KEPT, 0));
 }
@@ -73,7 +73,7 @@ END_TEST
 
 static void *wait_for_room(void *unused)
 {
-    gl_throttle_wait(&heap, GL_KIB, FOR_GOOD);
+    gl_throttle_stall(&heap, GL_KIB, FOR_GOOD);
     return unused;
 }
 
@@ -98,7 +98,7 @@ START_TEST(the_block_that_crosses_the_threshold_does_not_wait)
 {
     use(2 * KEPT);
     gl_throttle_begin_cycle(KEPT, false);
-    gl_throttle_wait(&heap, KEPT, GL_US);
+    gl_throttle_stall(&heap, KEPT, GL_US);
     ck_assert_uint_eq(gl_throttle.waited_ns, 0);
 }
 END_TEST
