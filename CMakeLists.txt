@@ -34,18 +34,18 @@ target_link_libraries(gleaner_scan INTERFACE gleaner_base ${scan_modules})
 file(GLOB_RECURSE SCAN_SOURCES CONFIGURE_DEPENDS scan/*.c scan/*.S)
 file(GLOB_RECURSE PRELOAD_SOURCES CONFIGURE_DEPENDS preload/*.c preload/*.S)
 
-# Links a preloadable library. Objects among the extra sources replace their namesakes in scan/.
-function(gleaner_add_preload target file_name)
-  gleaner_module_objects(objects preload)
-  add_library(${target} SHARED ${objects} ${ARGN})
-  target_link_libraries(${target} PRIVATE gleaner_host gleaner_scan)
+# Links a preloadable library from the sources or objects that follow, and what they need of `scan`.
+function(gleaner_add_preload target file_name scan)
+  add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PRIVATE gleaner_host ${scan})
   target_link_options(${target} PRIVATE LINKER:-z,now,-z,nodelete,-z,noexecstack,--gc-sections
                       LINKER:--version-script=${PROJECT_SOURCE_DIR}/preload/exports.map
                       LINKER:--as-needed $<$<BOOL:${GLEANER_WERROR}>:LINKER:-z,defs>)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} LINKER_LANGUAGE C)
 endfunction()
 
-gleaner_add_preload(gleaner_preload gleaner)
+gleaner_module_objects(preload_objects preload)
+gleaner_add_preload(gleaner_preload gleaner gleaner_scan ${preload_objects})
 install(TARGETS gleaner_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(FILES preload/hunt/gleaner.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 

@@ -35,7 +35,7 @@ bool gl_before_fork(void)
     gl_hunt_lock();
     gl_held_lock();
     gl_heap_lock_all(&gl_heap);
-    gl_lock(&gl_threads.lock);
+    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
     gl_own_lock();
     return true;
 }

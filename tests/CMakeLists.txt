@@ -4,7 +4,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
 add_library(gleaner_scan_sanitized STATIC ${SCAN_SOURCES})
 target_link_libraries(gleaner_scan_sanitized PUBLIC gleaner_base PRIVATE gleaner_host)
-target_compile_options(gleaner_scan_sanitized PUBLIC ${SANITIZERS} -O1)
+target_compile_options(gleaner_scan_sanitized PUBLIC ${SANITIZERS} -O1 -DGL_DEBUG)
 target_link_options(gleaner_scan_sanitized PUBLIC ${SANITIZERS})
 
 # Every unit/NAME_test.c becomes the tests unit.NAME and unit.NAME.sanitized.
@@ -30,14 +30,28 @@ foreach(variant "" _sanitized)
                              MEASURING_PAGE="${PROJECT_SOURCE_DIR}/docs/measuring.md")
 endforeach()
 
+# The debug build checks the invariants (scan/os/check.h). A variant's own sources replace their
+# namesakes in scan/.
+add_library(gleaner_scan_debug STATIC ${SCAN_SOURCES})
+target_link_libraries(gleaner_scan_debug PUBLIC gleaner_base PRIVATE gleaner_host)
+target_compile_definitions(gleaner_scan_debug PUBLIC GL_DEBUG)
+add_library(gleaner_preload_debug OBJECT ${PRELOAD_SOURCES})
+target_link_libraries(gleaner_preload_debug PRIVATE gleaner_scan_debug gleaner_host)
+function(add_debug_library name)
+  gleaner_add_preload(gleaner_${name} gleaner-${name} gleaner_scan_debug
+                      $<TARGET_OBJECTS:gleaner_preload_debug> ${ARGN})
+endfunction()
+
+add_debug_library(debug)
+
 # A library whose barriers lose their dirty pages, to show that verify=1 notices.
 file(GLOB BARRIER_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scan/barrier/*.c)
-gleaner_add_preload(gleaner_blind gleaner-blind ${BARRIER_SOURCES})
+add_debug_library(blind ${BARRIER_SOURCES})
 target_compile_definitions(gleaner_blind PRIVATE GL_TEST_BLIND_BARRIER)
 
 # A library that condemns and evicts live spans at random, to show that parking survives it.
 file(GLOB PARK_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scan/park/*.c)
-gleaner_add_preload(gleaner_rash gleaner-rash ${PARK_SOURCES} ${PROJECT_SOURCE_DIR}/scan/cycle/sweep.c)
+add_debug_library(rash ${PARK_SOURCES} ${PROJECT_SOURCE_DIR}/scan/cycle/sweep.c)
 target_compile_definitions(gleaner_rash PRIVATE GL_TEST_RASH_VERDICTS)
 
 include(support/suites.cmake)

@@ -46,7 +46,7 @@ uintptr_t gl_hunt_watch(uintptr_t address)
 
 void gl_hunt_lock(void)
 {
-    gl_lock(&gl_hunt.lock);
+    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
 }
 
 void gl_hunt_unlock(bool in_child)

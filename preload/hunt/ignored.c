@@ -50,7 +50,7 @@ static bool rebuild(void)
 
 void gl_ignored_add(uintptr_t address)
 {
-    gl_lock(&gl_hunt.lock);
+    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
     uintptr_t block = gl_hunt_watch(address);
     if (block && (2 * ignored.used < ignored.size || rebuild()))
         insert(&ignored, block);

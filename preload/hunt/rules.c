@@ -58,7 +58,7 @@ static struct gl_rule learn(uintptr_t address)
 
 struct gl_rule gl_rules_learn(uintptr_t address)
 {
-    gl_lock(&gl_hunt.lock);
+    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
     struct gl_rule rule = learn(address);
     gl_unlock(&gl_hunt.lock);
     return rule;

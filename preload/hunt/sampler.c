@@ -149,7 +149,7 @@ uint32_t gl_hunt_on_allocate(struct gl_slot slot, size_t request, uint32_t previ
 GL_NOINLINE static void on_watched_free(struct gl_slot slot)
 {
     uintptr_t block = gl_slot_range(slot).start;
-    gl_lock(&gl_hunt.lock);
+    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
     gl_ignored_remove(block);
     struct gl_range unloaded = gl_modules_block_freed(block);
     if (unloaded.end)

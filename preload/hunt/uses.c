@@ -42,7 +42,7 @@ void gl_hunt_on_use(struct gl_slot slot, bool named)
     const struct gl_sample *sample = named ? gl_slot_sample(slot) : NULL;
     if (sample && gl_peek(&slot.span->parking) && has_strange_neighbour(slot, *sample))
         sample = NULL;
-    gl_lock(&gl_hunt.lock);
+    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
     gl_groups_count(&uses, slot, sample, 0, GL_NO_STACK);
     gl_unlock(&gl_hunt.lock);
 }

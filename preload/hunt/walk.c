@@ -130,7 +130,7 @@ GL_NOINLINE static uint32_t walk(struct gl_walker *walker, uintptr_t frame, stru
     struct gl_stack stack = follow_rules(walker, frame);
     uint32_t id = gl_stacks_find(&gl_hunt.stacks, stack);
     if (id == GL_NO_STACK && stack.depth) {
-        gl_lock(&gl_hunt.lock);
+        gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
         id = gl_stacks_add(&gl_hunt.stacks, stack);
         gl_unlock(&gl_hunt.lock);
     }

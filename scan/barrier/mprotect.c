@@ -43,7 +43,7 @@ static bool in_heap(uintptr_t address)
 
 void gl_mprotect_lapse(void)
 {
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     gl_cards_open(GL_EVERYWHERE);
     barrier.state = OFF;
     gl_attention &= ~(uint32_t)GL_ATTEND_DISPATCH;
@@ -75,7 +75,7 @@ void gl_mprotect_exempt(struct gl_range stack)
 {
     if (stack.start >= stack.end || is_exempt(stack))
         return;
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     if (in_heap(stack.end - 1)) {
         struct gl_span *span = gl_entry_span(gl_chunks_entry(&barrier.heap->chunks, stack.end - 1));
         if (span) {
@@ -99,7 +99,7 @@ void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, si
 {
     if (!count && !thread->pin_count)
         return;
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     thread->pin_count = count;
     for (size_t i = 0; i < count; i++) {
         thread->pins[i] = ranges[i];
@@ -134,7 +134,7 @@ static void before_remapping(struct gl_range pages)
         return;
     gl_keep_stack_writable();
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     gl_cards_open(pages);
     gl_unlock(&barrier.lock);
     gl_signal_mask(SIG_SETMASK, mask);
@@ -148,7 +148,7 @@ static long make_call(const struct gl_request *request)
 
 long gl_mprotect_remap(const struct gl_request *request, const struct gl_remapping *change)
 {
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     note_change(change->ranges[0], change->span_flags);
     if (change->ranges[1].end)
         note_change(change->ranges[1], change->span_flags);
@@ -179,7 +179,7 @@ static struct gl_range pages_to_open(uintptr_t page)
 static bool write_fault(uintptr_t address)
 {
     uint64_t start_ns = gl_clock_ns(CLOCK_MONOTONIC);
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     bool armed = gl_cards_is_armed(address);
     if (armed)
         gl_cards_open(pages_to_open(gl_align_down(address, GL_PAGE)));
@@ -247,7 +247,7 @@ static void arm(struct gl_range pages, bool heap)
                                  gl_min(gl_align_up(pages.start + 1, PIECE), pages.end)};
         if (!gl_cards_cover(piece))
             return;
-        gl_lock(&barrier.lock);
+        gl_lock(&barrier.lock, GL_RANK_MPROTECT);
         struct gl_range obstacle = first_obstacle(piece, heap);
         if (barrier.state == ON)
             gl_cards_arm((struct gl_range){piece.start, obstacle.start});
@@ -324,7 +324,7 @@ static const char *begin(struct gl_heap *heap)
     if (!gl_threads.hooks)
         gl_actions_take_over(GL_SIGNAL_BIT(SIGSYS), 0);
     gl_threads.hooks = &hooks;
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     bool asynchronous = gl_asynchronous_io;
     if (barrier.state == OFF && !asynchronous) {
         barrier.stack_count = 0;
@@ -349,7 +349,7 @@ static bool lapsed(void)
 
 static bool mappings_changed(void)
 {
-    gl_lock(&barrier.lock);
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     bool changed = barrier.change_count || barrier.state != ON;
     barrier.change_count = barrier.state == ON ? 0 : MOST_CHANGES + 1;
     gl_unlock(&barrier.lock);
@@ -361,7 +361,7 @@ static void open_piecewise(struct gl_range rest)
     for (struct gl_range run; run = gl_cards_first_run(rest, true), run.start < run.end;) {
         for (; run.start < run.end; run.start = rest.start) {
             rest.start = gl_min(gl_align_up(run.start + 1, PIECE), run.end);
-            gl_lock(&barrier.lock);
+            gl_lock(&barrier.lock, GL_RANK_MPROTECT);
             gl_cards_open((struct gl_range){run.start, rest.start});
             gl_unlock_fairly(&barrier.lock);
         }

@@ -194,7 +194,7 @@ static void reap(struct gl_cycle *cycle, long pid)
 
 bool gl_clone_reserve(void)
 {
-    gl_lock(&clones.alive);
+    gl_lock(&clones.alive, GL_RANK_CLONE);
     return gl_now_ns() >= clones.allowed_from_ns;
 }
 

@@ -226,7 +226,7 @@ static size_t release(struct gl_chunks *chunks, size_t count, bool only_idle)
         struct gl_chunk_group *group = &groups(chunks)[index];
         if (!__atomic_load_n(&group->resident, __ATOMIC_RELAXED))
             continue;
-        gl_lock(&chunks->lock);
+        gl_lock(&chunks->lock, GL_RANK_CHUNKS);
         for (uint64_t bits = only_idle ? group->idle : group->resident; bits && released < count;) {
             uint64_t run = lowest_run(bits);
             size_t length = (size_t)__builtin_popcountl(run);
@@ -359,7 +359,7 @@ struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_
                                    enum gl_run_use use)
 {
     struct gl_chunk_run run = {0};
-    gl_lock(&chunks->lock);
+    gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     size_t first = find_mapped(chunks, count, gl_max(alignment >> GL_CHUNK_SHIFT, 1),
                                use == GL_RUN_BLOCK ? AVOID_STRAYS : 0);
     if (first == NOT_FOUND) {
@@ -387,7 +387,7 @@ struct gl_chunk_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start,
 {
     struct gl_chunk_run run = {0};
     size_t first = index_of(chunks, start), absent = 0;
-    gl_lock(&chunks->lock);
+    gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     size_t mapped = group_count(chunks) * 64;
     if (first + count > mapped && all_free(chunks, first, mapped - first, false))
         grow(chunks, (first + count - mapped) << GL_CHUNK_SHIFT);
@@ -405,7 +405,7 @@ void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclai
     size_t first = index_of(chunks, range.start), bytes = range.end - range.start;
     size_t count = bytes >> GL_CHUNK_SHIFT;
     bool resident = bytes < RELEASE_AT_ONCE || !drop_pages(range.start, bytes);
-    gl_lock(&chunks->lock);
+    gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     mark_free(chunks, first, count, resident, resident);
     FOR_GROUPS(at, first, reclaimed ? count : 0)
     {
@@ -418,7 +418,7 @@ void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclai
 void gl_chunks_note_eviction(struct gl_chunks *chunks, struct gl_range range, bool evicted)
 {
     size_t count = (range.end - range.start) >> GL_CHUNK_SHIFT;
-    gl_lock(&chunks->lock);
+    gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     gl_chunks_include(chunks, GL_CHUNKS_EVICTED, range, evicted);
     gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) + (evicted ? -count : count));
     gl_unlock(&chunks->lock);
@@ -429,7 +429,7 @@ bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address)
     if (!gl_range_has(gl_chunks_range(chunks), address))
         return false;
     size_t index = index_of(chunks, address);
-    gl_lock(&chunks->lock);
+    gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     bool reclaimed = groups(chunks)[index / 64].reclaimed >> index % 64 & 1;
     gl_unlock(&chunks->lock);
     return reclaimed;
@@ -447,7 +447,7 @@ void gl_chunks_blacklist(const struct gl_chunks *chunks, uintptr_t address)
 
 void gl_chunks_renew_blacklist(struct gl_chunks *chunks)
 {
-    gl_lock(&chunks->lock);
+    gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     for (struct gl_chunk_group *group = groups(chunks), *end = group + group_count(chunks);
          group < end; group++)
         group->blacklisted =

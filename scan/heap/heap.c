@@ -227,7 +227,7 @@ GL_INLINE size_t take_slots(struct gl_heap *heap, unsigned shard_index, unsigned
     struct gl_shard *shard = &heap->shards[shard_index];
     const struct gl_class *layout = &heap->classes[class];
     size_t missing = count; /* filled from the back: a cache pops them in address order */
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     if (lane && !shard->lanes[class])
         shard->lanes[class] = gl_own_alloc(GL_LANES * sizeof(struct gl_span *));
     lane = shard->lanes[class] ? lane : 0;
@@ -270,7 +270,7 @@ struct gl_cached gl_heap_take_from_lane(struct gl_heap *heap, unsigned shard, un
 void gl_heap_leave_lane(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     bool listed = span->listed;
     if (listed)
         gl_shard_delist(shard, span);
@@ -317,7 +317,7 @@ void gl_heap_give_slots(struct gl_heap *heap, const struct gl_cached *slots, siz
             if (locked)
                 gl_unlock(&locked->lock);
             locked = &heap->shards[span->shard];
-            gl_lock(&locked->lock);
+            gl_lock(&locked->lock, GL_RANK_SHARD);
         }
         size_t first = i, lowest = span->cursor, index;
         size_t slot_count = heap->classes[gl_entry_class(entry)].slots;
@@ -337,7 +337,7 @@ void gl_heap_give_slots(struct gl_heap *heap, const struct gl_cached *slots, siz
 void gl_heap_swept(struct gl_heap *heap, struct gl_span *span, size_t count)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     /* An empty span that is not listed was retired since the sweeper found it. */
     if (count || (span->taken == 0 && span->listed))
         gl_shard_take_back(heap, span, count);
@@ -348,7 +348,7 @@ size_t gl_heap_trim(struct gl_heap *heap)
 {
     for (unsigned i = 0; i < heap->shards_used; i++) {
         struct gl_shard *shard = &heap->shards[i];
-        gl_lock(&shard->lock);
+        gl_lock(&shard->lock, GL_RANK_SHARD);
         for (unsigned class = 1; class < GL_CLASS_LARGE && heap->phase == GL_HEAP_IDLE; class ++) {
             struct gl_span *span = shard->partial[class], *last = span ? span->previous : NULL;
             for (struct gl_span *next; span; span = next) {
@@ -373,7 +373,7 @@ struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard_index, 
         return (struct gl_cached){0};
     struct gl_shard *shard = &heap->shards[shard_index];
     size_t size = gl_align_up(request + 1, GL_PAGE);
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     struct gl_span *span =
         create_span(heap, shard_index, GL_CLASS_LARGE, size, alignment, GL_RUN_BLOCK);
     if (span) {
@@ -388,7 +388,7 @@ struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard_index, 
 void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     if (span->parking) { /* its pages have to be recalled first */
         span->states[0] = GL_SLOT_WITHDRAWN | GL_SLOT_FREED;
         gl_parked_want(heap, span);
@@ -407,7 +407,7 @@ bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t req
     struct gl_range old = gl_span_range(span);
     struct gl_range new = {old.start, old.start + gl_align_up(size, GL_CHUNK)};
     struct gl_chunk_run added = {.start = old.end, .zeroed = true};
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     if (span->parking)
         added.start = 0;
     else if (new.end > old.end)
@@ -440,7 +440,7 @@ bool gl_heap_add_sample(struct gl_heap *heap, struct gl_slot slot, struct gl_sam
         span->states[slot.index] |= GL_SLOT_SAMPLED;
         return true;
     }
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     if (!span->samples)
         span->samples = gl_own_alloc(gl_heap_slot_count(heap, span) * sizeof sample);
     bool added = span->samples != NULL;
@@ -459,7 +459,7 @@ void gl_heap_drop_sample(struct gl_heap *heap, struct gl_span *span)
     struct gl_shard *shard = &heap->shards[span->shard];
     if (heap->keeps_samples)
         return;
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     /* The span that is being filled would need the table again at once. */
     if (--span->sampled == 0 && heap->phase == GL_HEAP_IDLE && span->class != GL_CLASS_LARGE &&
         *ring_of(shard, span->class, span->lane) != span) {
@@ -504,10 +504,10 @@ void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag)
 
 void gl_heap_lock_all(struct gl_heap *heap)
 {
-    gl_lock(&heap->parked_lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     for (unsigned i = 0; i < GL_SHARDS; i++)
-        gl_lock(&heap->shards[i].lock);
-    gl_lock(&heap->chunks.lock);
+        gl_lock(&heap->shards[i].lock, GL_RANK_SHARD);
+    gl_lock(&heap->chunks.lock, GL_RANK_CHUNKS);
 }
 
 void gl_heap_unlock_all(struct gl_heap *heap)

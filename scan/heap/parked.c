@@ -100,8 +100,8 @@ bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_li
 {
     struct gl_shard *shard = &heap->shards[span->shard];
     size_t slots = gl_heap_slot_count(heap, span);
-    gl_lock(&heap->parked_lock);
-    gl_lock(&shard->lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     bool large = span->class == GL_CLASS_LARGE; /* if free, it is on its way to being retired */
     bool fit = span_at(heap, span->base) == span && span->advised_in != heap->birth_state &&
                (with_live || holds_only(heap, span, large ? condemned_of : evictable_of));
@@ -125,8 +125,8 @@ bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_li
 void gl_parked_reinstate(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
-    gl_lock(&heap->parked_lock);
-    gl_lock(&shard->lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     size_t freed = toggle(heap, span, parked_of, withdrawn_of, GL_SLOT_FREED).vacancies;
     count_parked(heap, span, 0);
     span->parking = 0;
@@ -168,7 +168,7 @@ static bool is_marked(const struct gl_heap *heap, struct gl_span *span)
 
 void gl_parked_shrink(struct gl_heap *heap, struct gl_span *span)
 {
-    gl_lock(&heap->parked_lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     if (span_at(heap, span->base) == span && !(span->parking & GL_SPAN_WANTED) &&
         !is_marked(heap, span) && holds_only(heap, span, unused_of)) {
         if (span->parking & GL_SPAN_STUB)
@@ -213,7 +213,7 @@ static bool unpark(struct gl_heap *heap, struct gl_slot slot)
 void gl_parked_unpark_block(struct gl_heap *heap, uintptr_t address)
 {
     struct gl_slot slot;
-    gl_lock(&heap->parked_lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     if (wake(heap, address) && gl_heap_find(heap, address, &slot) &&
         gl_slot_range(slot).start == address)
         unpark(heap, slot);
@@ -224,7 +224,7 @@ size_t gl_parked_unpark_page(struct gl_heap *heap, uintptr_t page, struct gl_slo
 {
     size_t count = 0;
     bool explained = false, unparked = false;
-    gl_lock(&heap->parked_lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     struct gl_span *span = wake(heap, page);
     if (span && !(span->parking & GL_SPAN_WANTED) && gl_heap_find(heap, page, first)) {
         size_t last = (page + GL_PAGE - 1 - span->base) / span->slot_size;
@@ -240,7 +240,7 @@ size_t gl_parked_unpark_page(struct gl_heap *heap, uintptr_t page, struct gl_slo
 
 bool gl_parked_free(struct gl_heap *heap, struct gl_slot slot)
 {
-    gl_lock(&heap->parked_lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     bool withdrawn = slot.span->parking;
     if (withdrawn)
         slot.span->states[slot.index] = GL_SLOT_WITHDRAWN | GL_SLOT_FREED;
@@ -252,7 +252,7 @@ bool gl_parked_advise(struct gl_heap *heap, struct gl_range range)
 {
     bool any = false;
     range = gl_range_clip(range, gl_chunks_range(&heap->chunks));
-    gl_lock(&heap->parked_lock);
+    gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     for (uintptr_t at = range.start; at < range.end; at = gl_align_up(at + 1, GL_CHUNK)) {
         struct gl_span *withdrawn = wake(heap, at), *span = span_at(heap, at);
         if (span)

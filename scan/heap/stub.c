@@ -99,7 +99,7 @@ void gl_stub_replace(struct gl_heap *heap, struct gl_span *span)
 static void discard(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
-    gl_lock(&shard->lock);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
     gl_shard_discard(heap, span);
     gl_unlock(&shard->lock);
 }

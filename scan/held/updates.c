@@ -65,7 +65,7 @@ static void empty_inbox(void)
 
 struct gl_ledger *gl_held_acquire(void)
 {
-    gl_lock(&gl_held_ledger.lock);
+    gl_lock(&gl_held_ledger.lock, GL_RANK_HELD);
     if (GL_UNLIKELY(gl_peek(&inbox)))
         empty_inbox();
     return &gl_held_ledger;

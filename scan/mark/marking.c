@@ -36,7 +36,7 @@ static void recycle(struct gl_marking *marking, struct gl_packet *packet)
 void gl_marking_share(struct gl_marking *marking, struct gl_marker *marker)
 {
     size_t count = (marker->count + 1) / 2;
-    gl_lock(&marking->lock);
+    gl_lock(&marking->lock, GL_RANK_MARKING);
     struct gl_packet *packet = marking->spare;
     if (packet) {
         marking->spare = packet->next;
@@ -93,7 +93,7 @@ static void help(void *argument)
     struct gl_marker *marker = argument;
     struct gl_marking *marking = marker->marking;
     for (uint32_t bell; bell = marking->bell, !marking->dismissed;) {
-        gl_lock(&marking->lock);
+        gl_lock(&marking->lock, GL_RANK_MARKING);
         bool employed = marking->busy < marking->welcome && take_packet(marking, marker);
         marking->busy += employed;
         gl_unlock(&marking->lock);
@@ -114,7 +114,7 @@ static void help(void *argument)
 
 static void recall_helpers(struct gl_marking *marking)
 {
-    gl_lock(&marking->lock);
+    gl_lock(&marking->lock, GL_RANK_MARKING);
     marking->welcome = 0;
     gl_unlock(&marking->lock);
     for (uint32_t bell; bell = marking->bell, marking->busy;)
@@ -132,7 +132,7 @@ bool gl_marking_drain(struct gl_marking *marking, unsigned markers, bool (*go_on
         }
         if (!step(marking, marking->leader, true)) {
             uint32_t bell = marking->bell;
-            gl_lock(&marking->lock);
+            gl_lock(&marking->lock, GL_RANK_MARKING);
             /* A helper shares what it has left before it stops being busy. */
             bool alone = !marking->busy, found = take_packet(marking, marking->leader);
             gl_unlock(&marking->lock);
@@ -209,7 +209,7 @@ static void whiten_young(const struct gl_heap *heap, struct gl_span *span, size_
 void gl_marking_reset(struct gl_marking *marking, bool keep_old)
 {
     struct gl_marker *leader = marking->leader;
-    gl_lock(&marking->lock);
+    gl_lock(&marking->lock, GL_RANK_MARKING);
     while (take_packet(marking, leader))
         continue;
     gl_unlock(&marking->lock);

@@ -38,7 +38,7 @@ void gl_spin_then_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeo
 void gl_lock_contended(struct gl_lock *lock)
 {
     for (int spin = 0; spin < SPINS; spin++) {
-        if (gl_peek(&lock->state) == 0 && gl_try_lock(lock))
+        if (gl_peek(&lock->state) == 0 && gl_lock_if_free(lock))
             return;
         gl_cpu_relax();
     }
@@ -48,6 +48,8 @@ void gl_lock_contended(struct gl_lock *lock)
 
 void gl_unlock_fairly(struct gl_lock *lock)
 {
+    if (GL_CHECKING)
+        gl_lock_order_remove(lock);
     if (atomic_exchange(&lock->state, 0) != 2 ||
         gl_sys(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1) <= 0)
         return;

@@ -55,7 +55,7 @@ void *gl_own_alloc(size_t size)
     if (size > GL_AREA_MAX)
         return NULL;
     unsigned class = class_of(&size);
-    gl_lock(&own.lock);
+    gl_lock(&own.lock, GL_RANK_OWN);
     struct free_piece *reused = own.free[class];
     if (reused)
         own.free[class] = reused->next;
@@ -75,7 +75,7 @@ void gl_own_free(void *memory, size_t size)
     if (size >= PAGED_SIZE && gl_sys(SYS_madvise, memory, size, MADV_DONTNEED) < 0)
         memset(memory, 0, size);
     struct free_piece *piece = memory;
-    gl_lock(&own.lock);
+    gl_lock(&own.lock, GL_RANK_OWN);
     piece->next = own.free[class];
     own.free[class] = piece;
     gl_unlock(&own.lock);
@@ -110,7 +110,7 @@ const struct gl_area *gl_own_area(void)
 
 void gl_own_lock(void)
 {
-    gl_lock(&own.lock);
+    gl_lock(&own.lock, GL_RANK_OWN);
 }
 
 void gl_own_unlock(void)

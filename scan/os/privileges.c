@@ -32,7 +32,7 @@ static uint64_t lock_model(void)
 {
     uint64_t held = ~(GL_SYNCHRONOUS_SIGNALS | GL_SIGNAL_BIT(GL_STOP_SIGNAL));
     held &= ~gl_signal_mask(SIG_BLOCK, held);
-    gl_lock(&model.lock);
+    gl_lock(&model.lock, GL_RANK_PRIVILEGES);
     return held;
 }
 

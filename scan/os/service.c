@@ -298,7 +298,7 @@ bool gl_with_program_descriptors(void (*task)(void *), void *argument)
         return true;
     }
     struct task request = {.run = task, .argument = argument};
-    gl_lock(&services.task_lock);
+    gl_lock(&services.task_lock, GL_RANK_PROXY);
     if (services.proxy && services.asking_since_ns != GIVEN_UP) {
         services.task = &request;
         wake_proxy();

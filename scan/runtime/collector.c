@@ -43,13 +43,13 @@ static __thread volatile unsigned locking; /* raised before the lock is taken, f
 static void lock(void)
 {
     locking++;
-    gl_lock(&collector.lock);
+    gl_lock(&collector.lock, GL_RANK_COLLECTOR);
 }
 
 static bool try_lock(void)
 {
     locking++;
-    bool locked = gl_try_lock(&collector.lock);
+    bool locked = gl_try_lock(&collector.lock, GL_RANK_COLLECTOR);
     locking -= !locked;
     return locked;
 }
@@ -413,6 +413,7 @@ void gl_collector_retire(const char *reason, void (*last_words)(void))
     gl_log_silence();
     gl_services_forbid();
     gl_permits_end_trials();
+    gl_lock_order_ignore(); /* it asks for thread ids */
     gl_actions_give_back();
     gl_collector_come_back(false);
 }

@@ -18,7 +18,7 @@ static struct {
 static uint64_t enter(void)
 {
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    gl_lock(&actions.lock);
+    gl_lock(&actions.lock, GL_RANK_SIGACTIONS);
     return mask;
 }
 
@@ -188,7 +188,7 @@ long gl_actions_change(int number, const struct gl_action *action, struct gl_act
 
 struct gl_action gl_actions_for_delivery(int number)
 {
-    gl_lock(&actions.lock);
+    gl_lock(&actions.lock, GL_RANK_SIGACTIONS);
     struct gl_action action = actions.program[number];
     if (action.flags & SA_RESETHAND && gl_action_has_handler(&action)) {
         actions.program[number].handler = (uintptr_t)SIG_DFL;

@@ -24,6 +24,7 @@ void gl_world_suspend(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t sp = *gl_context_sp(context);
     for (uint32_t serial; (serial = world.serial) % 2;) {
+        GL_CHECK("lock.stopped", gl_may_be_suspended());
         if (gl_attention & GL_ATTEND_DISPATCH)
             gl_threads.hooks->uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
         thread->suspended_in = serial;

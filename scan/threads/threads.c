@@ -63,7 +63,7 @@ static struct gl_thread *take_record(int tid)
 
 struct gl_thread *gl_thread_for(int tid)
 {
-    gl_lock(&gl_threads.lock);
+    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
     if (!gl_threads.pid)
         gl_threads.pid = (int)gl_sys(SYS_getpid);
     struct gl_thread *thread = find(tid);
@@ -117,7 +117,7 @@ struct gl_thread *gl_thread_in_handler(ucontext_t *context)
 struct gl_thread *gl_thread_reserve(void *(*start)(void *), void *argument)
 {
     gl_defer_stops();
-    gl_lock(&gl_threads.lock);
+    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
     struct gl_thread *thread = take_record(-1);
     if (thread) {
         thread->start = start;
@@ -140,7 +140,7 @@ bool gl_thread_reap(struct gl_thread *thread)
     int tid = thread->tid;
     if (tid <= 0 || !is_gone(tid))
         return false;
-    gl_lock(&gl_threads.lock);
+    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
     if (thread->tid == tid)
         gl_thread_release(thread);
     gl_unlock(&gl_threads.lock);

@@ -5,6 +5,9 @@ add_test(NAME compat.build COMMAND ${run} --build-only)
 set_tests_properties(compat.build PROPERTIES
   FIXTURES_SETUP compat_cases TIMEOUT 600 PROCESSORS 2 LABELS compat)
 
+# Runs with `${checked}` use the debug build, which checks the invariants.
+set(checked --preload ${PROJECT_BINARY_DIR}/tests/libgleaner-debug.so)
+
 # Arguments after the name go to the runner. End with CONFIGURATIONS full for a test that only
 # `ctest -C full` runs.
 function(add_compat_test name)
@@ -21,14 +24,14 @@ endfunction()
 
 add_collect_test(auto barrier=auto)
 add_collect_test(hidden barrier=auto --hide)
-add_collect_test(mprotect barrier=mprotect:verify=1)
+add_collect_test(mprotect barrier=mprotect:verify=1 ${checked})
 
 # Every case under these three as well would not fit CI on a slow machine, so it runs those that race
 # the marker or make processes. Where the kernel offers uffd, compat.auto uses it throughout.
 set(barrier_cases move_* scattered_page_writes *fork* *child*)
-add_collect_test(uffd barrier=uffd:verify=1 ${barrier_cases})
-add_collect_test(snapshot barrier=snapshot ${barrier_cases})
-add_collect_test(none barrier=none ${barrier_cases} *register* *thread_stack*)
+add_collect_test(uffd barrier=uffd:verify=1 ${checked} ${barrier_cases})
+add_collect_test(snapshot barrier=snapshot ${checked} ${barrier_cases})
+add_collect_test(none barrier=none ${checked} ${barrier_cases} *register* *thread_stack*)
 add_collect_test(none.all barrier=none CONFIGURATIONS full)
 add_collect_test(uffd.all barrier=uffd:verify=1 CONFIGURATIONS full)
 add_collect_test(snapshot.all barrier=snapshot CONFIGURATIONS full)
@@ -49,11 +52,12 @@ add_compat_test(park
   process_limit_is_zero unshare_user_namespace vfork_child_allocates waits_are_left_alone
   worker_forked_after_setuid)
 # And those whose hidden blocks are more than plain data to the kernel or to libc.
-add_compat_test(park.hidden --hide
+add_compat_test(park.hidden --hide ${checked}
   chroot_to_empty_directory coroutine_malloc_stack descriptor_table_is_full executable_memory
   heap_block_not_inherited io_uring_user_data mprotect_guard_in_block raw_clone_thread
   sigaltstack_from_malloc thread_stack_from_malloc young_into_old_by_syscall)
 add_compat_test(park.all CONFIGURATIONS full)
+add_compat_test(park.checked ${checked} CONFIGURATIONS full)
 add_compat_test(park.hidden.all --hide CONFIGURATIONS full)
 add_compat_test(park.optimistic --options barrier=optimistic CONFIGURATIONS full)
 add_compat_test(park.mprotect --options barrier=mprotect CONFIGURATIONS full)
