@@ -117,7 +117,7 @@ static void refuse(void *block, const char *function)
     uintptr_t address = (uintptr_t)block;
     struct gl_slot slot;
     if (was_reclaimed(address)) {
-        gl_reclaimed_frees++;
+        gl_count_reclaimed_free();
         if (gl_collector_halt("the program freed a block that had been reclaimed"))
             gl_log("%s(%p): this block looked unreachable and was reclaimed, so the program hides "
                    "pointers and may be damaged; nothing more will be reclaimed",
@@ -128,7 +128,7 @@ static void refuse(void *block, const char *function)
         gl_heap_find(&gl_heap, address, &slot)
             ? gl_slot_range(slot).start == address
             : gl_area_has(&gl_heap.chunks.space, address) && address % GL_MIN_ALIGNMENT == 0;
-    if (gl_bad_frees++ < MOST_COMPLAINTS)
+    if (gl_count_bad_free() < MOST_COMPLAINTS)
         gl_log("%s(%p) ignored: %s", function, block,
                freed ? "double free, the block was freed before"
                      : "invalid pointer, not the start of a block from malloc");

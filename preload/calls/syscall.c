@@ -1,8 +1,8 @@
 /* syscall.c - syscall(), with all that the other wrappers do for the same calls. */
 #include "preload/calls/effects.h"
 #include "preload/held/held_calls.h"
-#include "scan/cycle/inspect.h"
 #include "scan/os/proc.h"
+#include "scan/runtime/requests.h"
 #include "scan/threads/resumption.h"
 #include "scan/threads/waiters.h"
 

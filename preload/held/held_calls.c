@@ -1,6 +1,6 @@
 #include "preload/held/observers.h"
 #include "preload/host.h"
-#include "scan/cycle/inspect.h"
+#include "scan/runtime/requests.h"
 #include "scan/syscalls/syscall_table.h"
 
 /* With a `before`, `after` hears of failures too. */

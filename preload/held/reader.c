@@ -2,9 +2,9 @@
 
 #include "preload/host.h"
 #include "preload/threads.h"
-#include "scan/cycle/inspect.h"
 #include "scan/held/peek.h"
 #include "scan/os/proc.h"
+#include "scan/runtime/requests.h"
 #include "scan/threads/sigactions.h"
 
 #include <errno.h>

@@ -6,7 +6,7 @@
 #ifndef GL_HUNT_H
 #define GL_HUNT_H
 
-#include "scan/cycle/inspect.h"
+#include "scan/runtime/requests.h"
 
 /* From the library's constructor. Does nothing much under the default options. */
 void gl_hunt_start(void);

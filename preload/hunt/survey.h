@@ -2,9 +2,9 @@
 #ifndef GL_SURVEY_H
 #define GL_SURVEY_H
 
-#include "scan/cycle/inspect.h"
 #include "scan/report/focus.h"
 #include "scan/report/writer.h"
+#include "scan/runtime/requests.h"
 
 /* What the last report of a kind showed. A zeroed one stands for no report. */
 struct gl_baseline {

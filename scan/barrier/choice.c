@@ -35,6 +35,13 @@ enum gl_barrier_kind gl_choose_barrier(const struct gl_options *options, unsigne
     return GL_BARRIER_NONE;
 }
 
+const struct gl_barrier *gl_barrier_of(enum gl_barrier_kind kind)
+{
+    if (kind == GL_BARRIER_MPROTECT)
+        return &gl_mprotect_barrier;
+    return kind == GL_BARRIER_UFFD ? &gl_uffd_barrier : NULL;
+}
+
 bool gl_bar_barrier(enum gl_barrier_kind kind)
 {
     return !(atomic_fetch_or(&barred, 1U << kind) >> kind & 1);

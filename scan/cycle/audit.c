@@ -8,7 +8,17 @@
 
 #define SPARSE_BLOCK GL_MIB
 
-_Atomic uint64_t gl_suspects;
+static _Atomic uint64_t suspects;
+
+uint64_t gl_audit_suspects(void)
+{
+    return suspects;
+}
+
+void gl_audit_after_fork(void)
+{
+    suspects = 0;
+}
 
 struct summing {
     struct gl_range block;
@@ -64,7 +74,7 @@ bool gl_audit_judge(struct gl_heap *heap, struct gl_slot slot, bool reached)
     if (state & GL_SLOT_CONDEMNED) {
         if (reached && !(state & GL_SLOT_SUSPECT) &&
             change_state(slot, state, state | GL_SLOT_SUSPECT))
-            gl_suspects++;
+            suspects++;
         look_for_writes(slot);
     } else if (!reached) {
         if (!span->checksums)

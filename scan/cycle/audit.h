@@ -4,7 +4,9 @@
 
 #include "scan/heap/heap.h"
 
-extern _Atomic uint64_t gl_suspects;
+/* How many condemned blocks a later marking has reached. A forked child counts from zero. */
+uint64_t gl_audit_suspects(void);
+void gl_audit_after_fork(void);
 
 /* For the sweeper: condemns an unreachable block, or looks whether a condemned one was written.
  * Returns whether the block is a suspect: reached, and condemned all the same. */

@@ -1,5 +1,8 @@
 #include "scan/cycle/clone.h"
 
+#include "scan/cycle/greying.h"
+#include "scan/cycle/pauses.h"
+#include "scan/cycle/steps.h"
 #include "scan/mark/careful.h"
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
@@ -118,19 +121,18 @@ static bool mark_all(struct gl_inspection *inspection)
     gl_proc_open();
     make_readable(cycle);
     cycle->barrier = NULL;
-    cycle->passed = false;
+    cycle->first_pass_done = false;
     cycle->record.root_bytes = 0;
-    cycle->marking.helper_count = 0;
-    cycle->marking.lock = (struct gl_lock){0};
+    gl_marking_forget_helpers(&cycle->marking);
     gl_marking_reset(&cycle->marking, false);
     if (!inspection->for_report)
         gl_evidence_each_resurrected(cycle->heap, gl_marker_word, cycle->marking.leader);
     const struct frozen *frozen = inspection->frozen.items;
     for (size_t i = 0; i < inspection->frozen.count; i++)
         gl_marker_word(cycle->marking.leader, 0, frozen[i].address);
-    return !gl_cycle_queue_roots(
+    return !gl_cycle_grey_roots(
                cycle, (struct gl_root_pass){.share = GL_ROOTS_INHERITED, .stopped = true}) &&
-           !gl_cycle_finish_marking(cycle, GL_ROOTS_INHERITED);
+           !gl_cycle_drain_stopped(cycle, GL_ROOTS_INHERITED);
 }
 
 /* ---- In the parent ---- */
@@ -203,10 +205,13 @@ void gl_clone_unreserve(void)
     gl_unlock(&clones.alive);
 }
 
-typedef bool receiver(struct gl_cycle *cycle, int fd);
+int gl_inspection_pipe(const struct gl_inspection *inspection)
+{
+    return inspection->pipe[1];
+}
 
-static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
-                             gl_inspector *inspector, void *context, receiver *receive)
+const char *gl_clone_run(struct gl_cycle *cycle, enum gl_pause_kind kind, gl_inspector *inspector,
+                         void *context, gl_clone_receiver *receive)
 {
     struct gl_inspection inspection = {
         .cycle = cycle, .for_report = kind == GL_PAUSE_REPORT, .pipe = {-1, -1}};
@@ -239,88 +244,17 @@ static const char *run_clone(struct gl_cycle *cycle, enum gl_pause_kind kind,
     return failure;
 }
 
-/* ---- The marks on their way back ---- */
-
-/* Marks of some spans, each after its descriptor's address. A parcel without any is the last. */
-struct parcel {
-    size_t bytes, root_bytes;
-    char contents[32 * GL_KIB];
-};
-
-static bool send_parcel(int fd, struct parcel *parcel)
-{
-    bool sent = gl_write_all(fd, parcel, offsetof(struct parcel, contents) + parcel->bytes);
-    parcel->bytes = 0;
-    return sent;
-}
-
-static bool send_marks(struct gl_heap *heap, struct gl_inspection *inspection, void *context)
-{
-    struct parcel parcel = {.root_bytes = inspection->cycle->record.root_bytes};
-    struct gl_range rest = GL_EVERYWHERE;
-    (void)context;
-    for (struct gl_span *span; (span = gl_heap_next_span(heap, &rest));) {
-        size_t bytes = heap->classes[span->class].table_bytes;
-        uintptr_t descriptor = (uintptr_t)span;
-        if (parcel.bytes + sizeof descriptor + bytes > sizeof parcel.contents &&
-            !send_parcel(inspection->pipe[1], &parcel))
-            return false;
-        memcpy(parcel.contents + parcel.bytes, &descriptor, sizeof descriptor);
-        memcpy(parcel.contents + parcel.bytes + sizeof descriptor,
-               (void *)gl_heap_marks(heap, span), bytes);
-        parcel.bytes += sizeof descriptor + bytes;
-    }
-    return (!parcel.bytes || send_parcel(inspection->pipe[1], &parcel)) &&
-           send_parcel(inspection->pipe[1], &parcel);
-}
-
-static bool read_exactly(int fd, void *buffer, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        long count = gl_sys(SYS_read, fd, (char *)buffer + done, size - done);
-        if (count <= 0 && count != -EINTR)
-            return false;
-        done += count > 0 ? (size_t)count : 0;
-    }
-    return true;
-}
-
-/* The descriptors are still the same here: span.stable. */
-static bool receive_marks(struct gl_cycle *cycle, int fd)
-{
-    struct parcel parcel = {0};
-    cycle->passed = true; /* there is no telling how far the clone has got */
-    while (gl_cycle_pace(cycle) && read_exactly(fd, &parcel, offsetof(struct parcel, contents)) &&
-           read_exactly(fd, parcel.contents, parcel.bytes)) {
-        cycle->record.root_bytes = parcel.root_bytes;
-        if (!parcel.bytes)
-            return true;
-        for (size_t at = 0; at < parcel.bytes;) {
-            uintptr_t descriptor;
-            memcpy(&descriptor, parcel.contents + at, sizeof descriptor);
-            struct gl_span *span = (struct gl_span *)descriptor;
-            size_t bytes = cycle->heap->classes[span->class].table_bytes;
-            memcpy((void *)gl_heap_marks(cycle->heap, span),
-                   parcel.contents + at + sizeof descriptor, bytes);
-            at += sizeof descriptor + bytes;
-        }
-    }
-    return false;
-}
-
-const char *gl_mark_in_clone(struct gl_cycle *cycle)
-{
-    cycle->record.markers = 1;
-    return run_clone(cycle, GL_PAUSE_START, send_marks, NULL, receive_marks);
-}
-
 const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector, void *context)
 {
+    const char *failure = gl_cycle_prepare(cycle, true);
     /* Unlike a cycle, a report has no other way. If the execve succeeds, this thread ends. */
     uint64_t wait_ns = gl_excess(clones.allowed_from_ns, gl_now_ns());
-    if (wait_ns)
+    if (!failure && wait_ns)
         gl_sleep_ns(wait_ns);
-    return run_clone(cycle, GL_PAUSE_REPORT, inspector, context, NULL);
+    if (!failure)
+        failure = gl_clone_run(cycle, GL_PAUSE_REPORT, inspector, context, NULL);
+    cycle->abandoned_in_a_row += failure != NULL; /* the next stop is more patient */
+    return failure;
 }
 
 void gl_clone_make_way(void)

@@ -6,10 +6,19 @@
 #define GL_CLONE_H
 
 #include "scan/cycle/cycle.h"
+#include "scan/cycle/inspection.h"
 
 /* The failure after which another barrier should be tried. */
 extern const char gl_no_clone[];
 
+/* Clones the process in a pause of `kind`. The clone marks, and then runs `inspector`. What that
+ * writes to gl_inspection_pipe, `receive` reads in the parent meanwhile; it may be NULL. */
+typedef bool gl_clone_receiver(struct gl_cycle *cycle, int fd);
+const char *gl_clone_run(struct gl_cycle *cycle, enum gl_pause_kind kind, gl_inspector *inspector,
+                         void *context, gl_clone_receiver *receive);
+int gl_inspection_pipe(const struct gl_inspection *inspection);
+
+/* The same for a report, with an exact marking. */
 const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector, void *context);
 
 /* Round the life of any clone. Returns whether one may be made; either way, unreserve. */

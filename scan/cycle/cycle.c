@@ -1,74 +1,51 @@
+/* cycle.c - one collection, in order. gl_cycle_run, at the end, calls the steps.
+ *
+ * The collector is conservative, so any word that points into a block keeps it, and nothing moves.
+ * A block is white until it is marked, grey while it waits to be scanned, and then black. The
+ * program runs during marking, and can store a white block's address in a black one. The barrier
+ * tells which pages it wrote, and those are scanned again.
+ *
+ *   1. Prepare           Choose a barrier, and make every block white.
+ *   2. Start pause       Stop the threads, so that each gets ready for the barrier.
+ *   3. Mark              Arm the barrier, and mark all that the roots reach.
+ *   4. Pre-clean         Rescan the dirty pages, round after round, until few are left.
+ *   5. Mark termination  Stop the threads, and scan their stacks and the last dirty pages. If that
+ *                        takes too long, go back to 4. Otherwise what is white now is unreachable:
+ *                        that is the verdict.
+ *   6. Confirm           Look for pointers that were out of sight at that moment.
+ *   7. Sweep             Do with the white blocks what the mode says (modes.c): park or free them.
+ *   8. Finish            Tell the pacer, which sets the heap size that starts the next cycle.
+ *
+ * Only steps 2 and 5 stop the program, and parking does for a moment in 7. A step that is unsure
+ * returns a reason; the cycle is then abandoned, and nothing is swept. Where no barrier watches the
+ * pages, stopped.c, snapshot.c or optimistic.c takes the place of steps 2 to 5. */
 #include "scan/cycle/cycle.h"
 
 #include "scan/barrier/choice.h"
+#include "scan/cycle/audit.h"
 #include "scan/cycle/clone.h"
-#include "scan/cycle/sweep.h"
+#include "scan/cycle/forecast.h"
+#include "scan/cycle/greying.h"
+#include "scan/cycle/modes.h"
+#include "scan/cycle/pacing.h"
+#include "scan/cycle/pauses.h"
+#include "scan/cycle/steps.h"
+#include "scan/heap/doubts.h"
 #include "scan/held/held.h"
-#include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
 #include "scan/os/service.h"
-#include "scan/pacer/throttle.h"
 #include "scan/park/evidence.h"
-#include "scan/park/lanes.h"
 
-#define FIRST_PATIENCE (50 * GL_MS)
-enum { MOST_RESCANS = 16 };
+enum {
+    MOST_ROUNDS = 24,     /* of pre-cleaning before each attempt at mark termination */
+    MOST_SETBACKS = 3,    /* rounds that were no shorter than the one before */
+    MOST_LAPSES = 3,      /* after which the barrier is armed again */
+    HOPELESS_TARGETS = 4, /* rounds that last this many pause targets leave few attempts */
+};
 
 const char gl_cycle_interrupted[] = "the program needed the collector to step aside";
-static const char unreadable[] = "some of the program's memory cannot be read";
 
-/* ---- Pauses ---- */
-
-static void record_pause(struct gl_cycle *cycle, uint64_t end_ns)
-{
-    if (!cycle->stop.start_ns)
-        return;
-    cycle->pause.start_ns = cycle->stop.start_ns;
-    cycle->pause.stop_ns = cycle->stop.stopped_ns - cycle->stop.start_ns;
-    cycle->pause.total_ns = end_ns - cycle->stop.start_ns;
-    gl_stats_pause(&cycle->pause);
-}
-
-/* park.exact: only withdrawn spans are evicted or recalled. */
-static bool may_move(const void *heap, uintptr_t address)
-{
-    const struct gl_chunks *chunks = &((const struct gl_heap *)heap)->chunks;
-    const struct gl_span *span = gl_entry_span(gl_chunks_entry(chunks, address));
-    return span &&
-           (span->parking || gl_chunks_any(chunks, GL_CHUNKS_EVICTED, gl_range_at(address, 1)));
-}
-
-const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
-{
-    bool wake_sleepers = cycle->stop.wake_sleepers && !cycle->stop.start_ns;
-    cycle->stop = (struct gl_stop){.patience_ns = FIRST_PATIENCE << 2 * gl_min(cycle->failures, 2),
-                                   .wake_sleepers = wake_sleepers,
-                                   .moves = kind == GL_PAUSE_PARK ? may_move : NULL,
-                                   .moves_context = cycle->heap,
-                                   .self = cycle->self};
-    gl_huge_expect_stop(&cycle->heap->chunks.huge);
-    const char *failure = gl_world_stop(&cycle->stop);
-    cycle->heap->chunks.huge.stop_is_near = false;
-    cycle->pause = (struct gl_pause_record){.kind = failure ? GL_PAUSE_RETRY : kind};
-    cycle->record.threads = cycle->stop.threads;
-    if (failure && cycle->self)
-        gl_proc_close();
-    if (failure)
-        record_pause(cycle, cycle->stop.stopped_ns);
-    return failure;
-}
-
-void gl_cycle_release(struct gl_cycle *cycle)
-{
-    if (cycle->self) /* they are among the program's descriptors */
-        gl_proc_close();
-    /* Before the wake-up, in which a released thread may take this one's core. */
-    uint64_t end_ns = gl_now_ns();
-    gl_world_release();
-    record_pause(cycle, end_ns);
-}
-
-/* ---- Roots ---- */
+/* ---- 1. Prepare ---- */
 
 const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact)
 {
@@ -80,222 +57,265 @@ const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact)
                                                                        : GL_HELD_DISCREET);
 }
 
-const char *gl_cycle_list_roots(struct gl_cycle *cycle, bool detailed)
-{
-    const char *failure = gl_roots_list(&cycle->roots, cycle->barrier, detailed);
-    /* The mprotect barrier sees the changes itself once it has armed a page. */
-    if (!failure && !(cycle->barrier && cycle->roots.mapped_bytes && cycle->passed) &&
-        !(cycle->barrier && cycle->barrier->alters_protection()))
-        gl_roots_flag_protected_spans(&cycle->roots);
-    return failure;
-}
-
-static void queue_range(void *context, const struct gl_root *root, struct gl_range range)
-{
-    struct gl_cycle *cycle = context;
-    struct gl_marking *marking = &cycle->marking;
-    (void)root;
-    cycle->last_root_bytes += range.end - range.start;
-    if (!cycle->passed)
-        cycle->record.root_bytes += range.end - range.start;
-    /* Without memory for packets, there may be more roots than the stack holds. */
-    while (marking->overflowed && marking->leader->count > GL_MARKER_STACK / 4)
-        gl_marker_step(marking->leader, GL_MIB);
-    gl_marker_root(marking->leader, range);
-}
-
-static void queue_word(void *context, const struct gl_root *root, uintptr_t address)
-{
-    (void)root;
-    gl_marker_word(((struct gl_cycle *)context)->marking.leader, 0, address);
-}
-
-const char *gl_cycle_queue_roots(struct gl_cycle *cycle, struct gl_root_pass pass)
-{
-    pass.range = queue_range;
-    pass.word = queue_word;
-    pass.context = cycle;
-    cycle->last_root_bytes = 0;
-    return gl_roots_visit(&cycle->roots, &pass);
-}
-
-/* ---- Marking ---- */
-
-bool gl_cycle_pace(void *context)
-{
-    struct gl_cycle *cycle = context;
-    if (!cycle->passed)
-        cycle->first_pass_bytes = cycle->marking.marked_bytes;
-    /* A minor cycle has no telling how far it has got. */
-    size_t allowance =
-        gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes, cycle->first_pass_bytes,
-                           cycle->passed || cycle->record.minor);
-    gl_throttle_set(cycle->heap, cycle->holding ? 0 : allowance, allowance);
-    return !cycle->interrupted;
-}
-
-static bool regardless(void *context)
-{
-    (void)context;
-    return true;
-}
-
-const char *gl_cycle_finish_marking(struct gl_cycle *cycle, enum gl_root_share share)
-{
-    struct gl_marking *marking = &cycle->marking;
-    gl_marking_drain(marking, cycle->markers_stopped, regardless, NULL);
-    /* What was dropped is found again from the roots and the marked blocks. */
-    for (int rescans = 0; marking->overflowed; rescans++) {
-        if (rescans == MOST_RESCANS)
-            return "no memory for marking";
-        const char *failure =
-            gl_cycle_queue_roots(cycle, (struct gl_root_pass){.share = share, .stopped = true});
-        if (failure)
-            return failure;
-        gl_marking_drain(marking, 1, regardless, NULL);
-        marking->overflowed = false;
-        gl_marker_dirty(marking->leader, gl_chunks_range(&cycle->heap->chunks));
-        gl_marking_drain(marking, 1, regardless, NULL);
-    }
-    return marking->unreadable && cycle->roots.exact ? unreadable : NULL;
-}
-
-void gl_cycle_give_verdict(struct gl_cycle *cycle)
-{
-    gl_heap_advance_epoch(cycle->heap);
-    cycle->judged_bytes = gl_heap_used_bytes(cycle->heap);
-}
-
-static const char *mark_stopped(struct gl_cycle *cycle)
-{
-    const char *failure = gl_cycle_stop(cycle, GL_PAUSE_FINAL);
-    if (failure)
-        return failure;
-    failure = gl_cycle_list_roots(cycle, false);
-    if (!failure)
-        failure = gl_cycle_queue_roots(cycle, (struct gl_root_pass){.stopped = true});
-    uint64_t queued_ns = gl_now_ns();
-    cycle->pause.roots_ns = queued_ns - cycle->stop.stopped_ns;
-    if (!failure)
-        failure = gl_cycle_finish_marking(cycle, GL_ROOTS_ALL);
-    cycle->pause.rescan_ns = gl_now_ns() - queued_ns;
-    if (!failure)
-        gl_cycle_give_verdict(cycle);
-    gl_cycle_release(cycle);
-    return failure;
-}
-
-/* ---- The phases ---- */
-
-static const struct gl_barrier *barrier_of(enum gl_barrier_kind kind)
-{
-    if (kind == GL_BARRIER_MPROTECT)
-        return &gl_mprotect_barrier;
-    return kind == GL_BARRIER_UFFD ? &gl_uffd_barrier : NULL;
-}
-
 static void drop_barrier(struct gl_cycle *cycle)
 {
     if (cycle->barrier)
         cycle->barrier->leave(false);
     cycle->barrier = NULL;
-    cycle->marks_stick = false;
+    cycle->sticky_marks = false;
 }
 
+/* Takes the best kind that works. `passed_over` has a bit for each kind to skip. */
 static enum gl_barrier_kind begin_barrier(struct gl_cycle *cycle, unsigned passed_over)
 {
     for (;;) {
-        enum gl_barrier_kind kind =
-            cycle->self ? GL_BARRIER_NONE : gl_choose_barrier(cycle->options, passed_over);
-        if (barrier_of(kind) != cycle->barrier)
+        enum gl_barrier_kind kind = cycle->program_thread
+                                        ? GL_BARRIER_NONE
+                                        : gl_choose_barrier(cycle->options, passed_over);
+        if (gl_barrier_of(kind) != cycle->barrier)
             drop_barrier(cycle);
         /* Threads that fell asleep before the barrier existed have pinned no buffers. */
         bool hooked = gl_threads.hooks;
-        cycle->barrier = barrier_of(kind);
+        cycle->barrier = gl_barrier_of(kind);
         bool begun = !cycle->barrier || !cycle->barrier->begin(cycle->heap);
-        if (!hooked && gl_threads.hooks)
-            cycle->stop = (struct gl_stop){.wake_sleepers = true};
+        cycle->wake_sleepers |= !hooked && gl_threads.hooks;
         if (begun)
             return kind;
         passed_over |= 1U << kind;
     }
 }
 
-static const char *mark_with(struct gl_cycle *cycle, unsigned passed_over, bool complete)
+/* A minor cycle leaves the old blocks black. Blocks that were seen in use are roots. */
+static void whiten(struct gl_cycle *cycle)
+{
+    cycle->record.root_bytes = cycle->first_pass_bytes = 0;
+    cycle->first_pass_done = cycle->stalls_all = false;
+    if (!cycle->record.minor)
+        gl_heap_forget_doubts(cycle->heap);
+    gl_marking_reset(&cycle->marking, cycle->record.minor);
+    gl_evidence_each_resurrected(cycle->heap, gl_marker_word, cycle->marking.leader);
+    gl_roots_forget(&cycle->roots);
+}
+
+/* ---- 2. Start pause ---- */
+
+/* The pause also tells how much of each stack is in use. */
+const char *gl_cycle_start_pause(struct gl_cycle *cycle)
+{
+    const char *failure = gl_cycle_stop(cycle, GL_PAUSE_START);
+    if (failure)
+        return failure;
+    if (cycle->barrier)
+        cycle->barrier->stopped();
+    else /* nothing would tell where later blocks are stored, so they are not judged */
+        gl_cycle_give_verdict(cycle);
+    gl_cycle_release(cycle);
+    return NULL;
+}
+
+/* ---- 3. Mark ---- */
+
+/* Greys the roots and the marked blocks on dirty pages, arms those pages, and marks until nothing
+ * is grey. In the first round every page is dirty. CPU time counts, since a busy machine is no
+ * setback. */
+const char *gl_cycle_mark_round(struct gl_cycle *cycle, uint64_t *scan_ns)
+{
+    const char *failure = gl_cycle_grey_changes(cycle, false);
+    if (failure)
+        return failure;
+    uint64_t start_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if ((failure = gl_cycle_drain(cycle)))
+        return failure;
+    *scan_ns = gl_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    cycle->record.rounds++;
+    return gl_cycle_pace(cycle) ? NULL : gl_cycle_interrupted;
+}
+
+/* ---- 4. Pre-clean ---- */
+
+/* Repeats the round until the next would fit into a pause. If rounds stop getting shorter,
+ * allocation is stalled. Sets *at_floor if what remains is roots that every round has to read
+ * anyway. */
+static const char *preclean(struct gl_cycle *cycle, uint64_t *scan_ns, bool *at_floor)
+{
+    uint64_t short_ns = gl_cycle_pause_target_ns(cycle) / 4;
+    for (int rounds = 0, setbacks = 0; rounds < MOST_ROUNDS && setbacks < MOST_SETBACKS; rounds++) {
+        if (*scan_ns <= short_ns || cycle->barrier->lapsed())
+            break;
+        uint64_t previous_ns = *scan_ns;
+        size_t previous_roots = cycle->last_root_bytes, scanned = cycle->marking.scanned_bytes;
+        const char *failure = gl_cycle_mark_round(cycle, scan_ns);
+        if (failure)
+            return failure;
+        scanned = cycle->marking.scanned_bytes - scanned;
+        *at_floor = cycle->last_root_bytes > gl_max(previous_roots, scanned) / 8 * 7;
+        if (*at_floor)
+            break;
+        if (*scan_ns > previous_ns / 4 * 3) {
+            setbacks += cycle->stalls_all;
+            cycle->stalls_all = true;
+            gl_cycle_pace(cycle);
+        }
+    }
+    return NULL;
+}
+
+/* ---- 5. Mark termination, which the statistics call the final pause ---- */
+
+/* Blocks that are allocated from now on get the new epoch, and the sweep leaves them alone. */
+void gl_cycle_give_verdict(struct gl_cycle *cycle)
+{
+    gl_heap_advance_epoch(cycle->heap);
+    cycle->judged_bytes = gl_heap_used_bytes(cycle->heap);
+}
+
+static bool is_before(void *deadline_ns)
+{
+    return gl_now_ns() < *(uint64_t *)deadline_ns;
+}
+
+const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *done)
+{
+    const char *failure = gl_cycle_stop(cycle, GL_PAUSE_RETRY);
+    if (failure)
+        return failure;
+    failure = gl_cycle_grey_changes(cycle, true);
+    /* Stopping and listing the roots would cost the same again, so some scanning is always due. */
+    uint64_t greyed_ns = gl_now_ns(), target_ns = gl_cycle_pause_target_ns(cycle);
+    uint64_t deadline_ns = gl_max(cycle->stop.start_ns + target_ns, greyed_ns + target_ns / 2);
+    bool drained = !failure && gl_marking_drain(&cycle->marking, cycle->markers_stopped, is_before,
+                                                &deadline_ns);
+    if (!failure && (drained || last)) {
+        cycle->record.overrun = !drained;
+        cycle->pause.kind = GL_PAUSE_FINAL;
+        failure = gl_cycle_drain_stopped(cycle, GL_ROOTS_ALL);
+        *done = !failure;
+    }
+    cycle->pause.roots_ns = greyed_ns - cycle->stop.stopped_ns;
+    cycle->pause.rescan_ns = gl_now_ns() - greyed_ns;
+    if (*done && cycle->options->verify)
+        gl_cycle_verify_marks(cycle);
+    if (*done && cycle->barrier)
+        gl_cycle_give_verdict(cycle);
+    cycle->stalls_all = !*done;
+    gl_cycle_pace(cycle);
+    gl_cycle_release(cycle);
+    return failure;
+}
+
+/* ---- Steps 2 to 5 together ---- */
+
+static const char *mark_concurrently(struct gl_cycle *cycle)
+{
+    const struct gl_barrier *barrier = cycle->barrier;
+    uint64_t scan_ns = 0;
+    const char *failure = gl_cycle_start_pause(cycle);
+    if (!failure)
+        failure = gl_cycle_mark_round(cycle, &scan_ns);
+    cycle->first_pass_done = true;
+    bool done = false;
+    for (int attempts = 1, lapses = 0; !failure && !done; scan_ns = UINT64_MAX) {
+        bool at_floor = false;
+        failure = preclean(cycle, &scan_ns, &at_floor);
+        /* Where more rounds cannot shorten the pause, further attempts would only add pauses. */
+        if (at_floor && scan_ns > gl_cycle_pause_target_ns(cycle) / 2)
+            attempts = GL_MOST_TERMINATION_ATTEMPTS;
+        if (scan_ns > HOPELESS_TARGETS * gl_cycle_pause_target_ns(cycle) && !barrier->lapsed())
+            attempts += GL_MOST_TERMINATION_ATTEMPTS / 2;
+        /* A barrier lapses when the program does something that it cannot watch. Every page is then
+         * dirty, which is sound but makes for a long pause. So it is armed again, a few times. */
+        if (!failure && barrier->lapsed() && lapses++ < MOST_LAPSES && !barrier->begin(cycle->heap))
+            failure = gl_cycle_start_pause(cycle);
+        else if (!failure)
+            failure = gl_cycle_mark_termination(
+                cycle, attempts++ >= GL_MOST_TERMINATION_ATTEMPTS || barrier->lapsed(), &done);
+    }
+    /* Where the verdict need not be exact, the pause has left out the shared mappings. */
+    if (!failure && !cycle->roots.exact)
+        failure = gl_cycle_grey_roots(cycle, (struct gl_root_pass){.share = GL_ROOTS_UNINHERITED});
+    if (!failure)
+        failure = gl_cycle_drain(cycle);
+    cycle->record.dirtied_bytes = cycle->marking.marked_bytes - cycle->first_pass_bytes;
+    cycle->record.dirty_pages = cycle->marking.dirty_pages;
+    return failure;
+}
+
+static const char *mark_with_best_barrier(struct gl_cycle *cycle, unsigned passed_over, bool major)
 {
     struct gl_cycle_record *record = &cycle->record;
     record->barrier = begin_barrier(cycle, passed_over);
-    record->minor = cycle->marks_stick && !complete && !cycle->pacer.wants_major;
+    record->minor = cycle->sticky_marks && !major && !cycle->pacer.wants_major;
     bool optimistic = record->barrier == GL_BARRIER_OPTIMISTIC;
     record->markers = cycle->barrier || optimistic ? cycle->markers : cycle->markers_stopped;
-    record->root_bytes = cycle->first_pass_bytes = 0;
-    cycle->passed = cycle->holding = false;
-    if (cycle->heap->doubtful && !record->minor)
-        gl_zero_pages((struct gl_range){(uintptr_t)cycle->heap->doubtful,
-                                        (uintptr_t)cycle->heap->doubtful + GL_DOUBTFUL_BYTES});
-    gl_marking_reset(&cycle->marking, record->minor);
-    gl_evidence_each_resurrected(cycle->heap, gl_marker_word, cycle->marking.leader);
-    gl_roots_forget(&cycle->roots);
+    whiten(cycle);
     if (cycle->barrier)
-        return gl_mark_concurrently(cycle);
+        return mark_concurrently(cycle);
     if (optimistic)
         return gl_mark_optimistically(cycle);
-    return record->barrier == GL_BARRIER_SNAPSHOT ? gl_mark_in_clone(cycle) : mark_stopped(cycle);
+    return record->barrier == GL_BARRIER_SNAPSHOT ? gl_mark_in_clone(cycle)
+                                                  : gl_mark_stopped(cycle);
 }
 
+static const char *mark(struct gl_cycle *cycle)
+{
+    const char *failure =
+        mark_with_best_barrier(cycle, 0, cycle->record.trigger >= GL_TRIGGER_PERIOD);
+    /* The next best is then a clone, which can make all of its memory readable. */
+    if (failure == gl_unreadable_memory && cycle->barrier)
+        return mark_with_best_barrier(cycle, 1U << GL_BARRIER_MPROTECT | 1U << GL_BARRIER_UFFD,
+                                      true);
+    if (failure == gl_no_clone)
+        return mark_with_best_barrier(cycle, 1U << GL_BARRIER_SNAPSHOT, true);
+    return failure;
+}
+
+/* ---- 6. Confirm. Marking more after the verdict is always safe. ---- */
+
+/* A word that the kernel holds and marking missed. An exact verdict is abandoned for it. */
 static bool is_doomed(void *context, uintptr_t word)
 {
     const struct gl_cycle *cycle = context;
     bool doomed = gl_sweep_dooms(cycle->heap, word);
-    if (doomed && !cycle->roots.exact) /* saving it is nearly as good as abandoning the cycle */
+    if (doomed && !cycle->roots.exact)
         gl_marker_word(cycle->marking.leader, 0, word);
     return doomed;
 }
 
-static const char *mark(struct gl_cycle *cycle, bool complete)
+static const char *confirm(struct gl_cycle *cycle)
 {
-    const char *failure = gl_cycle_prepare(cycle, gl_needs_exact_verdicts(cycle->options));
-    if (failure)
-        return failure;
-    failure = mark_with(cycle, 0, complete);
-    unsigned trackers = 1U << GL_BARRIER_MPROTECT | 1U << GL_BARRIER_UFFD;
-    /* A clone can make all of its memory readable. */
-    if (failure == unreadable && cycle->barrier)
-        failure = mark_with(cycle, trackers, true);
-    else if (failure == gl_no_clone)
-        failure = mark_with(cycle, 1U << GL_BARRIER_SNAPSHOT, true);
-    if (failure)
-        return failure;
-    gl_look_again(cycle);
-    failure = cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(is_doomed, cycle);
-    if (!failure && !gl_marking_drain(&cycle->marking, cycle->markers, gl_cycle_pace, cycle))
-        return gl_cycle_interrupted;
-    return failure;
+    gl_cycle_find_torn_pointers(cycle);
+    const char *failure =
+        cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(is_doomed, cycle);
+    return failure ? failure : gl_cycle_drain(cycle);
 }
 
-static void park(struct gl_cycle *cycle)
+/* ---- 7. Sweep ---- */
+
+/* The heap stays armed for a minor cycle to come, whose remembered set is the dirty pages. And
+ * under uffd it does until the eviction, to tell that a page has not changed since it was stored.
+ */
+static void disarm(struct gl_cycle *cycle)
 {
-    struct gl_parking *parking = &cycle->parking;
-    gl_lanes_learn_code(&cycle->roots.mappings, cycle->roots.own_data);
-    gl_lanes_review(cycle->heap);
-    if (gl_parking_has_work(parking))
-        gl_cycle_move_pages(cycle, gl_parking_settle);
-    gl_parking_end(parking);
-    cycle->record.reclaimed_bytes += parking->evicted_bytes;
-    cycle->record.reclaimed_blocks += parking->evicted_blocks;
-    cycle->record.evicted_bytes = cycle->heap->parked_bytes;
-    cycle->record.parked_bytes = cycle->record.evicted_bytes + parking->resident_bytes;
+    /* After verdicts without a sweep, the epoch may have come round to unswept blocks. */
+    cycle->sticky_marks = cycle->options->generational && cycle->barrier &&
+                          !cycle->record.abandoned && !cycle->abandoned_in_a_row;
+    /* Asynchronous requests write through pins, which the barrier does not see. */
+    cycle->parking.watched = cycle->barrier == &gl_uffd_barrier &&
+                             gl_mode_parks(cycle->options->mode) && !gl_asynchronous_io;
+    if (cycle->barrier)
+        cycle->barrier->end(cycle->sticky_marks || cycle->parking.watched);
 }
 
-static void sweep(struct gl_cycle *cycle, struct gl_pacer_feedback *sample)
+static void sweep(struct gl_cycle *cycle)
 {
     struct gl_cycle_record *record = &cycle->record;
-    bool parks = gl_mode_parks(cycle->options->mode);
+    const struct gl_mode_policy *policy = gl_mode_policy(cycle->options->mode);
     struct gl_sweep sweep = {.heap = cycle->heap,
                              .mode = cycle->options->mode,
                              .halted = &cycle->halted,
                              .observer = cycle->observer,
-                             .parking = parks ? &cycle->parking : NULL};
+                             .parking =
+                                 gl_mode_parks(cycle->options->mode) ? &cycle->parking : NULL};
     gl_heap_set_phase(cycle->heap, GL_HEAP_SWEEPING);
     if (!record->minor)
         gl_chunks_renew_blacklist(&cycle->heap->chunks);
@@ -307,92 +327,86 @@ static void sweep(struct gl_cycle *cycle, struct gl_pacer_feedback *sample)
     record->unreachable_blocks = sweep.unreachable_blocks;
     record->reclaimed_bytes = sweep.reclaimed_bytes;
     record->reclaimed_blocks = sweep.reclaimed_blocks;
-    if (parks)
-        park(cycle);
-
-    sample->minor = record->minor;
-    sample->root_bytes = record->root_bytes;
-    sample->floating_bytes = gl_min(sample->grown_bytes, record->dirtied_bytes);
-    sample->evicted_bytes = cycle->parking.evicted_bytes;
-    sample->store_bytes = cycle->parking.store.bytes;
-    sample->parked_bytes = cycle->parking.resident_bytes;
-    sample->kept_bytes =
-        gl_excess(sweep.marked_bytes + sweep.unreachable_bytes, record->reclaimed_bytes);
-    /* Neither what the caches hold nor blocks replaced since the verdict may look like growth.
-     * What was freed since, and not replaced, earns no headroom. */
-    size_t survived = gl_excess(cycle->judged_bytes, record->reclaimed_bytes);
-    sample->kept_bytes =
-        gl_min(gl_max(sample->kept_bytes, survived), gl_heap_used_bytes(cycle->heap));
-    gl_pacer_learn(&cycle->pacer, sample);
+    if (policy->after_sweep)
+        policy->after_sweep(cycle);
 }
 
-static void begin_pacing(struct gl_cycle *cycle)
-{
-    struct gl_pacer *pacer = &cycle->pacer;
-    size_t start_bytes = cycle->record.heap_start_bytes;
-    gl_throttle_report_fall(pacer);
-    gl_throttle_watch(gl_pacer_slope(pacer, start_bytes, cycle->record.start_ns));
-    gl_throttle_begin_cycle(gl_pacer_allowance(pacer, start_bytes, 0, false), pacer->over_limit);
-}
+/* ---- 8. Finish ---- */
 
-const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger, bool complete)
+static void finish(struct gl_cycle *cycle, uint64_t cpu_before_ns)
 {
     struct gl_cycle_record *record = &cycle->record;
-    uint64_t cpu_ns = cycle->self ? 0 : gl_services_cpu_ns();
+    gl_cycle_teach_pacer(cycle);
+    if (cycle->parking.watched)
+        cycle->barrier->end(cycle->sticky_marks);
+    gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
+    cycle->abandoned_in_a_row = record->abandoned ? cycle->abandoned_in_a_row + 1 : 0;
+    record->heap_end_bytes = gl_heap_used_bytes(cycle->heap);
+    record->end_ns = gl_now_ns();
+    record->cpu_ns += cycle->program_thread ? record->end_ns - record->start_ns
+                                            : gl_services_cpu_ns() - cpu_before_ns;
+    gl_cycle_end_pacing(cycle);
+    /* Giving way is no failure. */
+    if (!record->abandoned || !(cycle->interrupted || record->abandoned == gl_cycle_interrupted))
+        gl_stats_cycle(record);
+}
+
+/* ---- The whole ---- */
+
+const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger)
+{
+    struct gl_cycle_record *record = &cycle->record;
+    uint64_t cpu_before_ns = cycle->program_thread ? 0 : gl_services_cpu_ns();
     uint64_t last_start_ns = record->start_ns;
     *record = (struct gl_cycle_record){.trigger = trigger,
                                        .barrier = GL_BARRIER_NONE,
                                        .start_ns = gl_now_ns(),
                                        .heap_start_bytes = gl_heap_used_bytes(cycle->heap)};
-    begin_pacing(cycle);
+    gl_cycle_begin_pacing(cycle, last_start_ns);
     gl_heap_set_phase(cycle->heap, GL_HEAP_MARKING);
-    record->abandoned = mark(cycle, complete);
-    record->heap_peak_bytes = gl_heap_used_bytes(cycle->heap);
-    cycle->slack_percent = gl_heap_slack_percent(cycle->heap);
-    record->marked_ns = record->abandoned ? 0 : gl_now_ns();
-    struct gl_pacer_feedback sample = {
-        .grown_bytes = gl_excess(record->heap_peak_bytes, record->heap_start_bytes),
-        .marking_ns = gl_now_ns() - record->start_ns,
-        .waited_ns = gl_throttle.waited_ns,
-        .interval_ns = record->start_ns - last_start_ns};
 
-    cycle->holding = false;
-    cycle->passed = true;
-    gl_cycle_pace(cycle);
-    /* After verdicts without a sweep, the epoch may have come round to unswept blocks. */
-    cycle->marks_stick =
-        cycle->options->generational && cycle->barrier && !record->abandoned && !cycle->failures;
-    /* Asynchronous requests write through pins, which the barrier does not see. */
-    bool watched = cycle->parking.watched = cycle->barrier == &gl_uffd_barrier &&
-                                            gl_mode_parks(cycle->options->mode) &&
-                                            !gl_asynchronous_io;
-    if (cycle->barrier)
-        cycle->barrier->end(cycle->marks_stick || watched);
-    if (record->abandoned)
-        gl_pacer_back_off(&cycle->pacer, record->heap_peak_bytes);
-    else
-        sweep(cycle, &sample);
-    if (watched)
-        cycle->barrier->end(cycle->marks_stick);
-    gl_heap_set_phase(cycle->heap, GL_HEAP_IDLE);
+    const char *failure = gl_cycle_prepare(cycle, gl_needs_exact_verdicts(cycle->options));
+    if (!failure)
+        failure = mark(cycle);
+    if (!failure)
+        failure = confirm(cycle);
+    record->abandoned = failure;
+    record->marked_ns = failure ? 0 : gl_now_ns();
+    gl_cycle_pace_after_marking(cycle);
+    disarm(cycle);
+    if (!failure)
+        sweep(cycle);
+    finish(cycle, cpu_before_ns);
+    return failure;
+}
 
-    cycle->failures = record->abandoned ? cycle->failures + 1 : 0;
-    record->heap_end_bytes = gl_heap_used_bytes(cycle->heap);
-    record->end_ns = gl_now_ns();
-    record->cpu_ns +=
-        cycle->self ? record->end_ns - record->start_ns : gl_services_cpu_ns() - cpu_ns;
-    if (trigger < GL_TRIGGER_PERIOD)
-        gl_pacer_weigh(&cycle->pacer, record->heap_start_bytes, record->reclaimed_bytes,
-                       record->cpu_ns, record->end_ns);
-    record->goal_bytes = cycle->pacer.goal;
-    /* Giving way is no failure. */
-    if (!record->abandoned || !(cycle->interrupted || record->abandoned == gl_cycle_interrupted))
-        gl_stats_cycle(record);
-    return record->abandoned;
+/* ---- Between cycles ---- */
+
+void gl_cycle_init(struct gl_cycle *cycle, struct gl_range own_data, const char *store)
+{
+    cycle->roots = (struct gl_roots){.heap = cycle->heap, .own_data = own_data};
+    gl_parking_init(&cycle->parking, cycle->heap, cycle->options, store);
+    cycle->parking.pauser = gl_cycle_pauser(cycle);
+    if (cycle->options->verify)
+        gl_heap_keep_doubts(cycle->heap);
 }
 
 void gl_cycle_leave(struct gl_cycle *cycle)
 {
     drop_barrier(cycle);
     gl_marking_end_helpers(&cycle->marking);
+}
+
+void gl_cycle_after_fork(struct gl_cycle *cycle)
+{
+    gl_clone_after_fork();
+    gl_audit_after_fork();
+    gl_parking_after_fork(&cycle->parking);
+    gl_heap_after_fork(cycle->heap);
+    cycle->marking = (struct gl_marking){0};
+    cycle->roots = (struct gl_roots){.heap = cycle->heap, .own_data = cycle->roots.own_data};
+    cycle->barrier = NULL;
+    cycle->program_thread = NULL;
+    cycle->sticky_marks = false;
+    cycle->interrupted = false;
 }

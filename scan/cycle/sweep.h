@@ -2,8 +2,19 @@
 #ifndef GL_SWEEP_H
 #define GL_SWEEP_H
 
-#include "scan/cycle/inspect.h"
 #include "scan/park/parking.h"
+
+/* What a sweep does with an unreachable block. Only of a kept one does each cycle tell again. */
+enum gl_fate { GL_FATE_KEPT, GL_FATE_RECLAIMED, GL_FATE_PARKED };
+
+/* Told by the sweeper, on its thread, about blocks that the program had not freed. */
+struct gl_sweep_observer {
+    /* One unreachable block that has a sample. */
+    void (*sampled)(struct gl_slot slot, struct gl_sample sample, enum gl_fate fate);
+    /* `count` unreachable blocks of one span that have none. */
+    void (*unsampled)(unsigned class, size_t slot_size, size_t count, enum gl_fate fate);
+    void (*finished)(void);
+};
 
 struct gl_sweep {
     struct gl_heap *heap;
@@ -12,25 +23,12 @@ struct gl_sweep {
     const struct gl_sweep_observer *observer; /* may be NULL */
     struct gl_parking *parking; /* is shown every span; NULL if none is ever withdrawn */
 
+    bool audits; /* gl_sweep sets this, and adds to the rest */
     size_t marked_bytes, born_bytes;
     size_t unreachable_bytes, unreachable_blocks, reclaimed_bytes, reclaimed_blocks;
 };
 
 /* Takes or condemns the unmarked blocks of earlier epochs, and makes those that stay old. */
 void gl_sweep(struct gl_sweep *sweep);
-
-/* What the sweep would find unreachable, and is not condemned yet. */
-struct gl_forecast {
-    size_t blocks;
-    size_t once_reached_bytes; /* of those that lived through an earlier verdict */
-};
-
-/* Nothing writes to a leak. So where one of a span's unreachable blocks has changed since the last
- * call, the span is spared, and all of them are given to `save` instead of being counted. */
-struct gl_forecast gl_sweep_forecast(const struct gl_heap *heap, gl_word_visitor *save,
-                                     void *context);
-
-/* Whether the sweep would find unreachable what `address` keeps. */
-bool gl_sweep_dooms(const struct gl_heap *heap, uintptr_t address);
 
 #endif

@@ -3,7 +3,9 @@
  * A generic swap moves a pointer a byte at a time, and a thread may be stopped halfway. Once it has
  * run on, the pointer is whole again: near where its registers pointed, or in a root. Marking more
  * after the verdict is always safe. The program may be moving it again, so this is no guarantee. */
-#include "scan/cycle/cycle.h"
+#include "scan/cycle/greying.h"
+#include "scan/cycle/pacing.h"
+#include "scan/cycle/steps.h"
 
 #define WINDOW (256 * GL_KIB)
 #define MANY_ROOTS (4 * GL_MIB)
@@ -22,11 +24,11 @@ static void queue_surroundings(struct gl_cycle *cycle, const struct gl_thread *t
     }
 }
 
-void gl_look_again(struct gl_cycle *cycle)
+void gl_cycle_find_torn_pointers(struct gl_cycle *cycle)
 {
-    if (cycle->self || !gl_world_await_resumption(PATIENCE))
+    if (cycle->program_thread || !gl_world_await_resumption(PATIENCE))
         return;
-    cycle->passed = true;
+    cycle->first_pass_done = true;
     for (int looks = 0; looks < LOOKS && (!looks || cycle->last_root_bytes <= MANY_ROOTS);
          looks++) {
         GL_FOR_THREADS(thread)
@@ -34,7 +36,7 @@ void gl_look_again(struct gl_cycle *cycle)
             if (thread->tid > 0 && gl_world_suspended_last(thread))
                 queue_surroundings(cycle, thread);
         }
-        gl_cycle_queue_roots(
+        gl_cycle_grey_roots(
             cycle, (struct gl_root_pass){.share = GL_ROOTS_INHERITED, .barrier = cycle->barrier});
         gl_marking_drain(&cycle->marking, 1, gl_cycle_pace, cycle);
     }

@@ -1,6 +1,6 @@
 /* verify.c - a second marking with the world stopped, as plain as can be, that checks the first. */
-#include "scan/cycle/cycle.h"
-
+#include "scan/cycle/steps.h"
+#include "scan/heap/doubts.h"
 #include "scan/mark/careful.h"
 #include "scan/os/guard.h"
 #include "scan/os/log.h"
@@ -94,7 +94,7 @@ static void restore_marks(struct gl_heap *heap)
     }
 }
 
-void gl_verify_marks(struct gl_cycle *cycle)
+void gl_cycle_verify_marks(struct gl_cycle *cycle)
 {
     struct verification verification = {.heap = cycle->heap};
     struct gl_root_pass pass = {.range = check_root_range,

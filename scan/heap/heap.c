@@ -1,5 +1,6 @@
 #include "scan/heap/heap.h"
 
+#include "scan/heap/doubts.h"
 #include "scan/heap/parked.h"
 #include "scan/heap/shard.h"
 #include "scan/os/own.h"
@@ -111,19 +112,6 @@ void gl_descriptor_free(const struct gl_heap *heap, struct gl_span *span)
     gl_own_free(span->samples, slots * sizeof *span->samples);
     gl_own_free(span->checksums, slots * sizeof *span->checksums);
     gl_own_free(span, descriptor_bytes(heap, span->class));
-}
-
-void gl_heap_doubt(const struct gl_heap *heap, uintptr_t address)
-{
-    size_t chunk = (address - heap->chunks.space.base) / GL_CHUNK;
-    if (chunk / 8 < GL_DOUBTFUL_BYTES)
-        heap->doubtful[chunk / 8] |= (uint8_t)(1U << chunk % 8);
-}
-
-bool gl_heap_is_doubtful(const struct gl_heap *heap, uintptr_t address)
-{
-    size_t chunk = (address - heap->chunks.space.base) / GL_CHUNK;
-    return chunk / 8 >= GL_DOUBTFUL_BYTES || heap->doubtful[chunk / 8] >> chunk % 8 & 1;
 }
 
 static bool may_be_pointed_to(const struct gl_heap *heap, struct gl_span *span)
@@ -534,6 +522,12 @@ void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase)
             gl_descriptor_free(heap, span);
         }
     }
+}
+
+void gl_heap_after_fork(struct gl_heap *heap)
+{
+    gl_heap_set_phase(heap, GL_HEAP_IDLE);
+    gl_huge_stop_is_over(&heap->chunks.huge);
 }
 
 void gl_heap_advance_epoch(struct gl_heap *heap)

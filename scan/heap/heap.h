@@ -2,8 +2,8 @@
  *
  * Ownership  A span belongs to a shard. Threads spread over the shards and move slots between
  *            spans and their caches (cache.h) in batches; any thread may free into any span.
- * Locking    `parked_lock`, then shard locks, then the chunks' lock, then own memory's. All are
- * held across fork. Signals    Lookups take no lock and are async-signal-safe. Nothing else is. */
+ * Locking    `parked_lock`, then shard locks, then the chunks' lock. All are held across fork.
+ * Signals    Lookups take no lock and are async-signal-safe. Nothing else is. */
 #ifndef GL_HEAP_H
 #define GL_HEAP_H
 
@@ -28,7 +28,7 @@ struct gl_heap {
     bool honours_free;           /* false: no freed block goes to a cache */
     size_t clear_limit;          /* malloc erases old contents from slots up to this size */
     bool keeps_samples;          /* nearly every block gets one, so their tables stay */
-    _Atomic uint8_t *doubtful;   /* see gl_heap_doubt; NULL unless verifying */
+    _Atomic uint8_t *doubtful;   /* a bit for each chunk (doubts.h); NULL unless verifying */
     /* Lets a barrier forget pages that are in no span any more, and are about to be replaced. */
     void (*_Atomic before_remapping)(struct gl_range pages);
     struct gl_chunks chunks;
@@ -104,6 +104,9 @@ size_t gl_heap_trim(struct gl_heap *heap);
 /* Leaving a cycle recycles the descriptors that were retired during it. */
 void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase);
 
+/* In a forked child, once the locks are free: no cycle is under way there. */
+void gl_heap_after_fork(struct gl_heap *heap);
+
 /* With the world stopped, at the verdict: blocks born from now on are exempt from its sweep. */
 void gl_heap_advance_epoch(struct gl_heap *heap);
 
@@ -116,12 +119,6 @@ void gl_heap_drop_sample(struct gl_heap *heap, struct gl_span *span);
 
 /* Sets a span flag on all spans in `range`. Async-signal-safe for the caller's own blocks. */
 void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag);
-
-/* For verification: a stale word may point into this chunk without having marked what lies there
- * now. `doubtful` has a bit for each chunk, as far as it reaches; the rest are doubtful. */
-#define GL_DOUBTFUL_BYTES (GL_AREA_MAX / GL_CHUNK / 8)
-void gl_heap_doubt(const struct gl_heap *heap, uintptr_t address);
-bool gl_heap_is_doubtful(const struct gl_heap *heap, uintptr_t address);
 
 void gl_heap_lock_all(struct gl_heap *heap);
 void gl_heap_unlock_all(struct gl_heap *heap);

@@ -29,6 +29,16 @@ void gl_huge_expect_stop(struct gl_huge *huge)
         gl_sleep_ns(NAP_NS);
 }
 
+void gl_huge_stop_is_over(struct gl_huge *huge)
+{
+    huge->stop_is_near = false;
+}
+
+void gl_huge_forbid(struct gl_huge *huge)
+{
+    huge->forbidden = true;
+}
+
 /* The advice is withdrawn again so that the mapping stays one piece. */
 void gl_huge_place(struct gl_huge *huge, uintptr_t start)
 {

@@ -12,15 +12,19 @@
 struct gl_huge {
     _Atomic bool stop_is_near;
     _Atomic unsigned placing; /* threads; none at a fork, since each holds its shard's lock */
-    _Atomic bool forbidden;   /* a seccomp filter may not know the calls */
+    _Atomic bool forbidden;
     _Atomic unsigned rest, last_rest; /* in chances to pass up; a lost update does no harm */
 };
 
 /* To be asked once for each chance. */
 bool gl_huge_is_welcome(struct gl_huge *huge);
 
-/* Lets no placing begin until `stop_is_near` is cleared, and waits a while for those under way. */
+/* Between these, no placing begins. The first waits a while for those under way. */
 void gl_huge_expect_stop(struct gl_huge *huge);
+void gl_huge_stop_is_over(struct gl_huge *huge);
+
+/* For good, since a seccomp filter may not know the calls. */
+void gl_huge_forbid(struct gl_huge *huge);
 
 /* For untouched memory of the heap. */
 void gl_huge_place(struct gl_huge *huge, uintptr_t start);

@@ -1,5 +1,6 @@
 #include "scan/mark/marker.h"
 
+#include "scan/heap/doubts.h"
 #include "scan/mark/careful.h"
 #include "scan/mark/marking.h"
 #include "scan/mark/words_avx2.h"

@@ -14,11 +14,11 @@ struct gl_packet {
     struct gl_range work[GL_MARKER_STACK / 2];
 };
 
-static void ring_bell(struct gl_marking *marking)
+static void wake_markers(struct gl_marking *marking)
 {
-    marking->bell++;
+    marking->wakeups++;
     if (marking->helper_count)
-        gl_futex_wake_all(&marking->bell);
+        gl_futex_wake_all(&marking->wakeups);
 }
 
 /* Under the lock. */
@@ -56,7 +56,7 @@ void gl_marking_share(struct gl_marking *marking, struct gl_marker *marker)
     marker->count -= count;
     memmove(marker->stack, marker->stack + count, marker->count * sizeof *marker->stack);
     if (marking->welcome)
-        ring_bell(marking);
+        wake_markers(marking);
 }
 
 /* Under the lock, for a marker without work. */
@@ -92,13 +92,13 @@ static void help(void *argument)
 {
     struct gl_marker *marker = argument;
     struct gl_marking *marking = marker->marking;
-    for (uint32_t bell; bell = marking->bell, !marking->dismissed;) {
+    for (uint32_t wakeups; wakeups = marking->wakeups, !marking->ending;) {
         gl_lock(&marking->lock, GL_RANK_MARKING);
-        bool employed = marking->busy < marking->welcome && take_packet(marking, marker);
-        marking->busy += employed;
+        bool working = marking->busy < marking->welcome && take_packet(marking, marker);
+        marking->busy += working;
         gl_unlock(&marking->lock);
-        if (!employed) {
-            gl_spin_then_wait(&marking->bell, bell, GL_FOREVER);
+        if (!working) {
+            gl_spin_then_wait(&marking->wakeups, wakeups, GL_FOREVER);
             continue;
         }
         gl_guard_open();
@@ -107,7 +107,7 @@ static void help(void *argument)
         for (gl_marker_settle(marker); marker->count;)
             gl_marking_share(marking, marker);
         marking->busy--;
-        ring_bell(marking);
+        wake_markers(marking);
         gl_guard_close();
     }
 }
@@ -117,8 +117,8 @@ static void recall_helpers(struct gl_marking *marking)
     gl_lock(&marking->lock, GL_RANK_MARKING);
     marking->welcome = 0;
     gl_unlock(&marking->lock);
-    for (uint32_t bell; bell = marking->bell, marking->busy;)
-        gl_spin_then_wait(&marking->bell, bell, GL_FOREVER);
+    for (uint32_t wakeups; wakeups = marking->wakeups, marking->busy;)
+        gl_spin_then_wait(&marking->wakeups, wakeups, GL_FOREVER);
 }
 
 bool gl_marking_drain(struct gl_marking *marking, unsigned markers, bool (*go_on)(void *),
@@ -128,10 +128,10 @@ bool gl_marking_drain(struct gl_marking *marking, unsigned markers, bool (*go_on
     for (unsigned steps = 0; !done; steps++) {
         if (steps == STEPS_ALONE && markers > 1 && marking->helper_count) {
             marking->welcome = (unsigned)gl_min(markers - 1, marking->helper_count);
-            ring_bell(marking);
+            wake_markers(marking);
         }
         if (!step(marking, marking->leader, true)) {
-            uint32_t bell = marking->bell;
+            uint32_t wakeups = marking->wakeups;
             gl_lock(&marking->lock, GL_RANK_MARKING);
             /* A helper shares what it has left before it stops being busy. */
             bool alone = !marking->busy, found = take_packet(marking, marking->leader);
@@ -139,7 +139,7 @@ bool gl_marking_drain(struct gl_marking *marking, unsigned markers, bool (*go_on
             done = alone && !found;
             marking->leader_idle = !alone && !found;
             if (marking->leader_idle)
-                gl_spin_then_wait(&marking->bell, bell, 100 * GL_US);
+                gl_spin_then_wait(&marking->wakeups, wakeups, 100 * GL_US);
         }
         if (!done && !go_on(context))
             break;
@@ -172,7 +172,7 @@ bool gl_marking_init(struct gl_marking *marking, struct gl_heap *heap)
 
 void gl_marking_start_helpers(struct gl_marking *marking, unsigned markers)
 {
-    marking->dismissed = false;
+    marking->ending = false;
     for (unsigned i = marking->helper_count; i + 1 < markers; marking->helper_count = ++i) {
         if (!marking->helpers[i].marker)
             marking->helpers[i].marker = create_marker(marking, i + 1);
@@ -187,10 +187,16 @@ void gl_marking_start_helpers(struct gl_marking *marking, unsigned markers)
 
 void gl_marking_end_helpers(struct gl_marking *marking)
 {
-    marking->dismissed = true;
-    ring_bell(marking);
+    marking->ending = true;
+    wake_markers(marking);
     while (marking->helper_count)
         gl_service_join(marking->helpers[--marking->helper_count].service);
+}
+
+void gl_marking_forget_helpers(struct gl_marking *marking)
+{
+    marking->helper_count = 0;
+    marking->lock = (struct gl_lock){0};
 }
 
 static void whiten_young(const struct gl_heap *heap, struct gl_span *span, size_t bytes)

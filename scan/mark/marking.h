@@ -20,8 +20,8 @@ struct gl_marking {
     struct gl_packet *spare;
     size_t spare_count;
     _Atomic unsigned busy, welcome; /* helpers at work, and how many may be */
-    _Atomic bool leader_idle, dismissed;
-    _Atomic uint32_t bell;
+    _Atomic bool leader_idle, ending;
+    _Atomic uint32_t wakeups;
     _Atomic size_t marked_bytes, scanned_bytes, dirty_pages;
 
     unsigned helper_count;
@@ -37,6 +37,9 @@ bool gl_marking_init(struct gl_marking *marking, struct gl_heap *heap);
 /* From a service thread: starts helpers until there are `markers` in all, as far as it can. */
 void gl_marking_start_helpers(struct gl_marking *marking, unsigned markers);
 void gl_marking_end_helpers(struct gl_marking *marking);
+
+/* In a clone of the process, which has none. */
+void gl_marking_forget_helpers(struct gl_marking *marking);
 
 /* Drops all work and counts, and whitens the heap; with `keep_old`, only its young blocks. */
 void gl_marking_reset(struct gl_marking *marking, bool keep_old);

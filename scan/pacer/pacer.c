@@ -77,32 +77,32 @@ void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit)
     plan(pacer);
 }
 
-static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer_feedback *sample)
+static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback)
 {
     size_t in_spell =
-        percent_of(sample->evicted_bytes, 100 * LEAK_SPELL_NS / (sample->interval_ns + 1));
-    size_t most = pacer->min_heap + gl_min(sample->store_bytes / STORE_PART, MOST_FOR_STORE);
+        percent_of(feedback->evicted_bytes, 100 * LEAK_SPELL_NS / (feedback->interval_ns + 1));
+    size_t most = pacer->min_heap + gl_min(feedback->store_bytes / STORE_PART, MOST_FOR_STORE);
     return gl_min(in_spell, most);
 }
 
-void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *sample)
+void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback)
 {
-    pacer->kept = sample->kept_bytes;
-    pacer->roots = sample->root_bytes;
-    pacer->leak_allowance = leak_allowance(pacer, sample);
-    pacer->parked = gl_min(sample->parked_bytes, sample->kept_bytes);
-    size_t live = gl_excess(sample->kept_bytes, sample->floating_bytes + pacer->parked);
-    if (sample->minor) {
+    pacer->kept = feedback->kept_bytes;
+    pacer->roots = feedback->root_bytes;
+    pacer->leak_allowance = leak_allowance(pacer, feedback);
+    pacer->parked = gl_min(feedback->parked_bytes, feedback->kept_bytes);
+    size_t live = gl_excess(feedback->kept_bytes, feedback->floating_bytes + pacer->parked);
+    if (feedback->minor) {
         /* What a minor cycle promotes is not known to live, and earns no headroom. */
         live = gl_min(live, pacer->live);
     } else {
-        pacer->major_kept = sample->kept_bytes;
+        pacer->major_kept = feedback->kept_bytes;
     }
     pacer->live = live;
 
-    uint64_t running_ns = gl_max(gl_excess(sample->marking_ns, sample->waited_ns), 1);
+    uint64_t running_ns = gl_max(gl_excess(feedback->marking_ns, feedback->stalled_ns), 1);
     size_t unhindered =
-        percent_of(sample->grown_bytes, gl_min(120 * sample->marking_ns / running_ns, 1000));
+        percent_of(feedback->grown_bytes, gl_min(120 * feedback->marking_ns / running_ns, 1000));
     pacer->runway = gl_max(unhindered, (pacer->runway + unhindered) / 2);
     plan(pacer);
 }

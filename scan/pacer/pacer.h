@@ -40,12 +40,12 @@ struct gl_pacer_feedback {
     size_t root_bytes;
     size_t grown_bytes; /* during marking */
     size_t evicted_bytes, store_bytes;
-    uint64_t marking_ns, waited_ns;
+    uint64_t marking_ns, stalled_ns;
     uint64_t interval_ns; /* since the last cycle began */
 };
 
 void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit);
-void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *sample);
+void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback);
 void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit);
 
 /* For a heap that has `used_bytes` now. */

@@ -1,44 +1,68 @@
 /* throttle.h - where allocating threads meet the pacer.
  *
- * Between cycles, a heap beyond the threshold starts one. During a cycle it makes allocating
- * threads wait, a slice at a time, which leaves their cores to the markers.
+ * Between cycles, a heap beyond the threshold starts one. During a cycle it puts allocating threads
+ * into an allocation stall: they sleep, a slice at a time, which leaves their cores to the markers.
  *
- * A thread that finds the heap fallen lowers the threshold itself, since the program could refill
- * the heap before the collector's thread gets a core. If that races with the collector's setting
- * it, a cycle or a wait comes too early, once. */
+ * The heap "falls" when the program frees most of it. A thread that finds that lowers the threshold
+ * itself, since the program could refill the heap before the collector's thread gets a core. If
+ * that races with the collector's setting it, a cycle or a stall comes too early, once. */
 #ifndef GL_THROTTLE_H
 #define GL_THROTTLE_H
 
 #include "scan/heap/heap.h"
 #include "scan/pacer/pacer.h"
 
-extern struct gl_throttle {
+/* ---- For allocating threads ---- */
+
+/* Only throttle.c writes these. */
+extern struct gl_throttle_bounds {
     _Atomic size_t threshold;
     _Atomic size_t trough; /* the least size seen, starting from the slope's floor */
-    _Atomic size_t floor, threshold_at_floor, threshold_at_zero;
-    _Atomic size_t ceiling; /* beyond it, threads wait longer, and even for the cycle to start */
-    _Atomic bool cycling;
-    _Atomic bool lenient; /* threads wait for at most half of the time */
-    _Atomic uint32_t changes, waiters;
-    _Atomic uint64_t since_ns, waited_ns; /* of this cycle; waits that overlap count once */
-    _Atomic uint64_t waited_until_ns;
-} gl_throttle;
+} gl_throttle_bounds;
 
+GL_INLINE size_t gl_throttle_threshold(void)
+{
+    return gl_throttle_bounds.threshold;
+}
+
+GL_INLINE size_t gl_throttle_trough(void)
+{
+    return gl_throttle_bounds.trough;
+}
+
+/* For a heap below the trough. */
+void gl_throttle_fall_to(size_t used_bytes);
+
+/* For a program thread that has just taken `bytes` from the heap, and does not defer stops. */
+void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns);
+
+/* ---- For the collector ---- */
+
+/* Beyond the `ceiling`, threads stall for longer, and even for a cycle to start. When `lenient`,
+ * they stall for at most half of the time. */
 void gl_throttle_begin_cycle(size_t threshold, bool lenient);
 void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceiling);
 void gl_throttle_end_cycle(size_t threshold, size_t ceiling);
+
+/* While the collector has no thread: passing `threshold` starts one. */
+void gl_throttle_idle(size_t threshold);
 void gl_throttle_switch_off(void);
 
 /* Forgets any fall, and looks out for the next. */
 void gl_throttle_watch(struct gl_slope slope);
-
-/* For a program thread that finds the heap below the trough. */
-void gl_throttle_fall_to(size_t used_bytes);
+bool gl_throttle_is_watching(void);
 
 /* Tells the pacer of a fall, if there was one. */
 void gl_throttle_report_fall(struct gl_pacer *pacer);
 
-/* For a program thread that has just taken `bytes` from the heap, and does not defer stops. */
-void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns);
+bool gl_throttle_in_cycle(void);
+size_t gl_throttle_ceiling(void);
+unsigned gl_throttle_stalled_threads(void);
+
+/* In this cycle. Stalls that overlap count once. */
+uint64_t gl_throttle_stalled_ns(void);
+
+/* In a forked child, which has none of the stalled threads. */
+void gl_throttle_after_fork(void);
 
 #endif

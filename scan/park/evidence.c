@@ -9,7 +9,34 @@
 /* A span is spared for this many seconds, and four times as long at each further strike. */
 enum { FIRST_REPRIEVE = 30, MOST_STRIKES = 6, MOST_MESSAGES = 5 };
 
-struct gl_evidence gl_evidence;
+static struct {
+    _Atomic uint64_t count;
+    _Atomic size_t bytes;
+    _Atomic bool any; /* ever, in this heap */
+    bool logs;
+    gl_use_observer *observer;
+} evidence;
+
+void gl_evidence_init(gl_use_observer *observer, bool logs)
+{
+    evidence.observer = observer;
+    evidence.logs = logs;
+}
+
+uint64_t gl_evidence_count(void)
+{
+    return evidence.count;
+}
+
+void gl_evidence_after_fork(void)
+{
+    evidence.count = 0;
+}
+
+size_t gl_evidence_take_bytes(void)
+{
+    return atomic_exchange(&evidence.bytes, 0);
+}
 
 static uint32_t now_s(void)
 {
@@ -35,8 +62,8 @@ static bool resurrect(struct gl_slot slot)
         !atomic_compare_exchange_weak(&span->states[slot.index], &state,
                                       (uint8_t)((state ^ GL_SLOT_CONDEMNED) | GL_SLOT_SUSPECT)));
     gl_evidence_strike(span);
-    gl_evidence.any = true;
-    gl_evidence.bytes += span->slot_size;
+    evidence.any = true;
+    evidence.bytes += span->slot_size;
     return true;
 }
 
@@ -44,15 +71,15 @@ bool gl_evidence_resurrect(struct gl_slot slot, bool unlocked)
 {
     if (!resurrect(slot))
         return false;
-    gl_evidence.count++;
-    if (unlocked && gl_evidence.observer)
-        gl_evidence.observer(slot, true);
+    evidence.count++;
+    if (unlocked && evidence.observer)
+        evidence.observer(slot, true);
     return true;
 }
 
 void gl_evidence_tell(uintptr_t block, size_t usable_bytes, const char *deed)
 {
-    if (gl_evidence.logs && gl_evidence.count <= MOST_MESSAGES)
+    if (evidence.logs && evidence.count <= MOST_MESSAGES)
         gl_log("false verdict: the block at %p (up to %zu bytes) looked unreachable, and the "
                "program later %s it",
                (void *)block, usable_bytes, deed);
@@ -66,9 +93,9 @@ void gl_evidence_resurrect_pages(void *heap, struct gl_range touched)
         if (!count)
             continue;
         for (struct gl_slot slot = first; slot.index < first.index + count; slot.index++)
-            if (resurrect(slot) && gl_evidence.observer)
-                gl_evidence.observer(slot, count == 1 || slot.span->lane);
-        gl_evidence.count++;
+            if (resurrect(slot) && evidence.observer)
+                evidence.observer(slot, count == 1 || slot.span->lane);
+        evidence.count++;
         gl_evidence_tell(gl_slot_range(first).start, gl_slot_usable_size(first),
                          count == 1 ? "used" : "used the page of");
     }
@@ -83,7 +110,7 @@ void gl_evidence_find(struct gl_heap *heap, struct gl_range pages)
 void gl_evidence_each_resurrected(const struct gl_heap *heap, gl_word_visitor *visit, void *context)
 {
     struct gl_range rest = GL_EVERYWHERE;
-    for (struct gl_span *span; gl_evidence.any && (span = gl_heap_next_span(heap, &rest));) {
+    for (struct gl_span *span; evidence.any && (span = gl_heap_next_span(heap, &rest));) {
         for (size_t at = 0; span->spared_until && at < gl_heap_slot_count(heap, span); at += 8) {
             GL_FOR_MEMBERS(gl_states_in_use(gl_bytes_load(&span->states[at])))
             {

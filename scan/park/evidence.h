@@ -7,24 +7,27 @@
 
 #include "scan/mark/words.h"
 
-extern struct gl_evidence {
-    _Atomic uint64_t count; /* calls on condemned blocks, and touched pages */
-    _Atomic size_t bytes;   /* of the resurrected blocks, until the policy has weighed them */
-    _Atomic bool any;       /* ever, in this heap */
-    bool logs;              /* says so for the first few, as an audit does */
+/* Told of each resurrected block. It is not `named` if it may just lie beside the used one. */
+typedef void gl_use_observer(struct gl_slot slot, bool named);
 
-    /* Told of each resurrected block. It is not `named` if it may just lie beside the used one. */
-    void (*observer)(struct gl_slot slot, bool named);
-} gl_evidence;
+/* At start-up. With `logs`, the first few uses get a message. `observer` may be NULL. */
+void gl_evidence_init(gl_use_observer *observer, bool logs);
 
-/* Acquits the block if it is condemned, and returns whether it was. For the collector, or for a
+/* The calls on condemned blocks, and the touched pages. A forked child counts from zero. */
+uint64_t gl_evidence_count(void);
+void gl_evidence_after_fork(void);
+
+/* Resurrects the block if it is condemned, and returns whether it was. For the collector, or for a
  * program thread that defers stops. The observer is told only if the caller is `unlocked`. */
 bool gl_evidence_resurrect(struct gl_slot slot, bool unlocked);
 
-/* Follows an acquittal, once the thread may block. `deed` completes "the program later". */
+/* Follows a resurrection, once the thread may block. `deed` completes "the program later". */
 void gl_evidence_tell(uintptr_t block, size_t usable_bytes, const char *deed);
 
 /* The rest is for the collector, during a cycle. */
+
+/* The bytes resurrected since the last call. */
+size_t gl_evidence_take_bytes(void);
 
 /* Has the span spared, unless it is already. */
 void gl_evidence_strike(struct gl_span *span);
@@ -32,7 +35,7 @@ void gl_evidence_strike(struct gl_span *span);
 /* A gl_range_visitor for used pages of withdrawn spans. */
 void gl_evidence_resurrect_pages(void *heap, struct gl_range touched);
 
-/* Acquits the blocks on those of the evicted `pages` that something has touched. */
+/* Resurrects the blocks on those of the evicted `pages` that something has touched. */
 void gl_evidence_find(struct gl_heap *heap, struct gl_range pages);
 
 /* Visits the address of each resurrected block. */

@@ -31,7 +31,6 @@ void gl_parking_init(struct gl_parking *parking, struct gl_heap *heap,
                                        .limit_bytes = options->store_limit_bytes,
                                        .may_be_memory = options->mode == GL_MODE_AUDIT,
                                        .chunks = &heap->chunks};
-    gl_evidence.logs = options->mode == GL_MODE_AUDIT;
 }
 
 /* ---- During the sweep ---- */
@@ -146,7 +145,7 @@ void gl_parking_settle(struct gl_parking *parking)
 void gl_parking_end(struct gl_parking *parking)
 {
     parking->patience_bytes = gl_excess(parking->patience_bytes, parking->evicted_bytes / WANING) +
-                              atomic_exchange(&gl_evidence.bytes, 0);
+                              gl_evidence_take_bytes();
     parking->resident_bytes = gl_excess(parking->condemned_bytes, parking->evicted_bytes);
     const char *fault = parking->fault;
     for (size_t i = 0; fault && i < MOST_FAULTS && explained[i] != fault; i++) {
@@ -163,5 +162,5 @@ void gl_parking_after_fork(struct gl_parking *parking)
 {
     parking->ripe = parking->mappings = (struct gl_vector){0};
     gl_store_forget(&parking->store);
-    gl_evidence.count = 0;
+    gl_evidence_after_fork();
 }

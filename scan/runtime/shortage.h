@@ -1,11 +1,16 @@
-/* shortage.h - giving the free parts of the heap back to a process that is short of addresses. */
+/* shortage.h - what is tried before a request for memory or addresses fails. */
 #ifndef GL_SHORTAGE_H
 #define GL_SHORTAGE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* For a program thread whose request for memory was refused. It may wait for a cycle to end.
- * Returns whether the request is worth repeating, and leaves errno alone. */
+/* After malloc has failed to get `bytes`: runs a full cycle and returns free pages. Returns false
+ * if there is no point in trying again. */
+bool gl_collector_make_room(size_t bytes);
+
+/* Unmaps the free parts of the heap, for a program thread whose request was refused. It may wait
+ * for a cycle to end. Returns whether the request is worth repeating, and leaves errno alone. */
 bool gl_return_addresses(void);
 
 /* The same, for a call that also fails for other reasons: does nothing without a resource limit. */

@@ -34,7 +34,7 @@ static void run_cycle(struct program program, struct outcome *outcome)
     require(pacer.trigger > used && pacer.trigger <= pacer.goal && pacer.goal != GL_OFF);
     size_t before = used, begin = used = pacer.trigger, live = gl_min(program.live, begin);
     size_t step_ns = live / STEPS + 1, wanted = (size_t)(program.speed * (double)step_ns) + 1;
-    struct gl_pacer_feedback sample = {.marking_ns = (STEPS + RESCAN_STEPS) * step_ns};
+    struct gl_pacer_feedback feedback = {.marking_ns = (STEPS + RESCAN_STEPS) * step_ns};
     for (size_t step = 0, previous = 0; step < STEPS + RESCAN_STEPS; step++) {
         size_t allowance =
             gl_pacer_allowance(&pacer, begin, gl_min(step * step_ns, live), step >= STEPS);
@@ -42,17 +42,17 @@ static void run_cycle(struct program program, struct outcome *outcome)
         previous = allowance;
         size_t granted = gl_min(wanted, gl_excess(allowance, used));
         used += granted;
-        sample.waited_ns += step_ns * (wanted - granted) / wanted;
+        feedback.stalled_ns += step_ns * (wanted - granted) / wanted;
     }
     outcome->peak = gl_max(outcome->peak, used);
     outcome->least_allocated = gl_min(outcome->least_allocated, used - before);
-    double waiting = (double)sample.waited_ns / (double)sample.marking_ns;
+    double waiting = (double)feedback.stalled_ns / (double)feedback.marking_ns;
     outcome->waiting = waiting > outcome->waiting ? waiting : outcome->waiting;
 
-    sample.grown_bytes = used - begin;
-    sample.floating_bytes = (size_t)(program.floating * (double)sample.grown_bytes);
-    used = sample.kept_bytes = gl_min(program.live + sample.floating_bytes, used);
-    gl_pacer_learn(&pacer, &sample);
+    feedback.grown_bytes = used - begin;
+    feedback.floating_bytes = (size_t)(program.floating * (double)feedback.grown_bytes);
+    used = feedback.kept_bytes = gl_min(program.live + feedback.floating_bytes, used);
+    gl_pacer_learn(&pacer, &feedback);
 }
 
 static struct outcome run_cycles(struct program program, int count)
@@ -274,7 +274,7 @@ START_TEST(any_figures_leave_room_to_allocate)
                                                            .root_bytes = random_size(46),
                                                            .grown_bytes = random_size(39),
                                                            .marking_ns = random_size(44) - 1,
-                                                           .waited_ns = random_size(44)});
+                                                           .stalled_ns = random_size(44)});
         require(pacer.trigger > kept && pacer.trigger <= pacer.goal);
         size_t begin = random_size(39);
         require(gl_pacer_allowance(&pacer, begin, random_size(39), random_below(2)) > begin);

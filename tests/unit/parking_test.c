@@ -112,15 +112,15 @@ START_TEST(a_leak_goes_to_the_store_and_then_out_of_sight)
     cycle(NULL, 0);
     struct gl_range rest = gl_span_range(span_of(block));
     ck_assert(span_of(block)->class == GL_CLASS_LARGE && !gl_heap_next_span(&heap, &rest));
-    ck_assert_uint_eq(gl_evidence.count, 0);
+    ck_assert_uint_eq(gl_evidence_count(), 0);
 
     ck_assert_int_eq(((uint8_t *)block)[requests[_i] - 1], 0xdb);
     cycle(NULL, 0);
-    ck_assert_uint_eq(gl_evidence.count, 1);
+    ck_assert_uint_eq(gl_evidence_count(), 1);
     ck_assert(gl_state_is_live(gl_slot_state(slot_of(block))));
     cycle(NULL, 0);
     ck_assert(!gl_state_is_condemned(gl_slot_state(slot_of(block))));
-    ck_assert_uint_eq(gl_evidence.count, 1);
+    ck_assert_uint_eq(gl_evidence_count(), 1);
 }
 END_TEST
 
@@ -135,7 +135,7 @@ START_TEST(a_word_that_points_into_a_span_keeps_its_descriptor_and_touches_nothi
     cycle(&block, 1);
     ck_assert(span_of(block)->next == original && !is_in(GL_CHUNKS_DORMANT, block));
     cycle(NULL, 0);
-    ck_assert(is_in(GL_CHUNKS_DORMANT, block) && gl_evidence.count == 0);
+    ck_assert(is_in(GL_CHUNKS_DORMANT, block) && gl_evidence_count() == 0);
 }
 END_TEST
 
@@ -174,7 +174,7 @@ START_TEST(a_write_between_the_copy_and_the_pause_is_kept)
     cycle(NULL, 0);
     ck_assert(!is_in(GL_CHUNKS_EVICTED, victim) && is_in(GL_CHUNKS_EVICTED, bystander));
     ck_assert(*(char *)victim == 1 && *(char *)large == 7);
-    ck_assert(!span_of(victim)->parking && gl_evidence.count == 1);
+    ck_assert(!span_of(victim)->parking && gl_evidence_count() == 1);
     size_t stored = parking.store.bytes;
     cycle(NULL, 0);
     ck_assert_uint_eq(parking.store.bytes, stored);
@@ -333,7 +333,7 @@ START_TEST(hidden_blocks_keep_their_bytes_and_their_owner)
         gl_parked_each(&heap, add_up, &listed);
         require(listed == heap.parked_bytes);
     }
-    ck_assert(evicted > 10 * GL_MIB && gl_evidence.count > 100);
+    ck_assert(evicted > 10 * GL_MIB && gl_evidence_count() > 100);
     for (size_t i = 0; i < GL_COUNT(model); i++) {
         if (model[i].address) {
             check_contents(&model[i]);

@@ -1,5 +1,6 @@
 /* The sweep, and the audit that rides on it. */
 #include "scan/cycle/audit.h"
+#include "scan/cycle/forecast.h"
 #include "scan/park/evidence.h"
 #include "tests/unit/support/bare_heap.h"
 
@@ -197,17 +198,17 @@ START_TEST(a_write_to_a_condemned_block_is_one_false_verdict)
     uintptr_t block = condemned_block(request);
     collect(GL_MODE_AUDIT, NULL, 0);
     gl_audit_recheck(&heap);
-    ck_assert_uint_eq(gl_evidence.count, 0);
+    ck_assert_uint_eq(gl_evidence_count(), 0);
 
     ((char *)block)[request - 1] = 1;
     if (_i / 2)
         collect(GL_MODE_AUDIT, NULL, 0);
     else
         gl_audit_recheck(&heap);
-    ck_assert_uint_eq(gl_evidence.count, 1);
+    ck_assert_uint_eq(gl_evidence_count(), 1);
     collect(GL_MODE_AUDIT, NULL, 0);
     gl_audit_recheck(&heap);
-    ck_assert(gl_evidence.count == 1 && gl_suspects == 0);
+    ck_assert(gl_evidence_count() == 1 && gl_audit_suspects() == 0);
 }
 END_TEST
 
@@ -215,11 +216,11 @@ START_TEST(freeing_counts_only_for_a_condemned_block)
 {
     uintptr_t block = condemned_block(100);
     gl_evidence_resurrect(slot_of(allocate(100)), true);
-    ck_assert_uint_eq(gl_evidence.count, 0);
+    ck_assert_uint_eq(gl_evidence_count(), 0);
     ck_assert(!gl_cache_try_free(&heap, cache, (void *)block));
     gl_evidence_resurrect(slot_of(block), true);
     gl_evidence_resurrect(slot_of(block), true);
-    ck_assert_uint_eq(gl_evidence.count, 1);
+    ck_assert_uint_eq(gl_evidence_count(), 1);
 }
 END_TEST
 
@@ -230,7 +231,7 @@ START_TEST(a_condemned_block_that_is_reached_again_is_only_a_suspect)
         ++*(int *)roots[1];
         collect(GL_MODE_AUDIT, roots, GL_COUNT(roots));
     }
-    ck_assert(gl_suspects == 1 && gl_evidence.count == 0);
+    ck_assert(gl_audit_suspects() == 1 && gl_evidence_count() == 0);
 }
 END_TEST
 

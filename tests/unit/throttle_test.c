@@ -30,13 +30,13 @@ START_TEST(a_fall_lowers_the_threshold_to_about_what_the_pacer_then_plans)
 {
     for (int round = 0; round < 10000; round++) {
         end_cycle(10 + random_below(300), random_below(2) ? GL_OFF : KEPT / 2 + random_below(KEPT));
-        size_t before = gl_throttle.threshold, used = random_below(KEPT / 2);
+        size_t before = gl_throttle_threshold(), used = random_below(KEPT / 2);
         gl_throttle_fall_to(used);
         gl_throttle_report_fall(&pacer);
         require(pacer.kept == used);
-        require(gl_throttle.threshold > used && gl_throttle.threshold <= before);
-        require(gl_throttle.threshold <= pacer.goal + 3 * MIN_HEAP);
-        require(gl_throttle.ceiling >= gl_throttle.threshold);
+        require(gl_throttle_threshold() > used && gl_throttle_threshold() <= before);
+        require(gl_throttle_threshold() <= pacer.goal + 3 * MIN_HEAP);
+        require(gl_throttle_ceiling() >= gl_throttle_threshold());
     }
 }
 END_TEST
@@ -47,7 +47,7 @@ START_TEST(a_slight_fall_changes_nothing)
     size_t trigger = pacer.trigger;
     gl_throttle_fall_to(KEPT / 4 * 3);
     gl_throttle_report_fall(&pacer);
-    ck_assert(gl_throttle.threshold == trigger && pacer.trigger == trigger);
+    ck_assert(gl_throttle_threshold() == trigger && pacer.trigger == trigger);
 }
 END_TEST
 
@@ -57,8 +57,8 @@ START_TEST(a_fall_holds_for_the_rest_of_a_cycle_and_leaves_its_waits_short)
     gl_throttle_begin_cycle(2 * KEPT, false);
     gl_throttle_fall_to(GL_MIB);
     gl_throttle_set(&heap, 3 * KEPT, 3 * KEPT);
-    ck_assert_uint_le(gl_throttle.threshold, 2 * MIN_HEAP);
-    ck_assert_uint_eq(gl_throttle.ceiling, 3 * KEPT);
+    ck_assert_uint_le(gl_throttle_threshold(), 2 * MIN_HEAP);
+    ck_assert_uint_eq(gl_throttle_ceiling(), 3 * KEPT);
 }
 END_TEST
 
@@ -67,7 +67,7 @@ START_TEST(no_fall_switches_the_throttle_on_again)
     end_cycle(100, GL_OFF);
     gl_throttle_switch_off();
     gl_throttle_fall_to(GL_MIB);
-    ck_assert(gl_throttle.threshold == GL_OFF);
+    ck_assert(gl_throttle_threshold() == GL_OFF);
 }
 END_TEST
 
@@ -83,14 +83,14 @@ START_TEST(a_thread_beyond_the_threshold_waits_until_there_is_room)
     gl_throttle_begin_cycle(KEPT, false);
     pthread_t waiter;
     ck_assert_int_eq(pthread_create(&waiter, NULL, wait_for_room, NULL), 0);
-    while (!gl_throttle.waiters)
+    while (!gl_throttle_stalled_threads())
         gl_sleep_ns(GL_MS);
     if (_i)
         gl_throttle_set(&heap, 3 * KEPT, 3 * KEPT);
     else
         gl_throttle_end_cycle(3 * KEPT, 3 * KEPT);
     pthread_join(waiter, NULL);
-    ck_assert(gl_throttle.waited_ns > 0 && gl_throttle.waiters == 0);
+    ck_assert(gl_throttle_stalled_ns() > 0 && gl_throttle_stalled_threads() == 0);
 }
 END_TEST
 
@@ -99,7 +99,7 @@ START_TEST(the_block_that_crosses_the_threshold_does_not_wait)
     use(2 * KEPT);
     gl_throttle_begin_cycle(KEPT, false);
     gl_throttle_stall(&heap, KEPT, GL_US);
-    ck_assert_uint_eq(gl_throttle.waited_ns, 0);
+    ck_assert_uint_eq(gl_throttle_stalled_ns(), 0);
 }
 END_TEST
 

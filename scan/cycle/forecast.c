@@ -1,0 +1,86 @@
+#include "scan/cycle/forecast.h"
+
+#include "scan/cycle/verdicts.h"
+#include "scan/park/evidence.h"
+
+/* Eight slots' verdicts, as things stand. */
+GL_INLINE struct verdicts foresee(const struct gl_heap *heap, struct gl_span *span, size_t index)
+{
+    struct verdicts verdicts = {.states = gl_bytes_load(&span->states[index])};
+    judge(&verdicts, gl_bytes_load(&gl_heap_marks(heap, span)[index]),
+          gl_peek(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_PARKED);
+    return verdicts;
+}
+
+/* Whether the last call for this span was about the same block, which then began otherwise. */
+static bool has_changed(struct gl_slot slot)
+{
+    uint64_t words[8] = {0}, sum = 0;
+    struct gl_range block = gl_slot_range(slot);
+    if (gl_peek(&slot.span->flags) || gl_peek(&slot.span->parking) ||
+        !gl_cpu_copy(words, block.start, gl_min(block.end - block.start, sizeof words)))
+        return false;
+    for (size_t i = 0; i < GL_COUNT(words); i++)
+        sum = (sum ^ sum >> 32 ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    bool changed =
+        slot.span->fingerprint_slot == slot.index + 1 && slot.span->fingerprint != sum >> 48;
+    slot.span->fingerprint_slot = (uint16_t)(slot.index + 1);
+    slot.span->fingerprint = (uint16_t)(sum >> 48);
+    return changed;
+}
+
+static void save_span(const struct gl_heap *heap, struct gl_span *span, gl_word_visitor *save,
+                      void *context)
+{
+    gl_evidence_strike(span);
+    for (size_t index = 0; index < gl_heap_slot_count(heap, span); index += 8) {
+        GL_FOR_MEMBERS(foresee(heap, span, index).unreachable)
+        {
+            save(context, 0, gl_slot_range((struct gl_slot){span, index + byte}).start);
+        }
+    }
+}
+
+struct gl_forecast gl_sweep_forecast(const struct gl_heap *heap, gl_word_visitor *save,
+                                     void *context)
+{
+    struct gl_range rest = gl_chunks_range(&heap->chunks);
+    struct gl_forecast forecast = {0};
+    for (struct gl_span *span; (span = gl_heap_next_span(heap, &rest));) {
+        struct gl_slot last = {0};
+        size_t blocks = 0, old = 0;
+        for (size_t index = 0; index < gl_heap_slot_count(heap, span); index += 8) {
+            struct verdicts verdicts = foresee(heap, span, index);
+            blocks += gl_bytes_count(verdicts.leaked);
+            old += gl_bytes_count(
+                verdicts.leaked &
+                gl_bytes_equal(verdicts.states & gl_bytes_of(GL_SLOT_EPOCH), GL_EPOCH_OLD));
+            if (verdicts.unreachable)
+                last = (struct gl_slot){span,
+                                        index + (size_t)__builtin_ctzl(verdicts.unreachable) / 8};
+        }
+        bool in_use = last.span && has_changed(last);
+        if (in_use)
+            save_span(heap, span, save, context);
+        if (in_use || !last.span) {
+            span->fingerprint_slot = 0; /* the slot may hold another block by the next call */
+            continue;
+        }
+        forecast.blocks += blocks;
+        forecast.once_reached_bytes += old * gl_peek(&span->slot_size);
+    }
+    return forecast;
+}
+
+bool gl_sweep_dooms(const struct gl_heap *heap, uintptr_t address)
+{
+    struct gl_slot slots[2];
+    for (unsigned count = gl_words_resolve(heap, address & GL_ADDRESS_MASK, slots); count--;) {
+        struct verdicts verdicts = {.states = gl_slot_state(slots[count])};
+        judge(&verdicts, gl_peek(&gl_heap_marks(heap, slots[count].span)[slots[count].index]),
+              gl_peek(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_RECLAIMED);
+        if (verdicts.unreachable)
+            return true;
+    }
+    return false;
+}
