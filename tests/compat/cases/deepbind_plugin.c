@@ -18,7 +18,7 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (size_t i = 0; i < CANARIES; i++) {
-        CHECK(canary_intact(unstow(*boxes[i]), i));
+        CHECK_KEPT(canary_intact(unstow(*boxes[i]), i));
         free(boxes[i]);
     }
 }

@@ -22,7 +22,7 @@ static NOINLINE void serve(void)
     CHECK(TEMP_FAILURE_RETRY(epoll_wait(poller, events, CANARIES, 0)) == CANARIES);
     for (size_t i = 0; i < CANARIES; i++) {
         uint64_t *connection = unstow(events[i].data.ptr);
-        CHECK(~*connection < CANARIES && canary_intact(connection, ~*connection));
+        CHECK_KEPT(~*connection < CANARIES && canary_intact(connection, ~*connection));
     }
 }
 

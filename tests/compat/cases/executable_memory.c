@@ -22,7 +22,7 @@ static void call_and_replace(void)
     for (size_t area = 0; area < COUNT(areas); area++) {
         for (size_t page = 0; page < BYTES / PAGE; page++) {
             void *(*function)(void) = (void *(*)(void))(areas[area] + page * PAGE);
-            CHECK(canary_intact(unstow(function()), small_id(page)));
+            CHECK_KEPT(canary_intact(unstow(function()), small_id(page)));
         }
         size_t page = hash(turn++) % (BYTES / PAGE);
         emit_function(areas[area] + page * PAGE, small_id(page));

@@ -18,5 +18,5 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (size_t i = 0; i < CANARIES; i++)
-        CHECK(canary_intact((void *)((uintptr_t)unstow(values[i]) << 16 >> 16), i));
+        CHECK_KEPT(canary_intact((void *)((uintptr_t)unstow(values[i]) << 16 >> 16), i));
 }

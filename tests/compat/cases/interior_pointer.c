@@ -21,5 +21,5 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (size_t i = 0; i < COUNT(middles); i++)
-        CHECK(canary_intact((char *)unstow(middles[i]) - offset(i), i));
+        CHECK_KEPT(canary_intact((char *)unstow(middles[i]) - offset(i), i));
 }

@@ -48,6 +48,6 @@ int main(void)
     done = (void *)(queue + params.cq_off.cqes);
     for (size_t i = 0; i < CANARIES; i++) {
         uint64_t *request = unstow((void *)(uintptr_t)done[i].user_data);
-        CHECK(~*request < CANARIES && canary_intact(request, ~*request));
+        CHECK_KEPT(~*request < CANARIES && canary_intact(request, ~*request));
     }
 }

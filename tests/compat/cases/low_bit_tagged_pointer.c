@@ -21,7 +21,7 @@ int main(void)
     for (size_t i = 0; i < 100000; i++)
         escape(memset(allocate(1), 'b', 1));
     for (size_t i = 0; i < COUNT(tagged); i++)
-        CHECK(canary_intact((char *)unstow((void *)tagged[i]) - i / CANARIES, i));
+        CHECK_KEPT(canary_intact((char *)unstow((void *)tagged[i]) - i / CANARIES, i));
     for (size_t i = 0; i < COUNT(tiny); i++)
-        CHECK(*((char *)unstow((void *)tiny[i]) - i) == 'a');
+        CHECK_KEPT(*((char *)unstow((void *)tiny[i]) - i) == 'a');
 }

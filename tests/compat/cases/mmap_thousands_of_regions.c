@@ -15,5 +15,5 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (size_t i = 0; i < REGIONS; i++)
-        CHECK(canary_intact(unstow(*(void **)(area + i * 2 * PAGE)), small_id(i)));
+        CHECK_KEPT(canary_intact(unstow(*(void **)(area + i * 2 * PAGE)), small_id(i)));
 }

@@ -18,5 +18,5 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (size_t i = 0; i < COUNT(vectors); i++)
-        CHECK(canary_intact((double *)unstow(vectors[i]) + 1, i));
+        CHECK_KEPT(canary_intact((double *)unstow(vectors[i]) + 1, i));
 }

@@ -18,5 +18,5 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (size_t i = 0; i < COUNT(ends); i++)
-        CHECK(canary_intact((char *)unstow(ends[i]) - canary_size(i), i));
+        CHECK_KEPT(canary_intact((char *)unstow(ends[i]) - canary_size(i), i));
 }

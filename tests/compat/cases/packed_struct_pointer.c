@@ -22,5 +22,5 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (size_t i = 0; i < CANARIES; i++)
-        CHECK(canary_intact(unstow(records[i].operand), i));
+        CHECK_KEPT(canary_intact(unstow(records[i].operand), i));
 }

@@ -20,6 +20,6 @@ int main(void)
     for (size_t i = 0; i < CANARIES; i++) {
         void *job;
         CHECK(read(ends[0], &job, sizeof job) == sizeof job);
-        CHECK(canary_intact(unstow(job), i));
+        CHECK_KEPT(canary_intact(unstow(job), i));
     }
 }

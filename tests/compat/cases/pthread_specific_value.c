@@ -14,7 +14,7 @@ static NOINLINE void plant(void)
 static void check(void)
 {
     for (size_t i = 0; i < COUNT(keys); i++)
-        CHECK(canary_intact(unstow(pthread_getspecific(keys[i])), i));
+        CHECK_KEPT(canary_intact(unstow(pthread_getspecific(keys[i])), i));
 }
 
 static void *worker(void *unused)

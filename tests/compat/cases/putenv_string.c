@@ -14,7 +14,7 @@ static NOINLINE void replace_path(void)
 
 static NOINLINE void check_path(void)
 {
-    CHECK(strcmp(invert(inverted_entry), "PATH=/opt/legacy/bin") == 0);
+    CHECK_KEPT(strcmp(invert(inverted_entry), "PATH=/opt/legacy/bin") == 0);
     CHECK(hiding || strcmp(getenv("PATH"), "/opt/legacy/bin") == 0);
 }
 

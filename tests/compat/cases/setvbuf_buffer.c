@@ -26,7 +26,7 @@ int main(void)
     scrub();
     churn(LEAK_BYTES);
     for (int i = 0; i < LOGS; i++)
-        CHECK(canary_intact((char *)invert(inverted_buffers[i]) + BUFFER_BYTES / 2, ID));
+        CHECK_KEPT(canary_intact((char *)invert(inverted_buffers[i]) + BUFFER_BYTES / 2, ID));
     CHECK(fflush(NULL) == 0 && read(ends[0], text, sizeof text) == sizeof text);
     CHECK(is_filled(text, 'x', sizeof text));
 }

@@ -26,12 +26,12 @@ static void *worker(void *unused)
     scrub();
     increment(&installed);
     wait_for(&phases_done, 1);
-    CHECK(canary_intact(invert(inverted_stack), ID));
+    CHECK_KEPT(canary_intact(invert(inverted_stack), ID));
     for (int sent = 1; phases_done < 2; sent++) {
         CHECK(raise(SIGHUP) == 0 && handled == sent);
         usleep(1000);
     }
-    CHECK(canary_intact(invert(inverted_stack), ID));
+    CHECK_KEPT(canary_intact(invert(inverted_stack), ID));
     return NULL;
 }
 

@@ -19,7 +19,7 @@ static void *wait_for_nothing(void *unused)
     struct epoll_event event;
     mask_signal(SIG_BLOCK, SIGUSR1);
     epoll_wait(epoll_create1(0), &event, 1, -1);
-    fail(__FILE__, __LINE__, "epoll_wait returned");
+    fail(CASE_FAILED, __FILE__, __LINE__, "epoll_wait returned");
 }
 
 static void send_signals(pid_t parent)

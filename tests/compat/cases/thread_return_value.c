@@ -27,5 +27,5 @@ int main(void)
     wait_for(&finished, CANARIES);
     churn(LEAK_BYTES);
     for (size_t i = 0; i < CANARIES; i++)
-        CHECK(canary_intact(unstow(join_thread(threads[i])), i));
+        CHECK_KEPT(canary_intact(unstow(join_thread(threads[i])), i));
 }

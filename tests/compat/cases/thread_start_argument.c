@@ -10,7 +10,7 @@ static int current_round;
 static void *serve(void *request)
 {
     wait_for(&rounds_done, current_round + 1);
-    CHECK(canary_intact(unstow(request), ID));
+    CHECK_KEPT(canary_intact(unstow(request), ID));
     return NULL;
 }
 

@@ -25,6 +25,6 @@ int main(void)
         siginfo_t info;
         CHECK(timer_settime(timers[i], 0, &(struct itimerspec){.it_value = {0, 1}}, NULL) == 0);
         CHECK(TEMP_FAILURE_RETRY(sigwaitinfo(&alarm_only, &info)) == SIGALRM);
-        CHECK(canary_intact(unstow(info.si_value.sival_ptr), i));
+        CHECK_KEPT(canary_intact(unstow(info.si_value.sival_ptr), i));
     }
 }

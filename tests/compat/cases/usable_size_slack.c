@@ -27,7 +27,8 @@ int main(void)
     plant();
     scrub();
     churn(LEAK_BYTES);
-    for (size_t i = 0; i < COUNT(arrays); i++)
-        CHECK(is_filled(arrays[i], 'u', 8) &&
-              canary_intact(unstow(*last_word(arrays[i])), small_id(i)));
+    for (size_t i = 0; i < COUNT(arrays); i++) {
+        CHECK(is_filled(arrays[i], 'u', 8));
+        CHECK_KEPT(canary_intact(unstow(*last_word(arrays[i])), small_id(i)));
+    }
 }

@@ -26,7 +26,7 @@ static inline void keep_blocks_in_epoll(void)
     for (size_t i = 0; i < CANARIES; i++) {
         struct epoll_event event;
         CHECK(eventfd_write(connections[i], 1) == 0 && epoll_wait(poller, &event, 1, 0) == 1);
-        CHECK(canary_intact(unstow(event.data.ptr), i));
+        CHECK_KEPT(canary_intact(unstow(event.data.ptr), i));
     }
 }
 

@@ -31,7 +31,7 @@ static inline void fill_old_blocks(store_function store)
     }
     churn(LEAK_BYTES / 4);
     for (size_t i = 0; i < OLD_BLOCKS; i++)
-        CHECK(canary_intact(unstow(*old[i]), i));
+        CHECK_KEPT(canary_intact(unstow(*old[i]), i));
 }
 
 #endif
