@@ -1,9 +1,7 @@
 #include "scan/cycle/audit.h"
 
-#include "scan/mark/words.h"
-#include "scan/os/guard.h"
 #include "scan/os/own.h"
-#include "scan/os/pages.h"
+#include "scan/park/checksum.h"
 #include "scan/park/evidence.h"
 
 #define SPARSE_BLOCK GL_MIB
@@ -20,36 +18,11 @@ void gl_audit_after_fork(void)
     suspects = 0;
 }
 
-struct summing {
-    struct gl_range block;
-    uint64_t sum;
-};
-
-/* Words of zero add nothing, so it does not matter which untouched pages are skipped. */
-GL_READS_ANY_MEMORY static void add_words(void *context, struct gl_range range)
-{
-    struct summing *summing = context;
-    uint64_t sum = summing->sum;
-    for (uintptr_t at = range.start; at < range.end; at += 8) {
-        uint64_t mixed = gl_load_word(at) * (at * UINT64_C(0x9e3779b97f4a7c15) + 1);
-        sum += mixed ^ mixed >> 32;
-    }
-    summing->sum = sum;
-}
-
-static void add_block(void *argument)
-{
-    struct summing *summing = argument;
-    if (summing->block.end - summing->block.start < SPARSE_BLOCK)
-        add_words(summing, summing->block);
-    else
-        gl_pages_each(summing->block, GL_PAGES_ANONYMOUS, add_words, summing);
-}
-
 static uint32_t checksum_of(struct gl_slot slot)
 {
-    struct summing summing = {.block = gl_slot_range(slot)};
-    return gl_guarded(0, add_block, &summing) ? (uint32_t)summing.sum : 0;
+    struct gl_range block = gl_slot_range(slot);
+    return (uint32_t)(block.end - block.start < SPARSE_BLOCK ? gl_checksum_of(block)
+                                                             : gl_checksum_of_pages(block));
 }
 
 /* Fails if the program has freed the block meanwhile. */

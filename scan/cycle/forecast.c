@@ -32,7 +32,7 @@ static bool has_changed(struct gl_slot slot)
 static void save_span(const struct gl_heap *heap, struct gl_span *span, gl_word_visitor *save,
                       void *context)
 {
-    gl_evidence_strike(span);
+    gl_evidence_spare_span(span);
     for (size_t index = 0; index < gl_heap_slot_count(heap, span); index += 8) {
         GL_FOR_MEMBERS(foresee(heap, span, index).unreachable)
         {

@@ -38,6 +38,7 @@ GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_
         {
             unprotect(sweep, (struct gl_slot){span, first.index + byte});
         }
+        GL_CHECK("span.state", !((states ^ verdicts.states) & ~(gl_bytes_with(verdicts.states, GL_SLOT_ALLOCATED) * 0xff)));
     } while (states != verdicts.states &&
              !gl_bytes_replace(&span->states[first.index], verdicts.states, states));
 
@@ -109,6 +110,7 @@ static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
 
 void gl_sweep(struct gl_sweep *sweep)
 {
+    GL_CHECK("span.stable", sweep->heap->phase != GL_HEAP_IDLE);
     sweep->audits = gl_mode_policy(sweep->mode)->audits;
     struct gl_range rest = gl_chunks_range(&sweep->heap->chunks);
     for (struct gl_span *span; (span = gl_heap_next_span(sweep->heap, &rest));) {

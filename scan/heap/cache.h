@@ -49,6 +49,8 @@ GL_INLINE bool gl_cached_is_zeroed(struct gl_cached slot)
 /* Turns a cached slot into a block. Clear it first, so that old contents are never scanned. */
 GL_INLINE void *gl_cached_hand_out(const struct gl_heap *heap, struct gl_cached slot)
 {
+    GL_CHECK("span.state",
+             (gl_peek(slot.state) & (GL_SLOT_ALLOCATED | GL_SLOT_CACHED)) == GL_SLOT_CACHED);
     __asm__ volatile("" : "+r"(slot.block) : : "memory"); /* cache.stamp */
     gl_poke(slot.state, gl_peek(&heap->birth_state));
     return slot.block;

@@ -13,7 +13,7 @@
 #define SPARE_CHUNKS (2 * GL_MIB / GL_CHUNK)
 #define NOT_FOUND SIZE_MAX
 
-enum { WANT_RESIDENT = 1, AVOID_STRAYS = 2, WANT_MAPPED = 4 };
+enum { WANT_RESIDENT = 1, AVOID_BLACKLISTED = 2, WANT_MAPPED = 4 };
 enum { SHORTEST_UNMAPPED_RUN = 8 };
 
 static struct gl_chunk_group *groups(const struct gl_chunks *chunks)
@@ -68,6 +68,7 @@ void gl_chunks_init(struct gl_chunks *chunks)
 static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool resident,
                       bool needs_zero)
 {
+    GL_CHECK_LOCKED(&chunks->lock);
     FOR_GROUPS(at, first, count)
     {
         struct gl_chunk_group *group = &groups(chunks)[at / 64];
@@ -136,7 +137,7 @@ static size_t find(struct gl_chunks *chunks, size_t count, size_t alignment, uns
         uint64_t bits = resident ? all[group].resident : all[group].free;
         if (!bits && group == *lowest)
             ++*lowest;
-        if (wishes & AVOID_STRAYS)
+        if (wishes & AVOID_BLACKLISTED)
             bits &= ~all[group].blacklisted;
         if (wishes & WANT_MAPPED)
             bits &= ~all[group].unmapped;
@@ -157,6 +158,7 @@ static size_t find(struct gl_chunks *chunks, size_t count, size_t alignment, uns
 /* Returns how many of the chunks were resident. */
 static size_t claim(struct gl_chunks *chunks, size_t first, size_t count, bool *zeroed)
 {
+    GL_CHECK_LOCKED(&chunks->lock);
     size_t resident = 0;
     *zeroed = true;
     FOR_GROUPS(at, first, count)
@@ -258,6 +260,7 @@ size_t gl_chunks_age(struct gl_chunks *chunks)
 
 size_t gl_chunks_unmap(struct gl_chunks *chunks)
 {
+    GL_CHECK_LOCKED(&chunks->lock);
     size_t bytes = 0;
     for (size_t index = 0; index < group_count(chunks); index++) {
         struct gl_chunk_group *group = &groups(chunks)[index];
@@ -361,7 +364,7 @@ struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_
     struct gl_chunk_run run = {0};
     gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     size_t first = find_mapped(chunks, count, gl_max(alignment >> GL_CHUNK_SHIFT, 1),
-                               use == GL_RUN_BLOCK ? AVOID_STRAYS : 0);
+                               use == GL_RUN_BLOCK ? AVOID_BLACKLISTED : 0);
     if (first == NOT_FOUND) {
         gl_unlock(&chunks->lock);
         return run;

@@ -24,7 +24,7 @@ struct gl_chunk_group {
     uint64_t needs_zero;  /* free, and may hold old contents */
     uint64_t idle;        /* resident and free since the last gl_chunks_age */
     uint64_t reclaimed;   /* free, and last held a block that the collector took */
-    uint64_t blacklisted; /* the last marking found a word that points here */
+    uint64_t blacklisted; /* by the last full marking */
     _Atomic uint64_t blacklisted_next;
     _Atomic uint64_t sets[GL_CHUNK_SETS];
 };
@@ -84,7 +84,8 @@ bool gl_chunks_restore(const struct gl_chunks *chunks, struct gl_range pages, ui
 /* For an address in no span. */
 bool gl_chunks_was_reclaimed(struct gl_chunks *chunks, uintptr_t address);
 
-/* Large blocks are kept off chunks that the last full marking saw a stray word point to. */
+/* The blacklist: chunks in no span that the last full marking saw some word point to. A large block
+ * there would be kept by that word, so they are placed elsewhere. */
 void gl_chunks_blacklist(const struct gl_chunks *chunks, uintptr_t address);
 void gl_chunks_renew_blacklist(struct gl_chunks *chunks);
 

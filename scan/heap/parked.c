@@ -98,6 +98,7 @@ static void count_parked(struct gl_heap *heap, struct gl_span *span, size_t park
  * retired (parked.late). Its bytes do not count as used. */
 bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_live)
 {
+    GL_CHECK("span.stable", heap->phase != GL_HEAP_IDLE);
     struct gl_shard *shard = &heap->shards[span->shard];
     size_t slots = gl_heap_slot_count(heap, span);
     gl_lock(&heap->parked_lock, GL_RANK_PARKED);
@@ -108,7 +109,7 @@ bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_li
     if (fit) {
         span->parking = GL_SPAN_WITHDRAWN;
         if (span->listed)
-            gl_shard_delist(shard, span);
+            gl_shard_remove(shard, span);
         struct toggled toggled =
             toggle(heap, span, condemned_of, large ? none_of : free_of, GL_SLOT_WITHDRAWN);
         span->taken = (int16_t)(span->taken + (int)toggled.vacancies + 1);
@@ -168,11 +169,15 @@ static bool is_marked(const struct gl_heap *heap, struct gl_span *span)
 
 void gl_parked_shrink(struct gl_heap *heap, struct gl_span *span)
 {
+    GL_CHECK("span.stable", heap->phase != GL_HEAP_IDLE);
     gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     if (span_at(heap, span->base) == span && !(span->parking & GL_SPAN_WANTED) &&
         !is_marked(heap, span) && holds_only(heap, span, unused_of)) {
-        if (span->parking & GL_SPAN_STUB)
+        if (span->parking & GL_SPAN_STUB) {
+            /* A fast path that still held the original would have stored a state in it. */
+            GL_CHECK("parked.grace", holds_only(heap, span->next, unused_of));
             gl_stub_drop_original(heap, span);
+        }
         if (span->class == GL_CLASS_LARGE)
             gl_chunks_include(&heap->chunks, GL_CHUNKS_DORMANT, gl_span_range(span), true);
         else
@@ -186,6 +191,7 @@ void gl_parked_shrink(struct gl_heap *heap, struct gl_span *span)
 /* Under the lock: the withdrawn span at `address`, with its whole descriptor; or NULL. */
 static struct gl_span *wake(struct gl_heap *heap, uintptr_t address)
 {
+    GL_CHECK_LOCKED(&heap->parked_lock);
     struct gl_span *span = span_at(heap, address);
     if (!span || !span->parking ||
         (span->parking & GL_SPAN_STUB && !(span = gl_stub_expand(heap, span))))
@@ -198,6 +204,7 @@ static struct gl_span *wake(struct gl_heap *heap, uintptr_t address)
 /* Under the lock. Once half of the slots hold no parked block, the span is better off in memory. */
 static bool unpark(struct gl_heap *heap, struct gl_slot slot)
 {
+    GL_CHECK_LOCKED(&heap->parked_lock);
     struct gl_span *span = slot.span;
     uint8_t state = gl_slot_state(slot);
     if (!gl_state_is_parked(state) ||

@@ -24,6 +24,7 @@ static void wake_markers(struct gl_marking *marking)
 /* Under the lock. */
 static void recycle(struct gl_marking *marking, struct gl_packet *packet)
 {
+    GL_CHECK_LOCKED(&marking->lock);
     if (marking->spare_count >= RESERVED_PACKETS) {
         gl_own_free(packet, sizeof *packet);
         return;
@@ -62,6 +63,7 @@ void gl_marking_share(struct gl_marking *marking, struct gl_marker *marker)
 /* Under the lock, for a marker without work. */
 static bool take_packet(struct gl_marking *marking, struct gl_marker *marker)
 {
+    GL_CHECK_LOCKED(&marking->lock);
     struct gl_packet *packet = marking->full;
     if (!packet)
         return false;
@@ -164,9 +166,11 @@ bool gl_marking_init(struct gl_marking *marking, struct gl_heap *heap)
 {
     marking->heap = heap;
     marking->leader = create_marker(marking, 0);
+    gl_lock(&marking->lock, GL_RANK_MARKING);
     for (struct gl_packet *packet;
          marking->spare_count < RESERVED_PACKETS && (packet = gl_own_alloc(sizeof *packet));)
         recycle(marking, packet);
+    gl_unlock(&marking->lock);
     return marking->leader != NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "scan/os/guard.h"
 #include "scan/os/pages.h"
+#include "scan/park/checksum.h"
 
 #include <string.h>
 
@@ -44,6 +45,15 @@ bool gl_copy_add(struct gl_copy *copy, struct gl_range piece, bool anonymous)
     copy->extent_count = work.first_extent;
     copy->bytes = bytes;
     return false;
+}
+
+uint64_t gl_copy_checksum(const struct gl_copy *copy, size_t first_extent)
+{
+    uint64_t sum = 0;
+    for (size_t i = first_extent; i < copy->extent_count; i++)
+        sum +=
+            gl_checksum_of_copy(copy->extents[i].pages, copy->contents + copy->extents[i].offset);
+    return sum;
 }
 
 static void visit_touched(const struct piece_work *work, struct gl_range gap)

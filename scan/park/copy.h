@@ -42,6 +42,9 @@ void gl_copy_each_changed(const struct gl_copy *copy, size_t first_extent, struc
 /* Visits the runs of pages that are not all zero, until the visitor returns a reason not to. */
 typedef const char *gl_copy_visitor(void *context, struct gl_range pages, const void *contents);
 const char *gl_copy_each_filled(const struct gl_copy *copy, gl_copy_visitor *visit, void *context);
+/* Of the extents from `first_extent` on (checksum.h). */
+uint64_t gl_copy_checksum(const struct gl_copy *copy, size_t first_extent);
+
 size_t gl_copy_filled_bytes(const struct gl_copy *copy);
 
 #endif

@@ -3,6 +3,7 @@
 #include "scan/os/pages.h"
 #include "scan/os/privileges.h"
 #include "scan/os/program_flags.h"
+#include "scan/park/checksum.h"
 #include "scan/park/copy.h"
 #include "scan/park/evidence.h"
 #include "scan/park/selection.h"
@@ -23,6 +24,7 @@ struct piece {
     struct gl_span *span;
     struct gl_range pages;
     size_t first_extent, copied_bytes;
+    uint64_t checksum; /* of what was copied, in the debug build */
 };
 
 struct eviction {
@@ -46,13 +48,14 @@ static void add_piece(struct eviction *eviction, struct gl_span *span, struct gl
     bool after_gap = piece > eviction->pieces && piece[-1].span == span && !piece[-1].copied_bytes;
     size_t bytes_before = copy->bytes;
     *piece = (struct piece){span, gl_range_clip(rest, gl_range_at(rest.start, UNTOUCHED_PIECE)),
-                            copy->extent_count, 0};
+                            copy->extent_count, 0, 0};
     if (!after_gap || gl_pages_any(piece->pages, GL_PAGES_ANONYMOUS)) {
         piece->pages.end = gl_min(rest.end, rest.start + GL_LARGEST_PIECE);
         if (!gl_copy_add(copy, piece->pages, true))
             gl_parked_want(eviction->heap, span);
     }
     piece->copied_bytes = copy->bytes - bytes_before;
+    piece->checksum = GL_CHECKING ? gl_copy_checksum(copy, piece->first_extent) : 0;
     eviction->taken_until = piece->pages.end;
 }
 
@@ -128,9 +131,11 @@ static const char *write_copy(struct eviction *eviction, size_t first_piece)
         fault = gl_store_admit(store, eviction->pieces[eviction->piece_count - 1].pages.end, bytes);
     if (fault)
         return fault;
-    for (size_t i = first_piece; i < eviction->piece_count; i++)
-        gl_chunks_include(&eviction->heap->chunks, GL_CHUNKS_STORED, eviction->pieces[i].pages,
-                          true);
+    struct gl_chunks *chunks = &eviction->heap->chunks;
+    for (size_t i = first_piece; i < eviction->piece_count; i++) {
+        GL_CHECK("store.once", !gl_chunks_any(chunks, GL_CHUNKS_STORED, eviction->pieces[i].pages));
+        gl_chunks_include(chunks, GL_CHUNKS_STORED, eviction->pieces[i].pages, true);
+    }
     fault = gl_copy_each_filled(&eviction->copy, write_run, store);
     return fault ? fault : gl_store_flush(store, bytes);
 }
@@ -214,8 +219,10 @@ static bool replace(struct eviction *eviction, const struct piece *first, const 
     size_t copied_bytes = 0;
     if (first == end)
         return true;
-    for (const struct piece *piece = first; piece < end; piece++)
+    for (const struct piece *piece = first; piece < end; piece++) {
+        GL_CHECK("park.exact", piece->checksum == gl_checksum_of_pages(piece->pages));
         copied_bytes += piece->copied_bytes;
+    }
     struct gl_range run = {first->pages.start, end[-1].pages.end};
     if (!map_from_store(eviction, run, copied_bytes >= WORTH_MOVING))
         return false;
@@ -252,7 +259,7 @@ static void give_up_on(const struct eviction *eviction, const struct piece *piec
     else
         gl_copy_each_changed(&eviction->copy, piece->first_extent, piece->pages,
                              gl_evidence_resurrect_pages, heap);
-    gl_evidence_strike(piece->span);
+    gl_evidence_spare_span(piece->span);
 }
 
 static bool has_time(const struct gl_parking *parking)
@@ -335,8 +342,8 @@ static const char *evict_in_batches(struct gl_parking *parking)
         return "there is no memory to work with";
     eviction->parking = parking;
     eviction->heap = parking->heap;
-    eviction->next = parking->ripe.items;
-    eviction->end = eviction->next + parking->ripe.count;
+    eviction->next = parking->evictable.items;
+    eviction->end = eviction->next + parking->evictable.count;
     const char *fault = NULL;
     while (!fault && eviction->next < eviction->end) {
         size_t written;
@@ -357,7 +364,7 @@ const char *gl_evict(struct gl_parking *parking)
     if (fault)
         return fault;
     const char *dropped = gl_select_spans(parking);
-    fault = parking->ripe.count ? evict_in_batches(parking) : NULL;
+    fault = parking->evictable.count ? evict_in_batches(parking) : NULL;
     if (fault == gl_writers_would_not_stop) /* the next cycle simply tries again */
         return parking->fault;
     return fault ? fault : dropped;

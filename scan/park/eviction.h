@@ -1,4 +1,4 @@
-/* eviction.h - moving the ripe spans to the store, a batch at a time.
+/* eviction.h - moving the evictable spans to the store, a batch at a time.
  *
  * A batch is copied aside, written and flushed while the program runs. In pauses of the target
  * length its pages are then replaced, if they have not changed (park.exact): the uffd barrier knows

@@ -6,8 +6,8 @@
 #include "scan/os/program_flags.h"
 #include "scan/park/rash.h"
 
-/* A span is spared for this many seconds, and four times as long at each further strike. */
-enum { FIRST_REPRIEVE = 30, MOST_STRIKES = 6, MOST_MESSAGES = 5 };
+/* A span is spared for this many seconds, and four times as long each further time. */
+enum { FIRST_SPARED_SECONDS = 30, MOST_LENGTHENINGS = 6, MOST_MESSAGES = 5 };
 
 static struct {
     _Atomic uint64_t count;
@@ -43,12 +43,12 @@ static uint32_t now_s(void)
     return (uint32_t)(gl_now_ns() / GL_SECOND);
 }
 
-void gl_evidence_strike(struct gl_span *span)
+void gl_evidence_spare_span(struct gl_span *span)
 {
     if (span->spared_until) /* a lost update only changes how long */
         return;
-    span->spared_until = now_s() + (FIRST_REPRIEVE << 2 * span->strikes);
-    span->strikes = (uint8_t)gl_min(span->strikes + 1U, MOST_STRIKES);
+    span->spared_until = now_s() + (FIRST_SPARED_SECONDS << 2 * span->times_spared);
+    span->times_spared = (uint8_t)gl_min(span->times_spared + 1U, MOST_LENGTHENINGS);
 }
 
 static bool resurrect(struct gl_slot slot)
@@ -61,7 +61,7 @@ static bool resurrect(struct gl_slot slot)
     } while (
         !atomic_compare_exchange_weak(&span->states[slot.index], &state,
                                       (uint8_t)((state ^ GL_SLOT_CONDEMNED) | GL_SLOT_SUSPECT)));
-    gl_evidence_strike(span);
+    gl_evidence_spare_span(span);
     evidence.any = true;
     evidence.bytes += span->slot_size;
     return true;
@@ -120,7 +120,7 @@ void gl_evidence_each_resurrected(const struct gl_heap *heap, gl_word_visitor *v
     }
 }
 
-bool gl_evidence_spare(const struct gl_heap *heap, struct gl_span *span)
+bool gl_evidence_is_spared(const struct gl_heap *heap, struct gl_span *span)
 {
     uint32_t until = gl_peek(&span->spared_until);
     if (!until || (now_s() < until && !GL_RASH))

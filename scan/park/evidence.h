@@ -30,7 +30,7 @@ void gl_evidence_tell(uintptr_t block, size_t usable_bytes, const char *deed);
 size_t gl_evidence_take_bytes(void);
 
 /* Has the span spared, unless it is already. */
-void gl_evidence_strike(struct gl_span *span);
+void gl_evidence_spare_span(struct gl_span *span);
 
 /* A gl_range_visitor for used pages of withdrawn spans. */
 void gl_evidence_resurrect_pages(void *heap, struct gl_range touched);
@@ -43,6 +43,6 @@ void gl_evidence_each_resurrected(const struct gl_heap *heap, gl_word_visitor *v
                                   void *context);
 
 /* Returns whether the span is still spared. Once it is not, its blocks can be condemned again. */
-bool gl_evidence_spare(const struct gl_heap *heap, struct gl_span *span);
+bool gl_evidence_is_spared(const struct gl_heap *heap, struct gl_span *span);
 
 #endif

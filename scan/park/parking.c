@@ -40,11 +40,11 @@ void gl_parking_begin(struct gl_parking *parking, bool thorough)
     parking->thorough = thorough || parking->options->mode == GL_MODE_AUDIT || GL_RASH;
     parking->clock = (uint32_t)(gl_heap_handed_bytes(parking->heap) / GL_CHUNK) | 1;
     parking->condemned_bytes = parking->evicted_bytes = parking->evicted_blocks = 0;
-    parking->ripe.count = 0;
+    parking->evictable.count = 0;
 }
 
-static bool is_ripe(const struct gl_parking *parking, const struct gl_span *span,
-                    struct gl_span_verdict verdict)
+static bool is_evictable(const struct gl_parking *parking, const struct gl_span *span,
+                         struct gl_span_verdict verdict)
 {
     /* An audit is after evidence, which any page without a live block can give. */
     if (parking->options->mode == GL_MODE_AUDIT)
@@ -63,7 +63,7 @@ void gl_parking_consider(struct gl_parking *parking, struct gl_span *span,
 {
     struct gl_heap *heap = parking->heap;
     size_t size = gl_peek(&span->slot_size);
-    bool spared = gl_evidence_spare(heap, span);
+    bool spared = gl_evidence_is_spared(heap, span);
     if (span->lane && !gl_peek(&heap->segregated[span->class]))
         gl_heap_leave_lane(heap, span);
     if (!verdict.condemned)
@@ -74,14 +74,14 @@ void gl_parking_consider(struct gl_parking *parking, struct gl_span *span,
         gl_lanes_count(heap, span, verdict.newly_condemned * size, full && verdict.reached);
         span->idle_since = parking->clock;
     }
-    if (spared || !is_ripe(parking, span, verdict))
+    if (spared || !is_evictable(parking, span, verdict))
         return;
     if (span->parking) { /* that page is present since its blocks were live, so it starts anew */
         gl_evidence_find(heap, gl_span_range(span));
         gl_parked_want(heap, span);
         return;
     }
-    struct gl_span **added = gl_vector_push(&parking->ripe, sizeof(struct gl_span *));
+    struct gl_span **added = gl_vector_push(&parking->evictable, sizeof(struct gl_span *));
     if (added)
         *added = span;
 }
@@ -123,8 +123,8 @@ void gl_parking_look(struct gl_parking *parking, bool everywhere)
 static bool is_worth_evicting(const struct gl_parking *parking)
 {
     size_t bytes = 0;
-    for (size_t i = 0; i < parking->ripe.count && bytes < WORTH_EVICTING; i++)
-        bytes += ((struct gl_span **)parking->ripe.items)[i]->chunks * GL_CHUNK;
+    for (size_t i = 0; i < parking->evictable.count && bytes < WORTH_EVICTING; i++)
+        bytes += ((struct gl_span **)parking->evictable.items)[i]->chunks * GL_CHUNK;
     return bytes >= (parking->thorough ? 1 : WORTH_EVICTING);
 }
 
@@ -160,7 +160,7 @@ void gl_parking_end(struct gl_parking *parking)
 /* The parent's collector may have been in the middle of changing the vectors. */
 void gl_parking_after_fork(struct gl_parking *parking)
 {
-    parking->ripe = parking->mappings = (struct gl_vector){0};
+    parking->evictable = parking->mappings = (struct gl_vector){0};
     gl_store_forget(&parking->store);
     gl_evidence_after_fork();
 }

@@ -17,9 +17,9 @@ static bool is_stored(const struct gl_heap *heap, const struct gl_span *span)
 
 static const char *open_store(struct gl_parking *parking)
 {
-    struct gl_span **spans = parking->ripe.items;
+    struct gl_span **spans = parking->evictable.items;
     size_t held_up = 0;
-    for (size_t i = 0; i < parking->ripe.count; i++)
+    for (size_t i = 0; i < parking->evictable.count; i++)
         held_up += is_stored(parking->heap, spans[i]) ? spans[i]->chunks * GL_CHUNK : 0;
     if (parking->store.current && held_up < (parking->thorough ? 1 : WORTH_A_FILE))
         return NULL;
@@ -29,11 +29,11 @@ static const char *open_store(struct gl_parking *parking)
 
 static void keep_movable(struct gl_parking *parking)
 {
-    struct gl_span **spans = parking->ripe.items;
+    struct gl_span **spans = parking->evictable.items;
     size_t kept = 0;
     if (parking->watched)
         gl_writers_recollect(parking);
-    for (size_t i = 0; i < parking->ripe.count; i++) {
+    for (size_t i = 0; i < parking->evictable.count; i++) {
         struct gl_range pages = gl_span_range(spans[i]);
         if (is_stored(parking->heap, spans[i]) || !gl_writers_left_plain(parking, pages))
             continue;
@@ -42,7 +42,7 @@ static void keep_movable(struct gl_parking *parking)
         if (!parking->watched || !gl_writers_hold(parking, spans[i]))
             spans[kept++] = spans[i];
     }
-    parking->ripe.count = kept;
+    parking->evictable.count = kept;
 }
 
 static size_t count_runs(const struct gl_parking *parking)
@@ -65,8 +65,8 @@ static bool is_joinable(const struct gl_chunks *chunks, uintptr_t address)
 static const char *keep_affordable(struct gl_parking *parking)
 {
     const struct gl_chunks *chunks = &parking->heap->chunks;
-    struct gl_span **spans = parking->ripe.items;
-    size_t count = parking->ripe.count, kept = 0;
+    struct gl_span **spans = parking->evictable.items;
+    size_t count = parking->evictable.count, kept = 0;
     size_t runs = count_runs(parking), mappings = parking->mappings.count;
     for (size_t first = 0, end; first < count; first = end) {
         struct gl_range run = gl_span_range(spans[first]);
@@ -82,7 +82,7 @@ static const char *keep_affordable(struct gl_parking *parking)
         while (first < end)
             spans[kept++] = spans[first++];
     }
-    parking->ripe.count = kept;
+    parking->evictable.count = kept;
     return kept < count / 2 + count % 2 ? gl_too_many_mappings : NULL;
 }
 
@@ -90,11 +90,11 @@ const char *gl_select_spans(struct gl_parking *parking)
 {
     struct gl_heap *heap = parking->heap;
     /* Between minor cycles, the mprotect barrier keeps the heap armed. */
-    for (size_t i = 0; heap->before_remapping && i < parking->ripe.count; i++)
-        heap->before_remapping(gl_span_range(((struct gl_span **)parking->ripe.items)[i]));
+    for (size_t i = 0; heap->before_remapping && i < parking->evictable.count; i++)
+        heap->before_remapping(gl_span_range(((struct gl_span **)parking->evictable.items)[i]));
     const char *fault = open_store(parking);
     if (fault || (fault = gl_writers_check(parking))) {
-        parking->ripe.count = 0;
+        parking->evictable.count = 0;
         return fault;
     }
     keep_movable(parking);

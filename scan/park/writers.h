@@ -15,7 +15,7 @@ extern const char gl_writers_would_not_stop[];
 /* Before the pauses: reads the mappings with their flags. */
 const char *gl_writers_check(struct gl_parking *parking);
 
-/* Whether the survey found nothing done to these pages that a new mapping would undo, or that keeps
+/* Whether that found nothing done to these pages that a new mapping would undo, or that keeps
  * them off the disk. */
 bool gl_writers_left_plain(const struct gl_parking *parking, struct gl_range pages);
 

@@ -1,0 +1,70 @@
+/* large.c - blocks that have a span to themselves. */
+#include "scan/heap/parked.h"
+#include "scan/heap/shard.h"
+
+#include <string.h>
+
+#define LARGEST_REQUEST (GL_AREA_MAX / 2)
+
+struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard_index, size_t request,
+                                    size_t alignment)
+{
+    if (request > LARGEST_REQUEST || alignment > LARGEST_REQUEST)
+        return (struct gl_cached){0};
+    struct gl_shard *shard = &heap->shards[shard_index];
+    size_t size = gl_align_up(request + 1, GL_PAGE);
+    gl_lock(&shard->lock, GL_RANK_SHARD);
+    struct gl_span *span =
+        gl_span_create(heap, shard_index, GL_CLASS_LARGE, size, alignment, GL_RUN_BLOCK);
+    if (span) {
+        gl_poke(span->states, gl_peek(span->states) | GL_SLOT_CACHED);
+        gl_descriptor_publish(heap, gl_span_range(span), span);
+        gl_shard_account(shard, size, 0);
+    }
+    gl_unlock(&shard->lock);
+    return span ? (struct gl_cached){(void *)span->base, span->states} : (struct gl_cached){0};
+}
+
+void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span)
+{
+    struct gl_shard *shard = &heap->shards[span->shard];
+    gl_lock(&shard->lock, GL_RANK_SHARD);
+    if (span->parking) { /* its pages have to be recalled first */
+        span->states[0] = GL_SLOT_WITHDRAWN | GL_SLOT_FREED;
+        gl_parked_want(heap, span);
+    } else {
+        gl_shard_take_back(heap, span, 1);
+    }
+    gl_unlock(&shard->lock);
+}
+
+bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t request)
+{
+    if (request > LARGEST_REQUEST || span->flags)
+        return false;
+    struct gl_shard *shard = &heap->shards[span->shard];
+    size_t size = gl_align_up(request + 1, GL_PAGE), old_size = span->slot_size;
+    struct gl_range old = gl_span_range(span);
+    struct gl_range new = {old.start, old.start + gl_align_up(size, GL_CHUNK)};
+    struct gl_chunk_run added = {.start = old.end, .zeroed = true};
+    gl_lock(&shard->lock, GL_RANK_SHARD);
+    if (span->parking)
+        added.start = 0;
+    else if (new.end > old.end)
+        added = gl_chunks_take_at(&heap->chunks, old.end, (new.end - old.end) / GL_CHUNK);
+    if (added.start) {
+        span->chunks = (uint32_t)((new.end - new.start) / GL_CHUNK);
+        span->slot_size = size;
+        if (new.end > old.end)
+            gl_descriptor_publish(heap, (struct gl_range){old.end, new.end}, span);
+        else if (new.end < old.end)
+            gl_span_give_chunks(heap, span, (struct gl_range){new.end, old.end}, false);
+        gl_shard_account(shard, gl_excess(size, old_size), gl_excess(old_size, size));
+    }
+    gl_unlock(&shard->lock);
+    if (added.start && size > old_size && size <= heap->clear_limit) {
+        uintptr_t end = gl_min(old.start + size, added.zeroed ? old.end : UINTPTR_MAX);
+        memset((void *)(old.start + old_size), 0, end - old.start - old_size);
+    }
+    return added.start != 0;
+}
