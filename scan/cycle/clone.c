@@ -235,7 +235,7 @@ const char *gl_clone_run(struct gl_cycle *cycle, enum gl_pause_kind kind, gl_ins
         if (!finished)
             gl_sys(SYS_kill, pid, SIGKILL);
         reap(cycle, pid);
-        bool made_way = gl_now_ns() < clones.allowed_from_ns;
+        bool made_way = gl_now_ns() < clones.allowed_from_ns || (receive && cycle->interrupted);
         failure = finished ? NULL : made_way ? gl_cycle_interrupted : "the clone did not finish";
     }
     gl_close(&inspection.pipe[0]);

@@ -38,7 +38,8 @@ GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_
         {
             unprotect(sweep, (struct gl_slot){span, first.index + byte});
         }
-        GL_CHECK("span.state", !((states ^ verdicts.states) & ~(gl_bytes_with(verdicts.states, GL_SLOT_ALLOCATED) * 0xff)));
+        GL_CHECK("span.state", !((states ^ verdicts.states) &
+                                 ~(gl_bytes_with(verdicts.states, GL_SLOT_ALLOCATED) * 0xff)));
     } while (states != verdicts.states &&
              !gl_bytes_replace(&span->states[first.index], verdicts.states, states));
 

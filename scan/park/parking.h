@@ -43,11 +43,11 @@ struct gl_parking {
     uint8_t pauses; /* a serial for a span's `held_in` */
 
     /* This cycle. */
-    bool thorough;               /* it is not growth that asks for it, so no amount is too small */
-    bool tracks_writes;          /* the uffd barrier has the heap registered */
-    bool watched;                /* and has kept it armed since before the verdict */
-    uint32_t clock;              /* the bytes ever allocated, in chunks; never 0 */
-    size_t condemned_bytes;      /* outside withdrawn spans */
+    bool thorough;              /* it is not growth that asks for it, so no amount is too small */
+    bool tracks_writes;         /* the uffd barrier has the heap registered */
+    bool watched;               /* and has kept it armed since before the verdict */
+    uint32_t clock;             /* the bytes ever allocated, in chunks; never 0 */
+    size_t condemned_bytes;     /* outside withdrawn spans */
     struct gl_vector evictable; /* of struct gl_span *: to be evicted, in address order */
     struct gl_vector mappings;
     uint64_t deadline_ns; /* of the current pause */

@@ -187,16 +187,24 @@ START_TEST(blocks_avoid_strays_unless_memory_is_short)
 }
 END_TEST
 
+static size_t unmap_free_chunks(void)
+{
+    gl_lock(&chunks.lock, GL_RANK_CHUNKS);
+    size_t bytes = gl_chunks_unmap(&chunks);
+    gl_unlock(&chunks.lock);
+    return bytes;
+}
+
 START_TEST(unmapped_chunks_come_back_unless_the_program_has_taken_them)
 {
     struct gl_range before = take_block(3), run = take_block(100), after = take_block(3);
     give(run);
-    ck_assert_uint_ge(gl_chunks_unmap(&chunks), run.end - run.start);
-    ck_assert_uint_eq(gl_chunks_unmap(&chunks) + chunks.resident_free_count, 0);
+    ck_assert_uint_ge(unmap_free_chunks(), run.end - run.start);
+    ck_assert_uint_eq(unmap_free_chunks() + chunks.resident_free_count, 0);
     ck_assert_uint_eq(take_block(100).start, run.start);
 
     give(run);
-    gl_chunks_unmap(&chunks);
+    unmap_free_chunks();
     ck_assert_int_gt(gl_area_map(run.start, GL_PAGE), 0);
     for (int i = 0; i < 200; i++)
         ck_assert(take_block(1).start != run.start);

@@ -18,11 +18,11 @@ static void start(enum gl_mode mode, enum gl_barrier_kind barrier)
     options.generational = true;
     gl_threads.pid = (int)gl_sys(SYS_getpid);
     gl_stats_start(&options);
-    gl_collector_init(&(struct gl_collector_setup){
-        .heap = &heap,
-        .options = &options,
-        .own_data = gl_range_at((uintptr_t)&heap, sizeof heap),
-        .store = GL_DEFAULT_STORE});
+    gl_collector_init(
+        &(struct gl_collector_setup){.heap = &heap,
+                                     .options = &options,
+                                     .own_data = gl_range_at((uintptr_t)&heap, sizeof heap),
+                                     .store = GL_DEFAULT_STORE});
 }
 
 /* A list whose links point into the middle of each block, and as many blocks that nothing holds. */
