@@ -1,9 +1,8 @@
 // A thread spins without making a call while its pointers live only in rbx and
 // r12-r15, as in any optimised inner loop (BLAS kernels, spin locks).
-#include "case.h"
+#include "spinner.h"
 
 static void *slots[5];
-static volatile int holding, released;
 
 static void *spin(void *unused)
 {
@@ -32,12 +31,5 @@ static void *spin(void *unused)
 
 int main(void)
 {
-    plant_canaries(slots, COUNT(slots));
-    scrub();
-    pthread_t thread = start_thread(spin, NULL);
-    wait_for(&holding, 1);
-    churn(LEAK_BYTES);
-    released = 1;
-    join_thread(thread);
-    check_canaries(slots, COUNT(slots));
+    hold_while_churning(spin, slots, COUNT(slots));
 }

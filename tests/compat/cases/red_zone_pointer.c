@@ -1,9 +1,8 @@
 // A leaf function keeps pointers in the 128 bytes below the stack pointer, as GCC
 // and Clang do for the locals of every leaf function on x86-64.
-#include "case.h"
+#include "spinner.h"
 
 static void *slots[16];
-static volatile int holding, released;
 
 static NOINLINE void *spin(void *unused)
 {
@@ -29,12 +28,5 @@ static NOINLINE void *spin(void *unused)
 
 int main(void)
 {
-    plant_canaries(slots, COUNT(slots));
-    scrub();
-    pthread_t thread = start_thread(spin, NULL);
-    wait_for(&holding, 1);
-    churn(LEAK_BYTES);
-    released = 1;
-    join_thread(thread);
-    check_canaries(slots, COUNT(slots));
+    hold_while_churning(spin, slots, COUNT(slots));
 }

@@ -1,9 +1,8 @@
 // A thread spins while its pointers live only in the lanes of vector registers, as they do in
 // the middle of a memcpy or a vectorised loop over an array of pointers.
-#include "case.h"
+#include "spinner.h"
 
 static void *slots[14];
-static volatile int holding, released;
 
 #define SPIN "movl $1, %[holding]\n1: pause\ncmpl $0, %[released]\nje 1b\n"
 #define HOLD(load, count, store, first)                             \
@@ -35,12 +34,5 @@ static void *spin(void *unused)
 
 int main(void)
 {
-    plant_canaries(slots, COUNT(slots));
-    scrub();
-    pthread_t thread = start_thread(spin, NULL);
-    wait_for(&holding, 1);
-    churn(LEAK_BYTES);
-    released = 1;
-    join_thread(thread);
-    check_canaries(slots, COUNT(slots));
+    hold_while_churning(spin, slots, COUNT(slots));
 }
