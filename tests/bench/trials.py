@@ -3,6 +3,7 @@
 import json
 import statistics
 import sys
+from ctypes.util import find_library
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,7 @@ class Contender(NamedTuple):
 
 
 GLIBC = Contender("glibc")
-MIMALLOC = Contender("mimalloc", "libmimalloc.so.2")
+MIMALLOC = Contender("mimalloc", find_library("mimalloc") or "libmimalloc.so")
 JEMALLOC = Contender("jemalloc", "libjemalloc.so.2")
 
 

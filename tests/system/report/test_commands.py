@@ -1,6 +1,7 @@
 """The commands with the real library, on real programs."""
 
 import json
+import platform
 import re
 import signal
 import unittest
@@ -11,9 +12,11 @@ from support.compiler import program, source_of
 from support.paths import GLEANER
 
 SOURCE = source_of("orders.c")
+RELEASE = platform.freedesktop_os_release().get("VERSION_CODENAME")
 
 
 class RealLeaksTest(ReportTest):
+    @unittest.skipUnless(RELEASE == "bookworm", "valgrind's figures are for Debian 12")
     def test_agrees_with_valgrind(self):
         """The script's header holds valgrind's figures for the Debian 12 programs."""
         rows = re.findall(r"^#   (\S+) .* ([\d,]+) bytes, ([\d,]+) blocks",
