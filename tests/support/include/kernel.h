@@ -22,16 +22,18 @@ static inline __attribute__((always_inline)) long inline_syscall(long number, lo
     return number;
 }
 
+#define ONE_CALL_FILTER(number, action)                                    \
+    ((struct sock_fprog){4, (struct sock_filter[4]){                       \
+                                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),     \
+                                BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1), \
+                                BPF_STMT(BPF_RET, action),                 \
+                                BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),      \
+                            }})
+
 // From now on seccomp answers one call with `action`, in this thread and those it starts.
 static inline void filter_call(unsigned number, unsigned action)
 {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1),
-        BPF_STMT(BPF_RET, action),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {COUNT(filter), filter};
+    struct sock_fprog program = ONE_CALL_FILTER(number, action);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
         skip("no seccomp");

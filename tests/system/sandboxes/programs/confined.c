@@ -58,13 +58,7 @@ static void worker_after_setuid(void)
 
 static void kill_inline_for(unsigned number, long flags)
 {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {COUNT(steps), steps};
+    struct sock_fprog program = ONE_CALL_FILTER(number, SECCOMP_RET_KILL_PROCESS);
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     CHECK(inline_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, (long)&program, 0) == 0);
 }
