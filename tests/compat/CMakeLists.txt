@@ -14,7 +14,8 @@ function(add_compat_test name)
   add_test(NAME compat.${name}
            COMMAND ${run} --preload ${PROJECT_BINARY_DIR}/libgleaner.so -j 2 ${ARGN})
   set_tests_properties(compat.${name} PROPERTIES
-    FIXTURES_REQUIRED compat_cases SKIP_RETURN_CODE 77 TIMEOUT 1800 PROCESSORS 2 LABELS compat)
+    FIXTURES_REQUIRED compat_cases SKIP_RETURN_CODE 77 TIMEOUT 1800 PROCESSORS 2 LABELS compat
+    COST ${GLEANER_COST_OF_TWO_CORES})
 endfunction()
 
 # A lost root shows only where blocks are reused, so the barriers are tested under mode=collect.
