@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-Word = str | bytes | int | Path
+Word = str | bytes | float | Path
 Command = Sequence[Word]
 Settings = Mapping[str, str]
 
@@ -78,7 +78,7 @@ def has_exited(child: subprocess.Popen[bytes], timeout_s: float) -> bool:
 def started(command: Command, **popen: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Starts `command` in a process group of its own, which is killed on the way out."""
     popen.setdefault("stdin", subprocess.DEVNULL)
-    words = [str(word) if isinstance(word, int) else word for word in command]
+    words = [str(word) if isinstance(word, int | float) else word for word in command]
     with subprocess.Popen(words, start_new_session=True, **popen) as child:
         try:
             yield child
