@@ -39,7 +39,7 @@ static struct gl_cached take(unsigned class, size_t request, size_t alignment, u
 
 static void *hand_out_small(struct gl_cached cached, unsigned class, size_t request)
 {
-    struct gl_bin *bin = &gl_local.cache->bins[class];
+    struct gl_bin *bin = &gl_local_cache->bins[class];
     void *block = gl_cached_hand_out(&gl_heap, cached);
     struct gl_slot slot;
     if (bin->countdown > 1)
@@ -66,7 +66,7 @@ static void *hand_out_large(struct gl_cached cached, size_t request, bool zeroed
 /* A segregated class comes here for every block, and must not wait more often than at refills. */
 static bool is_pacing_due(unsigned class)
 {
-    struct gl_bin *bin = &gl_local.cache->bins[class];
+    struct gl_bin *bin = &gl_local_cache->bins[class];
     if (!gl_peek(&gl_heap.segregated[class]) || !bin->capacity)
         return true;
     bin->batch = bin->batch + 1 < bin->capacity ? (uint16_t)(bin->batch + 1) : 0;

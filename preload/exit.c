@@ -75,7 +75,7 @@ void gl_before_exit(int signal)
 {
     static _Atomic int done_in_pid;
     if (gl_collector_retired() || gl_in_vfork_child() ||
-        atomic_exchange(&done_in_pid, gl_threads.pid) == gl_threads.pid)
+        atomic_exchange(&done_in_pid, gl_threads_pid()) == gl_threads_pid())
         return;
     gl_clone_allow();
     if (!gl_collector_can_wait() || !gl_services_await_pipe()) {

@@ -35,7 +35,7 @@ bool gl_before_fork(void)
     gl_hunt_lock();
     gl_held_lock();
     gl_heap_lock_all(&gl_heap);
-    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
+    gl_threads_lock();
     gl_own_lock();
     return true;
 }
@@ -43,7 +43,7 @@ bool gl_before_fork(void)
 static void unlock_heap(void)
 {
     gl_own_unlock();
-    gl_unlock(&gl_threads.lock);
+    gl_threads_unlock();
     gl_heap_unlock_all(&gl_heap);
 }
 
@@ -163,7 +163,7 @@ static int enter_clone(void *argument)
     struct cloning *cloning = argument;
     gl_after_fork(cloning->locked, true);
     /* It runs on another stack, and may still use its parent's frames. */
-    gl_threads.carved_stacks = true;
+    gl_threads_note_nested_stacks();
     return cloning->function(cloning->argument);
 }
 
@@ -171,9 +171,7 @@ void gl_before_clone(uint64_t flags)
 {
     if ((flags & (CLONE_VM | CLONE_THREAD | CLONE_VFORK)) == CLONE_VM)
         gl_unseen_writer = "the program shares its memory with another process";
-    if ((flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK)) == CLONE_VM)
-        gl_threads.shares_tls = true;
-    gl_local.lent_to_vfork |= (flags & CLONE_VFORK) != 0;
+    gl_threads_before_clone(flags);
 }
 
 GL_NEXT(clone);
@@ -187,7 +185,8 @@ GL_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argum
     va_end(rest);
     gl_before_clone((unsigned)flags);
     if (flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK) || !function) {
-        gl_threads.carved_stacks |= !(flags & CLONE_VFORK);
+        if (!(flags & CLONE_VFORK))
+            gl_threads_note_nested_stacks();
         return gl_next(clone)(function, stack, flags, argument, parent_tid, tls, child_tid);
     }
     struct cloning cloning = {function, argument, gl_before_fork()};
@@ -199,5 +198,5 @@ GL_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argum
 bool gl_in_vfork_child(void)
 {
     gl_host_init();
-    return !gl_collector_retired() && gl_sys(SYS_getpid) != gl_threads.pid;
+    return !gl_collector_retired() && !gl_threads_in_own_process();
 }

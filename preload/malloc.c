@@ -1,6 +1,7 @@
 /* malloc.c - the allocator's entry points and their fast paths. */
 #include "preload/blocks.h"
 #include "preload/glibc.h"
+#include "preload/threads.h"
 #include "scan/threads/threads.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 GL_NOINLINE static void *allocate_larger(size_t request, bool zeroed)
 {
     unsigned class = gl_class_of(request);
-    struct gl_bin *bin = &gl_local.cache->bins[class];
+    struct gl_bin *bin = &gl_local_cache->bins[class];
     if (GL_UNLIKELY(!gl_bin_can_pop(bin)))
         return gl_allocate_slowly(request, GL_MIN_ALIGNMENT, zeroed);
     struct gl_cached slot = gl_bin_pop(bin);
@@ -21,7 +22,7 @@ GL_NOINLINE static void *allocate_larger(size_t request, bool zeroed)
 GL_INLINE void *allocate(size_t request, bool zeroed)
 {
     if (GL_LIKELY(request < GL_TINY_LIMIT)) {
-        void *block = gl_cache_alloc_tiny(&gl_heap, gl_local.cache, request);
+        void *block = gl_cache_alloc_tiny(&gl_heap, gl_local_cache, request);
         if (GL_LIKELY(block))
             return block;
     }
@@ -30,7 +31,7 @@ GL_INLINE void *allocate(size_t request, bool zeroed)
 
 GL_INLINE void release(void *block)
 {
-    if (GL_UNLIKELY(!gl_cache_try_free(&gl_heap, gl_local.cache, block)) && block)
+    if (GL_UNLIKELY(!gl_cache_try_free(&gl_heap, gl_local_cache, block)) && block)
         gl_free_slowly(block);
 }
 

@@ -88,7 +88,7 @@ static void learn_names(void)
     if (!names_files())
         return;
     const char *root = variable(ROOT_PID);
-    host.root_pid = root ? (int)gl_read_number(&root, 10) : gl_threads.pid;
+    host.root_pid = root ? (int)gl_read_number(&root, 10) : gl_threads_pid();
     if (gl_sys(SYS_getcwd, host.directory, sizeof host.directory) < 0)
         host.directory[0] = '\0';
     gl_name_log();
@@ -141,7 +141,7 @@ static void find_rseq_area(void)
 {
     const ptrdiff_t *offset =
         gl_symbol_in(gl_module_with(gl_own_module(), RSEQ_OFFSET), RSEQ_OFFSET);
-    gl_threads.rseq_offset = offset ? *offset : 0;
+    gl_threads_set_rseq_offset(offset ? *offset : 0);
 }
 
 static void begin(void)
@@ -153,7 +153,7 @@ static void begin(void)
     const char *text = getauxval(AT_SECURE) || !interposed ? NULL : variable("GLEANER_OPTIONS");
     gl_options_default(&gl_options);
     bool valid = !text || gl_options_parse(&gl_options, text, error, sizeof error);
-    gl_threads.pid = (int)gl_sys(SYS_getpid);
+    gl_threads_init();
     gl_permits_init();
     learn_names();
     if (interposed) {
@@ -164,7 +164,7 @@ static void begin(void)
         gl_withdraw_symbols("");
     }
 
-    gl_waiters_are_exact = gl_options.mode != GL_MODE_PARK;
+    gl_waiters_set_exact(gl_options.mode != GL_MODE_PARK);
     gl_heap_init(&gl_heap);
     gl_heap.honours_free = gl_options.free == GL_FREE_NOW || !valid;
     gl_heap.keeps_samples = gl_options.stacks == GL_STACKS_ALL;

@@ -296,7 +296,7 @@ void gl_redirect_libc(bool wrappers)
     gl_host_init();
     uint64_t mask = gl_signal_mask(SIG_BLOCK, ~GL_FAULT_SIGNALS);
     gl_defer_stops();
-    gl_lock(&gl_threads.lock, GL_RANK_THREADS); /* borrowed, since fork takes care of it */
+    gl_threads_lock(); /* borrowed, since fork takes care of it */
     for (const struct link_map *part = gl_own_module(); part && redirected < wanted;
          part = part->l_next) {
         if (gl_area_has(&gl_heap.chunks.space, (uintptr_t)part))
@@ -312,7 +312,7 @@ void gl_redirect_libc(bool wrappers)
             redirect(part, count, names[i]);
     }
     redirected = gl_max(redirected, wanted);
-    gl_unlock(&gl_threads.lock);
+    gl_threads_unlock();
     gl_allow_stops();
     gl_signal_mask(SIG_SETMASK, mask);
 }

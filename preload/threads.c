@@ -3,9 +3,9 @@
 #include "preload/calls/confinement.h"
 #include "preload/glibc.h"
 #include "preload/host.h"
+#include "scan/barrier/dispatch.h"
 #include "scan/heap/parked.h"
 #include "scan/runtime/shortage.h"
-#include "scan/threads/altstack.h"
 #include "scan/threads/handler.h"
 #include "scan/threads/safepoint.h"
 
@@ -15,6 +15,9 @@
 /* glibc drops the pages of a dead thread's stack, except for this much at the top. */
 #define KEPT_STACK (16 * GL_KIB)
 #define LARGEST_MAIN_STACK (1024 * GL_MIB)
+
+struct gl_cache gl_no_cache;
+__thread struct gl_cache *gl_local_cache = &gl_no_cache;
 
 GL_NEXT(pthread_create);
 GL_NEXT(pthread_key_create);
@@ -32,11 +35,11 @@ GL_NOINLINE static void scrub_stack(void)
 
 static void thread_ends(void *unused)
 {
-    struct gl_thread *thread = gl_local.thread;
+    struct gl_thread *thread = gl_thread_self_if_known();
     (void)unused;
     gl_defer_stops();
-    if (gl_local.cache != &gl_no_cache)
-        gl_cache_flush(&gl_heap, gl_local.cache);
+    if (gl_local_cache != &gl_no_cache)
+        gl_cache_flush(&gl_heap, gl_local_cache);
     gl_allow_stops();
     if (!thread)
         return;
@@ -61,31 +64,24 @@ static void watch_thread_end(void)
 
 struct gl_cache *gl_own_cache(void)
 {
-    return gl_local.cache;
+    return gl_local_cache;
 }
 
 struct gl_cache *gl_thread_cache(void)
 {
     static _Atomic unsigned created;
-    if (GL_LIKELY(gl_local.cache != &gl_no_cache))
-        return gl_local.cache;
-    struct gl_thread *thread = gl_local.thread;
+    if (GL_LIKELY(gl_local_cache != &gl_no_cache))
+        return gl_local_cache;
+    struct gl_thread *thread = gl_thread_self_if_known();
     struct gl_cache *cache =
         thread && thread->cache ? thread->cache : gl_cache_create(&gl_heap, created++);
     if (!cache)
         return &gl_no_cache;
     if (thread)
         thread->cache = cache;
-    gl_local.cache = cache;
+    gl_local_cache = cache;
     watch_thread_end();
     return cache;
-}
-
-static void exempt_from_barrier(struct gl_range stack)
-{
-    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    gl_threads.hooks->uses_as_stack(stack);
-    gl_signal_mask(SIG_SETMASK, mask);
 }
 
 static bool is_inside_a_stack(uintptr_t address)
@@ -104,18 +100,17 @@ static bool is_inside_a_stack(uintptr_t address)
 
 void gl_new_stack(struct gl_range stack)
 {
-    if (stack.start >= stack.end || gl_threads.sealed)
+    if (stack.start >= stack.end || gl_threads_sealed())
         return;
     if (!gl_chunks_entry(&gl_heap.chunks, stack.start)) {
-        if (!gl_threads.carved_stacks && is_inside_a_stack(stack.start))
-            gl_threads.carved_stacks = true;
+        if (!gl_threads_have_nested_stacks() && is_inside_a_stack(stack.start))
+            gl_threads_note_nested_stacks();
         return;
     }
     /* No page is armed before the next stop. A dormant span would miss the flag. */
     if (gl_defer_stops() && gl_heap.parked_bytes)
         gl_parked_advise(&gl_heap, stack);
-    if (gl_attention & GL_ATTEND_DISPATCH)
-        exempt_from_barrier(stack);
+    gl_keep_new_stack_writable(stack);
     gl_heap_flag(&gl_heap, stack, GL_SPAN_STACK);
     gl_allow_stops();
 }
@@ -149,13 +144,13 @@ static uint64_t mask_to_hand_down(void)
 static void *enter_thread(void *argument)
 {
     struct gl_thread *carrier = argument, *self = gl_thread_self();
-    if (self && !gl_threads.sealed) {
+    if (self && !gl_threads_sealed()) {
         gl_handler_prepare_thread(self);
         learn_stack(self);
         watch_thread_end();
     }
-    if (carrier->hidden_mask)
-        sigprocmask(SIG_BLOCK, &(sigset_t){.__val[0] = carrier->hidden_mask}, NULL);
+    if (carrier->start_blocked)
+        sigprocmask(SIG_BLOCK, &(sigset_t){.__val[0] = carrier->start_blocked}, NULL);
     void *(*start)(void *) = carrier->start;
     argument = carrier->start_argument;
     gl_thread_release(carrier);
@@ -168,7 +163,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
 {
     gl_host_init();
     gl_confinement_check();
-    struct gl_thread *self = gl_threads.sealed ? NULL : gl_thread_self();
+    struct gl_thread *self = gl_threads_sealed() ? NULL : gl_thread_self();
     struct gl_thread *carrier = self ? gl_thread_reserve(start, argument) : NULL;
     if (!carrier)
         return gl_next(pthread_create)(handle, attributes, start, argument);
@@ -178,7 +173,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
         gl_actions_take_over(0, 0);
     gl_keep_stack_writable();
     gl_handler_expect_threads(self);
-    carrier->hidden_mask = mask_to_hand_down();
+    carrier->start_blocked = mask_to_hand_down();
     void *stack = NULL;
     size_t size = 0;
     if (attributes && gl_next(pthread_attr_getstack)(attributes, &stack, &size) == 0 &&
@@ -187,9 +182,9 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
 
     int error, retries = 1; /* there may be no room for its stack */
     do {
-        self->creating = true;
+        gl_dispatch_set_creating_thread(self, true);
         error = gl_next(pthread_create)(handle, attributes, enter_thread, carrier);
-        self->creating = false;
+        gl_dispatch_set_creating_thread(self, false);
     } while (error == EAGAIN && retries-- && gl_return_addresses_if_limited());
     if (error)
         gl_thread_release(carrier);

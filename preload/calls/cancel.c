@@ -18,7 +18,7 @@ GL_NEXT(pthread_cancel);
 
 static bool handler_is_ready(void)
 {
-    return !gl_actions_taken_over() || gl_threads.sealed || gl_actions_handler_of(CANCEL_SIGNAL);
+    return !gl_actions_taken_over() || gl_threads_sealed() || gl_actions_handler_of(CANCEL_SIGNAL);
 }
 
 static struct gl_thread *thread_of(pthread_t handle)
@@ -35,17 +35,17 @@ static int cancel_detained(pthread_t handle)
 {
     /* A lock that a forked child finds free. Its waiters allow stops, so they can be detained. */
     static _Atomic int locked_in_pid;
-    for (gl_defer_stops(); atomic_exchange(&locked_in_pid, gl_threads.pid) == gl_threads.pid;
+    for (gl_defer_stops(); atomic_exchange(&locked_in_pid, gl_threads_pid()) == gl_threads_pid();
          gl_defer_stops()) {
         gl_allow_stops();
         gl_sleep_ns(GL_MS);
     }
     struct gl_thread *target = handler_is_ready() ? NULL : thread_of(handle);
     if (target)
-        gl_world_detain(target);
+        gl_suspend_one(target);
     int error = gl_next(pthread_cancel)(handle);
     gl_actions_adopt(GL_SIGNAL_BIT(CANCEL_SIGNAL));
-    gl_world_end_detention();
+    gl_release_one();
     locked_in_pid = 0;
     gl_allow_stops();
     return error;

@@ -90,8 +90,8 @@ static int living_leader(void)
 {
     GL_FOR_THREADS(thread)
     {
-        if (thread->tid == gl_threads.pid && !thread->exiting && !thread->silent)
-            return gl_threads.pid;
+        if (thread->tid == gl_threads_pid() && !thread->exiting && !thread->silent)
+            return gl_threads_pid();
     }
     return 0;
 }

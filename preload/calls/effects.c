@@ -94,7 +94,7 @@ void gl_effect_before(struct gl_effect *effect)
         break;
     case SYS_setsockopt:
         if (is_socket_timeout(args))
-            gl_socket_timeouts_used = true;
+            gl_waiters_note_socket_timeout();
         break;
     default:
         break;

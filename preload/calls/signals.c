@@ -2,6 +2,7 @@
  * program reads back its own. */
 #include "preload/calls/effects.h"
 #include "preload/threads.h"
+#include "scan/barrier/dispatch.h"
 #include "scan/threads/altstack.h"
 
 #include <setjmp.h>

@@ -1,27 +1,93 @@
-/* dispatch.c - the program's system calls while pages are protected. Runs in the SIGSYS handler. */
-#include "scan/barrier/mprotect.h"
+#include "scan/barrier/dispatch.h"
 
+#include "scan/barrier/mprotect.h"
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
 #include "scan/threads/handler.h"
 
 #include <errno.h>
 #include <linux/sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+static _Atomic uint64_t traced_ns; /* when a thread last noticed a tracer */
+
+/* ---- Turning dispatch on and off ---- */
+
+/* Ends the barrier if the caller is traced: a tracer that detaches drops the signal that it holds,
+ * and the trapped call would never be made. These two calls sleep only if a tracer stops them. */
+static bool notices_tracer(void)
+{
+    struct rusage before = {0}, after = {0};
+    gl_sys(SYS_getrusage, RUSAGE_THREAD, &before);
+    gl_sys(SYS_getrusage, RUSAGE_THREAD, &after);
+    if (after.ru_nvcsw - before.ru_nvcsw < 2)
+        return false;
+    traced_ns = gl_clock_ns(CLOCK_MONOTONIC);
+    gl_mprotect_lapse();
+    return true;
+}
+
+bool gl_dispatch_saw_tracer(void)
+{
+    return traced_ns && gl_now_ns() - traced_ns < GL_SECOND;
+}
+
+static uint64_t update_thread(struct gl_thread *thread, uint64_t program_mask)
+{
+    struct gl_dispatch_state *state = gl_dispatch_state(thread);
+    bool wanted = gl_dispatch_is_wanted();
+    if (wanted && !state->on && !notices_tracer()) {
+        struct gl_range exempt = gl_cpu_exempt_code();
+        state->selector = SYSCALL_DISPATCH_FILTER_BLOCK;
+        state->on = gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+                           exempt.start, exempt.end - exempt.start, &state->selector) == 0;
+        if (!state->on)
+            gl_mprotect_lapse();
+    } else if (!wanted && state->on) {
+        state->selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+        gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
+        state->on = false;
+    }
+    state->hidden_mask = state->on ? program_mask & GL_DISPATCH_SIGNALS : 0;
+    return program_mask & ~state->hidden_mask;
+}
+
+static bool is_dispatched(struct gl_thread *thread)
+{
+    return gl_dispatch_state(thread)->on;
+}
+
+static uint64_t hidden_signals(struct gl_thread *thread)
+{
+    return gl_dispatch_state(thread)->hidden_mask;
+}
+
+/* Ends the barrier, so that the signal can really be blocked, and sends it again. One that was sent
+ * to the process goes to the process, since another thread may accept it. */
+static void on_hidden_signal(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    gl_mprotect_lapse();
+    gl_hook_update_context(thread, context);
+    if (info->si_code != SI_USER || gl_sys(SYS_kill, gl_threads_pid(), info->si_signo) < 0)
+        gl_signal_thread((int)gl_sys(SYS_getpid), (int)gl_sys(SYS_gettid), info);
+}
+
+/* ---- Trapped calls ---- */
 
 /* For what cannot be done from the trampoline: the program makes the call itself, with no barrier.
  */
 static void step_aside(struct gl_thread *thread, ucontext_t *context)
 {
     gl_mprotect_lapse();
-    uint64_t *mask = gl_context_mask(context);
-    *mask = gl_handler_follow_barrier(thread, *mask | thread->hidden_mask);
+    gl_hook_update_context(thread, context);
     *gl_context_pc(context) -= GL_SYSCALL_BYTES;
 }
 
 /* Every signal is blocked here, so blocking more only has the kernel check the pointers. */
 static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontext_t *context)
 {
-    uint64_t *mask = gl_context_mask(context), previous = *mask | thread->hidden_mask, wanted;
+    uint64_t *mask = gl_context_mask(context), previous = *mask | hidden_signals(thread), wanted;
     if (args[1]) {
         long result = gl_sys(SYS_rt_sigprocmask, SIG_BLOCK, args[1], NULL, args[3]);
         if (result < 0)
@@ -33,7 +99,7 @@ static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontex
             wanted = previous & ~wanted;
         else if ((int)args[0] != SIG_SETMASK)
             return -EINVAL;
-        *mask = gl_handler_follow_barrier(thread, wanted & ~GL_UNCATCHABLE_SIGNALS);
+        *mask = update_thread(thread, wanted & ~GL_UNCATCHABLE_SIGNALS);
     }
     struct gl_range output = gl_range_at(args[2], sizeof previous);
     thread->state = GL_IN_CALL;
@@ -62,7 +128,7 @@ static bool start_thread(struct gl_thread *thread, const struct gl_request *requ
     struct { /* the first version of struct clone_args */
         uint64_t flags, unread[4], stack, stack_size, tls;
     } clone = {.flags = request->args[0], .stack = request->args[1]};
-    if (!thread->creating ||
+    if (!gl_dispatch_state(thread)->creating_thread ||
         (request->number == SYS_clone3 && gl_copy_in(&clone, request->args[0], sizeof clone) < 0))
         return false;
     if (!(clone.flags & CLONE_THREAD))
@@ -89,19 +155,19 @@ static bool remap(const struct gl_request *request, long *result)
     return true;
 }
 
-void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
+static void on_trapped_call(struct gl_thread *thread, ucontext_t *context)
 {
     long number = (long)*gl_context_result(context), result = 0;
     uintptr_t sp = *gl_context_sp(context);
     /* Before rcx, an argument of a foreign call, is cleared. */
-    if (gl_context_call_is_foreign(context) || gl_handler_notices_tracer()) {
+    if (gl_context_call_is_foreign(context) || notices_tracer()) {
         step_aside(thread, context);
         return;
     }
     /* The barrier may have ended. And a signal that was kept for this thread comes before a call
      * that could block it. */
     bool sets_mask = number == SYS_rt_sigprocmask || number == SYS_rt_sigreturn;
-    if (!thread->enlisted || (sets_mask && gl_handler_signal_waits(context))) {
+    if (!is_dispatched(thread) || (sets_mask && gl_handler_signal_waits(context))) {
         gl_context_rewind_call(context, number);
         return;
     }
@@ -123,4 +189,51 @@ void gl_dispatch(struct gl_thread *thread, ucontext_t *context)
         step_aside(thread, context);
     else
         gl_trampoline_resume(thread, call, context);
+}
+
+static void pin_buffers(struct gl_thread *thread, const struct gl_request *request)
+{
+    struct gl_range ranges[GL_PINS];
+    gl_mprotect_pin(thread, ranges, gl_buffers_of(request, ranges));
+}
+
+void gl_dispatch_install(void)
+{
+    static const struct gl_barrier_hooks hooks = {
+        .is_dispatched = is_dispatched,
+        .hidden_signals = hidden_signals,
+        .update_thread = update_thread,
+        .on_fault = gl_mprotect_on_fault,
+        .on_trapped_call = on_trapped_call,
+        .on_hidden_signal = on_hidden_signal,
+        .before_call = pin_buffers,
+        .uses_as_stack = gl_mprotect_exempt,
+    };
+    if (!gl_barrier_hooks_installed())
+        gl_actions_take_over(GL_SIGNAL_BIT(SIGSYS), 0);
+    gl_barrier_hooks_install(&hooks);
+}
+
+/* ---- Outside the handler ---- */
+
+void gl_dispatch_set_creating_thread(struct gl_thread *self, bool creating)
+{
+    gl_dispatch_state(self)->creating_thread = creating;
+}
+
+/* Any trapped call exempts the stack that it was made on. That is done from the alternate stack, so
+ * no page can be armed under the caller on the way. */
+void gl_keep_stack_writable(void)
+{
+    if (gl_dispatch_is_wanted())
+        gl_program_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0);
+}
+
+void gl_keep_new_stack_writable(struct gl_range stack)
+{
+    if (!gl_dispatch_is_wanted())
+        return;
+    uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
+    gl_mprotect_exempt(stack);
+    gl_signal_mask(SIG_SETMASK, mask);
 }

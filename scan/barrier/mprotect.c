@@ -7,8 +7,6 @@
 #include "scan/os/pages.h"
 #include "scan/os/program_flags.h"
 #include "scan/stats/stats.h"
-#include "scan/threads/altstack.h"
-#include "scan/threads/sigactions.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -20,7 +18,7 @@
 enum { MOST_STACKS = 1024, MOST_CHANGES = 64, WIDEST_FAULT_PAGES = 32 };
 enum { FAULTS_PER_DOUBLING = 1024, MOST_DOUBLINGS = 6 };
 
-enum state { OFF, ENLISTING, ON };
+enum state { OFF, STARTING, ON };
 
 static struct {
     struct gl_lock lock;
@@ -46,7 +44,7 @@ void gl_mprotect_lapse(void)
     gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     gl_cards_open(GL_EVERYWHERE);
     barrier.state = OFF;
-    gl_attention &= ~(uint32_t)GL_ATTEND_DISPATCH;
+    gl_dispatch_set_wanted(false);
     gl_unlock(&barrier.lock);
 }
 
@@ -97,21 +95,16 @@ void gl_mprotect_exempt(struct gl_range stack)
 
 void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, size_t count)
 {
-    if (!count && !thread->pin_count)
+    struct gl_dispatch_state *state = gl_dispatch_state(thread);
+    if (!count && !state->pin_count)
         return;
     gl_lock(&barrier.lock, GL_RANK_MPROTECT);
-    thread->pin_count = count;
+    state->pin_count = count;
     for (size_t i = 0; i < count; i++) {
-        thread->pins[i] = ranges[i];
+        state->pins[i] = ranges[i];
         gl_cards_open(ranges[i]);
     }
     gl_unlock(&barrier.lock);
-}
-
-static void pin_buffers(struct gl_thread *thread, const struct gl_request *request)
-{
-    struct gl_range ranges[GL_PINS];
-    gl_mprotect_pin(thread, ranges, gl_buffers_of(request, ranges));
 }
 
 static void note_change(struct gl_range range, uint8_t span_flags)
@@ -176,8 +169,12 @@ static struct gl_range pages_to_open(uintptr_t page)
     return (struct gl_range){gl_align_down(page, block), end};
 }
 
-static bool write_fault(uintptr_t address)
+bool gl_mprotect_on_fault(const siginfo_t *info, ucontext_t *context)
 {
+    if (info->si_signo != SIGSEGV || info->si_code != SEGV_ACCERR || !gl_context_was_write(context))
+        return false;
+    uintptr_t address = (uintptr_t)info->si_addr, sp = *gl_context_sp(context);
+    gl_mprotect_exempt((struct gl_range){sp - GL_RED_ZONE, sp});
     uint64_t start_ns = gl_clock_ns(CLOCK_MONOTONIC);
     gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     bool armed = gl_cards_is_armed(address);
@@ -227,10 +224,11 @@ static struct gl_range first_obstacle(struct gl_range within, bool heap)
     {
         if (thread->tid <= 0)
             continue;
-        for (size_t i = 0; thread->state >= GL_IN_CALL && i < thread->pin_count; i++)
-            consider(&lowest, within, thread->pins[i]);
+        const struct gl_dispatch_state *state = gl_dispatch_state(thread);
+        for (size_t i = 0; thread->state >= GL_IN_CALL && i < state->pin_count; i++)
+            consider(&lowest, within, state->pins[i]);
         consider(&lowest, within, around(thread->control_block));
-        consider(&lowest, within, around(thread->control_block + (size_t)gl_threads.rseq_offset));
+        consider(&lowest, within, around(gl_thread_rseq_area(thread)));
         consider(&lowest, within, around((uintptr_t)thread->local));
         consider(&lowest, within, thread->stack);
         uintptr_t altstack = (uintptr_t)thread->program_altstack.ss_sp;
@@ -312,25 +310,21 @@ static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rea
 
 static const char *begin(struct gl_heap *heap)
 {
-    static const struct gl_barrier_hooks hooks = {write_fault, gl_dispatch, pin_buffers,
-                                                  gl_mprotect_exempt, gl_mprotect_lapse};
     const char *objection = gl_barrier_probe_data_limit();
     if (objection)
         return objection;
-    if (gl_threads.traced_ns && gl_now_ns() - gl_threads.traced_ns < GL_SECOND)
+    if (gl_dispatch_saw_tracer())
         return "the program is being traced";
     barrier.heap = heap;
     heap->before_remapping = before_remapping;
-    if (!gl_threads.hooks)
-        gl_actions_take_over(GL_SIGNAL_BIT(SIGSYS), 0);
-    gl_threads.hooks = &hooks;
+    gl_dispatch_install();
     gl_lock(&barrier.lock, GL_RANK_MPROTECT);
     bool asynchronous = gl_asynchronous_io;
     if (barrier.state == OFF && !asynchronous) {
         barrier.stack_count = 0;
         barrier.change_count = MOST_CHANGES + 1;
-        barrier.state = ENLISTING;
-        gl_attention |= GL_ATTEND_DISPATCH;
+        barrier.state = STARTING;
+        gl_dispatch_set_wanted(true);
     }
     gl_unlock(&barrier.lock);
     return asynchronous ? "the program uses asynchronous I/O" : NULL;
@@ -338,8 +332,8 @@ static const char *begin(struct gl_heap *heap)
 
 static void stopped(void)
 {
-    enum state enlisting = ENLISTING;
-    atomic_compare_exchange_strong(&barrier.state, &enlisting, ON);
+    enum state starting = STARTING;
+    atomic_compare_exchange_strong(&barrier.state, &starting, ON);
 }
 
 static bool lapsed(void)

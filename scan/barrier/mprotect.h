@@ -5,8 +5,9 @@
 #ifndef GL_MPROTECT_H
 #define GL_MPROTECT_H
 
+#include "scan/barrier/dispatch.h"
 #include "scan/barrier/remapping.h"
-#include "scan/threads/threads.h"
+#include "scan/heap/heap.h"
 
 /* Opens every page and ends dispatch. The collector has to begin again. */
 void gl_mprotect_lapse(void);
@@ -20,8 +21,8 @@ void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, si
 /* Makes a call that changes the mappings or their protection. */
 long gl_mprotect_remap(const struct gl_request *request, const struct gl_remapping *change);
 
-/* Emulates or redirects the system call that `context` has just trapped in. */
-void gl_dispatch(struct gl_thread *thread, ucontext_t *context);
+/* Opens the page if the signal is a write to an armed one. Returns whether to retry the write. */
+bool gl_mprotect_on_fault(const siginfo_t *info, ucontext_t *context);
 
 /* Finds what the kernel may write to during a call. Returns the number of ranges. */
 size_t gl_buffers_of(const struct gl_request *request, struct gl_range ranges[GL_PINS]);

@@ -114,7 +114,7 @@ static bool mark_all(struct gl_inspection *inspection)
     struct gl_cycle *cycle = inspection->cycle;
     gl_sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
     gl_sys(SYS_prlimit64, 0, RLIMIT_CORE, &(struct rlimit){0});
-    if (gl_sys(SYS_getppid) != gl_threads.pid)
+    if (gl_sys(SYS_getppid) != gl_threads_pid())
         return false;
     gl_close(&inspection->pipe[0]);
     gl_proc_close(); /* those are the parent's files */

@@ -35,6 +35,7 @@
 #include "scan/os/program_flags.h"
 #include "scan/os/service.h"
 #include "scan/park/evidence.h"
+#include "scan/threads/barrier_hooks.h"
 
 enum {
     MOST_ROUNDS = 24,     /* of pre-cleaning before each attempt at mark termination */
@@ -75,10 +76,10 @@ static enum gl_barrier_kind begin_barrier(struct gl_cycle *cycle, unsigned passe
         if (gl_barrier_of(kind) != cycle->barrier)
             drop_barrier(cycle);
         /* Threads that fell asleep before the barrier existed have pinned no buffers. */
-        bool hooked = gl_threads.hooks;
+        bool hooked = gl_barrier_hooks_installed();
         cycle->barrier = gl_barrier_of(kind);
         bool begun = !cycle->barrier || !cycle->barrier->begin(cycle->heap);
-        cycle->wake_sleepers |= !hooked && gl_threads.hooks;
+        cycle->wake_sleepers |= !hooked && gl_barrier_hooks_installed();
         if (begun)
             return kind;
         passed_over |= 1U << kind;

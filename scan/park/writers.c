@@ -120,7 +120,7 @@ static const char *hold_buffers(struct gl_parking *parking, bool in_use)
     GL_FOR_THREADS(thread)
     {
         /* It is past answering signals, and has yet to mark the robust mutexes that it holds. */
-        if (thread->tid > 0 && thread->tid != gl_threads.pid && thread->silent && thread->exiting)
+        if (thread->tid > 0 && thread->tid != gl_threads_pid() && thread->silent && thread->exiting)
             return gl_writers_would_not_stop;
     }
     hold_for_threads(parking, !in_use);

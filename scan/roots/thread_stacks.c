@@ -9,12 +9,12 @@ static struct gl_thread_stack stack_of(const struct gl_thread *thread,
     struct gl_thread_stack stack = {.range = thread->stack, .tid = thread->tid};
     if (stack.range.start >= stack.range.end) {
         const struct gl_mapping *mapping = gl_maps_from(mappings, sp);
-        if (!mapping || mapping->backing != GL_BACKING_MAIN_STACK || stack.tid != gl_threads.pid)
+        if (!mapping || mapping->backing != GL_BACKING_MAIN_STACK || stack.tid != gl_threads_pid())
             return (struct gl_thread_stack){0};
         stack.range = mapping->range;
     }
     /* On a stack inside its stack, the thread has live frames below the stack pointer. */
-    bool nested = gl_threads.carved_stacks ||
+    bool nested = gl_threads_have_nested_stacks() ||
                   gl_range_has(stack.range, (uintptr_t)thread->program_altstack.ss_sp);
     if (gl_range_has(stack.range, sp) && !nested && !thread->silent)
         stack.used_from = gl_max(sp - GL_RED_ZONE, stack.range.start);

@@ -36,7 +36,7 @@ static void stop_for_the_last_time(void *reason)
     struct gl_cycle *cycle = gl_scheduler_cycle();
     gl_mprotect_barrier.leave(false);
     gl_scheduler_retire(reason);
-    gl_threads.sealed = true;
+    gl_threads_seal();
     if (gl_cycle_stop_all(cycle, GL_PAUSE_RETRY))
         return;
     gl_cycle_release(cycle);
@@ -52,7 +52,7 @@ void gl_collector_retire(const char *reason, void (*last_words)(void))
     gl_collector_step_aside();
     last_words();
     gl_scheduler_retire(reason);
-    gl_threads.sealed = true;
+    gl_threads_seal();
     gl_throttle_switch_off();
     gl_log_silence();
     gl_services_forbid();

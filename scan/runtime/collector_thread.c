@@ -56,7 +56,7 @@ static void unlock(void)
 
 bool gl_collector_can_wait(void)
 {
-    return !locking && !gl_local.deferrals;
+    return !locking && !gl_stops_are_deferred();
 }
 
 bool gl_collector_thread_is_caller(void)
@@ -171,7 +171,7 @@ static void prepare_caller(void)
 /* A child of vfork shares this memory, but the threads that it starts end with its exec. */
 static bool may_work_here(void)
 {
-    if (gl_collector_retired() || gl_sys(SYS_getpid) != gl_threads.pid)
+    if (gl_collector_retired() || !gl_threads_in_own_process())
         return false;
     gl_permits_review();
     return !gl_scheduler_heed_filters();

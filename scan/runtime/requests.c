@@ -1,11 +1,11 @@
 #include "scan/runtime/requests.h"
 
+#include "scan/barrier/dispatch.h"
 #include "scan/barrier/mprotect.h"
 #include "scan/cycle/audit.h"
 #include "scan/cycle/clone.h"
 #include "scan/os/program_flags.h"
 #include "scan/runtime/scheduler.h"
-#include "scan/threads/altstack.h"
 #include "scan/threads/safepoint.h"
 
 /* ---- Cycles ---- */
@@ -80,7 +80,7 @@ void gl_collector_open_store(void)
     static _Atomic int tried_in_pid; /* a daemon may switch users for each request */
     struct gl_cycle *cycle = gl_scheduler_cycle();
     if (gl_mode_parks(cycle->options->mode) && !cycle->parking.store.current &&
-        (atomic_exchange(&tried_in_pid, gl_threads.pid) != gl_threads.pid ||
+        (atomic_exchange(&tried_in_pid, gl_threads_pid()) != gl_threads_pid() ||
          !gl_credentials_changed))
         gl_between_cycles(open_store, cycle);
 }
@@ -99,7 +99,7 @@ void gl_collector_recall(struct gl_range range)
     bool withdrawn = gl_defer_stops() && gl_parked_advise(cycle->heap, range);
     gl_allow_stops();
     if (withdrawn && !gl_collector_retired() && gl_collector_can_wait() &&
-        gl_sys(SYS_getpid) == gl_threads.pid)
+        gl_threads_in_own_process())
         gl_between_cycles(recall_wanted, cycle);
 }
 

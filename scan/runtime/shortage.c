@@ -1,10 +1,10 @@
 #include "scan/runtime/shortage.h"
 
 #include "scan/barrier/cards.h"
+#include "scan/barrier/dispatch.h"
 #include "scan/barrier/mprotect.h"
 #include "scan/runtime/collector_thread.h"
 #include "scan/runtime/scheduler.h"
-#include "scan/threads/altstack.h"
 #include "scan/threads/safepoint.h"
 
 #include <sys/resource.h>
@@ -69,7 +69,7 @@ bool gl_return_addresses(void)
 {
     struct attempt attempt = {0};
     if (!gl_scheduler_cycle()->heap || gl_collector_retired() || !gl_collector_can_wait() ||
-        gl_sys(SYS_getpid) != gl_threads.pid) /* a child of vfork */
+        !gl_threads_in_own_process()) /* a child of vfork */
         return false;
     unmap_free_chunks(&attempt);
     if (!attempt.made)

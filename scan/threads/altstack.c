@@ -1,5 +1,8 @@
 #include "scan/threads/altstack.h"
 
+#include "scan/threads/barrier_hooks.h"
+#include "scan/threads/private.h"
+
 #include <errno.h>
 
 enum { SMALLEST_ALTSTACK = 2048 };
@@ -55,7 +58,7 @@ void gl_altstack_follow(struct gl_thread *thread, ucontext_t *context)
     if (thread->has_altstack)
         context->uc_stack = own_altstack(thread);
     else
-        gl_uses_as_stack(gl_stack_range(&context->uc_stack));
+        gl_hook_uses_as_stack(gl_stack_range(&context->uc_stack));
 }
 
 static long change_altstack(struct gl_thread *thread, const stack_t *stack, uintptr_t sp)

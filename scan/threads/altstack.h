@@ -12,20 +12,6 @@ GL_INLINE struct gl_range gl_stack_range(const stack_t *stack)
     return (struct gl_range){(uintptr_t)stack->ss_sp, (uintptr_t)stack->ss_sp + stack->ss_size};
 }
 
-GL_INLINE void gl_uses_as_stack(struct gl_range range)
-{
-    if (gl_threads.hooks)
-        gl_threads.hooks->uses_as_stack(range);
-}
-
-/* Before code that blocks every signal: the caller may be on a coroutine's stack. Dispatch exempts
- * that from its own stack, so no page can be armed under the caller on the way. */
-GL_INLINE void gl_keep_stack_writable(void)
-{
-    if (gl_attention & GL_ATTEND_DISPATCH)
-        gl_program_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0);
-}
-
 /* Whether `sp` is on the program's, as the kernel would judge it. */
 bool gl_altstack_has(const struct gl_thread *thread, uintptr_t sp);
 

@@ -2,6 +2,7 @@
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
+#include "scan/threads/private.h"
 #include "scan/threads/stop.h"
 
 #include <dirent.h>

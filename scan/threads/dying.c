@@ -1,7 +1,8 @@
 #include "scan/threads/dying.h"
 
 #include "scan/os/signal.h"
-#include "scan/threads/handler.h"
+#include "scan/threads/barrier_hooks.h"
+#include "scan/threads/private.h"
 #include "scan/threads/threads.h"
 
 #define PATIENCE GL_SECOND
@@ -36,8 +37,8 @@ void gl_dying_hold_others(int number)
 {
     int pid = gl_threads.pid;
     /* The first process of a namespace may outlive the signal. */
-    if (!gl_threads.hooks || !(GL_SIGNAL_BIT(number) & GL_DISPATCH_SIGNALS) || pid == 1 ||
-        pid != gl_sys(SYS_getpid))
+    if (!gl_barrier_hooks_installed() || !(GL_SIGNAL_BIT(number) & GL_DISPATCH_SIGNALS) ||
+        pid == 1 || pid != gl_sys(SYS_getpid))
         return;
     gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     if (atomic_exchange(&dying_pid, pid) == pid)

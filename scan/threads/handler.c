@@ -3,57 +3,22 @@
 #include "scan/os/guard.h"
 #include "scan/os/service.h"
 #include "scan/threads/altstack.h"
+#include "scan/threads/barrier_hooks.h"
 #include "scan/threads/dying.h"
+#include "scan/threads/private.h"
 #include "scan/threads/stop.h"
-
-#include <errno.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 
 enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */ };
 
 static void (*farewell)(int);
-
-/* ---- Dispatch ---- */
-
-/* These calls never sleep, unless a tracer stops the thread at each. */
-bool gl_handler_notices_tracer(void)
-{
-    struct rusage before = {0}, after = {0};
-    gl_sys(SYS_getrusage, RUSAGE_THREAD, &before);
-    gl_sys(SYS_getrusage, RUSAGE_THREAD, &after);
-    if (after.ru_nvcsw - before.ru_nvcsw < 2)
-        return false;
-    gl_threads.traced_ns = gl_clock_ns(CLOCK_MONOTONIC);
-    gl_threads.hooks->lapse();
-    return true;
-}
-
-uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_mask)
-{
-    bool wanted = gl_attention & GL_ATTEND_DISPATCH;
-    if (wanted && !thread->enlisted && !gl_handler_notices_tracer()) {
-        struct gl_range exempt = gl_cpu_exempt_code();
-        thread->selector = SYSCALL_DISPATCH_FILTER_BLOCK;
-        thread->enlisted = gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
-                                  exempt.start, exempt.end - exempt.start, &thread->selector) == 0;
-        if (!thread->enlisted)
-            gl_threads.hooks->lapse();
-    } else if (!wanted && thread->enlisted) {
-        thread->selector = SYSCALL_DISPATCH_FILTER_ALLOW;
-        gl_sys(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
-        thread->enlisted = false;
-    }
-    thread->hidden_mask = thread->enlisted ? program_mask & GL_DISPATCH_SIGNALS : 0;
-    return program_mask & ~thread->hidden_mask;
-}
 
 void gl_handler_prepare_thread(struct gl_thread *thread)
 {
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     if (!thread->has_altstack)
         gl_altstack_install(thread);
-    gl_signal_mask(SIG_SETMASK, gl_handler_follow_barrier(thread, mask | thread->hidden_mask));
+    gl_signal_mask(SIG_SETMASK,
+                   gl_hook_update_thread(thread, mask | gl_hook_hidden_signals(thread)));
 }
 
 void gl_handler_expect_threads(struct gl_thread *thread)
@@ -74,16 +39,10 @@ bool gl_handler_signal_waits(ucontext_t *context)
     return pending & open;
 }
 
-static void follow_barrier(struct gl_thread *thread, ucontext_t *context)
-{
-    uint64_t *mask = gl_context_mask(context);
-    *mask = gl_handler_follow_barrier(thread, *mask | thread->hidden_mask);
-}
-
 void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context)
 {
     uint64_t *mask = gl_context_mask(context);
-    *mask = gl_handler_follow_barrier(thread, *mask);
+    *mask = gl_hook_update_thread(thread, *mask);
     gl_altstack_reclaim(thread, context);
 }
 
@@ -143,7 +102,7 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
         thread->wait = (struct gl_wait){0};
     }
     uintptr_t pc = *gl_context_pc(context);
-    gl_signal_mask(SIG_SETMASK, thread ? gl_handler_follow_barrier(thread, mask) : mask);
+    gl_signal_mask(SIG_SETMASK, thread ? gl_hook_update_thread(thread, mask) : mask);
     handler(number, &frame->info, context);
     if (gl_threads.sealed)
         return;
@@ -179,7 +138,7 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
          * having one handler for everything, its preemption signal included. */
         bool stays = action->flags & SA_ONSTACK && !alternate.end && action->flags & SA_SIGINFO &&
                      action->handler == gl_actions_handler_of(SIGURG);
-        *gl_context_mask(context) |= thread->hidden_mask;
+        *gl_context_mask(context) |= gl_hook_hidden_signals(thread);
         if (thread->has_altstack)
             context->uc_stack = thread->program_altstack;
         if (thread->program_altstack.ss_flags & GL_AUTODISARM)
@@ -191,7 +150,7 @@ static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_ac
                                 gl_context_vector_registers(context).end};
         if (!stays &&
             !gl_range_overlaps(place, here)) { /* else the kernel chose that stack itself */
-            gl_uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
+            gl_hook_uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
             frame = gl_frame_copy(context, place);
         }
     }
@@ -250,21 +209,12 @@ static uint64_t mask_at_delivery(const struct gl_call *call, ucontext_t *context
     return mask;
 }
 
-/* For one that was sent while the thread only pretended to block it. Another thread may want it. */
-static void block_in_earnest(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
-{
-    gl_threads.hooks->lapse();
-    follow_barrier(thread, context);
-    if (info->si_code != SI_USER || gl_sys(SYS_kill, gl_threads.pid, info->si_signo) < 0)
-        raise_again(info);
-}
-
 /* Returns if there is no handler to run. */
 static void deliver(struct gl_thread *thread, struct gl_call *call, const siginfo_t *info,
                     ucontext_t *context)
 {
     int number = info->si_signo;
-    bool pretends_to_block = thread && thread->hidden_mask & GL_SIGNAL_BIT(number);
+    bool pretends_to_block = thread && gl_hook_hidden_signals(thread) & GL_SIGNAL_BIT(number);
     if (thread && postpone(thread, info, context))
         return;
     struct gl_action action = gl_actions_for_delivery(number);
@@ -277,7 +227,7 @@ static void deliver(struct gl_thread *thread, struct gl_call *call, const siginf
         take_default_action(info, context);
         return;
     }
-    uint64_t mask = mask_at_delivery(call, context) | (thread ? thread->hidden_mask : 0);
+    uint64_t mask = mask_at_delivery(call, context) | (thread ? gl_hook_hidden_signals(thread) : 0);
     if (call)
         gl_trampoline_interrupt(call, context, action.flags & SA_RESTART);
     enter_handler(thread, &action, number, mask, context);
@@ -303,19 +253,8 @@ static void on_stop(struct gl_thread *thread, ucontext_t *context)
         return;
     }
     thread->unanswered = false;
-    gl_world_serve_detention(thread);
+    gl_suspend_if_singled_out(thread);
     gl_world_suspend(thread, context);
-}
-
-static bool is_barrier_fault(const siginfo_t *info, ucontext_t *context)
-{
-    const struct gl_barrier_hooks *hooks = gl_threads.hooks;
-    if (!hooks || info->si_signo != SIGSEGV || info->si_code != SEGV_ACCERR ||
-        !gl_context_was_write(context))
-        return false;
-    uintptr_t sp = *gl_context_sp(context);
-    hooks->uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
-    return hooks->write_fault((uintptr_t)info->si_addr);
 }
 
 /* Known by the handler's mask, which libc will not set. An inline system call can, so the thread
@@ -354,7 +293,7 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
         hold_back(info, context);
         return;
     }
-    if (is_barrier_fault(info, context))
+    if (gl_hook_on_fault(info, context))
         return;
     if (GL_SIGNAL_BIT(number) & GL_FAULT_SIGNALS && is_fault(info) && gl_guard_catch(context))
         return;
@@ -375,7 +314,8 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     bool registers_on_record =
         call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
     bool waits = thread->wait.checks_in && !gl_thread_defers_stops(thread);
-    bool dispatched = number == SIGSYS && info->si_code == DISPATCHED && thread->enlisted;
+    bool dispatched =
+        number == SIGSYS && info->si_code == DISPATCHED && gl_hook_is_dispatched(thread);
     if (call && number == SIGSYS &&
         is_fault(info)) /* a filter trapped the call in the trampoline */
         info->si_call_addr = (void *)*gl_context_pc(context);
@@ -385,17 +325,17 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
         gl_thread_capture(thread, context);
     gl_altstack_follow(thread, context);
 
-    bool hidden = thread->hidden_mask & GL_SIGNAL_BIT(number) && !is_fault(info);
+    bool hidden = gl_hook_hidden_signals(thread) & GL_SIGNAL_BIT(number) && !is_fault(info);
     if (is_stop)
         on_stop(thread, context);
     else if (registers_on_record || waits)
         gl_world_suspend(thread, context); /* trampoline.check_in */
-    follow_barrier(thread, context);
+    gl_hook_update_context(thread, context);
 
     if (dispatched)
-        gl_threads.hooks->dispatch(thread, context);
+        gl_hook_on_trapped_call(thread, context);
     else if (hidden)
-        block_in_earnest(thread, info, context);
+        gl_hook_on_hidden_signal(thread, info, context);
     else if (!is_stop || take_kept_signal(thread, info, context))
         deliver(thread, call, info, context);
     if (call)

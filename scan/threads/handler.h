@@ -20,14 +20,6 @@ void gl_handler_expect_threads(struct gl_thread *thread);
 /* In the handler: blocks the open signals too. Returns whether one is waiting for `context`. */
 bool gl_handler_signal_waits(ucontext_t *context);
 
-/* With every signal blocked: starts or ends dispatch for the calling thread, as gl_attention says.
- * Takes the mask as the program knows it and returns the one for the kernel. */
-uint64_t gl_handler_follow_barrier(struct gl_thread *thread, uint64_t program_mask);
-
-/* With every signal blocked: ends the barrier if the thread's calls are traced. A tracer that
- * detaches drops the signal that it was holding, and a dispatched call would never be made. */
-bool gl_handler_notices_tracer(void);
-
 /* Makes a frame that the program has seen fit for sigreturn. */
 void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context);
 

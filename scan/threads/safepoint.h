@@ -12,4 +12,7 @@
 bool gl_defer_stops(void);
 void gl_allow_stops(void);
 
+/* Whether the caller, a program thread, is between the two. */
+bool gl_stops_are_deferred(void);
+
 #endif

@@ -2,7 +2,9 @@
 
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
+#include "scan/threads/barrier_hooks.h"
 #include "scan/threads/handler.h"
+#include "scan/threads/private.h"
 
 #include <errno.h>
 
@@ -15,6 +17,7 @@ static struct {
     _Atomic uint32_t serial; /* odd while a stop is in force */
     _Atomic uint32_t arrivals, departures;
     uint32_t arrivals_before; /* the last stop */
+    _Atomic bool stopped;     /* the stop in force has reached every thread */
     _Atomic bool collector_waits;
     bool queue_full;
     _Atomic uint32_t detainee; /* its id, negated once it has arrived; or 0 */
@@ -26,7 +29,7 @@ void gl_world_suspend(struct gl_thread *thread, ucontext_t *context)
     for (uint32_t serial; (serial = world.serial) % 2;) {
         GL_CHECK("lock.stopped", gl_may_be_suspended());
         if (gl_attention & GL_ATTEND_DISPATCH)
-            gl_threads.hooks->uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
+            gl_hook_uses_as_stack((struct gl_range){sp - GL_RED_ZONE, sp});
         thread->suspended_in = serial;
         world.arrivals++;
         if (world.collector_waits)
@@ -268,11 +271,19 @@ const char *gl_world_stop(struct gl_stop *stop)
     stop->stopped_ns = gl_now_ns();
     if (failure)
         gl_world_release();
+    else
+        gl_poke(&world.stopped, true);
     return failure;
+}
+
+bool gl_world_is_stopped(void)
+{
+    return gl_peek(&world.stopped);
 }
 
 void gl_world_release(void)
 {
+    gl_poke(&world.stopped, false);
     gl_attention &= ~(uint32_t)GL_ATTEND_STOP;
     world.serial += world.serial % 2;
     gl_futex_wake_all(&world.serial);
@@ -294,7 +305,7 @@ bool gl_world_suspended_last(const struct gl_thread *thread)
     return thread->suspended_in == world.serial - 1;
 }
 
-void gl_world_detain(struct gl_thread *thread)
+void gl_suspend_one(struct gl_thread *thread)
 {
     int tid = thread->tid;
     if (thread->state == GL_WAITING && !thread->unanswered)
@@ -307,13 +318,13 @@ void gl_world_detain(struct gl_thread *thread)
         gl_futex_wait(&world.detainee, (uint32_t)tid, GL_MS);
 }
 
-void gl_world_end_detention(void)
+void gl_release_one(void)
 {
     if (atomic_exchange(&world.detainee, 0))
         gl_futex_wake_all(&world.detainee);
 }
 
-void gl_world_serve_detention(const struct gl_thread *thread)
+void gl_suspend_if_singled_out(const struct gl_thread *thread)
 {
     uint32_t summoned = (uint32_t)thread->tid, arrived = -summoned;
     if (gl_peek(&world.detainee) != summoned ||
@@ -326,6 +337,7 @@ void gl_world_serve_detention(const struct gl_thread *thread)
 
 void gl_world_after_fork(void)
 {
+    world.stopped = false;
     world.detainee = 0;
     world.departures = world.arrivals;
     world.serial += world.serial % 2;

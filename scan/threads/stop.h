@@ -23,17 +23,20 @@ struct gl_stop {
 const char *gl_world_stop(struct gl_stop *stop);
 void gl_world_release(void);
 
+/* True from a successful gl_world_stop to the release, and in a clone that was made meanwhile. */
+bool gl_world_is_stopped(void);
+
 /* After a release: waits until the threads run again. Returns false if all were asleep anyway. */
 bool gl_world_await_resumption(uint64_t patience_ns);
 bool gl_world_suspended_last(const struct gl_thread *thread);
 
-/* Holds one thread in its handler, with its signals blocked, until gl_world_end_detention. A waiter
+/* Holds one thread in its handler, with its signals blocked, until gl_release_one. A waiter
  * is left alone. For one program thread at a time, which defers stops meanwhile. */
-void gl_world_detain(struct gl_thread *thread);
-void gl_world_end_detention(void);
+void gl_suspend_one(struct gl_thread *thread);
+void gl_release_one(void);
 
 /* In the handler of the stop signal: waits while the thread is detained. */
-void gl_world_serve_detention(const struct gl_thread *thread);
+void gl_suspend_if_singled_out(const struct gl_thread *thread);
 
 /* In a forked child: a stop may have been under way. */
 void gl_world_after_fork(void);

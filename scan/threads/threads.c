@@ -3,16 +3,86 @@
 #include "scan/mark/words.h"
 #include "scan/os/own.h"
 #include "scan/os/service.h"
+#include "scan/threads/private.h"
 #include "scan/threads/safepoint.h"
 
 #include <errno.h>
-
-extern const siginfo_t gl_self_stop;
+#include <sched.h>
 
 struct gl_threads gl_threads;
 _Atomic uint32_t gl_attention;
-struct gl_cache gl_no_cache;
-__thread struct gl_local gl_local = {.cache = &gl_no_cache};
+__thread struct gl_local gl_local;
+
+/* ---- The process ---- */
+
+void gl_threads_init(void)
+{
+    gl_threads.pid = (int)gl_sys(SYS_getpid);
+}
+
+int gl_threads_pid(void)
+{
+    return gl_threads.pid;
+}
+
+bool gl_threads_in_own_process(void)
+{
+    return gl_sys(SYS_getpid) == gl_threads.pid;
+}
+
+void gl_threads_seal(void)
+{
+    gl_threads.sealed = true;
+}
+
+bool gl_threads_sealed(void)
+{
+    return gl_threads.sealed;
+}
+
+void gl_threads_note_nested_stacks(void)
+{
+    gl_threads.nested_stacks = true;
+}
+
+bool gl_threads_have_nested_stacks(void)
+{
+    return gl_threads.nested_stacks;
+}
+
+void gl_threads_before_clone(uint64_t flags)
+{
+    if ((flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK)) == CLONE_VM)
+        gl_threads.shares_tls = true;
+    gl_local.lent_to_vfork |= (flags & CLONE_VFORK) != 0;
+}
+
+void gl_threads_set_rseq_offset(ptrdiff_t offset)
+{
+    gl_threads.rseq_offset = offset;
+}
+
+uintptr_t gl_thread_rseq_area(const struct gl_thread *thread)
+{
+    return thread->control_block + (size_t)gl_threads.rseq_offset;
+}
+
+void gl_threads_lock(void)
+{
+    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
+}
+
+void gl_threads_unlock(void)
+{
+    gl_unlock(&gl_threads.lock);
+}
+
+/* ---- Records ---- */
+
+struct gl_thread *gl_threads_first(void)
+{
+    return gl_threads.first;
+}
 
 static void reset(struct gl_thread *thread, int tid)
 {
@@ -20,7 +90,6 @@ static void reset(struct gl_thread *thread, int tid)
     size_t first = offsetof(struct gl_thread, state);
     memset((char *)thread + first, 0, offsetof(struct gl_thread, registers) - first);
     thread->cache = cache;
-    thread->pin_count = 0;
     thread->program_altstack.ss_flags = SS_DISABLE;
     thread->tid = tid;
 }
@@ -63,13 +132,13 @@ static struct gl_thread *take_record(int tid)
 
 struct gl_thread *gl_thread_for(int tid)
 {
-    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
+    gl_threads_lock();
     if (!gl_threads.pid)
-        gl_threads.pid = (int)gl_sys(SYS_getpid);
+        gl_threads_init();
     struct gl_thread *thread = find(tid);
     if (!thread)
         thread = take_record(tid);
-    gl_unlock(&gl_threads.lock);
+    gl_threads_unlock();
     return thread;
 }
 
@@ -79,7 +148,7 @@ struct gl_thread *gl_thread_self(void)
         return gl_local.thread;
     /* A child of vfork would leave its own record in its parent's TLS, and the parent would then be
      * stopped with locks held. */
-    if (gl_threads.pid && gl_sys(SYS_getpid) != gl_threads.pid)
+    if (gl_threads.pid && !gl_threads_in_own_process())
         return NULL;
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
     struct gl_thread *thread = gl_thread_for((int)gl_sys(SYS_gettid));
@@ -102,7 +171,7 @@ struct gl_thread *gl_thread_in_handler(ucontext_t *context)
     int tid = (int)gl_sys(SYS_gettid);
     struct gl_thread *thread = find(tid);
     /* A child of vfork or of a bare clone is not one of our threads. */
-    if (!thread && gl_sys(SYS_getpid) == gl_threads.pid)
+    if (!thread && gl_threads_in_own_process())
         thread = gl_thread_for(tid);
     if (!thread)
         return NULL;
@@ -117,13 +186,13 @@ struct gl_thread *gl_thread_in_handler(ucontext_t *context)
 struct gl_thread *gl_thread_reserve(void *(*start)(void *), void *argument)
 {
     gl_defer_stops();
-    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
+    gl_threads_lock();
     struct gl_thread *thread = take_record(-1);
     if (thread) {
         thread->start = start;
         thread->start_argument = argument;
     }
-    gl_unlock(&gl_threads.lock);
+    gl_threads_unlock();
     gl_allow_stops();
     return thread;
 }
@@ -140,16 +209,16 @@ bool gl_thread_reap(struct gl_thread *thread)
     int tid = thread->tid;
     if (tid <= 0 || !is_gone(tid))
         return false;
-    gl_lock(&gl_threads.lock, GL_RANK_THREADS);
+    gl_threads_lock();
     if (thread->tid == tid)
         gl_thread_release(thread);
-    gl_unlock(&gl_threads.lock);
+    gl_threads_unlock();
     return true;
 }
 
 void gl_threads_after_fork(void)
 {
-    gl_threads.pid = (int)gl_sys(SYS_getpid);
+    gl_threads_init();
     gl_attention = 0;
     GL_FOR_THREADS(thread)
     {
@@ -217,4 +286,9 @@ void gl_allow_stops(void)
         gl_signal_thread(gl_threads.pid, gl_local.thread->tid, &gl_self_stop);
     if (postponed & ~stop)
         gl_signal_mask(SIG_UNBLOCK, postponed & ~stop);
+}
+
+bool gl_stops_are_deferred(void)
+{
+    return gl_local.deferrals != 0;
 }

@@ -1,55 +1,56 @@
-/* threads.h - a record for each of the program's threads.
+/* threads.h - a record for each of the program's threads. stop.h is the place to start reading.
  *
  * Ownership  Records are reused but never freed, so the list can be walked without a lock. A thread
  *            writes its own record, mostly in its handlers; the collector reads it in a pause.
- * Locking    `lock` guards the taking and releasing of records, and is held only with every signal
- *            blocked, with stops deferred, or by the collector. */
+ * Locking    One lock guards the taking of records. It is held only with every signal blocked, with
+ *            stops deferred, or by the collector.
+ * Signals    Everything here is async-signal-safe.
+ * Fork       The lock is held across fork. The child keeps only the caller's record. */
 #ifndef GL_THREADS_H
 #define GL_THREADS_H
 
-#include "scan/heap/cache.h"
 #include "scan/threads/trampoline.h"
 #include "scan/threads/waiters.h"
 
 #define GL_ALTSTACK_BYTES (64 * GL_KIB)
-/* The mprotect barrier needs these, so an enlisted thread only pretends to block them. */
-#define GL_DISPATCH_SIGNALS (GL_SIGNAL_BIT(SIGSEGV) | GL_SIGNAL_BIT(SIGSYS))
-enum { GL_REGISTER_WORDS = 384, GL_PINS = 32 };
+enum { GL_REGISTER_WORDS = 384, GL_BARRIER_SLOT_WORDS = 68 };
 
-enum { GL_RUNNING, GL_WAITING, GL_IN_CALL, GL_ASLEEP }; /* the last two are in the trampoline */
+/* What a stop has to do about a thread. */
+enum gl_thread_state {
+    GL_RUNNING, /* signal it */
+    GL_WAITING, /* nothing: it is in a wrapped blocking call (waiters.h) */
+    GL_IN_CALL, /* signal it: it is in the trampoline, but its call may change memory or mappings */
+    GL_ASLEEP,  /* nothing: it is in the trampoline, in a call that only sleeps */
+};
 
-/* Bits of gl_attention: reasons for a thread that wakes in the trampoline to go through its
- * handler. */
-enum { GL_ATTEND_STOP = 1, GL_ATTEND_DISPATCH = 2 };
-extern _Atomic uint32_t gl_attention;
-
-/* What the fast paths need, in static TLS. */
+/* The part of a thread's state that is in static TLS. Only scan/threads writes it. */
 struct gl_local {
-    struct gl_cache *cache; /* never NULL */
     struct gl_thread *thread;
-    volatile unsigned deferrals;
+    volatile unsigned deferrals;    /* how many calls of gl_defer_stops are open */
     unsigned interrupted_deferrals; /* of code that one of the program's handlers is running over */
     volatile uint64_t postponed;    /* signals that wait for gl_allow_stops */
     bool lent_to_vfork;             /* a child may be running with this TLS */
 };
 
 extern __thread struct gl_local gl_local;
-extern struct gl_cache gl_no_cache;
 
 struct gl_thread {
     struct gl_thread *next;
-    _Atomic int tid; /* 0 when unused, -1 while it only carries `start` to a new thread */
-    _Atomic uint32_t state;
-    _Atomic uint32_t suspended_in; /* the stop that it last answered */
+    _Atomic int tid;               /* 0 when unused, -1 while reserved (gl_thread_reserve) */
+    _Atomic uint32_t state;        /* an enum gl_thread_state */
+    _Atomic uint32_t suspended_in; /* the serial number of the stop that it last answered */
     _Atomic bool unanswered;       /* was sent the stop signal, and has not been heard from since */
     _Atomic bool exiting;
     bool silent;         /* a zombie leader or a kernel worker: counted, but never stopped */
-    uint32_t settled_in; /* the collector's: the stop in which it last saw the thread safe */
+    uint32_t settled_in; /* the last stop in which the collector saw it suspended or asleep */
 
-    struct gl_local *local; /* NULL until the thread itself has called in */
-    struct gl_cache *cache; /* kept for the record's next thread */
+    struct gl_local *local; /* NULL until the thread itself has entered the library */
+    struct gl_cache *cache; /* the allocator's, which the record's next thread inherits */
+
+    /* What a reserved record carries to a new thread. */
     void *(*start)(void *);
     void *volatile start_argument;
+    uint64_t start_blocked; /* signals that it has to block first */
 
     uintptr_t control_block;
     struct gl_range stack; /* empty where unknown */
@@ -57,64 +58,77 @@ struct gl_thread {
     bool has_altstack;        /* ours, which lies just below this record */
     stack_t program_altstack; /* what the program believes that it has */
 
-    bool enlisted; /* its system calls are dispatched */
-    bool creating; /* inside a pthread_create whose child will enlist by itself */
-    volatile char selector;
-    uint64_t hidden_mask; /* the GL_DISPATCH_SIGNALS that it pretends to block */
-
     siginfo_t kept_signal; /* a real-time one that waits for gl_allow_stops; si_signo 0 if none */
 
     struct gl_wait wait;
     struct {
         struct gl_request request;
         uintptr_t sp, pc;
-    } hint; /* the call that it was blocked in just before the stop */
+    } hint; /* the call that /proc showed it blocked in, just before the stop */
+
+    uintptr_t barrier_slot[GL_BARRIER_SLOT_WORDS]; /* opaque here, and zero at first */
 
     /* As of its last stop. Only words that might be heap addresses are kept. */
     _Atomic uintptr_t sp;
     size_t register_count;
     uintptr_t registers[GL_REGISTER_WORDS];
 
-    /* What the call in the trampoline may write to. Under the barrier's lock. */
-    size_t pin_count;
-    struct gl_range pins[GL_PINS];
-
     size_t current_trampoline;
     struct gl_trampoline trampolines[4];
 };
 
-/* The mprotect barrier's part in the handlers. All run with every signal blocked. */
-struct gl_barrier_hooks {
-    bool (*write_fault)(uintptr_t address); /* returns whether to retry the write */
-    void (*dispatch)(struct gl_thread *thread, ucontext_t *context);
-    void (*pin_buffers)(struct gl_thread *thread, const struct gl_request *request);
-    void (*uses_as_stack)(struct gl_range range);
-    void (*lapse)(void);
-};
+/* ---- The process ---- */
 
-extern struct gl_threads {
-    struct gl_lock lock;
-    struct gl_thread *_Atomic first;
-    int pid;
-    ptrdiff_t rseq_offset;      /* from a control block to the area that glibc registers */
-    _Atomic bool sealed;        /* seccomp: no more system calls for records or signals */
-    _Atomic bool carved_stacks; /* some stack may lie inside another, below its stack pointer */
-    _Atomic bool shares_tls;    /* some thread may take another's record for its own */
-    _Atomic uint64_t traced_ns; /* when a thread last noticed a tracer */
-    const struct gl_barrier_hooks *_Atomic hooks;
-} gl_threads;
+/* At start-up. The records then belong to the calling process. */
+void gl_threads_init(void);
+int gl_threads_pid(void);
 
+/* False in a child that shares or has copied the records and does not own them, as after vfork. */
+bool gl_threads_in_own_process(void);
+
+/* For a seccomp filter that forbids our calls: no new records, and no work on signals, for good. */
+void gl_threads_seal(void);
+bool gl_threads_sealed(void);
+
+/* Some stack may lie inside another, so live frames can be below a stack pointer. */
+void gl_threads_note_nested_stacks(void);
+bool gl_threads_have_nested_stacks(void);
+
+/* Before a clone with these flags, whose child may use the caller's TLS. */
+void gl_threads_before_clone(uint64_t flags);
+
+/* From a control block to the rseq area that glibc registers, which the kernel writes to. */
+void gl_threads_set_rseq_offset(ptrdiff_t offset);
+uintptr_t gl_thread_rseq_area(const struct gl_thread *thread);
+
+void gl_threads_lock(void);
+void gl_threads_unlock(void);
+
+/* In a forked child, under the lock. */
+void gl_threads_after_fork(void);
+
+/* ---- Records ---- */
+
+struct gl_thread *gl_threads_first(void);
+
+/* Visits unused records too. */
 #define GL_FOR_THREADS(thread) \
-    for (struct gl_thread * (thread) = gl_threads.first; (thread); (thread) = (thread)->next)
+    for (struct gl_thread * (thread) = gl_threads_first(); (thread); (thread) = (thread)->next)
 
 /* The caller's record, made if need be. NULL when memory runs out, once sealed, or in a child of
  * vfork whose parent has none yet. */
 struct gl_thread *gl_thread_self(void);
 
-/* The same in a handler, without TLS. */
+/* The caller's record if it has one already, or NULL. */
+GL_INLINE struct gl_thread *gl_thread_self_if_known(void)
+{
+    return gl_local.thread;
+}
+
+/* Like gl_thread_self, for the handler, which cannot rely on TLS. */
 struct gl_thread *gl_thread_in_handler(ucontext_t *context);
 
-/* For a thread that the collector found. */
+/* The record of a thread that the collector found, made if need be. */
 struct gl_thread *gl_thread_for(int tid);
 
 /* A record that keeps a new thread's argument alive until the thread has taken it. */
@@ -124,12 +138,10 @@ void gl_thread_release(struct gl_thread *thread);
 /* Releases the record if its thread no longer exists. */
 bool gl_thread_reap(struct gl_thread *thread);
 
-/* In a forked child, with `lock` held: only the caller is left. */
-void gl_threads_after_fork(void);
-
-/* Both record the calling thread's roots: the first if its registers are on the stack above `sp`.
- */
+/* Records the calling thread's roots, where its registers are on the stack above `sp`. */
 void gl_thread_capture_frame(struct gl_thread *thread, uintptr_t sp);
+
+/* Records them from a signal's context. */
 void gl_thread_capture(struct gl_thread *thread, ucontext_t *context);
 
 GL_INLINE bool gl_thread_defers_stops(const struct gl_thread *thread)

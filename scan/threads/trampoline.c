@@ -1,5 +1,7 @@
 #include "scan/threads/trampoline.h"
 
+#include "scan/threads/barrier_hooks.h"
+#include "scan/threads/private.h"
 #include "scan/threads/threads.h"
 
 #include <errno.h>
@@ -155,13 +157,12 @@ void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, uconte
     bool answers = !(trampoline->mask & GL_SIGNAL_BIT(GL_STOP_SIGNAL));
     bool sleeps = answers && !gl_thread_defers_stops(thread) && gl_call_sleeps(&call->request);
     trampoline->care = sleeps ? UINT32_MAX : 0;
-    trampoline->calm = sleeps && thread->enlisted ? GL_ATTEND_DISPATCH : 0;
+    trampoline->calm = sleeps && gl_hook_is_dispatched(thread) ? GL_ATTEND_DISPATCH : 0;
     if (revisit)
         trampoline->calm = UINT32_MAX;
 
     thread->state = GL_IN_CALL; /* pins count only then */
-    if (gl_threads.hooks)
-        gl_threads.hooks->pin_buffers(thread, &call->request);
+    gl_hook_before_call(thread, &call->request);
     thread->state = sleeps ? GL_ASLEEP : GL_IN_CALL;
     gl_trampoline_enter(context, trampoline, gl_context_xsave(context).features);
 }

@@ -1,5 +1,7 @@
 #include "scan/threads/waiters.h"
 
+#include "scan/threads/barrier_hooks.h"
+#include "scan/threads/private.h"
 #include "scan/threads/sigactions.h"
 #include "scan/threads/stop.h"
 
@@ -9,8 +11,8 @@
 /* Between a wrapper and the system call; and Linux's flag for the instructions that read GS. */
 enum { DEEPEST_FRAMES = 4096, HAS_FSGSBASE = 2 };
 
-_Atomic bool gl_socket_timeouts_used;
-bool gl_waiters_are_exact;
+static _Atomic bool socket_timeouts_used;
+static bool records_are_exact;
 
 /* waiters_x86_64.S, and what it calls. */
 long gl_wait_with_registers(void *function, const long *args, struct gl_thread *thread);
@@ -18,17 +20,22 @@ void gl_wait_begins(struct gl_thread *thread, uintptr_t *spare_word);
 void gl_wait_ends(void);
 _Unwind_Reason_Code gl_wait_unwinds(void);
 
-/* A child of fork can run before our handlers, and has the parent's stop in its memory. */
-static bool is_original(void)
+void gl_waiters_note_socket_timeout(void)
 {
-    return gl_sys(SYS_getpid) == gl_threads.pid;
+    socket_timeouts_used = true;
+}
+
+void gl_waiters_set_exact(bool exact)
+{
+    records_are_exact = exact;
 }
 
 static void check_in(struct gl_thread *thread)
 {
     /* A full barrier before the look at gl_attention. Until checks_in falls, handlers park. */
     atomic_exchange(&thread->state, GL_RUNNING);
-    if (GL_UNLIKELY(gl_attention & GL_ATTEND_STOP) && is_original())
+    /* A child of fork can run before our fork handlers, with the parent's stop in its memory. */
+    if (GL_UNLIKELY(gl_attention & GL_ATTEND_STOP) && gl_threads_in_own_process())
         gl_world_await_release();
     atomic_signal_fence(memory_order_seq_cst);
     thread->wait.checks_in = false;
@@ -44,14 +51,15 @@ static uintptr_t gs_base(void)
     }
     if (gl_peek(&way) == BY_INSTRUCTION)
         return gl_cpu_read_second_thread_register();
-    return gl_waiters_are_exact ? gl_cpu_second_thread_register() : 0;
+    return records_are_exact ? gl_cpu_second_thread_register() : 0;
 }
 
 /* The mprotect barrier has to pin the call's buffers, which it does in the trampoline. */
-static bool may_wait(const struct gl_thread *thread)
+static bool may_wait(struct gl_thread *thread)
 {
-    return thread->wait.kind == GL_WAIT_PLAIN && !thread->enlisted && !gl_threads.shares_tls &&
-           !(gl_attention & GL_ATTEND_DISPATCH) && !gl_thread_defers_stops(thread);
+    return thread->wait.kind == GL_WAIT_PLAIN && !gl_hook_is_dispatched(thread) &&
+           !gl_threads.shares_tls && !(gl_attention & GL_ATTEND_DISPATCH) &&
+           !gl_thread_defers_stops(thread);
 }
 
 static void become_waiter(struct gl_thread *thread)
@@ -73,7 +81,7 @@ void gl_wait_begins(struct gl_thread *thread, uintptr_t *spare_word)
         if (GL_LIKELY(calm && thread->state == GL_WAITING && thread->sp == thread->wait.sp))
             return; /* waiter.unsignalled, and no handler has come in between */
         check_in(thread);
-        if (!is_original())
+        if (!gl_threads_in_own_process())
             return;
     }
 }
@@ -101,7 +109,7 @@ static bool needs_start_time(const struct gl_request *request, const struct gl_s
         return (int)request->args[row->at] > 0;
     if (row->waiting == GL_TIMESPEC)
         return request->args[row->at];
-    return row->waiting >= GL_RECEIVES && gl_peek(&gl_socket_timeouts_used);
+    return row->waiting >= GL_RECEIVES && gl_peek(&socket_timeouts_used);
 }
 
 /* Until the handlers are ours nothing is stopped, and one could jump out of the call unseen. */
@@ -109,7 +117,7 @@ static struct gl_thread *thread_to_record(void)
 {
     if (!gl_actions_taken_over() || gl_threads.sealed)
         return NULL;
-    if (GL_UNLIKELY(gl_local.lent_to_vfork) && !is_original())
+    if (GL_UNLIKELY(gl_local.lent_to_vfork) && !gl_threads_in_own_process())
         return NULL;
     gl_local.lent_to_vfork = false;
     return gl_thread_self();

@@ -35,11 +35,11 @@ enum { GL_WAIT_ARGUMENTS = GL_SYSCALL_ARGUMENTS + 1 };
 long gl_wait_in(void *function, const long args[GL_WAIT_ARGUMENTS],
                 const struct gl_request *request, enum gl_wait_kind kind);
 
-/* Whether the program ever set SO_RCVTIMEO or SO_SNDTIMEO. */
-extern _Atomic bool gl_socket_timeouts_used;
+/* The program sets SO_RCVTIMEO or SO_SNDTIMEO. Only from then on do transfers read the clock. */
+void gl_waiters_note_socket_timeout(void);
 
 /* Whether a waiter's record must have the base of GS, even where that takes a system call. */
-extern bool gl_waiters_are_exact;
+void gl_waiters_set_exact(bool exact);
 
 /* ---- In the handler ---- */
 

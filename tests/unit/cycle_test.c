@@ -16,7 +16,7 @@ static void start(enum gl_mode mode, enum gl_barrier_kind barrier)
     options.barrier = barrier;
     options.growth_percent = GL_OFF;
     options.generational = true;
-    gl_threads.pid = (int)gl_sys(SYS_getpid);
+    gl_threads_init();
     gl_stats_start(&options);
     gl_collector_init(
         &(struct gl_collector_setup){.heap = &heap,
