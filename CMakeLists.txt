@@ -39,7 +39,7 @@ function(gleaner_add_preload target file_name scan)
   add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PRIVATE gleaner_host ${scan})
   target_link_options(${target} PRIVATE LINKER:-z,now,-z,nodelete,-z,noexecstack,--gc-sections
-                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/preload/exports.map
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/preload/linker/exports.map
                       LINKER:--as-needed $<$<BOOL:${GLEANER_WERROR}>:LINKER:-z,defs>)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} LINKER_LANGUAGE C)
 endfunction()
@@ -47,7 +47,7 @@ endfunction()
 gleaner_module_objects(preload_objects preload)
 gleaner_add_preload(gleaner_preload gleaner gleaner_scan ${preload_objects})
 install(TARGETS gleaner_preload LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(FILES preload/hunt/gleaner.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES preload/api/gleaner.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 add_subdirectory(tools)
 include(packaging/package.cmake)

@@ -1,5 +1,5 @@
 #include "preload/held/observers.h"
-#include "preload/host.h"
+#include "preload/host/host.h"
 #include "scan/runtime/requests.h"
 #include "scan/syscalls/syscall_table.h"
 

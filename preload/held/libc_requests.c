@@ -1,7 +1,7 @@
 /* Functions after which glibc gives the kernel a pointer by calls of its own, which no wrapper
  * sees: stdio's writes, asynchronous writes, and the signal that announces the end of a request. */
 #include "preload/held/observers.h"
-#include "preload/host.h"
+#include "preload/host/host.h"
 #include "scan/held/findings.h"
 #include "scan/held/payload.h"
 

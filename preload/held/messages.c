@@ -1,7 +1,7 @@
 /* Pointers inside what is written to pipes, local sockets, eventfds and message queues. */
 #include "preload/held/observers.h"
 #include "preload/held/reader.h"
-#include "preload/host.h"
+#include "preload/host/host.h"
 #include "scan/held/fd_census.h"
 #include "scan/held/payload.h"
 

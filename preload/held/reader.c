@@ -1,7 +1,7 @@
 #include "preload/held/reader.h"
 
-#include "preload/host.h"
-#include "preload/threads.h"
+#include "preload/host/host.h"
+#include "preload/process/program_threads.h"
 #include "scan/held/peek.h"
 #include "scan/os/proc.h"
 #include "scan/runtime/requests.h"

@@ -1,8 +1,8 @@
 /* libc's names for the observed system calls. Each makes the real call, so cancellation, errno and
  * later preloads work as before, and then tells the observers what the kernel was given. */
-#include "preload/calls/waits.h"
 #include "preload/held/observers.h"
-#include "preload/hunt/sampler.h"
+#include "preload/stacks/sampler.h"
+#include "preload/waits/blocking.h"
 #include "scan/runtime/collector.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* doctor_rehearsal.c - runs a program that leaks under the collector, and reports the result. */
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 #include "scan/os/sys.h"
 #include "tools/doctor/doctor.h"
 #include "tools/io/input.h"

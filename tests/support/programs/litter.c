@@ -4,7 +4,7 @@
  *
  * With a third argument it goes on until two cycles have completed, however busy the machine is.
  * With `wait` it then stays until its input ends. */
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * with `keep` only reads it.
  * An XOR-linked list shows a collector only its two ends. */
 // flags: -fno-builtin
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 #include <signal.h>
 #include <stdbool.h>

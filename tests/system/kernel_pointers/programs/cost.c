@@ -1,6 +1,6 @@
 // A benchmark, not a test: what the observed calls cost. Run it with and without gleaner.
 #include "channels.h"
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 #include <sys/epoll.h>
 
 enum { BATCHES = 200, CALLS = 500 };

@@ -4,7 +4,7 @@
 #define HOLDER_H
 
 #include "kernel.h"
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 #define BLOCK_BYTES (256 * KIB)
 enum { BLOCKS = 4, CYCLES_HELD = 4, CYCLES_TO_LET_GO = 8 };

@@ -1,5 +1,5 @@
 /* Writes to every page of a live block, over and over, until several cycles have completed. */
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

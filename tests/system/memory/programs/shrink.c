@@ -2,7 +2,7 @@
 // Has a cycle find 128 MiB alive, lets go of it in the way named, and then leaks. Prints the
 // largest size of the heap, in MiB, while it leaked.
 #include "case.h"
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 #define LIVE_BYTES (128 * MIB)
 

@@ -3,7 +3,7 @@
 #define PARKED_H
 
 #include "kernel.h"
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 // ---- Contents that follow from a seed ----
 

@@ -3,7 +3,7 @@
 // the last copy of each pointer, for as long as another thread needs for its cycles. With
 // CASE_HIDE=1 the links are hidden, and free races with the sweep and with eviction.
 #include "case.h"
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 enum { THREADS = 4, LISTS = 32, LENGTH = 16, CYCLES = 20, NICENESS = 8 };
 

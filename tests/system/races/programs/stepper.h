@@ -6,7 +6,7 @@
 #define STEPPER_H
 
 #include "case.h"
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 
 // The first argument and the result are inverted, so that the call has the only copy of either.
 struct call {

@@ -1,5 +1,5 @@
 /* Calls the functions of gleaner.h and of LeakSanitizer. */
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 #include "scenes.h"
 
 #include <pthread.h>

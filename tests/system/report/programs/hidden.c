@@ -1,6 +1,6 @@
 /* Keeps some blocks through inverted addresses, and leaks others. Each site has a size of its own,
  * but for the twin, which shares that of the blocks that are read. */
-#include "preload/hunt/gleaner.h"
+#include "preload/api/gleaner.h"
 #include "scenes.h"
 
 #include <stdint.h>

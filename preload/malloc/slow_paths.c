@@ -1,0 +1,273 @@
+#include "preload/malloc/slow_paths.h"
+
+#include "preload/process/program_threads.h"
+#include "preload/stacks/recorder.h"
+#include "scan/heap/parked.h"
+#include "scan/os/log.h"
+#include "scan/park/evidence.h"
+#include "scan/park/lanes.h"
+#include "scan/runtime/collector.h"
+#include "scan/runtime/shortage.h"
+#include "scan/threads/safepoint.h"
+#include "scan/threads/threads.h"
+
+#include <errno.h>
+
+/* From this size on, dropping pages is cheaper than zeroing them. */
+#define ZEROED_BY_KERNEL (4 * GL_MIB)
+enum { MOST_COMPLAINTS = 10 };
+
+/* Leaves in *outermost whether the caller may wait for the collector. */
+static struct gl_cached take(unsigned class, size_t request, size_t alignment, uintptr_t frame,
+                             bool *outermost)
+{
+    struct gl_cached slot = {0};
+    *outermost = gl_defer_stops();
+    struct gl_cache *cache = gl_thread_cache();
+    if (class == GL_CLASS_LARGE)
+        slot = gl_heap_take_large(&gl_heap, cache->shard, request, alignment);
+    else if (cache == &gl_no_cache)
+        gl_heap_take_slots(&gl_heap, 0, class, &slot, 1);
+    else if (GL_UNLIKELY(gl_peek(&gl_heap.segregated[class])))
+        slot = gl_cache_take_from_lane(&gl_heap, cache, class,
+                                       gl_lane_of(class, frame, gl_end_of_stack(frame)));
+    else
+        slot = gl_cache_take(&gl_heap, cache, class);
+    gl_allow_stops();
+    return slot;
+}
+
+static void *hand_out_small(struct gl_cached cached, unsigned class, size_t request)
+{
+    struct gl_bin *bin = &gl_local_cache->bins[class];
+    void *block = gl_cached_hand_out(&gl_heap, cached);
+    struct gl_slot slot;
+    if (bin->countdown > 1)
+        bin->countdown--;
+    else if (bin->capacity && gl_heap_find(&gl_heap, (uintptr_t)block, &slot))
+        bin->countdown = gl_hunt_on_allocate(slot, request, bin->countdown);
+    return block;
+}
+
+static void *hand_out_large(struct gl_cached cached, size_t request, bool zeroed)
+{
+    struct gl_slot slot = {
+        (struct gl_span *)((char *)cached.state - offsetof(struct gl_span, states)), 0};
+    size_t size = slot.span->slot_size;
+    if (size < ZEROED_BY_KERNEL)
+        gl_erase(cached, size, zeroed);
+    else if (!gl_cached_is_zeroed(cached) && (zeroed || size <= gl_heap.clear_limit))
+        gl_zero_pages(gl_slot_range(slot));
+    void *block = gl_cached_hand_out(&gl_heap, cached);
+    gl_hunt_on_allocate(slot, request, 0);
+    return block;
+}
+
+/* A segregated class comes here for every block, and must not wait more often than at refills. */
+static bool is_pacing_due(unsigned class)
+{
+    struct gl_bin *bin = &gl_local_cache->bins[class];
+    if (!gl_peek(&gl_heap.segregated[class]) || !bin->capacity)
+        return true;
+    bin->batch = bin->batch + 1 < bin->capacity ? (uint16_t)(bin->batch + 1) : 0;
+    return !bin->batch;
+}
+
+void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
+{
+    gl_host_init();
+    unsigned class = alignment > GL_MIN_ALIGNMENT
+                         ? gl_class_of_aligned(gl_heap.classes, request, alignment)
+                         : gl_class_of(request);
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0) + sizeof frame;
+    bool outermost;
+    struct gl_cached slot = take(class, request, alignment, frame, &outermost);
+    /* No collection makes room for a request that is absurd. */
+    if (!slot.block && outermost && request < GL_AREA_MAX && gl_collector_make_room(request))
+        slot = take(class, request, alignment, frame, &outermost);
+    if (!slot.block && outermost && request < GL_AREA_MAX && gl_return_addresses())
+        slot = take(class, request, alignment, frame, &outermost);
+    if (!slot.block) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    if (outermost && is_pacing_due(class))
+        gl_collector_pace(&gl_heap, request);
+    if (class == GL_CLASS_LARGE)
+        return hand_out_large(slot, request, zeroed);
+    gl_erase(slot, gl_heap.classes[class].size, zeroed);
+    return hand_out_small(slot, class, request);
+}
+
+static bool was_reclaimed(uintptr_t address)
+{
+    struct gl_slot slot;
+    if (gl_heap_find(&gl_heap, address, &slot))
+        return gl_slot_range(slot).start == address &&
+               (gl_slot_state(slot) & ~GL_SLOT_CACHED) == GL_SLOT_RECLAIMED;
+    gl_defer_stops();
+    bool reclaimed = gl_chunks_was_reclaimed(&gl_heap.chunks, address);
+    gl_allow_stops();
+    return reclaimed;
+}
+
+/* Tells why `block` is no live block, which `function` was given. */
+static void refuse(void *block, const char *function)
+{
+    uintptr_t address = (uintptr_t)block;
+    struct gl_slot slot;
+    if (was_reclaimed(address)) {
+        gl_count_reclaimed_free();
+        if (gl_collector_halt("the program freed a block that had been reclaimed"))
+            gl_log("%s(%p): this block looked unreachable and was reclaimed, so the program hides "
+                   "pointers and may be damaged; nothing more will be reclaimed",
+                   function, block);
+        return;
+    }
+    bool freed =
+        gl_heap_find(&gl_heap, address, &slot)
+            ? gl_slot_range(slot).start == address
+            : gl_area_has(&gl_heap.chunks.space, address) && address % GL_MIN_ALIGNMENT == 0;
+    if (gl_count_bad_free() < MOST_COMPLAINTS)
+        gl_log("%s(%p) ignored: %s", function, block,
+               freed ? "double free, the block was freed before"
+                     : "invalid pointer, not the start of a block from malloc");
+}
+
+/* A call on a block, during which stops are deferred (span.held). */
+struct call {
+    struct gl_slot slot;
+    bool outermost, resurrected;
+    size_t usable;
+};
+
+/* Under parking, free=ignore keeps freed blocks in quarantine, and the program may go on using
+ * them.
+ */
+static bool revive(void *block, struct gl_slot *slot)
+{
+    if (gl_options.free != GL_FREE_IGNORE || !gl_heap_find(&gl_heap, (uintptr_t)block, slot) ||
+        gl_slot_range(*slot).start != (uintptr_t)block)
+        return false;
+    uint8_t state = gl_slot_state(*slot);
+    while (state & GL_SLOT_ALLOCATED &&
+           !atomic_compare_exchange_weak(&slot->span->states[slot->index], &state,
+                                         state & (uint8_t)~GL_SLOT_QUARANTINED))
+        continue;
+    return state & GL_SLOT_ALLOCATED;
+}
+
+/* Returns false, with stops allowed again, if `block` is none that the program holds. */
+static bool begin_call(void *block, struct call *call)
+{
+    gl_host_init();
+    *call = (struct call){.outermost = gl_defer_stops()};
+    do { /* again if the span was withdrawn just then */
+        if (!gl_find_live(block, &call->slot) && !revive(block, &call->slot)) {
+            gl_parked_unpark_block(&gl_heap, (uintptr_t)block);
+            if (!gl_find_live(block, &call->slot)) {
+                gl_allow_stops();
+                return false;
+            }
+        }
+        if (GL_UNLIKELY(gl_slot_state(call->slot) & GL_SLOT_CONDEMNED))
+            call->resurrected |= gl_evidence_resurrect(call->slot, call->outermost);
+    } while (GL_UNLIKELY(gl_state_is_parked(gl_slot_state(call->slot))));
+    call->usable = gl_slot_usable_size(call->slot);
+    return true;
+}
+
+static void end_call(void *block, const struct call *call, const char *deed)
+{
+    gl_allow_stops();
+    if (GL_UNLIKELY(call->resurrected))
+        gl_evidence_tell((uintptr_t)block, call->usable, deed);
+}
+
+/* Tells the profiler that the program is done with the block, or is resizing it. */
+static bool announce(const struct call *call)
+{
+    const struct gl_sample *sample = gl_slot_sample(call->slot);
+    if (sample && call->outermost)
+        gl_hunt_on_free(call->slot, *sample);
+    return sample != NULL;
+}
+
+static void drop_sample(struct gl_slot slot)
+{
+    if (gl_slot_sample(slot) &&
+        atomic_fetch_and(&slot.span->states[slot.index], (uint8_t)~GL_SLOT_SAMPLED) &
+            GL_SLOT_SAMPLED)
+        gl_heap_drop_sample(&gl_heap, slot.span);
+}
+
+static enum gl_free_mode free_mode(void)
+{
+    /* With no collector to take them later, freed blocks would pile up. */
+    if (gl_heap.honours_free || gl_collector_retired())
+        return GL_FREE_NOW;
+    /* Only a mode that reuses every unreachable block need not know which were freed. */
+    bool must_know = gl_collector_halted() || gl_mode_parks(gl_options.mode);
+    return must_know ? GL_FREE_QUARANTINE : gl_options.free;
+}
+
+static void give_back(struct gl_slot slot)
+{
+    if (slot.span->class == GL_CLASS_LARGE) {
+        uint8_t state = atomic_exchange(slot.span->states, GL_SLOT_FREED);
+        if (state & GL_SLOT_ALLOCATED || gl_state_is_parked(state)) /* else freed twice at once */
+            gl_heap_give_large(&gl_heap, slot.span);
+    } else if (!gl_peek(&slot.span->parking) || !gl_parked_free(&gl_heap, slot)) {
+        gl_cache_give(&gl_heap, gl_thread_cache(), slot);
+    }
+}
+
+void gl_free_slowly(void *block)
+{
+    struct call call;
+    if (!begin_call(block, &call)) {
+        refuse(block, "free");
+        return;
+    }
+    announce(&call);
+    enum gl_free_mode mode = free_mode();
+    if (mode != GL_FREE_IGNORE)
+        drop_sample(call.slot);
+    if (mode == GL_FREE_QUARANTINE)
+        call.slot.span->states[call.slot.index] |= GL_SLOT_QUARANTINED;
+    else if (mode == GL_FREE_NOW)
+        give_back(call.slot);
+    end_call(block, &call, "freed");
+}
+
+enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable)
+{
+    struct call call;
+    if (!begin_call(block, &call)) {
+        refuse(block, "realloc");
+        return GL_RESIZE_REFUSED;
+    }
+    *usable = call.usable;
+    bool large = call.slot.span->class == GL_CLASS_LARGE;
+    bool resized = !large && request <= call.usable && request >= call.usable / 2;
+    /* A quarantine covers the tail of a block too. */
+    if (large && request >= GL_SMALL_LIMIT / 2 && (gl_heap.honours_free || request > call.usable))
+        resized = gl_heap_resize_large(&gl_heap, call.slot.span, request);
+    bool sampled = resized && (announce(&call) || large);
+    end_call(block, &call, "reallocated");
+    if (sampled)
+        gl_hunt_on_allocate(call.slot, request, 0);
+    if (resized && large && call.outermost)
+        gl_collector_pace(&gl_heap, gl_excess(request, call.usable));
+    gl_keep_reachable(block);
+    return resized ? GL_RESIZE_DONE : GL_RESIZE_MOVE;
+}
+
+size_t gl_measure_slowly(void *block)
+{
+    struct call call;
+    if (!begin_call(block, &call))
+        return 0;
+    end_call(block, &call, "measured");
+    return call.usable;
+}

@@ -1,0 +1,33 @@
+/* slow_paths.h - the allocator's slow paths: refills, large, flagged and parked blocks, and bad
+ * frees.
+ */
+#ifndef GL_SLOW_PATHS_H
+#define GL_SLOW_PATHS_H
+
+#include "preload/host/host.h"
+
+/* `alignment` is a power of two. Returns NULL and sets errno when memory runs out. */
+void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed);
+void gl_free_slowly(void *block);
+
+/* Unless it refuses `block`, leaves in *usable what that could hold before. */
+enum gl_resizing { GL_RESIZE_DONE, GL_RESIZE_MOVE, GL_RESIZE_REFUSED };
+enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable);
+
+/* The usable size of a block that gl_find_live does not find, or 0 if it is none. */
+size_t gl_measure_slowly(void *block);
+
+GL_INLINE bool gl_find_live(void *block, struct gl_slot *slot)
+{
+    return gl_heap_find(&gl_heap, (uintptr_t)block, slot) &&
+           gl_slot_range(*slot).start == (uintptr_t)block && gl_state_is_live(gl_slot_state(*slot));
+}
+
+/* Old contents would keep garbage alive. */
+GL_INLINE void gl_erase(struct gl_cached slot, size_t slot_size, bool required)
+{
+    if (!gl_cached_is_zeroed(slot) && (required || slot_size <= gl_heap.clear_limit))
+        memset(slot.block, 0, slot_size);
+}
+
+#endif
