@@ -1,6 +1,6 @@
 """Leaks in unmodified Debian programs are reclaimed, and the programs print what they should.
 
-CI runs the class Short, with a fifth of the input.
+CI runs the class Short, with less input.
 """
 
 import unittest
@@ -16,6 +16,7 @@ NOISE_MIB = 2
 
 class Long(Test):
     divisor = 1
+    parking_options = ["", "barrier=mprotect"]
 
     def leak(self, name, rounds, settings):
         return workloads.leak(name, rounds, process.with_settings(settings, []))
@@ -29,20 +30,27 @@ class Long(Test):
                 self.leak(name, rounds // self.divisor, recording.settings)
                 self.assertIsNone(recording.barrier_fault("mprotect"))
 
+    def check_peak(self, name, options, rounds):
+        with self.subTest(name, options=options):
+            settings = preload(LIBRARY, options)
+            once = self.leak(name, rounds, settings).peak_mib
+            twice = self.leak(name, 2 * rounds, settings).peak_mib
+            self.assertLessEqual(max(once, twice), PEAK_MIB)
+            self.assertLessEqual(twice, once + NOISE_MIB)
+
     def test_peak_is_small_and_does_not_grow_with_the_input(self):
         for name in "jq", "bash-eval":
-            for options in "", "barrier=mprotect":
-                with self.subTest(name, options=options):
-                    settings = preload(LIBRARY, options)
-                    rounds = workloads.LEAK_ROUNDS[name] // self.divisor
-                    once = self.leak(name, rounds, settings).peak_mib
-                    twice = self.leak(name, 2 * rounds, settings).peak_mib
-                    self.assertLessEqual(max(once, twice), PEAK_MIB)
-                    self.assertLessEqual(twice, once + NOISE_MIB)
+            rounds = workloads.LEAK_ROUNDS[name]
+            for options in "mode=collect", "mode=collect:barrier=mprotect":
+                self.check_peak(name, options, rounds // self.divisor)
+            # Parking takes a dozen cycles to reach its steady state.
+            for options in self.parking_options:
+                self.check_peak(name, options, rounds // min(self.divisor, 2))
 
 
 class Short(Long):
     divisor = 5
+    parking_options = [""]
 
 
 if __name__ == "__main__":
