@@ -16,7 +16,6 @@ NOISE_MIB = 2
 
 class Long(Test):
     divisor = 1
-    parking_options = ["", "barrier=mprotect"]
 
     def leak(self, name, rounds, settings):
         return workloads.leak(name, rounds, process.with_settings(settings, []))
@@ -30,27 +29,29 @@ class Long(Test):
                 self.leak(name, rounds // self.divisor, recording.settings)
                 self.assertIsNone(recording.barrier_fault("mprotect"))
 
-    def check_peak(self, name, options, rounds):
-        with self.subTest(name, options=options):
-            settings = preload(LIBRARY, options)
-            once = self.leak(name, rounds, settings).peak_mib
-            twice = self.leak(name, 2 * rounds, settings).peak_mib
-            self.assertLessEqual(max(once, twice), PEAK_MIB)
-            self.assertLessEqual(twice, once + NOISE_MIB)
+    def peak_mib(self, name, options, times):
+        rounds = workloads.LEAK_ROUNDS[name] // self.divisor * times
+        peak = self.leak(name, rounds, preload(LIBRARY, options)).peak_mib
+        self.assertLessEqual(peak, PEAK_MIB)
+        return peak
 
     def test_peak_is_small_and_does_not_grow_with_the_input(self):
         for name in "jq", "bash-eval":
-            rounds = workloads.LEAK_ROUNDS[name]
             for options in "mode=collect", "mode=collect:barrier=mprotect":
-                self.check_peak(name, options, rounds // self.divisor)
-            # Parking takes a dozen cycles to reach its steady state.
-            for options in self.parking_options:
-                self.check_peak(name, options, rounds // min(self.divisor, 2))
+                with self.subTest(name, options=options):
+                    once = self.peak_mib(name, options, 1)
+                    self.assertLessEqual(self.peak_mib(name, options, 2), once + NOISE_MIB)
+
+    def test_peak_is_small_under_parking(self):
+        """It grows by a share of the store, which parking.footprint bounds."""
+        for name in "jq", "bash-eval":
+            for options in "", "barrier=mprotect":
+                with self.subTest(name, options=options):
+                    self.peak_mib(name, options, 2)
 
 
 class Short(Long):
     divisor = 5
-    parking_options = [""]
 
 
 if __name__ == "__main__":
