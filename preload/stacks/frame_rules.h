@@ -6,6 +6,7 @@
 #define GL_FRAME_RULES_H
 
 #include "preload/stacks/cfi.h"
+#include "scan/os/hash.h"
 #include "scan/os/lock.h"
 
 struct gl_rule_entry {
@@ -28,7 +29,7 @@ extern struct gl_rules gl_rules;
 /* The entry for `address`, or the empty one where it belongs. */
 GL_INLINE struct gl_rule_entry *gl_rule_entry(struct gl_rule_table *table, uintptr_t address)
 {
-    for (size_t i = address * UINT64_C(0x9e3779b97f4a7c15) >> 40;; i++) {
+    for (size_t i = gl_hash_mix(address) >> 40;; i++) {
         struct gl_rule_entry *entry = &table->entries[i & table->mask];
         uintptr_t found = atomic_load_explicit(&entry->address, memory_order_acquire);
         if (GL_LIKELY(found == address) || !found)

@@ -1,6 +1,7 @@
 #include "preload/stacks/ignored.h"
 
 #include "preload/stacks/state.h"
+#include "scan/os/hash.h"
 
 #include <sys/mman.h>
 
@@ -14,7 +15,7 @@ static struct set {
 /* The word that holds `block`, or the empty one that ends the search. */
 static uintptr_t *find(const struct set *set, uintptr_t block)
 {
-    for (size_t i = block * UINT64_C(0x9e3779b97f4a7c15) >> 32;; i++) {
+    for (size_t i = gl_hash_mix(block) >> 32;; i++) {
         uintptr_t *word = &set->words[i & (set->size - 1)];
         if (*word == block || *word == EMPTY)
             return word;

@@ -3,6 +3,7 @@
 #include "preload/stacks/frame_rules.h"
 #include "preload/stacks/state.h"
 #include "scan/mark/words.h"
+#include "scan/os/hash.h"
 
 #include <errno.h>
 
@@ -164,7 +165,7 @@ uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame)
     struct gl_memo *memo = NULL;
     uint64_t key = frame;
     for (unsigned hop = 0; hop < MEMO_HOPS; hop++) {
-        key = (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+        key = gl_hash_mix(key ^ key >> 32);
         memo = &walker->memos[key >> (64 - MEMO_BITS)];
         if (memo->frame != frame || memo->version != walker->version)
             break;

@@ -1,6 +1,7 @@
 #include "scan/cycle/forecast.h"
 
 #include "scan/cycle/verdicts.h"
+#include "scan/os/hash.h"
 #include "scan/park/evidence.h"
 
 /* Eight slots' verdicts, as things stand. */
@@ -21,7 +22,7 @@ static bool has_changed(struct gl_slot slot)
         !gl_cpu_copy(words, block.start, gl_min(block.end - block.start, sizeof words)))
         return false;
     for (size_t i = 0; i < GL_COUNT(words); i++)
-        sum = (sum ^ sum >> 32 ^ words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        sum = gl_hash_mix(sum ^ sum >> 32 ^ words[i]);
     bool changed =
         slot.span->fingerprint_slot == slot.index + 1 && slot.span->fingerprint != sum >> 48;
     slot.span->fingerprint_slot = (uint16_t)(slot.index + 1);

@@ -1,5 +1,7 @@
 #include "scan/os/area.h"
 
+#include "scan/os/hash.h"
+
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -16,7 +18,7 @@ uintptr_t gl_area_random_base(unsigned tag)
     const unsigned char *seed = (const unsigned char *)getauxval(AT_RANDOM);
     uint64_t mixed = ++draws;
     for (size_t i = 0; i < 16; i++)
-        mixed = (mixed ^ seed[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        mixed = gl_hash_mix(mixed ^ seed[i]);
     return (uintptr_t)tag << GL_TAG_SHIFT | (1 + (mixed >> 32) % 510) * BASE_ALIGNMENT;
 }
 

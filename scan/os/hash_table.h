@@ -4,7 +4,7 @@
 #ifndef GL_HASH_TABLE_H
 #define GL_HASH_TABLE_H
 
-#include "scan/os/sys.h"
+#include "scan/os/hash.h"
 
 struct gl_key {
     uint64_t first; /* never 0 */
@@ -17,14 +17,6 @@ struct gl_table {
     size_t count, capacity;
     char *items;
 };
-
-static inline uint64_t gl_hash_pair(uint64_t first, uint64_t second)
-{
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t mixed = first * golden_ratio;
-    mixed = ((mixed ^ mixed >> 32) + second) * golden_ratio;
-    return mixed ^ mixed >> 32;
-}
 
 void *gl_table_find(const struct gl_table *table, struct gl_key key);
 

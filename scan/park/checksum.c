@@ -2,6 +2,7 @@
 
 #include "scan/mark/words.h"
 #include "scan/os/guard.h"
+#include "scan/os/hash.h"
 #include "scan/os/pages.h"
 
 struct summing {
@@ -14,7 +15,7 @@ GL_READS_ANY_MEMORY uint64_t gl_checksum_of_copy(struct gl_range range, const vo
     uint64_t sum = 0;
     for (uintptr_t at = range.start; at < range.end; at += 8) {
         uint64_t word = gl_load_word((uintptr_t)contents + (at - range.start));
-        uint64_t mixed = word * (at * UINT64_C(0x9e3779b97f4a7c15) + 1);
+        uint64_t mixed = word * (gl_hash_mix(at) + 1);
         sum += mixed ^ mixed >> 32;
     }
     return sum;

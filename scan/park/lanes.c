@@ -1,5 +1,6 @@
 #include "scan/park/lanes.h"
 
+#include "scan/os/hash.h"
 #include "scan/roots/maps.h"
 
 /* A class is judged each time that this much of it has been condemned. */
@@ -53,7 +54,7 @@ __attribute__((no_sanitize("address"))) unsigned gl_lane_of(unsigned class, uint
     for (uintptr_t at = frame; count && missing && at < end; at += 8) {
         uintptr_t word = *(const uintptr_t *)at;
         if (is_code(word, count)) {
-            hash = ((hash ^ hash >> 29) + word) * UINT64_C(0x9e3779b97f4a7c15);
+            hash = gl_hash_mix((hash ^ hash >> 29) + word);
             missing--;
         }
     }

@@ -5,6 +5,7 @@
 
 #include "scan/heap/span.h"
 #include "scan/options/options.h"
+#include "scan/os/hash.h"
 
 #ifdef GL_TEST_RASH_VERDICTS
 enum { GL_RASH = true }; /* it never learns from a use, either */
@@ -15,8 +16,7 @@ enum { GL_RASH = false };
 GL_INLINE bool gl_rashly_condemns(enum gl_mode mode, const struct gl_span *span)
 {
     /* The same verdict for a few cycles in a row, so that some spans get to be dormant. */
-    return GL_RASH && mode == GL_MODE_PARK &&
-           (span->base + (gl_now_ns() >> 26)) * UINT64_C(0x9e3779b97f4a7c15) >> 63;
+    return GL_RASH && mode == GL_MODE_PARK && gl_hash_mix(span->base + (gl_now_ns() >> 26)) >> 63;
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "scan/report/groups.h"
 
+#include "scan/os/hash.h"
+
 static bool same_key(struct gl_group_key a, struct gl_group_key b)
 {
     return a.stack == b.stack && a.slot_size == b.slot_size && a.owner == b.owner &&
@@ -9,8 +11,8 @@ static bool same_key(struct gl_group_key a, struct gl_group_key b)
 /* The index entry that names `key`, or the empty one where it belongs. */
 static uint32_t *place_of(const struct gl_groups *groups, struct gl_group_key key)
 {
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = (((key.slot_size + key.kind) * odd + key.owner) * odd + key.stack) * odd;
+    uint64_t hash =
+        gl_hash_mix(gl_hash_mix(gl_hash_mix(key.slot_size + key.kind) + key.owner) + key.stack);
     for (size_t i = hash >> 32;; i++) {
         uint32_t *place = &groups->index[i & (groups->index_size - 1)];
         if (!*place || same_key(gl_groups_at(groups, *place - 1)->key, key))

@@ -1,5 +1,6 @@
 #include "scan/report/stacks.h"
 
+#include "scan/os/hash.h"
 #include "scan/os/own.h"
 
 #include <string.h>
@@ -37,11 +38,10 @@ bool gl_stacks_crowded(const struct gl_stacks *stacks)
 
 static uint32_t hash_of(struct gl_stack stack)
 {
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
     uint64_t hash = stack.generation;
     for (size_t i = 0; i < stack.depth; i++) /* the multiplications do not wait for each other */
-        hash = (hash << 7 | hash >> 57) + stack.frames[i] * odd;
-    return (uint32_t)((hash ^ hash >> 32) * odd >> 32);
+        hash = (hash << 7 | hash >> 57) + gl_hash_mix(stack.frames[i]);
+    return (uint32_t)(gl_hash_mix(hash ^ hash >> 32) >> 32);
 }
 
 static _Atomic uint32_t *bucket_of(const struct gl_stacks *stacks, uint32_t hash)

@@ -1,6 +1,7 @@
 #include "tests/unit/support/harness.h"
 
 #include "scan/os/guard.h"
+#include "scan/os/hash.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
