@@ -63,6 +63,7 @@ void gl_held_before(long number, const long args[6], struct gl_held_ticket *tick
 void gl_held_after(long number, const long args[6], long result, struct gl_held_ticket *ticket)
 {
     const struct observers *pair = &observers[gl_syscall_row(number)->keeping];
-    if (pair->after && (pair->before ? gl_held_may_record() : result >= 0))
+    if (pair->after &&
+        (pair->before ? gl_held_may_record() : result >= 0 && !gl_collector_retired()))
         pair->after(&(struct gl_held_call){args, result, ticket});
 }

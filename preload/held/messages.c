@@ -1,9 +1,11 @@
 /* Pointers inside what is written to pipes, local sockets, eventfds and message queues. */
 #include "preload/held/observers.h"
-#include "preload/held/reader.h"
 #include "preload/host/host.h"
+#include "preload/process/program_threads.h"
 #include "scan/held/fd_census.h"
 #include "scan/held/payload.h"
+#include "scan/os/iovecs.h"
+#include "scan/runtime/requests.h"
 
 #include <fcntl.h>
 #include <mqueue.h>
@@ -24,7 +26,7 @@ enum { STRIDE = 512 };
 struct search {
     struct gl_held_update update;
     enum gl_held_kind kind; /* what the call implies, or GL_HELD_PIPE for any file */
-    size_t bytes;
+    size_t bytes, unsearched;
     const void *address; /* of the receiver */
     size_t address_size;
     struct gl_seam seam;
@@ -34,6 +36,18 @@ struct search {
 
 /* The last bytes written, by descriptor. Inverted, so that they keep no block. */
 static _Atomic uint64_t seams[4096];
+
+/* Once the receiver has a message, it may protect or unmap the buffer, and a write to /dev/null
+ * succeeds whatever the address. So only the caller's frames, and blocks that the program has
+ * never protected, are read without a system call. */
+static bool is_trusted(uintptr_t address)
+{
+    gl_chunk_entry entry = gl_chunks_entry(&gl_heap.chunks, address);
+    if (entry)
+        return !(gl_peek(&gl_entry_span(entry)->flags) & GL_SPAN_PROTECTED);
+    uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    return address >= frame && address < gl_end_of_stack(frame);
+}
 
 /* Leaves the update's words alone: this runs for every write. */
 static void begin(struct search *search, const struct gl_held_call *call, enum gl_held_kind kind,
@@ -47,20 +61,20 @@ static void begin(struct search *search, const struct gl_held_call *call, enum g
     search->bytes = bytes;
     search->address = NULL;
     search->address_size = 0;
-    search->reader = (struct gl_reader){0};
+    search->reader = (struct gl_reader){.is_trusted = is_trusted};
     search->identified = search->has_seam = false;
 }
 
 static bool fetch(struct search *search, void *to, const void *from, size_t size)
 {
-    return gl_reader_copy(&search->reader, to, (uintptr_t)from, size) == size;
+    return gl_safe_read_some(&search->reader, to, (uintptr_t)from, size) == size;
 }
 
 static uint64_t hash_address(struct search *search)
 {
     uint8_t address[sizeof(struct sockaddr_storage)];
-    size_t size = gl_reader_copy(&search->reader, address, (uintptr_t)search->address,
-                                 gl_min(search->address_size, sizeof address));
+    size_t size = gl_safe_read_some(&search->reader, address, (uintptr_t)search->address,
+                                    gl_min(search->address_size, sizeof address));
     uint64_t hash = 0;
     for (size_t i = 0; i < size; i++)
         hash = gl_hash_pair(hash, address[i]);
@@ -178,8 +192,8 @@ static void search_buffer(struct search *search, const void *buffer, size_t size
     search->has_seam = true;
     for (size_t at = 0, copied = STRIDE; at < sent && copied >= STRIDE; at += STRIDE) {
         char copy[STRIDE + PARTIAL_WORD];
-        copied = gl_reader_copy(&search->reader, copy, (uintptr_t)buffer + at,
-                                gl_min(size - at, sizeof copy));
+        copied = gl_safe_read_some(&search->reader, copy, (uintptr_t)buffer + at,
+                                   gl_min(size - at, sizeof copy));
         gl_seam_words(&search->seam, copy, gl_min(gl_min(copied, STRIDE), sent - at), consider,
                       search);
         gl_message_words(copy, copied, consider, search);
@@ -187,20 +201,22 @@ static void search_buffer(struct search *search, const void *buffer, size_t size
     gl_poke(kept, ~search->seam.bytes);
 }
 
+static void search_part(void *context, struct gl_range part)
+{
+    struct search *search = context;
+    size_t size = part.end - part.start, sent = gl_min(size, search->unsearched);
+    if (search->kind == GL_HELD_SPLICED && sent)
+        consider(search, 0, part.start);
+    search_buffer(search, (const void *)part.start, size, sent);
+    search->unsearched -= sent;
+}
+
 static void search_vector(struct search *search, const struct iovec *parts, size_t count)
 {
-    size_t left = is_worth_searching(search) ? search->bytes : 0;
-    struct iovec given;
-    for (size_t i = 0; i < gl_min(count, UIO_MAXIOV) && left > 0 &&
-                       fetch(search, &given, &parts[i], sizeof given);
-         i++) {
-        const char *part = given.iov_base;
-        size_t size = given.iov_len, sent = gl_min(size, left);
-        if (search->kind == GL_HELD_SPLICED && sent)
-            consider(search, 0, (uintptr_t)part);
-        search_buffer(search, part, size, sent);
-        left -= sent;
-    }
+    search->unsearched = search->bytes;
+    if (search->bytes && is_worth_searching(search))
+        gl_iovecs_each(&search->reader, (uintptr_t)parts, gl_min(count, UIO_MAXIOV), search_part,
+                       search);
     flush(search);
 }
 
@@ -289,7 +305,8 @@ void gl_saw_connect(const struct gl_held_call *call)
 {
     sa_family_t family = AF_UNSPEC;
     if (gl_held_clock() && (socklen_t)call->args[2] >= sizeof family)
-        gl_reader_copy(&(struct gl_reader){0}, &family, (uintptr_t)call->args[1], sizeof family);
+        gl_safe_read_some(&(struct gl_reader){.is_trusted = is_trusted}, &family,
+                          (uintptr_t)call->args[1], sizeof family);
     if (family != AF_UNIX || !gl_held_may_post())
         return;
     gl_source socket = gl_source_of(GL_HELD_SOCKET, gl_file_identify((int)call->args[0]).id);

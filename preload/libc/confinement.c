@@ -2,11 +2,11 @@
 
 #include "preload/process/exit.h"
 #include "scan/barrier/choice.h"
-#include "scan/held/peek.h"
 #include "scan/os/permits.h"
 #include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
+#include "scan/os/safe_read.h"
 #include "scan/os/service.h"
 #include "scan/runtime/collector.h"
 #include "scan/threads/threads.h"
@@ -183,7 +183,7 @@ static bool leaves_few_descriptors(long resource, long limit)
 {
     rlim_t soft;
     return (int)resource == RLIMIT_NOFILE && limit &&
-           gl_try_read(&soft, (uintptr_t)limit, sizeof soft) && soft < FEW_DESCRIPTORS;
+           gl_safe_read(&soft, (uintptr_t)limit, sizeof soft) && soft < FEW_DESCRIPTORS;
 }
 
 /* Whether the call would put /proc out of reach, or the pagemap. */

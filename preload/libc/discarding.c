@@ -2,6 +2,7 @@
 
 #include "scan/heap/parked.h"
 #include "scan/os/pages.h"
+#include "scan/os/safe_read.h"
 #include "scan/threads/safepoint.h"
 
 #include <sys/mman.h>
@@ -31,8 +32,7 @@ void gl_before_advice(struct gl_effect *effect)
 
 static void zero_page(uintptr_t page)
 {
-    bool locked_out = !gl_page_is_writable(page),
-         readable = locked_out && gl_page_is_readable(page);
+    bool locked_out = !gl_page_is_writable(page), readable = locked_out && gl_is_readable(page, 1);
     if (locked_out && gl_sys(SYS_mprotect, page, GL_PAGE, PROT_READ | PROT_WRITE) < 0)
         return;
     memset((void *)page, 0, GL_PAGE);

@@ -9,8 +9,8 @@
 #include "preload/process/program_threads.h"
 #include "scan/barrier/remapping.h"
 #include "scan/cycle/clone.h"
-#include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
+#include "scan/os/safe_read.h"
 #include "scan/os/service.h"
 #include "scan/runtime/collector.h"
 #include "scan/runtime/shortage.h"
@@ -25,7 +25,7 @@ static void before_clone(struct gl_effect *effect)
 {
     uint64_t flags = effect->number == SYS_clone ? (uint64_t)effect->args[0] : 0;
     if (effect->number == SYS_clone3 &&
-        gl_copy_in(&flags, (uintptr_t)effect->args[0], sizeof flags) < 0)
+        !gl_safe_read(&flags, (uintptr_t)effect->args[0], sizeof flags))
         return;
     gl_before_clone(flags);
     if (flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK))

@@ -1,7 +1,7 @@
 /* syscall.c - syscall(), with all that the other wrappers do for the same calls. */
 #include "preload/held/held_calls.h"
 #include "preload/libc/effects.h"
-#include "scan/os/proc.h"
+#include "scan/os/safe_read.h"
 #include "scan/runtime/requests.h"
 #include "scan/threads/resumption.h"
 #include "scan/threads/waiters.h"
@@ -22,10 +22,10 @@ static void let_stop_signal_through(struct gl_request *request, struct masks *co
     if (row.mask == GL_NO_MASK || !address || gl_collector_retired())
         return;
     size_t words = row.reach == GL_REACHES_RING_WAIT ? 3 : row.reach == GL_REACHES_MASK ? 2 : 0;
-    if (words && gl_copy_in(copies->holder, address, words * sizeof address) < 0)
+    if (words && !gl_safe_read(copies->holder, address, words * sizeof address))
         return;
     address = words ? copies->holder[0] : address;
-    if (!address || gl_copy_in(&copies->set, address, sizeof copies->set) < 0 ||
+    if (!address || !gl_safe_read(&copies->set, address, sizeof copies->set) ||
         !(copies->set & GL_SIGNAL_BIT(GL_STOP_SIGNAL)))
         return;
     copies->set &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL);

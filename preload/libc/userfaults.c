@@ -1,8 +1,8 @@
 #include "preload/libc/userfaults.h"
 
 #include "preload/host/host.h"
-#include "scan/held/peek.h"
 #include "scan/os/program_flags.h"
+#include "scan/os/safe_read.h"
 #include "scan/runtime/collector.h"
 
 #include <stdarg.h>
@@ -23,7 +23,7 @@ void gl_before_ioctl(unsigned request, uintptr_t argument)
         return;
     gl_host_init();
     gl_collector_give_up(GL_BARRIER_UFFD); /* a mapping can be registered only once */
-    if (request != REGISTER || !gl_try_read(&registration, argument, sizeof registration))
+    if (request != REGISTER || !gl_safe_read(&registration, argument, sizeof registration))
         return;
     struct gl_range range = gl_range_at(registration.start, registration.bytes);
     if (!gl_range_overlaps(range, gl_chunks_range(&gl_heap.chunks)))

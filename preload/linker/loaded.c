@@ -1,7 +1,7 @@
 #include "preload/linker/loaded.h"
 
 #include "preload/linker/symbols.h"
-#include "scan/held/peek.h"
+#include "scan/os/safe_read.h"
 
 #include <sys/auxv.h>
 
@@ -52,7 +52,7 @@ static bool search_link_maps(uintptr_t address, struct gl_loaded *loaded)
     const struct link_map *map = _r_debug.r_map;
     struct link_map copy;
     for (size_t i = 0; map && i < MOST_MODULES; i++, map = copy.l_next) {
-        if (!gl_try_read(&copy, (uintptr_t)map, sizeof copy))
+        if (!gl_safe_read(&copy, (uintptr_t)map, sizeof copy))
             break;
         uintptr_t dynamic = (uintptr_t)copy.l_ld;
         bool below = dynamic < address;

@@ -3,7 +3,7 @@
 
 #include "preload/host/host.h"
 #include "preload/linker/glibc.h"
-#include "scan/held/peek.h"
+#include "scan/os/safe_read.h"
 #include "scan/threads/safepoint.h"
 #include "scan/threads/threads.h"
 
@@ -157,13 +157,13 @@ void *gl_next_resolve(struct gl_next *next)
 const Elf64_Ehdr *gl_module_header(const struct link_map *module)
 {
     char magic[SELFMAG];
-    if (gl_try_read(magic, module->l_addr, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG))
+    if (gl_safe_read(magic, module->l_addr, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG))
         return (const Elf64_Ehdr *)module->l_addr;
     /* A prelinked library does not begin at 0. Its hash table follows its headers. */
     uintptr_t page = gl_is_readable((uintptr_t)module->l_ld, sizeof *module->l_ld)
                          ? gl_align_down((uintptr_t)table_of(module, DT_GNU_HASH), GL_PAGE)
                          : 0;
-    return gl_try_read(magic, page, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG)
+    return gl_safe_read(magic, page, SELFMAG) && !memcmp(magic, ELFMAG, SELFMAG)
                ? (const Elf64_Ehdr *)page
                : NULL;
 }

@@ -1,7 +1,7 @@
 /* buffers.c - where the kernel may write during a system call. */
 #include "scan/barrier/mprotect.h"
 
-#include "scan/os/proc.h"
+#include "scan/os/iovecs.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -43,19 +43,15 @@ static void add(struct found *found, uintptr_t start, size_t bytes)
         (struct gl_range){gl_min(nearest->start, range.start), gl_max(nearest->end, range.end)};
 }
 
+static void add_buffer(void *found, struct gl_range buffer)
+{
+    add(found, buffer.start, buffer.end - buffer.start);
+}
+
 /* These return false if the call may write anywhere. */
 static bool add_iovecs(struct found *found, uintptr_t address, size_t count)
 {
-    struct iovec batch[32];
-    count = gl_min(count, UIO_MAXIOV);
-    for (size_t done = 0, size; done < count; done += size) {
-        size = gl_min(count - done, GL_COUNT(batch));
-        if (gl_copy_in(batch, address + done * sizeof *batch, size * sizeof *batch) < 0)
-            return false;
-        for (size_t i = 0; i < size; i++)
-            add(found, (uintptr_t)batch[i].iov_base, batch[i].iov_len);
-    }
-    return true;
+    return gl_iovecs_each(NULL, address, gl_min(count, UIO_MAXIOV), add_buffer, found);
 }
 
 static bool add_messages(struct found *found, uintptr_t address, size_t count)
@@ -63,7 +59,7 @@ static bool add_messages(struct found *found, uintptr_t address, size_t count)
     add(found, address, count * sizeof(struct mmsghdr));
     for (size_t i = 0; i < count; i++) {
         struct msghdr message;
-        if (gl_copy_in(&message, address + i * sizeof(struct mmsghdr), sizeof message) < 0 ||
+        if (!gl_safe_read(&message, address + i * sizeof(struct mmsghdr), sizeof message) ||
             !add_iovecs(found, (uintptr_t)message.msg_iov, message.msg_iovlen))
             return false;
         add(found, (uintptr_t)message.msg_name, message.msg_namelen);
@@ -92,7 +88,7 @@ static bool holds_no_robust_mutex(void)
     size_t size = 0;
     if (gl_sys(SYS_get_robust_list, 0, &head, &size) < 0)
         return false;
-    return !head || (gl_copy_in(&copy, (uintptr_t)head, sizeof copy) == 0 &&
+    return !head || (gl_safe_read(&copy, (uintptr_t)head, sizeof copy) &&
                      copy.list.next == &head->list && !copy.list_op_pending);
 }
 
@@ -111,7 +107,7 @@ static bool add_special(struct found *found, const struct gl_request *request)
     case SYS_ioctl: /* those of terminals and files; a driver's may follow pointers */
         return _IOC_TYPE(args[1]) == 'T';
     case SYS_getsockopt:
-        if (gl_copy_in(&length, args[4], sizeof length) < 0)
+        if (!gl_safe_read(&length, args[4], sizeof length))
             return false;
         add(found, args[3], length);
         return !((int)args[1] == SOL_SOCKET && (int)args[2] == SO_GET_FILTER) &&

@@ -1,8 +1,8 @@
 #include "scan/barrier/dispatch.h"
 
 #include "scan/barrier/mprotect.h"
-#include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
+#include "scan/os/safe_read.h"
 #include "scan/threads/handler.h"
 
 #include <errno.h>
@@ -129,7 +129,7 @@ static bool start_thread(struct gl_thread *thread, const struct gl_request *requ
         uint64_t flags, unread[4], stack, stack_size, tls;
     } clone = {.flags = request->args[0], .stack = request->args[1]};
     if (!gl_dispatch_state(thread)->creating_thread ||
-        (request->number == SYS_clone3 && gl_copy_in(&clone, request->args[0], sizeof clone) < 0))
+        (request->number == SYS_clone3 && !gl_safe_read(&clone, request->args[0], sizeof clone)))
         return false;
     if (!(clone.flags & CLONE_THREAD))
         return false;

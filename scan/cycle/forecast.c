@@ -2,6 +2,7 @@
 
 #include "scan/cycle/verdicts.h"
 #include "scan/os/hash.h"
+#include "scan/os/safe_read.h"
 #include "scan/park/evidence.h"
 
 /* Eight slots' verdicts, as things stand. */
@@ -18,8 +19,10 @@ static bool has_changed(struct gl_slot slot)
 {
     uint64_t words[8] = {0}, sum = 0;
     struct gl_range block = gl_slot_range(slot);
+    size_t bytes = gl_min(block.end - block.start, sizeof words);
+    struct gl_reader reader = {.method = GL_READ_DIRECTLY};
     if (gl_peek(&slot.span->flags) || gl_peek(&slot.span->parking) ||
-        !gl_cpu_copy(words, block.start, gl_min(block.end - block.start, sizeof words)))
+        gl_safe_read_some(&reader, words, block.start, bytes) < bytes)
         return false;
     for (size_t i = 0; i < GL_COUNT(words); i++)
         sum = gl_hash_mix(sum ^ sum >> 32 ^ words[i]);

@@ -2,6 +2,7 @@
 
 #include "scan/held/payload.h"
 #include "scan/held/pins.h"
+#include "scan/os/safe_read.h"
 
 #include <linux/aio_abi.h>
 
@@ -85,8 +86,8 @@ bool gl_aio_is_known(uintptr_t context)
 
 static bool read_request(uintptr_t requests, size_t index, uintptr_t *address, struct iocb *iocb)
 {
-    return gl_try_read(address, requests + index * sizeof *address, sizeof *address) &&
-           gl_try_read(iocb, *address, sizeof *iocb);
+    return gl_safe_read(address, requests + index * sizeof *address, sizeof *address) &&
+           gl_safe_read(iocb, *address, sizeof *iocb);
 }
 
 static void record_buffers(struct gl_ledger *ledger, struct gl_channel *request,

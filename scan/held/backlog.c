@@ -2,6 +2,7 @@
 #include "scan/held/survey.h"
 #include "scan/os/lines.h"
 #include "scan/os/proc.h"
+#include "scan/os/safe_read.h"
 #include "scan/os/service.h"
 #include "scan/os/signal.h"
 #include "scan/os/text.h"
@@ -125,9 +126,8 @@ static uint64_t sysv_queue_backlog(uint64_t id)
 /* The program may have unmapped a request that is over. */
 static bool is_in_progress(uintptr_t status_address)
 {
-    int status = 0;
-    long result = gl_copy_in(&status, status_address, sizeof status);
-    return result < 0 ? result != -EFAULT : status == EINPROGRESS || status == EAI_INPROGRESS;
+    return gl_probe(status_address, EINPROGRESS) == GL_PROBE_EQUAL ||
+           gl_probe(status_address, (uint32_t)EAI_INPROGRESS) == GL_PROBE_EQUAL;
 }
 
 static uint64_t signal_bit(gl_source source)

@@ -1,6 +1,7 @@
 #include "scan/held/payload.h"
 
 #include "scan/held/findings.h"
+#include "scan/os/safe_read.h"
 
 #include <sys/socket.h>
 

@@ -4,12 +4,6 @@
 
 #include "scan/held/ledger.h"
 
-/* Whether both ends of the range can be read. Costs a short system call for each. */
-bool gl_is_readable(uintptr_t start, size_t size);
-
-/* Returns false, where the kernel would fail with EFAULT. For up to a page. */
-bool gl_try_read(void *to, uintptr_t from, size_t size);
-
 /* The buffers that a request names: one of `length` bytes, or an array of `length` iovecs. */
 struct gl_buffers {
     uintptr_t address;

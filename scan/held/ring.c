@@ -3,6 +3,7 @@
 #include "scan/held/payload.h"
 #include "scan/held/pins.h"
 #include "scan/os/program_flags.h"
+#include "scan/os/safe_read.h"
 
 #include <sys/socket.h>
 
@@ -106,7 +107,7 @@ static struct gl_buffers hold_arguments(struct gl_ledger *ledger, struct gl_chan
     case IORING_OP_SENDMSG:
     case IORING_OP_RECVMSG:
     case OP_SENDMSG_ZC:
-        if (!gl_try_read(&header, entry->addr, sizeof header))
+        if (!gl_safe_read(&header, entry->addr, sizeof header))
             return (struct gl_buffers){0};
         gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_name);
         gl_ledger_hold(ledger, channel, (uintptr_t)header.msg_control);
@@ -265,7 +266,8 @@ static void hold_tags(struct gl_ledger *ledger, const struct gl_ring *ring,
 {
     uint64_t tag;
     for (size_t i = 0;
-         i < resources.count && gl_try_read(&tag, resources.tags + i * sizeof tag, sizeof tag); i++)
+         i < resources.count && gl_safe_read(&tag, resources.tags + i * sizeof tag, sizeof tag);
+         i++)
         if (tag)
             gl_ledger_hold(ledger, begin_request(ledger, ring, tag), tag);
 }

@@ -4,6 +4,7 @@
 #include "scan/held/ring.h"
 #include "scan/os/lines.h"
 #include "scan/os/proc.h"
+#include "scan/os/safe_read.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
 

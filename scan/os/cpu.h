@@ -96,7 +96,8 @@ void gl_cpu_call_on_stack(void *argument, void (*body)(void *), void *stack_top)
 bool gl_cpu_try(void *argument, void (*body)(void *), uintptr_t *stack_pointer);
 extern const char gl_cpu_try_failed[];
 
-/* Returns whether all was copied. A fault at the first label can be resumed at the second. */
+/* For safe_read.c. Returns whether all was copied. A fault at the first label can be resumed at the
+ * second. */
 bool gl_cpu_copy(void *to, uintptr_t from, size_t size);
 extern const char gl_cpu_copying[], gl_cpu_copied[];
 

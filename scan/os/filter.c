@@ -1,6 +1,6 @@
 #include "scan/os/filter.h"
 
-#include "scan/os/pages.h"
+#include "scan/os/safe_read.h"
 
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -86,17 +86,9 @@ enum gl_outcome gl_filter_outcome(const struct sock_fprog *program, long number)
     return worst;
 }
 
-static bool is_readable(uintptr_t start, size_t bytes)
-{
-    struct gl_range rest = gl_range_at(start, bytes);
-    while (rest.start < rest.end && gl_page_is_readable(rest.start))
-        rest.start = gl_align_up(rest.start + 1, GL_PAGE);
-    return rest.start >= rest.end && rest.end - start == bytes;
-}
-
 bool gl_filter_is_readable(uintptr_t program)
 {
     const struct sock_fprog *header = (const struct sock_fprog *)program;
-    return is_readable(program, sizeof *header) && header->len &&
-           is_readable((uintptr_t)header->filter, header->len * sizeof *header->filter);
+    return gl_is_readable(program, sizeof *header) && header->len &&
+           gl_is_readable((uintptr_t)header->filter, header->len * sizeof *header->filter);
 }

@@ -16,6 +16,18 @@ bool gl_guarded(unsigned slot, void (*body)(void *), void *argument)
     return finished;
 }
 
+static _Atomic bool has_handler;
+
+void gl_guard_handler_installed(void)
+{
+    has_handler = true;
+}
+
+bool gl_guard_has_handler(void)
+{
+    return has_handler;
+}
+
 static _Atomic uint64_t sent;
 
 void gl_guard_open(void)

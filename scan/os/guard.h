@@ -8,8 +8,12 @@
  * number: one thread at a time uses it. Faults must be unblocked and lead to gl_guard_catch. */
 bool gl_guarded(unsigned slot, void (*body)(void *), void *argument);
 
-/* For the fault handler: makes `context` return from gl_guarded or gl_cpu_copy, if it is inside. */
+/* For the fault handler: makes `context` return from gl_guarded or a safe read, if it is inside. */
 bool gl_guard_catch(ucontext_t *context);
+
+/* Whether that handler has been installed, which happens before a second thread starts. */
+void gl_guard_handler_installed(void);
+bool gl_guard_has_handler(void);
 
 /* A service thread unblocks faults only while it works, since it may then be given one that was
  * sent to the process. It keeps that, and sends it again when it closes. */

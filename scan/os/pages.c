@@ -1,6 +1,7 @@
 #include "scan/os/pages.h"
 
 #include "scan/os/proc.h"
+#include "scan/os/safe_read.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -155,14 +156,6 @@ bool gl_page_is_writable(uintptr_t address)
                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
-/* Has the kernel compare the word, and move no waiter. */
-bool gl_page_is_readable(uintptr_t address)
-{
-    uint32_t unused = 0;
-    return gl_sys(SYS_futex, gl_align_down(address, 4), FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused,
-                  0) != -EFAULT;
-}
-
 /* That call does nothing else. */
 bool gl_pages_are_locked(struct gl_range pages)
 {
@@ -227,7 +220,7 @@ uintptr_t gl_pages_end_of_file(struct gl_range range)
     /* The last page first, since most files fill their mappings. */
     for (uintptr_t page = unsure.end - GL_PAGE; unsure.start < unsure.end;
          page = gl_align_down(unsure.start / 2 + unsure.end / 2, GL_PAGE)) {
-        if (gl_copy_in(&(char){0}, page, 1) == -EFAULT)
+        if (!gl_is_readable(page, 1))
             unsure.end = page;
         else
             unsure.start = page + GL_PAGE;

@@ -22,9 +22,8 @@ bool gl_pages_any(struct gl_range range, enum gl_pages which);
 /* Like gl_pages_each for GL_PAGES_MAPPED, but where the kernel will not tell, it visits none. */
 void gl_pages_each_known_present(struct gl_range pages, gl_range_visitor *visit, void *context);
 
-/* These two ask by futex calls, which every seccomp filter allows. Async-signal-safe. */
+/* Asks by a futex call, which every seccomp filter allows. Async-signal-safe. */
 bool gl_page_is_writable(uintptr_t address);
-bool gl_page_is_readable(uintptr_t address);
 
 /* Whether some of the pages are locked, or the kernel will not tell. */
 bool gl_pages_are_locked(struct gl_range pages);

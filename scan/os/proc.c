@@ -3,10 +3,8 @@
 #include "scan/os/service.h"
 #include "scan/os/text.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/uio.h>
 
 static const char *const names[GL_PROC_FILES] = {
     "stat", "maps", "smaps", "pagemap", "mem", [GL_PROC_STATUS] = "status",
@@ -153,13 +151,4 @@ bool gl_kernel_is_at_least(unsigned major, unsigned minor)
         return false;
     uint64_t found = gl_read_number(&at, 10);
     return found > major || (found == major && *at++ == '.' && gl_read_number(&at, 10) >= minor);
-}
-
-long gl_copy_in(void *to, uintptr_t from, size_t size)
-{
-    struct iovec local = {to, size}, remote = {(void *)from, size};
-    long copied = gl_sys(SYS_process_vm_readv, gl_sys(SYS_gettid), &local, 1, &remote, 1, 0);
-    if (copied < 0)
-        return copied;
-    return (size_t)copied == size ? 0 : -EFAULT;
 }

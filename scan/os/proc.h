@@ -74,7 +74,4 @@ uint64_t gl_proc_descriptor_slots(void);
 /* False if unknown. Opens a file (see gl_read_file): a seccomp filter might kill for uname. */
 bool gl_kernel_is_at_least(unsigned major, unsigned minor);
 
-/* Copies from an address that may be bad. Async-signal-safe. Returns 0 or -errno. */
-long gl_copy_in(void *to, uintptr_t from, size_t size);
-
 #endif

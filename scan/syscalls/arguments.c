@@ -1,7 +1,6 @@
 /* arguments.c - what follows from a call's row together with its arguments. */
+#include "scan/os/safe_read.h"
 #include "scan/syscalls/syscall_table.h"
-
-#include "scan/os/proc.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
@@ -74,9 +73,9 @@ bool gl_call_mask(const struct gl_request *request, uint64_t *mask)
     struct gl_syscall row = gl_syscall_of(request);
     uintptr_t address = row.mask == GL_MASK_WHILE_WAITING ? request->args[row.mask_at] : 0;
     if (address && row.reach != GL_REACHES_ARGUMENTS &&
-        gl_copy_in(&address, address, sizeof address) < 0)
+        !gl_safe_read(&address, address, sizeof address))
         return false;
-    return address && gl_copy_in(mask, address, sizeof *mask) == 0;
+    return address && gl_safe_read(mask, address, sizeof *mask);
 }
 
 /* ---- Reach. Lengths and flags are tested along with the pointers, which does no harm. ---- */
@@ -99,7 +98,7 @@ static bool any_at(const struct search *search, uintptr_t address, size_t count)
     uintptr_t batch[128];
     for (size_t done = 0, size; address && done < count; done += size) {
         size = gl_min(count - done, GL_COUNT(batch));
-        if (gl_copy_in(batch, address + done * sizeof *batch, size * sizeof *batch) < 0 ||
+        if (!gl_safe_read(batch, address + done * sizeof *batch, size * sizeof *batch) ||
             any_of(search, batch, size))
             return true;
     }
@@ -115,7 +114,7 @@ static bool any_in_messages(const struct search *search, uintptr_t address, size
 {
     for (size_t i = 0; i < gl_min(count, UIO_MAXIOV); i++) {
         struct msghdr message;
-        if (gl_copy_in(&message, address + i * sizeof(struct mmsghdr), sizeof message) < 0)
+        if (!gl_safe_read(&message, address + i * sizeof(struct mmsghdr), sizeof message))
             return true;
         const uintptr_t parts[] = {(uintptr_t)message.msg_name, (uintptr_t)message.msg_control,
                                    (uintptr_t)message.msg_iov};

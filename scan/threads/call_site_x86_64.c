@@ -1,7 +1,7 @@
 /* Recovers a system call's number, which its result has overwritten, from the code before it.
  * That is for inline calls: code that serves many calls, as glibc's does, gives no answer. */
 #include "scan/os/context.h"
-#include "scan/os/proc.h"
+#include "scan/os/safe_read.h"
 #include "scan/threads/resumption.h"
 
 #include <errno.h>
@@ -100,7 +100,7 @@ long gl_call_number_at(ucontext_t *context)
         return *(const long *)*gl_context_sp(context);
     uint8_t window[WINDOW + 8] = {0};
     size_t near = gl_min(WINDOW, (pc - 1) % GL_PAGE + 1);
-    if (near == WINDOW || gl_copy_in(window, pc - WINDOW, WINDOW) < 0)
+    if (near == WINDOW || !gl_safe_read(window, pc - WINDOW, WINDOW))
         memcpy(window + WINDOW - near, (const void *)(pc - near), near);
     const uint8_t *call = window + WINDOW - GL_SYSCALL_BYTES;
     if (call[0] != 0x0f || call[1] != 0x05)

@@ -1,5 +1,6 @@
 #include "scan/threads/sigactions.h"
 
+#include "scan/os/guard.h"
 #include "scan/os/lock.h"
 
 #include <errno.h>
@@ -136,6 +137,8 @@ void gl_actions_take_over(uint64_t always, uint64_t when_fatal)
     actions.taken_over = !actions.given_back;
     leave(mask);
     gl_actions_adopt(GL_ALL_SIGNALS);
+    if (actions.taken_over)
+        gl_guard_handler_installed();
 }
 
 bool gl_actions_taken_over(void)
