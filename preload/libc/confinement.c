@@ -6,6 +6,7 @@
 #include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
+#include "scan/os/proxy.h"
 #include "scan/os/safe_read.h"
 #include "scan/os/service.h"
 #include "scan/runtime/collector.h"
@@ -57,7 +58,7 @@ static void before_unsharing_descriptors(struct gl_effect *effect)
 {
     effect->begun = GL_EFFECT_ASIDE;
     effect->token = gl_collector_stand_by();
-    gl_services_end_proxy();
+    gl_proxy_end();
 }
 
 /* The proxy can share only one table, and what it does not find there counts as released. */
@@ -67,7 +68,7 @@ static void after_unsharing_descriptors(void)
         return;
     if (gl_needs_exact_verdicts(&gl_options))
         gl_collector_halt("the program's threads have different descriptor tables");
-    gl_services_do_without_proxy();
+    gl_proxy_forbid();
 }
 
 /* ---- Privileges ---- */

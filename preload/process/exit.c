@@ -5,6 +5,7 @@
 #include "preload/stacks/recorder.h"
 #include "scan/cycle/clone.h"
 #include "scan/os/log.h"
+#include "scan/os/pipe_stall.h"
 #include "scan/os/service.h"
 #include "scan/runtime/collector.h"
 #include "scan/threads/handler.h"
@@ -78,7 +79,7 @@ void gl_before_exit(int signal)
         atomic_exchange(&done_in_pid, gl_threads_pid()) == gl_threads_pid())
         return;
     gl_clone_allow();
-    if (!gl_collector_can_wait() || !gl_services_await_pipe()) {
+    if (!gl_collector_can_wait() || !gl_pipe_await_calls()) {
         gl_services_forbid(); /* starting one takes locks */
         gl_write_stats();
         return;

@@ -2,8 +2,8 @@
 #include "scan/held/survey.h"
 #include "scan/os/lines.h"
 #include "scan/os/proc.h"
+#include "scan/os/proxy.h"
 #include "scan/os/safe_read.h"
-#include "scan/os/service.h"
 #include "scan/os/signal.h"
 #include "scan/os/text.h"
 

@@ -1,8 +1,9 @@
 /* Reading what waits in the process's own pipes and stream socket pairs, without consuming it. This
  * finds the messages that no wrapper saw, such as those of stdio. */
 #include "scan/held/findings.h"
+#include "scan/os/pipe_stall.h"
 #include "scan/os/proc.h"
-#include "scan/os/service.h"
+#include "scan/os/proxy.h"
 #include "scan/os/text.h"
 
 #include <errno.h>
@@ -171,9 +172,9 @@ void gl_survey_read_pipes(struct gl_survey *survey)
 {
     const struct gl_census_entry *pipes = survey->own_pipes.items;
     for (size_t i = 0; i < survey->own_pipes.count && peek_buffer(); i++) {
-        gl_services_risk_pipe(true);
+        gl_pipe_calls_begin();
         long size = peek_pipe(survey, &pipes[i], peek_buffer());
-        gl_services_risk_pipe(false);
+        gl_pipe_calls_end();
         survey->missed_suspect |= size < 0 && size != -EAGAIN && gl_findings_is_suspect(&pipes[i]);
         search(survey, &pipes[i], GL_HELD_PIPE, size, size < (long)PEEK_BYTES);
     }

@@ -7,6 +7,7 @@
 #include "scan/held/rings.h"
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
+#include "scan/os/proxy.h"
 #include "scan/os/service.h"
 
 #include <fcntl.h>

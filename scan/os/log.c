@@ -1,6 +1,7 @@
 #include "scan/os/log.h"
 
 #include "scan/os/bounds.h"
+#include "scan/os/proxy.h"
 #include "scan/os/service.h"
 #include "scan/os/signal.h"
 #include "scan/os/text.h"

@@ -2,6 +2,7 @@
 
 #include "scan/os/own.h"
 #include "scan/os/proc.h"
+#include "scan/os/proxy.h"
 #include "scan/os/service.h"
 #include "scan/os/signal.h"
 

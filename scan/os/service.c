@@ -5,19 +5,18 @@
 #include "scan/os/descriptors.h"
 #include "scan/os/own.h"
 #include "scan/os/permits.h"
+#include "scan/os/pipe_stall.h"
+#include "scan/os/proxy.h"
 #include "scan/os/signal.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
 #define STACK_BYTES (256 * GL_KIB)
 #define CONTROL_BLOCK_BYTES ((size_t)1024)
-#define PROXY_PATIENCE (100 * GL_MS)
-#define GIVEN_UP UINT64_MAX
 enum { SLOTS = GL_MARKERS_MAX + 8 };
 
 struct gl_service {
@@ -35,26 +34,17 @@ struct gl_service {
 struct task {
     void (*run)(void *);
     void *argument;
-    _Atomic uint32_t done;
 };
 
 static struct {
     struct gl_service slots[SLOTS];
     _Atomic unsigned slots_used;
     _Atomic uint64_t ended_cpu_ns;
-    _Atomic bool forbidden, without_proxy;
+    _Atomic bool forbidden;
 
-    struct gl_service *proxy, *first;
+    struct gl_service *first;
     struct task first_body;
     _Atomic uint32_t started; /* 1 on success, 2 on failure */
-
-    struct gl_lock task_lock;
-    struct task *_Atomic task;
-    _Atomic uint32_t proxy_wakeups;
-    _Atomic bool proxy_ending;
-    _Atomic uint64_t asking_since_ns;  /* 0 unless the proxy is in gl_unread_bytes; or GIVEN_UP */
-    _Atomic uint64_t at_pipe_since_ns; /* or 0 */
-    void *proxy_loop[5];               /* for __builtin_setjmp */
 
     bool (*_Atomic broadcast)(void);
     _Atomic uint32_t broadcast_serial;
@@ -71,7 +61,7 @@ static struct gl_service *service_with_stack(uintptr_t address)
     return NULL;
 }
 
-static struct gl_service *current_service(void)
+struct gl_service *gl_service_self(void)
 {
     return service_with_stack(gl_cpu_thread_pointer());
 }
@@ -127,7 +117,7 @@ static struct gl_service *start(const char *name, void (*body)(void *), void *ar
         uintptr_t *block = (uintptr_t *)(service->stack + STACK_BYTES - CONTROL_BLOCK_BYTES);
         gl_cpu_fake_control_block(block);
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-        const struct gl_service *creator = current_service(); /* it inherits what broadcasts did */
+        const struct gl_service *creator = gl_service_self(); /* it inherits what broadcasts did */
         service->broadcast_done = creator ? creator->broadcast_done : services.broadcast_serial;
         service->has_copies = detaches && !gl_descriptors_can_unshare();
         unsigned long flags = GL_THREAD_FLAGS ^ (service->has_copies ? CLONE_FILES : 0);
@@ -169,59 +159,18 @@ static void announce_start(bool success)
 static void first_main(void *unused)
 {
     (void)unused;
-    bool detached = gl_descriptors_detach(!current_service()->has_copies);
+    bool detached = gl_descriptors_detach(!gl_service_self()->has_copies);
     announce_start(detached);
     if (detached)
         services.first_body.run(services.first_body.argument);
 }
 
-static void proxy_main(void *unused)
-{
-    (void)unused;
-    (void)__builtin_setjmp(services.proxy_loop);
-    for (;;) {
-        uint32_t wakeups = services.proxy_wakeups;
-        struct task *task = atomic_exchange(&services.task, NULL);
-        if (task) {
-            task->run(task->argument);
-            task->done = 1;
-            gl_futex_wake_all(&task->done);
-        } else if (services.proxy_ending) {
-            return;
-        } else {
-            gl_futex_wait(&services.proxy_wakeups, wakeups, GL_FOREVER);
-        }
-    }
-}
-
-static void wake_proxy(void)
-{
-    services.proxy_wakeups++;
-    gl_futex_wake_all(&services.proxy_wakeups);
-}
-
-bool gl_services_start_proxy(void)
-{
-    services.proxy_ending = false;
-    if (!services.proxy && !services.without_proxy)
-        services.proxy = gl_service_start("gleaner-proxy", proxy_main, NULL);
-    return services.proxy || services.without_proxy;
-}
-
-void gl_services_end_proxy(void)
-{
-    services.proxy_ending = true;
-    wake_proxy();
-    if (services.proxy)
-        gl_service_join(services.proxy);
-    services.proxy = NULL;
-}
-
 bool gl_services_begin(void (*body)(void *), void *argument)
 {
+    GL_CHECK("service.control", !gl_on_service_thread());
     services.first_body = (struct task){.run = body, .argument = argument};
     services.started = 0;
-    if (gl_services_start_proxy())
+    if (gl_proxy_start())
         services.first = start("gleaner", first_main, NULL, true);
     while (services.first && !services.started)
         gl_spin_then_wait(&services.started, 0, GL_FOREVER);
@@ -233,10 +182,11 @@ bool gl_services_begin(void (*body)(void *), void *argument)
 
 void gl_services_end(void)
 {
+    GL_CHECK("service.control", !gl_on_service_thread());
     if (services.first)
         gl_service_join(services.first);
     services.first = NULL;
-    gl_services_end_proxy();
+    gl_proxy_end();
 }
 
 bool gl_is_service_stack(uintptr_t address)
@@ -246,81 +196,21 @@ bool gl_is_service_stack(uintptr_t address)
 
 bool gl_on_service_thread(void)
 {
-    return current_service() != NULL;
-}
-
-bool gl_on_proxy(void)
-{
-    return services.proxy && current_service() == services.proxy;
-}
-
-long gl_unread_bytes(int fd)
-{
-    int bytes = 0;
-    bool on_proxy = gl_on_proxy();
-    if (on_proxy)
-        services.asking_since_ns = gl_now_ns();
-    long result = gl_sys(SYS_ioctl, fd, FIONREAD, &bytes);
-    if (on_proxy && atomic_exchange(&services.asking_since_ns, 0) == GIVEN_UP)
-        __builtin_longjmp(services.proxy_loop, 1); /* the task's memory is gone */
-    return result < 0 ? result : (unsigned)bytes;
-}
-
-void gl_services_risk_pipe(bool begins)
-{
-    services.at_pipe_since_ns = begins ? gl_now_ns() : 0;
-}
-
-bool gl_services_are_stuck(void)
-{
-    uint64_t since_ns = services.at_pipe_since_ns;
-    return since_ns && gl_now_ns() - since_ns > PROXY_PATIENCE;
-}
-
-bool gl_services_await_pipe(void)
-{
-    while (services.at_pipe_since_ns && !gl_services_are_stuck())
-        gl_sleep_ns(GL_MS);
-    return !gl_services_are_stuck();
-}
-
-static bool give_up_on_proxy(void)
-{
-    uint64_t since_ns = services.asking_since_ns;
-    return since_ns && gl_now_ns() - since_ns > PROXY_PATIENCE &&
-           atomic_compare_exchange_strong(&services.asking_since_ns, &since_ns, GIVEN_UP);
-}
-
-bool gl_with_program_descriptors(void (*task)(void *), void *argument)
-{
-    if (!gl_on_service_thread() || gl_on_proxy()) {
-        task(argument);
-        return true;
-    }
-    struct task request = {.run = task, .argument = argument};
-    gl_lock(&services.task_lock, GL_RANK_PROXY);
-    if (services.proxy && services.asking_since_ns != GIVEN_UP) {
-        services.task = &request;
-        wake_proxy();
-        while (!request.done && !give_up_on_proxy())
-            gl_futex_wait(&request.done, 0, PROXY_PATIENCE / 4);
-    }
-    gl_unlock(&services.task_lock);
-    return request.done;
+    return gl_service_self() != NULL;
 }
 
 static void detached_task_main(void *argument)
 {
     const struct task *task = argument;
-    gl_descriptors_detach(!current_service()->has_copies);
+    gl_descriptors_detach(!gl_service_self()->has_copies);
     task->run(task->argument);
 }
 
 void gl_with_private_descriptors(void (*task)(void *), void *argument)
 {
-    struct gl_service *self = current_service(), *helper = NULL;
+    struct gl_service *helper = NULL;
     struct task request = {.run = task, .argument = argument};
-    if (!self || self == services.proxy)
+    if (!gl_on_service_thread() || gl_on_proxy())
         helper = start("gleaner-task", detached_task_main, &request, true);
     if (helper)
         gl_service_join(helper);
@@ -331,11 +221,6 @@ void gl_with_private_descriptors(void (*task)(void *), void *argument)
 void gl_services_forbid(void)
 {
     services.forbidden = true;
-}
-
-void gl_services_do_without_proxy(void)
-{
-    services.without_proxy = true;
 }
 
 bool gl_is_service(int tid)
@@ -368,7 +253,7 @@ uint64_t gl_services_cpu_ns(void)
 
 void gl_service_on_signal(void)
 {
-    struct gl_service *self = current_service();
+    struct gl_service *self = gl_service_self();
     uint32_t serial = services.broadcast_serial;
     if (!self || self->broadcast_done == serial)
         return;
@@ -380,6 +265,7 @@ void gl_service_on_signal(void)
 
 bool gl_services_each(bool (*broadcast)(void))
 {
+    GL_CHECK("service.control", !gl_on_service_thread());
     services.broadcast = broadcast;
     services.broadcast_failed = false;
     uint32_t serial = ++services.broadcast_serial;
@@ -401,9 +287,8 @@ void gl_services_forget(void)
 {
     for (unsigned i = 0; i < services.slots_used; i++)
         services.slots[i] = (struct gl_service){.stack = services.slots[i].stack};
-    services.proxy = services.first = NULL;
-    services.task = NULL;
-    services.asking_since_ns = services.at_pipe_since_ns = 0;
-    services.task_lock = (struct gl_lock){0};
+    services.first = NULL;
+    gl_proxy_forget();
+    gl_pipe_calls_end();
     services.ended_cpu_ns = 0;
 }

@@ -4,8 +4,11 @@
  * stdio's locking and do not keep the process alive. In exchange they have no TLS. Code on them
  * calls gl_sys and libc's plain memory and string functions, and never anything that sets errno.
  *
- * The first is the proxy, the only one that shares the program's descriptors. The others share
- * one private table, so that the program can neither see nor close what they open. */
+ * The first is the proxy (proxy.h), the only one that shares the program's descriptors. The others
+ * share one private table, so that the program can neither see nor close what they open.
+ *
+ * Invariants
+ *   service.control  Only a program thread begins, ends or broadcasts to them. */
 #ifndef GL_SERVICE_H
 #define GL_SERVICE_H
 
@@ -24,43 +27,21 @@ bool gl_services_begin(void (*body)(void *), void *argument);
 /* From a program thread: waits for that `body` to return, and for all threads to be gone. */
 void gl_services_end(void);
 
-/* From a program thread, while the others stand by: for a change of the descriptor table. */
-void gl_services_end_proxy(void);
-bool gl_services_start_proxy(void);
-
-/* From a service thread: starts another. Returns NULL on failure. */
+/* Starts one that has the caller's descriptor table. Returns NULL on failure. */
 struct gl_service *gl_service_start(const char *name, void (*body)(void *), void *argument);
 void gl_service_join(struct gl_service *service);
 
-/* Runs `task` where the program's descriptors are visible, and waits for it: on the proxy when
- * called from a service thread, else directly. Returns false if there is no proxy, or if it is
- * stuck in gl_unread_bytes. */
-bool gl_with_program_descriptors(void (*task)(void *), void *argument);
-
-/* FIONREAD, or -errno. That waits, deaf to signals, for as long as a splice on the pipe is blocked.
- * A task on the proxy is then given up and never returns from here, so it must hold no lock. */
-long gl_unread_bytes(int fd);
-
-/* Round other calls on a pipe, which a splice that begins just then holds up in the same way. They
- * cannot be given up, so the program must not wait for the collector while it is stuck there. */
-void gl_services_risk_pipe(bool begins);
-bool gl_services_are_stuck(void);
-
-/* Waits until those calls are over, and returns true, or until they count as stuck. */
-bool gl_services_await_pipe(void);
-
-/* The reverse, for a program thread: runs `task` on a short-lived thread with an empty
- * descriptor table. Runs it directly where no thread can or may be started. */
+/* Runs `task` where it may open descriptors, and waits for it. A program thread or the proxy starts
+ * a short-lived thread with an empty table for that, unless none can or may be started. */
 void gl_with_private_descriptors(void (*task)(void *), void *argument);
 
 /* From now on no thread is started: a seccomp filter may kill for it. */
 void gl_services_forbid(void);
 
-/* From now on no proxy is started: it would keep open what one of several tables has closed. */
-void gl_services_do_without_proxy(void);
+/* NULL on a program thread. */
+struct gl_service *gl_service_self(void);
 
 bool gl_on_service_thread(void);
-bool gl_on_proxy(void);
 bool gl_is_service_stack(uintptr_t address);
 bool gl_is_service(int tid);
 unsigned gl_service_count(void);

@@ -1,6 +1,6 @@
 #include "scan/pacer/throttle.h"
 
-#include "scan/os/service.h"
+#include "scan/os/pipe_stall.h"
 #include "scan/stats/stats.h"
 
 /* A thread stalls one slice for this much, so that large blocks cannot outrun the collector. */
@@ -119,7 +119,7 @@ void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_
     for (slices = gl_min(slices, MOST_SLICES); slices; slices--) {
         uint32_t changes = throttle.changes;
         size_t allowed = throttle.in_cycle ? gl_throttle_bounds.threshold : throttle.ceiling;
-        if (gl_excess(gl_heap_used_bytes(heap), bytes) <= allowed || gl_services_are_stuck())
+        if (gl_excess(gl_heap_used_bytes(heap), bytes) <= allowed || gl_pipe_is_stalled())
             return;
         uint64_t start_ns = gl_now_ns();
         if (throttle.lenient && 2 * throttle.stalled_ns > start_ns - throttle.since_ns)

@@ -3,6 +3,7 @@
 #include "scan/os/guard.h"
 #include "scan/os/permits.h"
 #include "scan/os/proc.h"
+#include "scan/os/proxy.h"
 #include "scan/os/service.h"
 #include "scan/runtime/housekeeping.h"
 #include "scan/runtime/scheduler.h"
@@ -193,7 +194,7 @@ static bool start(void)
     collector.requests = NULL;
     bool exists = collector.state == STANDING_BY;
     if (exists)
-        gl_services_start_proxy();
+        gl_proxy_start();
     set_state(WORKING);
     collector.running = exists || gl_services_begin(collector_main, NULL);
     if (collector.running) {
