@@ -1,7 +1,7 @@
 /* Native AIO and io_uring. glibc has no functions for them, so these come from syscall(). */
 #include "preload/held/observers.h"
 #include "scan/held/aio.h"
-#include "scan/held/rings.h"
+#include "scan/held/uring_instances.h"
 #include "scan/runtime/requests.h"
 
 void gl_before_io_setup(const struct gl_held_call *call)

@@ -2,8 +2,8 @@
  * sees: stdio's writes, asynchronous writes, and the signal that announces the end of a request. */
 #include "preload/held/observers.h"
 #include "preload/host/host.h"
-#include "scan/held/findings.h"
 #include "scan/held/payload.h"
+#include "scan/held/unreported.h"
 
 #include <aio.h>
 #include <netdb.h>
@@ -22,7 +22,7 @@ GL_EXPORT FILE *fdopen(int fd, const char *mode)
 {
     FILE *stream = gl_next(fdopen)(fd, mode);
     if (stream && strpbrk(mode, "wa+") && gl_held_may_record())
-        gl_findings_stream_opened(fd);
+        gl_unreported_stream_opened(fd);
     return stream;
 }
 

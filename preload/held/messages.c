@@ -2,7 +2,7 @@
 #include "preload/held/observers.h"
 #include "preload/host/host.h"
 #include "preload/process/program_threads.h"
-#include "scan/held/fd_census.h"
+#include "scan/held/open_files.h"
 #include "scan/held/payload.h"
 #include "scan/os/iovecs.h"
 #include "scan/runtime/requests.h"
@@ -29,13 +29,13 @@ struct search {
     size_t bytes, unsearched;
     const void *address; /* of the receiver */
     size_t address_size;
-    struct gl_seam seam;
+    struct gl_stream_tail tail;
     struct gl_reader reader;
-    bool identified, has_seam;
+    bool identified, has_tail;
 };
 
 /* The last bytes written, by descriptor. Inverted, so that they keep no block. */
-static _Atomic uint64_t seams[4096];
+static _Atomic uint64_t tails[4096];
 
 /* Once the receiver has a message, it may protect or unmap the buffer, and a write to /dev/null
  * succeeds whatever the address. So only the caller's frames, and blocks that the program has
@@ -62,7 +62,7 @@ static void begin(struct search *search, const struct gl_held_call *call, enum g
     search->address = NULL;
     search->address_size = 0;
     search->reader = (struct gl_reader){.is_trusted = is_trusted};
-    search->identified = search->has_seam = false;
+    search->identified = search->has_tail = false;
 }
 
 static bool fetch(struct search *search, void *to, const void *from, size_t size)
@@ -186,19 +186,19 @@ static void search_buffer(struct search *search, const void *buffer, size_t size
     if (sent == 0 || !is_worth_searching(search))
         return;
     /* A buffered writer may flush in the middle of a pointer, as a vector may split one. */
-    _Atomic uint64_t *kept = &seams[(unsigned)search->update.message.label % GL_COUNT(seams)];
-    if (!search->has_seam)
-        search->seam.bytes = ~gl_peek(kept);
-    search->has_seam = true;
+    _Atomic uint64_t *kept = &tails[(unsigned)search->update.message.label % GL_COUNT(tails)];
+    if (!search->has_tail)
+        search->tail.bytes = ~gl_peek(kept);
+    search->has_tail = true;
     for (size_t at = 0, copied = STRIDE; at < sent && copied >= STRIDE; at += STRIDE) {
         char copy[STRIDE + PARTIAL_WORD];
         copied = gl_safe_read_some(&search->reader, copy, (uintptr_t)buffer + at,
                                    gl_min(size - at, sizeof copy));
-        gl_seam_words(&search->seam, copy, gl_min(gl_min(copied, STRIDE), sent - at), consider,
-                      search);
+        gl_straddling_words(&search->tail, copy, gl_min(gl_min(copied, STRIDE), sent - at),
+                            consider, search);
         gl_message_words(copy, copied, consider, search);
     }
-    gl_poke(kept, ~search->seam.bytes);
+    gl_poke(kept, ~search->tail.bytes);
 }
 
 static void search_part(void *context, struct gl_range part)
@@ -226,14 +226,14 @@ static void search_call(struct search *search, const struct gl_held_call *call)
     flush(search);
 }
 
-void gl_saw_write(const struct gl_held_call *call)
+void gl_after_write(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_PIPE, (size_t)call->result);
     search_call(&search, call);
 }
 
-void gl_saw_writev(const struct gl_held_call *call)
+void gl_after_writev(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_PIPE, (size_t)call->result);
@@ -241,7 +241,7 @@ void gl_saw_writev(const struct gl_held_call *call)
 }
 
 /* The pipe refers to the buffers' pages, so the buffers themselves are held too. */
-void gl_saw_vmsplice(const struct gl_held_call *call)
+void gl_after_vmsplice(const struct gl_held_call *call)
 {
     if (!gl_held_may_record() ||
         (gl_sys(SYS_fcntl, call->args[0], F_GETFL) & O_ACCMODE) == O_RDONLY)
@@ -261,7 +261,7 @@ void gl_before_tee(const struct gl_held_call *call)
     gl_expect_splice(&gl_held_ledger, (int)call->args[1]);
 }
 
-void gl_saw_sendto(const struct gl_held_call *call)
+void gl_after_sendto(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_SOCKET, (size_t)call->result);
@@ -277,7 +277,7 @@ static void search_header(struct search *search, const struct msghdr *header)
     search_vector(search, header->msg_iov, header->msg_iovlen);
 }
 
-void gl_saw_sendmsg(const struct gl_held_call *call)
+void gl_after_sendmsg(const struct gl_held_call *call)
 {
     struct search search;
     struct msghdr header;
@@ -286,7 +286,7 @@ void gl_saw_sendmsg(const struct gl_held_call *call)
         search_header(&search, &header);
 }
 
-void gl_saw_sendmmsg(const struct gl_held_call *call)
+void gl_after_sendmmsg(const struct gl_held_call *call)
 {
     const struct mmsghdr *messages = (const struct mmsghdr *)call->args[1];
     for (long i = 0; i < call->result; i++) {
@@ -301,7 +301,7 @@ void gl_saw_sendmmsg(const struct gl_held_call *call)
 }
 
 /* A datagram socket can be connected again, while the last peer has yet to read. */
-void gl_saw_connect(const struct gl_held_call *call)
+void gl_after_connect(const struct gl_held_call *call)
 {
     sa_family_t family = AF_UNSPEC;
     if (gl_held_clock() && (socklen_t)call->args[2] >= sizeof family)
@@ -313,7 +313,7 @@ void gl_saw_connect(const struct gl_held_call *call)
     gl_held_post(&(struct gl_held_update){{.source = socket}, .verb = GL_UPDATE_REROUTE});
 }
 
-void gl_saw_mq_timedsend(const struct gl_held_call *call)
+void gl_after_mq_timedsend(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_POSIX_QUEUE, (size_t)call->args[2]);
@@ -334,7 +334,7 @@ void gl_before_mq_close(int queue)
 }
 
 /* The type comes first, and may be a pointer as well. */
-void gl_saw_msgsnd(const struct gl_held_call *call)
+void gl_after_msgsnd(const struct gl_held_call *call)
 {
     struct search search;
     begin(&search, call, GL_HELD_SYSV_QUEUE, sizeof(long) + (size_t)call->args[2]);

@@ -24,16 +24,16 @@ bool gl_held_may_record(void);
 bool gl_held_may_post(void);
 
 /* messages.c */
-gl_held_observer gl_saw_write, gl_saw_writev, gl_saw_vmsplice, gl_saw_sendto, gl_saw_sendmsg,
-    gl_saw_sendmmsg, gl_saw_mq_timedsend, gl_saw_msgsnd, gl_saw_connect, gl_before_splice,
-    gl_before_tee;
+gl_held_observer gl_after_write, gl_after_writev, gl_after_vmsplice, gl_after_sendto,
+    gl_after_sendmsg, gl_after_sendmmsg, gl_after_mq_timedsend, gl_after_msgsnd, gl_after_connect,
+    gl_before_splice, gl_before_tee;
 
 void gl_before_mq_close(int queue);
 
 /* registrations.c */
-gl_held_observer gl_saw_epoll_ctl, gl_saw_timer_create, gl_saw_timer_delete, gl_saw_sigqueueinfo,
-    gl_saw_tgsigqueueinfo, gl_saw_pidfd_send_signal, gl_saw_mq_notify, gl_saw_set_robust_list,
-    gl_saw_set_tid_address, gl_saw_rseq;
+gl_held_observer gl_after_epoll_ctl, gl_after_timer_create, gl_after_timer_delete,
+    gl_after_sigqueueinfo, gl_after_tgsigqueueinfo, gl_after_pidfd_send_signal, gl_after_mq_notify,
+    gl_after_set_robust_list, gl_after_set_tid_address, gl_after_rseq;
 
 /* asynchronous.c */
 gl_held_observer gl_before_io_setup, gl_after_io_setup, gl_before_io_submit, gl_after_io_submit,

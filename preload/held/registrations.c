@@ -32,7 +32,7 @@ static bool is_only_registration(int instance, int watched)
     return gl_sys(SYS_kcmp, tid, tid, KCMP_EPOLL_TFD, watched, &second) == -ENOENT;
 }
 
-void gl_saw_epoll_ctl(const struct gl_held_call *call)
+void gl_after_epoll_ctl(const struct gl_held_call *call)
 {
     int instance = (int)call->args[0], operation = (int)call->args[1], watched = (int)call->args[2];
     uint64_t word =
@@ -70,7 +70,7 @@ static uint64_t value_of(const struct sigevent *event)
     return event && event->sigev_notify != SIGEV_NONE ? (uintptr_t)event->sigev_value.sival_ptr : 0;
 }
 
-void gl_saw_timer_create(const struct gl_held_call *call)
+void gl_after_timer_create(const struct gl_held_call *call)
 {
     const struct sigevent *event = (const struct sigevent *)call->args[1];
     int id = *(const int *)call->args[2];
@@ -82,14 +82,14 @@ void gl_saw_timer_create(const struct gl_held_call *call)
              value_of(event));
 }
 
-void gl_saw_timer_delete(const struct gl_held_call *call)
+void gl_after_timer_delete(const struct gl_held_call *call)
 {
     gl_source timer = gl_source_of(GL_HELD_TIMER, (unsigned)call->args[0]);
     if (gl_held_may_record())
         gl_held_post(&(struct gl_held_update){{.source = timer}, .verb = GL_UPDATE_CLOSE});
 }
 
-void gl_saw_mq_notify(const struct gl_held_call *call)
+void gl_after_mq_notify(const struct gl_held_call *call)
 {
     const struct sigevent *event = (const struct sigevent *)call->args[1];
     int queue = (int)call->args[0];
@@ -113,20 +113,20 @@ static void post_signal(const struct gl_held_call *call, long tid, int signal, l
              signal_value(info));
 }
 
-void gl_saw_sigqueueinfo(const struct gl_held_call *call)
+void gl_after_sigqueueinfo(const struct gl_held_call *call)
 {
     if (wants(signal_value(call->args[2])) && gl_is_own_thread(call->args[0]))
         post_signal(call, 0, (int)call->args[1], call->args[2], 0);
 }
 
-void gl_saw_tgsigqueueinfo(const struct gl_held_call *call)
+void gl_after_tgsigqueueinfo(const struct gl_held_call *call)
 {
     if (wants(signal_value(call->args[3])) && gl_is_own_thread(call->args[1]))
         post_signal(call, call->args[1], (int)call->args[2], call->args[3], 0);
 }
 
 /* The descriptor may stand for another process, so the signal has a route of its own. */
-void gl_saw_pidfd_send_signal(const struct gl_held_call *call)
+void gl_after_pidfd_send_signal(const struct gl_held_call *call)
 {
     if (wants(signal_value(call->args[2])))
         post_signal(call, 0, (int)call->args[1], call->args[2], call->ticket->since + 1);
@@ -143,17 +143,17 @@ static void post_setting(const struct gl_held_call *call, enum thread_setting se
     post(call, (struct gl_message){source, .label = (int)tid}, (uint64_t)address);
 }
 
-void gl_saw_set_robust_list(const struct gl_held_call *call)
+void gl_after_set_robust_list(const struct gl_held_call *call)
 {
     post_setting(call, ROBUST_LIST, call->args[0]);
 }
 
-void gl_saw_set_tid_address(const struct gl_held_call *call)
+void gl_after_set_tid_address(const struct gl_held_call *call)
 {
     post_setting(call, TID_ADDRESS, call->args[0]);
 }
 
-void gl_saw_rseq(const struct gl_held_call *call)
+void gl_after_rseq(const struct gl_held_call *call)
 {
     post_setting(call, RSEQ_AREA, call->args[0]);
 }

@@ -54,8 +54,8 @@ const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact)
     bool reported = cycle->options->control || cycle->options->dump[0];
     cycle->roots.exact = exact;
     return gl_held_refresh(gl_heap_used_bytes(cycle->heap), exact      ? GL_HELD_EXACT
-                                                            : reported ? GL_HELD_CURIOUS
-                                                                       : GL_HELD_DISCREET);
+                                                            : reported ? GL_HELD_READ_MESSAGES
+                                                                       : GL_HELD_POLL_ONLY);
 }
 
 static void drop_barrier(struct gl_cycle *cycle)

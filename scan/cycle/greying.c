@@ -82,7 +82,7 @@ const char *gl_cycle_grey_changes(struct gl_cycle *cycle, bool stopped)
     if (failure)
         return failure;
     if (stopped)
-        gl_held_peek(true);
+        gl_held_read_watched(true);
     /* Only black blocks need scanning again, and before the first pass there are none. */
     bool any_marked = cycle->first_pass_done || cycle->record.minor;
     if (cycle->barrier)

@@ -3,7 +3,7 @@
 #define GL_INSPECTION_H
 
 #include "scan/mark/words.h"
-#include "scan/roots/root.h"
+#include "scan/roots/root_label.h"
 
 struct gl_inspection;
 

@@ -109,7 +109,7 @@ size_t gl_aio_submit(struct gl_ledger *ledger, uintptr_t context, uintptr_t requ
 {
     struct context *known = find_context(context);
     if (!known)
-        return 0; /* a bad id, or gl_held_judge_mapping objects to its ring */
+        return 0; /* a bad id, or gl_held_check_mapping objects to its ring */
     const struct aio_ring *ring = ring_of(known);
     if (ring) {
         harvest(ledger, known, ring);

@@ -74,13 +74,13 @@ static uint64_t file_backlog(const struct gl_survey *survey, const struct gl_que
 {
     uint64_t id = gl_source_id(question->source);
     int fd = question->label;
-    const struct gl_census_entry *entry = gl_census_find(&survey->census, type, id);
+    const struct gl_open_file *entry = gl_open_files_find(&survey->files, type, id);
     if (entry && !entry->readable && !survey->reads_messages)
         return 0; /* polling would never tell, and it is another process that reads */
     if (entry && (type == GL_FILE_PIPE || !gl_file_is(fd, type, id))) /* it has the reading end */
         fd = entry->fd;
     else if (!gl_file_is(fd, type, id))
-        return survey->census.complete ? if_closed : GL_BACKLOG_UNKNOWN;
+        return survey->files.complete ? if_closed : GL_BACKLOG_UNKNOWN;
     uint64_t backlog = ask(fd);
     return gl_file_is(fd, type, id) ? backlog : GL_BACKLOG_UNKNOWN;
 }
@@ -103,15 +103,15 @@ static bool pipe_has_input(const struct gl_survey *survey, int fd)
 
 /* For messages that may be in any file of a type. */
 static uint64_t zero_if_all_are_empty(const struct gl_survey *survey,
-                                      const struct gl_census *census, enum gl_file_type type,
+                                      const struct gl_open_files *files, enum gl_file_type type,
                                       bool (*has_input)(const struct gl_survey *survey, int fd))
 {
     size_t cursor = 0;
-    for (const struct gl_census_entry *entry; (entry = gl_census_next(census, type, &cursor));)
+    for (const struct gl_open_file *entry; (entry = gl_open_files_next(files, type, &cursor));)
         if (entry->readable &&
             (has_input(survey, entry->fd) || !gl_file_is(entry->fd, type, entry->key.second)))
             return GL_BACKLOG_UNKNOWN;
-    return census->complete ? 0 : GL_BACKLOG_UNKNOWN;
+    return files->complete ? 0 : GL_BACKLOG_UNKNOWN;
 }
 
 static uint64_t sysv_queue_backlog(uint64_t id)
@@ -160,7 +160,7 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
     case GL_HELD_SPLICED:
         return file_backlog(survey, question, GL_FILE_PIPE,
                             survey->avoids_pipes ? zero_if_polled_empty : unread_bytes, 0);
-    case GL_HELD_INBOX:
+    case GL_HELD_RECEIVED:
         return file_backlog(survey, question, GL_FILE_SOCKET, unread_bytes, 0);
     case GL_HELD_SOCKET: /* messages outlive their sender's socket */
         return file_backlog(survey, question, GL_FILE_SOCKET, socket_backlog, in_any_socket);
@@ -181,27 +181,27 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
         return gl_is_own_thread(gl_source_thread(question->source));
     default:
         if (id == GL_HELD_PIPE)
-            return zero_if_all_are_empty(survey, &survey->census, GL_FILE_PIPE, pipe_has_input);
+            return zero_if_all_are_empty(survey, &survey->files, GL_FILE_PIPE, pipe_has_input);
         return id == GL_HELD_SOCKET ? in_any_socket : GL_BACKLOG_UNKNOWN;
     }
 }
 
-static bool has_lost_its_socket(const struct gl_census *census, gl_source source)
+static bool has_lost_its_socket(const struct gl_open_files *files, gl_source source)
 {
     if (gl_source_kind(source) == GL_HELD_SOCKET)
-        return !gl_census_find(census, GL_FILE_SOCKET, gl_source_id(source));
+        return !gl_open_files_find(files, GL_FILE_SOCKET, gl_source_id(source));
     return source == gl_source_of(GL_HELD_UNTRACKED, GL_HELD_SOCKET);
 }
 
 static uint64_t zero_if_sockets_are_empty(struct gl_survey *survey)
 {
     uint64_t backlog =
-        zero_if_all_are_empty(survey, &survey->census, GL_FILE_SOCKET, socket_has_input);
+        zero_if_all_are_empty(survey, &survey->files, GL_FILE_SOCKET, socket_has_input);
     if (backlog)
         return backlog;
     /* A connection may have been accepted after the census, and before its listener was asked. */
-    struct gl_census later;
-    gl_census_take(&later, true);
+    struct gl_open_files later;
+    gl_open_files_list(&later, true);
     backlog = zero_if_all_are_empty(survey, &later, GL_FILE_SOCKET, socket_has_input);
     survey->cost += later.cost;
     gl_table_free(&later.entries);
@@ -213,7 +213,7 @@ void gl_survey_ask(struct gl_survey *survey)
     struct gl_question *questions = survey->questions.items;
     uint64_t in_any_socket = GL_BACKLOG_UNKNOWN;
     for (size_t i = 0; i < survey->questions.count; i++) {
-        if (has_lost_its_socket(&survey->census, questions[i].source)) {
+        if (has_lost_its_socket(&survey->files, questions[i].source)) {
             in_any_socket = zero_if_sockets_are_empty(survey);
             break;
         }

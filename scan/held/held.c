@@ -2,9 +2,9 @@
 #include "scan/held/held.h"
 
 #include "scan/held/aio.h"
-#include "scan/held/findings.h"
 #include "scan/held/pins.h"
-#include "scan/held/rings.h"
+#include "scan/held/unreported.h"
+#include "scan/held/uring_instances.h"
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
 #include "scan/os/proxy.h"
@@ -26,7 +26,7 @@ enum { GROWTH_PER_COST = 512 };
 enum { IN_TRANSIT = 8 };
 
 static struct {
-    enum gl_held_rigour rigour;
+    enum gl_held_effort effort;
     uint64_t rest_until_ns;
     size_t cost, least_heap_bytes; /* of the last thorough survey, and since it */
     bool thorough;                 /* this cycle's surveys */
@@ -37,7 +37,7 @@ static const char lost[] = "a pointer that the kernel holds could not be recorde
 
 /* ---- One survey ---- */
 
-struct round {
+struct survey_run {
     struct gl_survey survey;
     bool in_pause;
     bool needs_proc, has_closed_rings;
@@ -61,34 +61,34 @@ static void put_questions(struct gl_survey *survey, const struct gl_ledger *ledg
     survey->has_records = ledger->records.count > 0 || gl_rings_exist();
 }
 
-static void first_half(void *argument)
+static void ask_with_program_descriptors(void *argument)
 {
-    struct round *round = argument;
-    struct gl_survey *survey = &round->survey;
+    struct survey_run *run = argument;
+    struct gl_survey *survey = &run->survey;
     if (survey->thorough) {
-        gl_findings_before_census();
-        gl_census_take(&survey->census, survey->has_records);
-        gl_findings_suspect_streams(&survey->census);
+        gl_unreported_before_listing();
+        gl_open_files_list(&survey->files, survey->has_records);
+        gl_unreported_watch_streams(&survey->files);
     }
     gl_survey_ask(survey);
-    if (!round->in_pause)
-        round->has_closed_rings = gl_rings_survey(survey);
-    round->needs_proc = gl_survey_plan_listings(survey);
-    round->needs_proc |= survey->reads_messages && gl_survey_read_sockets(survey);
-    if (round->needs_proc) /* /proc/self has no descriptors once the main thread has exited */
+    if (!run->in_pause)
+        run->has_closed_rings = gl_rings_survey(survey);
+    run->needs_proc = gl_survey_plan_listings(survey);
+    run->needs_proc |= survey->reads_messages && gl_survey_read_sockets(survey);
+    if (run->needs_proc) /* /proc/self has no descriptors once the main thread has exited */
         survey->program_thread = gl_proc_thread_directory();
     const struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++)
-        round->needs_proc |= questions[i].needs_proc;
+        run->needs_proc |= questions[i].needs_proc;
 }
 
-static void second_half(void *argument)
+static void ask_with_private_descriptors(void *argument)
 {
-    struct round *round = argument;
-    gl_survey_ask_proc(&round->survey);
-    gl_survey_read_listings(&round->survey);
-    gl_survey_read_pipes(&round->survey);
-    if (round->has_closed_rings)
+    struct survey_run *run = argument;
+    gl_survey_ask_proc(&run->survey);
+    gl_survey_read_listings(&run->survey);
+    gl_survey_read_pipes(&run->survey);
+    if (run->has_closed_rings)
         gl_rings_find_closed();
 }
 
@@ -105,7 +105,7 @@ static bool may_have_moved(const struct gl_ledger *ledger, gl_source source)
 {
     enum gl_held_kind kind = gl_source_kind(source);
     return ledger->splices &&
-           (kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_INBOX);
+           (kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_RECEIVED);
 }
 
 static void take_answers(const struct gl_survey *survey)
@@ -122,33 +122,34 @@ static void take_answers(const struct gl_survey *survey)
 }
 
 /* Returns the survey's cost. */
-static size_t run_survey(struct round *round)
+static size_t run_survey(struct survey_run *run)
 {
-    struct gl_survey *survey = &round->survey;
+    struct gl_survey *survey = &run->survey;
     struct gl_ledger *ledger = gl_held_acquire();
     if (survey->releases) {
         gl_ledger_sweep(ledger, (struct gl_listed){0}); /* deleted timers become signals */
         put_questions(survey, ledger);
     }
     survey->began = ledger->clock;
-    survey->reads_messages = surveys.rigour != GL_HELD_DISCREET;
+    survey->reads_messages = surveys.effort != GL_HELD_POLL_ONLY;
     survey->avoids_pipes =
-        !survey->reads_messages || (surveys.rigour != GL_HELD_EXACT && ledger->splices);
+        !survey->reads_messages || (surveys.effort != GL_HELD_EXACT && ledger->splices);
     gl_held_release();
 
-    surveys.failed = surveys.failed || !gl_with_program_descriptors(first_half, round);
-    if (!surveys.failed && (round->needs_proc || round->has_closed_rings))
-        gl_with_private_descriptors(second_half, round);
+    surveys.failed =
+        surveys.failed || !gl_with_program_descriptors(ask_with_program_descriptors, run);
+    if (!surveys.failed && (run->needs_proc || run->has_closed_rings))
+        gl_with_private_descriptors(ask_with_private_descriptors, run);
     /* Outside a pause the descriptor may just have been closed. */
-    surveys.failed |= survey->missed_suspect && round->in_pause;
-    gl_findings_review(&survey->census);
+    surveys.failed |= survey->missed_watched && run->in_pause;
+    gl_unreported_review(&survey->files);
     if (survey->releases && !surveys.failed)
         take_answers(survey);
 
     gl_vector_free(&survey->questions, sizeof(struct gl_question));
-    gl_vector_free(&survey->own_pipes, sizeof(struct gl_census_entry));
-    gl_table_free(&survey->census.entries);
-    return survey->cost + survey->census.cost;
+    gl_vector_free(&survey->own_pipes, sizeof(struct gl_open_file));
+    gl_table_free(&survey->files.entries);
+    return survey->cost + survey->files.cost;
 }
 
 static const char *objection(bool exact)
@@ -163,7 +164,7 @@ static const char *objection(bool exact)
 
 static bool is_exact(void)
 {
-    return surveys.rigour == GL_HELD_EXACT;
+    return surveys.effort == GL_HELD_EXACT;
 }
 
 /* ---- A cycle ---- */
@@ -174,16 +175,16 @@ static bool is_rested(size_t heap_bytes)
     return gl_now_ns() >= surveys.rest_until_ns || heap_bytes > surveys.least_heap_bytes + growth;
 }
 
-const char *gl_held_refresh(size_t heap_bytes, enum gl_held_rigour rigour)
+const char *gl_held_refresh(size_t heap_bytes, enum gl_held_effort effort)
 {
-    if (rigour > surveys.rigour) /* the last survey may have left something out */
+    if (effort > surveys.effort) /* the last survey may have left something out */
         surveys.rest_until_ns = 0;
-    surveys.rigour = rigour;
+    surveys.effort = effort;
     surveys.failed = false;
-    gl_findings_convict();
-    surveys.thorough = is_rested(heap_bytes) || gl_findings_has_new_stream();
-    struct round round = {.survey = {.releases = true, .thorough = surveys.thorough}};
-    size_t cost = run_survey(&round);
+    gl_unreported_watch_candidates();
+    surveys.thorough = is_rested(heap_bytes) || gl_unreported_has_new_stream();
+    struct survey_run run = {.survey = {.releases = true, .thorough = surveys.thorough}};
+    size_t cost = run_survey(&run);
     if (surveys.thorough)
         surveys.cost = cost;
     if (surveys.thorough || heap_bytes < surveys.least_heap_bytes)
@@ -193,14 +194,15 @@ const char *gl_held_refresh(size_t heap_bytes, enum gl_held_rigour rigour)
     return objection(is_exact());
 }
 
-void gl_held_peek(bool stopped)
+void gl_held_read_watched(bool stopped)
 {
     if (!is_exact())
         return;
     /* A stream that was opened during marking needs a census, outside the pause if possible. */
-    struct round round = {.survey.thorough = gl_findings_has_new_stream(), .in_pause = stopped};
-    if (round.survey.thorough || (stopped && gl_findings_suspects(&round.survey.census)))
-        run_survey(&round);
+    struct survey_run run = {.survey.thorough = gl_unreported_has_new_stream(),
+                             .in_pause = stopped};
+    if (run.survey.thorough || (stopped && gl_unreported_list_watched(&run.survey.files)))
+        run_survey(&run);
 }
 
 void gl_held_harvest_pinned(gl_range_visitor *visit, void *context)
@@ -214,7 +216,7 @@ void gl_held_harvest_pinned(gl_range_visitor *visit, void *context)
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new)
 {
     if (!only_new)
-        gl_held_peek(stopped);
+        gl_held_read_watched(stopped);
     struct gl_ledger *ledger = gl_held_acquire();
     gl_ledger_visit(ledger, visit, context, only_new);
     if (!stopped)
@@ -232,21 +234,21 @@ const char *gl_held_visit_buffers(gl_held_visitor *visit, void *context)
 
 const char *gl_held_confirm(gl_held_doomed *doomed, void *context)
 {
-    struct round round = {
+    struct survey_run run = {
         .survey = {.thorough = surveys.thorough, .doomed = doomed, .doomed_context = context}};
     if (surveys.thorough || gl_asynchronous_io)
-        run_survey(&round);
-    if (round.survey.found_doomed && is_exact())
+        run_survey(&run);
+    if (run.survey.found_doomed && is_exact())
         return "a pointer reached the kernel unseen during marking";
     return objection(is_exact());
 }
 
-const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *name)
+const char *gl_held_check_mapping(uintptr_t start, uint64_t inode, const char *name)
 {
     const char *reason = NULL;
     gl_held_acquire();
     if (strstr(name, "anon_inode:[io_uring]") == name)
-        reason = gl_rings_judge(inode);
+        reason = gl_rings_objection_to(inode);
     else if (strstr(name, "/[aio]") == name && !gl_aio_is_known(start))
         reason = "native AIO is driven by inline system calls, so its requests cannot be seen";
     gl_held_release();
@@ -265,7 +267,7 @@ void gl_held_after_bare_fork(void)
     if (gl_held_ledger.lock.state) { /* its tables may be half changed */
         gl_held_ledger = (struct gl_ledger)GL_LEDGER_EMPTY;
         gl_held_ledger.lost = true;
-        gl_findings_forget();
+        gl_unreported_forget();
     }
 }
 
@@ -275,7 +277,7 @@ void gl_held_unlock(bool in_child)
         gl_aio_forget(&gl_held_ledger);
         gl_rings_after_fork();
         gl_timers_forget();
-        gl_findings_after_fork();
+        gl_unreported_after_fork();
         gl_libc_requests_submitting = 0;
         surveys.rest_until_ns = 0;
     }

@@ -12,21 +12,21 @@ typedef void gl_held_visitor(void *context, uintptr_t word, const char *what, in
 
 /* How far a cycle goes to find every word. Short of exactness, it fails only for asynchronous
  * requests that cannot be seen, and examines no descriptor in a pause. */
-enum gl_held_rigour {
-    GL_HELD_DISCREET, /* reads no pipe or socket, and only polls pipes */
-    GL_HELD_CURIOUS,  /* does, unless a splice might hold it up */
+enum gl_held_effort {
+    GL_HELD_POLL_ONLY,     /* reads no pipe or socket, and only polls pipes */
+    GL_HELD_READ_MESSAGES, /* does, unless a splice might hold it up */
     GL_HELD_EXACT,
 };
 
 /* Before marking starts, with the program running, on the thread that runs the cycle: forgets what
  * the kernel has let go of, and looks for channels that no wrapper saw. Returns NULL, or a static
  * string that says why reclaiming is unsafe. `heap_bytes` is how much of the heap is in use. */
-const char *gl_held_refresh(size_t heap_bytes, enum gl_held_rigour rigour);
+const char *gl_held_refresh(size_t heap_bytes, enum gl_held_effort effort);
 
 /* Looks into the files that are written behind the wrappers' backs. gl_held_visit does so itself,
  * unless `only_new`: then it must be done before dirty pages are listed, since a sleeping reader
  * may move a word from the file to a page at any time. */
-void gl_held_peek(bool stopped);
+void gl_held_read_watched(bool stopped);
 
 /* Visits the pages that the kernel may have written past the barrier since the last call. They are
  * dirty, may lie anywhere, and may be unmapped by now. */
@@ -38,7 +38,7 @@ void gl_held_harvest_pinned(gl_range_visitor *visit, void *context);
 const char *gl_held_visit(gl_held_visitor *visit, void *context, bool stopped, bool only_new);
 
 /* With the world stopped: visits at least the buffers of asynchronous requests, whatever the
- * rigour. Returns NULL, or a static string that says why some may be missing. */
+ * effort. Returns NULL, or a static string that says why some may be missing. */
 const char *gl_held_visit_buffers(gl_held_visitor *visit, void *context);
 
 /* Whether the kernel may have pinned buffers that a thread has yet to record. VmPin does not tell:
@@ -54,7 +54,7 @@ const char *gl_held_confirm(gl_held_doomed *doomed, void *context);
 
 /* For each line of /proc/PID/maps whose name starts with "anon_inode:" or "/[aio]". Returns NULL,
  * or a static string that says why reclaiming is unsafe while that mapping exists. */
-const char *gl_held_judge_mapping(uintptr_t start, uint64_t inode, const char *name);
+const char *gl_held_check_mapping(uintptr_t start, uint64_t inode, const char *name);
 
 /* Around fork. */
 void gl_held_lock(void);

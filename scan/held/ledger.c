@@ -8,7 +8,7 @@ static const char *const phrases[GL_HELD_KINDS] = {
     [GL_HELD_PIPE] = "message in a pipe",
     [GL_HELD_SPLICED] = "buffer spliced into a pipe",
     [GL_HELD_SOCKET] = "message in a socket",
-    [GL_HELD_INBOX] = "message in a socket",
+    [GL_HELD_RECEIVED] = "message in a socket",
     [GL_HELD_POSIX_QUEUE] = "message in a POSIX queue",
     [GL_HELD_NOTIFICATION] = "message queue notification",
     [GL_HELD_SYSV_QUEUE] = "message in a System V queue",
@@ -192,7 +192,7 @@ static bool has_report(const struct gl_ledger *ledger, gl_source source, uint64_
 
 bool gl_ledger_was_reported(const struct gl_ledger *ledger, gl_source source, uint64_t word)
 {
-    if (gl_source_kind(source) != GL_HELD_INBOX)
+    if (gl_source_kind(source) != GL_HELD_RECEIVED)
         return has_report(ledger, source, word);
     /* A wrapper knows only the sending end, and the kernel does not say which that is. */
     size_t cursor = 0;
@@ -311,7 +311,7 @@ static gl_source successor_of(const struct gl_ledger *ledger, const struct gl_re
     if (kind == GL_HELD_SPLICED && ledger->splices)
         return gl_source_of(GL_HELD_UNTRACKED, GL_HELD_NOTHING);
     if (ledger->splices_to_socket &&
-        (kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_INBOX))
+        (kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_RECEIVED))
         return gl_source_of(GL_HELD_UNTRACKED, GL_HELD_SOCKET);
     return record->destination ? record->destination : channel->successor;
 }

@@ -1,6 +1,6 @@
 #include "scan/held/payload.h"
 
-#include "scan/held/findings.h"
+#include "scan/held/unreported.h"
 #include "scan/os/safe_read.h"
 
 #include <sys/socket.h>
@@ -9,7 +9,7 @@ struct payload {
     struct gl_ledger *ledger;
     struct gl_channel *request;
     gl_source destination;
-    struct gl_seam seam;
+    struct gl_stream_tail tail;
 };
 
 static void hold_word(void *context, uintptr_t at, uintptr_t word)
@@ -26,7 +26,7 @@ static void search_buffer(void *context, struct gl_range buffer)
     struct payload *payload = context;
     for (uintptr_t at = buffer.start, end; at < buffer.end && gl_is_readable(at, 1); at = end) {
         end = gl_min(gl_align_up(at + 1, GL_PAGE), buffer.end);
-        gl_seam_words(&payload->seam, (const void *)at, end - at, hold_word, payload);
+        gl_straddling_words(&payload->tail, (const void *)at, end - at, hold_word, payload);
         gl_message_words((const void *)at, end - at, hold_word, payload);
     }
 }

@@ -2,7 +2,7 @@
 #ifndef GL_HELD_PAYLOAD_H
 #define GL_HELD_PAYLOAD_H
 
-#include "scan/held/peek.h"
+#include "scan/held/request_buffers.h"
 
 /* If `fd` is a pipe or a local socket, holds the words in the buffers until `request` is released,
  * and then as a message in that file. The caller holds the ledger's lock. */

@@ -4,7 +4,7 @@
 #ifndef GL_HELD_PINS_H
 #define GL_HELD_PINS_H
 
-#include "scan/held/peek.h"
+#include "scan/held/request_buffers.h"
 
 /* Whether a read from `fd` bypasses the page cache, and so pins its buffer. */
 bool gl_reads_directly(int fd);

@@ -13,15 +13,15 @@ void gl_message_words(const void *bytes, size_t size, gl_word_visitor *visit, vo
     }
 }
 
-void gl_seam_words(struct gl_seam *seam, const void *part, size_t size, gl_word_visitor *visit,
-                   void *context)
+void gl_straddling_words(struct gl_stream_tail *tail, const void *part, size_t size,
+                         gl_word_visitor *visit, void *context)
 {
     const uint8_t *bytes = part;
-    for (size_t i = 0; i < gl_min(size, sizeof seam->bytes - 1); i++) {
-        seam->bytes = seam->bytes >> 8 | (uint64_t)bytes[i] << 56;
-        if (gl_may_point_to_heap(seam->bytes))
-            visit(context, 0, seam->bytes & GL_ADDRESS_MASK);
+    for (size_t i = 0; i < gl_min(size, sizeof tail->bytes - 1); i++) {
+        tail->bytes = tail->bytes >> 8 | (uint64_t)bytes[i] << 56;
+        if (gl_may_point_to_heap(tail->bytes))
+            visit(context, 0, tail->bytes & GL_ADDRESS_MASK);
     }
-    if (size >= sizeof seam->bytes)
-        seam->bytes = gl_load_word((uintptr_t)part + size - sizeof seam->bytes);
+    if (size >= sizeof tail->bytes)
+        tail->bytes = gl_load_word((uintptr_t)part + size - sizeof tail->bytes);
 }

@@ -11,7 +11,7 @@ enum gl_held_kind {
     GL_HELD_PIPE,         /* id: the file; counts bytes */
     GL_HELD_SPLICED,      /* id: the file; counts bytes; holds buffers given to vmsplice */
     GL_HELD_SOCKET,       /* id: the file; counts bytes of kernel memory */
-    GL_HELD_INBOX,        /* id: the receiving socket; counts bytes; holds what a survey found */
+    GL_HELD_RECEIVED,     /* id: the receiving socket; counts bytes; holds what a survey found */
     GL_HELD_POSIX_QUEUE,  /* id: the file; counts messages */
     GL_HELD_NOTIFICATION, /* id: the queue's file; counts mq_notify requests */
     GL_HELD_SYSV_QUEUE,   /* id: the queue's; counts messages */
@@ -79,12 +79,12 @@ static inline bool gl_may_point_to_heap(uint64_t word)
 void gl_message_words(const void *bytes, size_t size, gl_word_visitor *visit, void *context);
 
 /* The last bytes of a stream, the latest in the top byte. Starts as zero. */
-struct gl_seam {
+struct gl_stream_tail {
     uint64_t bytes;
 };
 
-/* Visits the words that begin before `part` and end in it, and moves the seam to its end. */
-void gl_seam_words(struct gl_seam *seam, const void *part, size_t size, gl_word_visitor *visit,
-                   void *context);
+/* Visits the words that begin before `part` and end in it, and moves the tail to its end. */
+void gl_straddling_words(struct gl_stream_tail *tail, const void *part, size_t size,
+                         gl_word_visitor *visit, void *context);
 
 #endif

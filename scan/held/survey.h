@@ -5,7 +5,7 @@
 #ifndef GL_HELD_SURVEY_H
 #define GL_HELD_SURVEY_H
 
-#include "scan/held/fd_census.h"
+#include "scan/held/open_files.h"
 #include "scan/held/updates.h"
 #include "scan/os/own.h"
 #include "scan/os/proc.h"
@@ -22,24 +22,24 @@ struct gl_question {
 
 struct gl_survey {
     bool releases; /* as a refresh does; otherwise it only looks for what no wrapper saw */
-    bool thorough; /* takes a census, which costs more with every descriptor; else one is given */
+    bool thorough; /* takes a files, which costs more with every descriptor; else one is given */
     bool reads_messages; /* in pipes and sockets */
     bool avoids_pipes;   /* since a blocked splice holds up all but polling */
     bool has_records, has_eventfd_records;
     uint64_t began;             /* the ledger's clock */
     struct gl_vector questions; /* of gl_question */
-    struct gl_census census;
+    struct gl_open_files files;
     struct gl_proc_path
         program_thread; /* the directory of one that has the program's descriptors */
     bool lists_timers;
-    struct gl_vector own_pipes; /* of gl_census_entry: not empty, and both ends are here */
+    struct gl_vector own_pipes; /* of gl_open_file: not empty, and both ends are here */
     struct gl_listed listed;
     size_t cost; /* in system calls, or their like */
 
     gl_held_doomed *doomed; /* may be NULL */
     void *doomed_context;
     bool found_doomed;
-    bool missed_suspect; /* a pipe that is fed past the wrappers could not be read */
+    bool missed_watched; /* a pipe that is fed past the wrappers could not be read */
 };
 
 /* backlog.c: the first half, and the second. */

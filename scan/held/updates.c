@@ -8,12 +8,12 @@ struct gl_ledger gl_held_ledger = GL_LEDGER_EMPTY;
 
 /* An update from a handler that may have interrupted the holder of any lock, in a page of its own.
  */
-struct parcel {
-    struct parcel *next;
+struct deferred {
+    struct deferred *next;
     struct gl_held_update update;
 };
 
-static struct parcel *_Atomic inbox;
+static struct deferred *_Atomic deferred_updates;
 
 static void apply(struct gl_ledger *ledger, const struct gl_held_update *update)
 {
@@ -40,34 +40,35 @@ static void apply(struct gl_ledger *ledger, const struct gl_held_update *update)
 
 static void post_later(const struct gl_held_update *update)
 {
-    long page = gl_sys(SYS_mmap, NULL, sizeof(struct parcel), PROT_READ | PROT_WRITE,
+    long page = gl_sys(SYS_mmap, NULL, sizeof(struct deferred), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page < 0) {
         gl_held_ledger.lost = true;
         return;
     }
-    struct parcel *parcel = (struct parcel *)page;
-    parcel->update = *update;
-    parcel->next = inbox;
-    while (!atomic_compare_exchange_weak(&inbox, &parcel->next, parcel))
+    struct deferred *deferred = (struct deferred *)page;
+    deferred->update = *update;
+    deferred->next = deferred_updates;
+    while (!atomic_compare_exchange_weak(&deferred_updates, &deferred->next, deferred))
         continue;
 }
 
 /* Newest first, which is safe: `since` exposes an update that comes out of order. */
-static void empty_inbox(void)
+static void apply_deferred(void)
 {
-    for (struct parcel *parcel = atomic_exchange(&inbox, NULL), *next; parcel; parcel = next) {
-        next = parcel->next;
-        apply(&gl_held_ledger, &parcel->update);
-        gl_sys(SYS_munmap, parcel, sizeof *parcel);
+    for (struct deferred *deferred = atomic_exchange(&deferred_updates, NULL), *next; deferred;
+         deferred = next) {
+        next = deferred->next;
+        apply(&gl_held_ledger, &deferred->update);
+        gl_sys(SYS_munmap, deferred, sizeof *deferred);
     }
 }
 
 struct gl_ledger *gl_held_acquire(void)
 {
     gl_lock(&gl_held_ledger.lock, GL_RANK_HELD);
-    if (GL_UNLIKELY(gl_peek(&inbox)))
-        empty_inbox();
+    if (GL_UNLIKELY(gl_peek(&deferred_updates)))
+        apply_deferred();
     return &gl_held_ledger;
 }
 

@@ -8,7 +8,7 @@
 
 #include "scan/heap/heap.h"
 #include "scan/report/groups.h"
-#include "scan/roots/root.h"
+#include "scan/roots/root_label.h"
 
 typedef void gl_root_source(void *source, gl_root_visitor *visit, void *context);
 

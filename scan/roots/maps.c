@@ -98,7 +98,7 @@ static const char *parse_line(struct gl_vector *mappings, const char *line)
         return "no memory for the list of mappings";
     *added = mapping;
     if (starts_with(line, "anon_inode:") || starts_with(line, "/[aio]"))
-        return gl_held_judge_mapping(mapping.range.start, mapping.inode, line);
+        return gl_held_check_mapping(mapping.range.start, mapping.inode, line);
     return NULL;
 }
 

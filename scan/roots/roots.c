@@ -28,7 +28,7 @@ struct walk {
 
 void gl_roots_forget(struct gl_roots *roots)
 {
-    roots->settled.count = roots->mappings.count = 0;
+    roots->constant.count = roots->mappings.count = 0;
 }
 
 /* The store's mappings are heap, and nothing may touch their pages. */
@@ -238,25 +238,25 @@ static struct gl_range first_own_part(const struct walk *walk, struct gl_range w
     return first.start < first.end ? first : (struct gl_range){within.end, within.end};
 }
 
-static bool is_settled(const struct walk *walk)
+static bool is_scanned_constant(const struct walk *walk)
 {
     const struct gl_mapping *mapping = walk->mapping;
     if (!walk->pass->barrier || !is_constant(mapping) ||
-        walk->roots->settled_at != gl_protection_changes)
+        walk->roots->constant_at != gl_protection_changes)
         return false;
-    const struct gl_mapping *known = gl_maps_from(&walk->roots->settled, mapping->range.start);
+    const struct gl_mapping *known = gl_maps_from(&walk->roots->constant, mapping->range.start);
     return known && known->range.start == mapping->range.start &&
            known->range.end == mapping->range.end && known->inode == mapping->inode;
 }
 
-static void settle(struct gl_roots *roots)
+static void remember_constant(struct gl_roots *roots)
 {
     const struct gl_mapping *all = roots->mappings.items;
-    roots->settled.count = 0;
-    roots->settled_at = roots->read_at;
+    roots->constant.count = 0;
+    roots->constant_at = roots->read_at;
     for (size_t i = 0; i < roots->mappings.count; i++) {
         struct gl_mapping *added =
-            is_constant(&all[i]) ? gl_vector_push(&roots->settled, sizeof *added) : NULL;
+            is_constant(&all[i]) ? gl_vector_push(&roots->constant, sizeof *added) : NULL;
         if (added)
             *added = all[i];
     }
@@ -279,7 +279,7 @@ static void visit_mapping(struct walk *walk)
         return;
     const struct gl_mapping *mapping = walk->mapping;
     bool inherited = !mapping->shared && !mapping->lost_in_fork;
-    if (mapping->backing == GL_BACKING_DEVICE || is_settled(walk) ||
+    if (mapping->backing == GL_BACKING_DEVICE || is_scanned_constant(walk) ||
         walk->pass->share == (inherited ? GL_ROOTS_UNINHERITED : GL_ROOTS_INHERITED))
         return;
     for (struct gl_range rest = mapping->range; rest.start < rest.end;) {
@@ -333,13 +333,13 @@ const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pa
     struct walk walk = {.roots = roots, .pass = pass};
     /* First, since a sleeper's read may yet move a pointer from a pipe to an untouched page. */
     if (pass->stopped && !pass->barrier && pass->share != GL_ROOTS_INHERITED)
-        gl_held_peek(true);
+        gl_held_read_watched(true);
     for (size_t i = 0; i < roots->mappings.count; i++) {
         walk.mapping = (const struct gl_mapping *)roots->mappings.items + i;
         visit_mapping(&walk);
     }
     if (pass->barrier && !pass->stopped)
-        settle(roots);
+        remember_constant(roots);
     GL_FOR_THREADS(thread)
     {
         if (thread->tid && pass->share != GL_ROOTS_UNINHERITED)

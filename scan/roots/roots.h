@@ -7,7 +7,7 @@
 
 #include "scan/barrier/barrier.h"
 #include "scan/roots/maps.h"
-#include "scan/roots/root.h"
+#include "scan/roots/root_label.h"
 
 struct gl_roots {
     struct gl_heap *heap;
@@ -17,8 +17,8 @@ struct gl_roots {
     uint64_t mapped_bytes; /* the process's size when `mappings` was read */
 
     /* The root map: read-only file mappings that were scanned and cannot have changed since. */
-    struct gl_vector settled;
-    uint32_t settled_at, read_at; /* gl_protection_changes */
+    struct gl_vector constant;
+    uint32_t constant_at, read_at; /* gl_protection_changes */
 };
 
 enum gl_root_share {

@@ -2,7 +2,7 @@
 
 #include "scan/os/permits.h"
 
-#include "scan/os/uring.h"
+#include "scan/os/uring_abi.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,7 @@
-/* peek.h - reading a call's arguments before the kernel has vouched for them. Async-signal-safe. */
-#ifndef GL_HELD_PEEK_H
-#define GL_HELD_PEEK_H
+/* request_buffers.h - reading a call's arguments before the kernel has vouched for them.
+ * Async-signal-safe. */
+#ifndef GL_REQUEST_BUFFERS_H
+#define GL_REQUEST_BUFFERS_H
 
 #include "scan/held/ledger.h"
 

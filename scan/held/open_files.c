@@ -1,4 +1,4 @@
-#include "scan/held/fd_census.h"
+#include "scan/held/open_files.h"
 
 #include "scan/os/own.h"
 #include "scan/os/proc.h"
@@ -122,24 +122,23 @@ static size_t table_size(void)
     return size;
 }
 
-static void count_descriptor(struct gl_census *census, int fd)
+static void count_descriptor(struct gl_open_files *files, int fd)
 {
     struct gl_file file = gl_file_identify(fd);
-    census->cost++;
+    files->cost++;
     if (file.type == GL_FILE_ANONYMOUS) {
         file.type = gl_file_anonymous_type(fd);
         if (file.type == GL_FILE_EPOLL || file.type == GL_FILE_EVENTFD)
             file.id = (uint64_t)fd;
-        census->cost += 4;
+        files->cost += 4;
     }
     if (file.type == GL_FILE_UNKNOWN)
-        census->complete = false;
+        files->complete = false;
     if (file.type == GL_FILE_CLOSED || file.type == GL_FILE_UNKNOWN || file.type == GL_FILE_OTHER)
         return;
-    struct gl_census_entry *entry =
-        gl_table_add(&census->entries, (struct gl_key){file.type, file.id});
+    struct gl_open_file *entry = gl_table_add(&files->entries, (struct gl_key){file.type, file.id});
     if (!entry) {
-        census->complete = false;
+        files->complete = false;
         return;
     }
     long access = file.type == GL_FILE_PIPE ? gl_sys(SYS_fcntl, fd, F_GETFL) & O_ACCMODE : O_RDWR;
@@ -149,21 +148,21 @@ static void count_descriptor(struct gl_census *census, int fd)
     entry->writable |= access != O_RDONLY;
 }
 
-void gl_census_take(struct gl_census *census, bool twice)
+void gl_open_files_list(struct gl_open_files *files, bool twice)
 {
-    *census = (struct gl_census){.entries = {.item_size = sizeof(struct gl_census_entry)},
-                                 .complete = true};
+    *files = (struct gl_open_files){.entries = {.item_size = sizeof(struct gl_open_file)},
+                                    .complete = true};
     for (int fd = 0, end = (int)table_size(); fd < end; fd++)
-        count_descriptor(census, fd);
+        count_descriptor(files, fd);
     for (int fd = twice ? (int)table_size() : 0; fd-- > 0;)
-        count_descriptor(census, fd);
+        count_descriptor(files, fd);
 }
 
-const struct gl_census_entry *gl_census_next(const struct gl_census *census, enum gl_file_type type,
-                                             size_t *cursor)
+const struct gl_open_file *gl_open_files_next(const struct gl_open_files *files,
+                                              enum gl_file_type type, size_t *cursor)
 {
-    const struct gl_census_entry *entry;
-    while ((entry = gl_table_next(&census->entries, cursor)) && entry->key.first != type)
+    const struct gl_open_file *entry;
+    while ((entry = gl_table_next(&files->entries, cursor)) && entry->key.first != type)
         continue;
     return entry;
 }

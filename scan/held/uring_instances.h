@@ -1,12 +1,12 @@
-/* rings.h - io_uring instances that are driven through syscall().
+/* uring_instances.h - io_uring instances that are driven through syscall().
  *
  * A mapping of our own would keep a closed ring and its sockets alive, so the queues are read
  * through the program's mappings during its calls, and mapped only for a moment in a survey.
  *
  * Locking  The ledger's lock guards the list of rings. The last three functions need it held;
  *          the others take it. */
-#ifndef GL_HELD_RINGS_H
-#define GL_HELD_RINGS_H
+#ifndef GL_URING_INSTANCES_H
+#define GL_URING_INSTANCES_H
 
 #include "scan/held/survey.h"
 
@@ -34,7 +34,7 @@ void gl_rings_find_closed(void);
 const char *gl_rings_objection(void);
 
 /* For a ring that is mapped. */
-const char *gl_rings_judge(uint64_t inode);
+const char *gl_rings_objection_to(uint64_t inode);
 
 bool gl_rings_exist(void);
 

@@ -1,10 +1,10 @@
-/* ring.h - reading the queues of one io_uring instance into the ledger, under its lock. */
-#ifndef GL_HELD_RING_H
-#define GL_HELD_RING_H
+/* uring_queues.h - reading the queues of one io_uring instance into the ledger, under its lock. */
+#ifndef GL_URING_QUEUES_H
+#define GL_URING_QUEUES_H
 
 #include "scan/held/ledger.h"
 
-#include "scan/os/uring.h"
+#include "scan/os/uring_abi.h"
 
 /* Addresses of the parts of a ring, or 0. */
 struct gl_ring_view {

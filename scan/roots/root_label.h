@@ -1,6 +1,6 @@
-/* root.h - how a root is named in reports. */
-#ifndef GL_ROOT_H
-#define GL_ROOT_H
+/* root_label.h - how a root is named in reports. */
+#ifndef GL_ROOT_LABEL_H
+#define GL_ROOT_LABEL_H
 
 #include "scan/os/sys.h"
 

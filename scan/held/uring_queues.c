@@ -1,4 +1,4 @@
-#include "scan/held/ring.h"
+#include "scan/held/uring_queues.h"
 
 #include "scan/held/payload.h"
 #include "scan/held/pins.h"

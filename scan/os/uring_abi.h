@@ -1,7 +1,7 @@
-/* uring.h - as much of io_uring's interface as gleaner reads. It takes the place of
+/* uring_abi.h - as much of io_uring's interface as gleaner reads. It takes the place of
  * <linux/io_uring.h>, which old systems lack or have in part. */
-#ifndef GL_URING_H
-#define GL_URING_H
+#ifndef GL_URING_ABI_H
+#define GL_URING_ABI_H
 
 #include <stdint.h>
 

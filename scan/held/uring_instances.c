@@ -1,7 +1,7 @@
-#include "scan/held/rings.h"
+#include "scan/held/uring_instances.h"
 
-#include "scan/held/peek.h"
-#include "scan/held/ring.h"
+#include "scan/held/request_buffers.h"
+#include "scan/held/uring_queues.h"
 #include "scan/os/lines.h"
 #include "scan/os/proc.h"
 #include "scan/os/safe_read.h"
@@ -248,23 +248,23 @@ static void discover(struct gl_ledger *ledger, uint64_t inode, int fd)
 
 bool gl_rings_survey(struct gl_survey *survey)
 {
-    const struct gl_census *census = &survey->census;
+    const struct gl_open_files *files = &survey->files;
     struct gl_ledger *ledger = gl_held_acquire();
     size_t cursor = 0;
-    const struct gl_census_entry *entry;
-    while (!being_created && (entry = gl_census_next(census, GL_FILE_RING, &cursor)))
+    const struct gl_open_file *entry;
+    while (!being_created && (entry = gl_open_files_next(files, GL_FILE_RING, &cursor)))
         discover(ledger, entry->key.second, entry->fd);
 
     bool some_closed = false;
     cursor = 0;
     for (struct gl_ring *ring; (ring = gl_table_next(&rings, &cursor));) {
-        entry = gl_census_find(census, GL_FILE_RING, ring->key.first);
+        entry = gl_open_files_find(files, GL_FILE_RING, ring->key.first);
         if (!entry)
-            entry = gl_census_find(census, GL_FILE_ANONYMOUS, ring->key.first);
+            entry = gl_open_files_find(files, GL_FILE_ANONYMOUS, ring->key.first);
         if (entry)
             ring->fd = entry->fd;
         bool open = entry || inode_of(ring->fd) == ring->key.first;
-        ring->has_descriptor = open || !census->complete || ring->created > survey->began;
+        ring->has_descriptor = open || !files->complete || ring->created > survey->began;
         some_closed |= !ring->has_descriptor;
         if (open && !ring->objection)
             inspect(ledger, ring, survey->releases);
@@ -302,7 +302,7 @@ const char *gl_rings_objection(void)
     return NULL;
 }
 
-const char *gl_rings_judge(uint64_t inode)
+const char *gl_rings_objection_to(uint64_t inode)
 {
     const struct gl_ring *ring = find_ring(inode);
     return ring ? ring->objection : unwrapped;

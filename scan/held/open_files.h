@@ -1,9 +1,9 @@
-/* fd_census.h - what the program's descriptors refer to.
+/* open_files.h - what the program's descriptors refer to.
  *
  * All of this runs where those descriptors are visible, opens none, and is async-signal-safe but
  * for the census's memory. */
-#ifndef GL_FD_CENSUS_H
-#define GL_FD_CENSUS_H
+#ifndef GL_OPEN_FILES_H
+#define GL_OPEN_FILES_H
 
 #include "scan/os/hash_table.h"
 
@@ -40,13 +40,13 @@ int gl_socket_option(int fd, int name, int fallback);
 bool gl_socket_is_local(int fd);
 bool gl_socket_is_stream_pair(int fd);
 
-struct gl_census_entry {
+struct gl_open_file {
     struct gl_key key; /* the type, and the id or, where files share an inode, the descriptor */
     int fd;            /* for a pipe, a readable one if there is any */
     bool readable, writable; /* known for pipes */
 };
 
-struct gl_census {
+struct gl_open_files {
     struct gl_table entries;
     bool complete;
     size_t cost; /* in system calls */
@@ -54,16 +54,16 @@ struct gl_census {
 
 /* If the absence of a file will be relied on, ask for it `twice`: dup and close can move a file
  * past one walk through the table. */
-void gl_census_take(struct gl_census *census, bool twice);
+void gl_open_files_list(struct gl_open_files *files, bool twice);
 
-static inline const struct gl_census_entry *gl_census_find(const struct gl_census *census,
-                                                           enum gl_file_type type, uint64_t id)
+static inline const struct gl_open_file *gl_open_files_find(const struct gl_open_files *files,
+                                                            enum gl_file_type type, uint64_t id)
 {
-    return gl_table_find(&census->entries, (struct gl_key){type, id});
+    return gl_table_find(&files->entries, (struct gl_key){type, id});
 }
 
 /* Returns the next entry of `type`, or NULL. *cursor starts at 0. */
-const struct gl_census_entry *gl_census_next(const struct gl_census *census, enum gl_file_type type,
-                                             size_t *cursor);
+const struct gl_open_file *gl_open_files_next(const struct gl_open_files *files,
+                                              enum gl_file_type type, size_t *cursor);
 
 #endif

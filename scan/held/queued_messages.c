@@ -1,6 +1,6 @@
 /* Reading what waits in the process's own pipes and stream socket pairs, without consuming it. This
  * finds the messages that no wrapper saw, such as those of stdio. */
-#include "scan/held/findings.h"
+#include "scan/held/unreported.h"
 #include "scan/os/pipe_stall.h"
 #include "scan/os/proc.h"
 #include "scan/os/proxy.h"
@@ -31,7 +31,7 @@ static size_t bytes_worth_reading(int fd)
 
 struct peeked {
     struct gl_survey *survey;
-    const struct gl_census_entry *file;
+    const struct gl_open_file *file;
     struct gl_message message;
 };
 
@@ -39,7 +39,7 @@ static void adopt_word(void *context, uintptr_t at, uintptr_t word)
 {
     (void)at;
     const struct peeked *peeked = context;
-    gl_findings_adopt(peeked->survey, peeked->file, &peeked->message, word);
+    gl_unreported_adopt(peeked->survey, peeked->file, &peeked->message, word);
 }
 
 static void renew_words_ending_in(const struct gl_message *message, const char *end, size_t size)
@@ -54,7 +54,7 @@ static void renew_words_ending_in(const struct gl_message *message, const char *
     gl_held_release();
 }
 
-static void search(struct gl_survey *survey, const struct gl_census_entry *file,
+static void search(struct gl_survey *survey, const struct gl_open_file *file,
                    enum gl_held_kind kind, long size, bool whole)
 {
     const char *bytes = peek_buffer();
@@ -97,7 +97,7 @@ bool gl_socket_holds_no_pointer(int fd)
     return size >= queued && !gl_find_tag(peek_buffer(), peek_buffer() + size);
 }
 
-static void read_socket(struct gl_survey *survey, const struct gl_census_entry *socket)
+static void read_socket(struct gl_survey *survey, const struct gl_open_file *socket)
 {
     int fd = socket->fd;
     survey->cost++;
@@ -109,14 +109,13 @@ static void read_socket(struct gl_survey *survey, const struct gl_census_entry *
     long size =
         queued ? gl_sys(SYS_recvfrom, fd, peek_buffer(), PEEK_BYTES, MSG_PEEK | MSG_DONTWAIT) : 0;
     /* A peek ends early at a message that carries descriptors. */
-    search(survey, socket, GL_HELD_INBOX, size, size >= (long)queued);
+    search(survey, socket, GL_HELD_RECEIVED, size, size >= (long)queued);
 }
 
 /* ---- Pipes ---- */
 
 /* Copies the pipe's contents without consuming them. Returns their size, or -errno. */
-static long peek_pipe(const struct gl_survey *survey, const struct gl_census_entry *pipe,
-                      char *bytes)
+static long peek_pipe(const struct gl_survey *survey, const struct gl_open_file *pipe, char *bytes)
 {
     char path[GL_SURVEY_PATH];
     gl_survey_path(survey, "fd", pipe->fd, path);
@@ -142,7 +141,7 @@ static long peek_pipe(const struct gl_survey *survey, const struct gl_census_ent
     return size;
 }
 
-static void plan_pipe(struct gl_survey *survey, const struct gl_census_entry *pipe)
+static void plan_pipe(struct gl_survey *survey, const struct gl_open_file *pipe)
 {
     /* Unlike FIONREAD, polling does not wait for a splice that waits for something to move in. */
     struct pollfd input = {pipe->fd, POLLIN, 0};
@@ -150,7 +149,7 @@ static void plan_pipe(struct gl_survey *survey, const struct gl_census_entry *pi
         gl_sys(SYS_ppoll, &input, 1, &(struct timespec){0}, NULL) == 0 ||
         !bytes_worth_reading(pipe->fd))
         return;
-    struct gl_census_entry *own = gl_vector_push(&survey->own_pipes, sizeof *own);
+    struct gl_open_file *own = gl_vector_push(&survey->own_pipes, sizeof *own);
     if (own)
         *own = *pipe;
 }
@@ -158,8 +157,8 @@ static void plan_pipe(struct gl_survey *survey, const struct gl_census_entry *pi
 bool gl_survey_read_sockets(struct gl_survey *survey)
 {
     size_t cursor = 0;
-    const struct gl_census_entry *entry;
-    while ((entry = gl_table_next(&survey->census.entries, &cursor))) {
+    const struct gl_open_file *entry;
+    while ((entry = gl_table_next(&survey->files.entries, &cursor))) {
         if (entry->key.first == GL_FILE_SOCKET)
             read_socket(survey, entry);
         else if (entry->key.first == GL_FILE_PIPE && !survey->avoids_pipes)
@@ -170,12 +169,13 @@ bool gl_survey_read_sockets(struct gl_survey *survey)
 
 void gl_survey_read_pipes(struct gl_survey *survey)
 {
-    const struct gl_census_entry *pipes = survey->own_pipes.items;
+    const struct gl_open_file *pipes = survey->own_pipes.items;
     for (size_t i = 0; i < survey->own_pipes.count && peek_buffer(); i++) {
         gl_pipe_calls_begin();
         long size = peek_pipe(survey, &pipes[i], peek_buffer());
         gl_pipe_calls_end();
-        survey->missed_suspect |= size < 0 && size != -EAGAIN && gl_findings_is_suspect(&pipes[i]);
+        survey->missed_watched |=
+            size < 0 && size != -EAGAIN && gl_unreported_is_watched(&pipes[i]);
         search(survey, &pipes[i], GL_HELD_PIPE, size, size < (long)PEEK_BYTES);
     }
 }

@@ -1,6 +1,6 @@
 /* Reading what the kernel holds, where /proc lists it: epoll instances, eventfds and timers. This
  * is exact, and also finds what reached the kernel past the wrappers. */
-#include "scan/held/findings.h"
+#include "scan/held/unreported.h"
 #include "scan/os/lines.h"
 #include "scan/os/text.h"
 
@@ -40,9 +40,9 @@ static bool has_new_timers(void)
 bool gl_survey_plan_listings(struct gl_survey *survey)
 {
     survey->lists_timers = survey->thorough && has_new_timers();
-    bool has_epoll = gl_census_next(&survey->census, GL_FILE_EPOLL, &(size_t){0});
-    bool has_unknown = gl_census_next(&survey->census, GL_FILE_ANONYMOUS, &(size_t){0});
-    if (survey->releases && survey->census.complete) {
+    bool has_epoll = gl_open_files_next(&survey->files, GL_FILE_EPOLL, &(size_t){0});
+    bool has_unknown = gl_open_files_next(&survey->files, GL_FILE_ANONYMOUS, &(size_t){0});
+    if (survey->releases && survey->files.complete) {
         epoll_unlistable = survey->listed.epoll_unlistable = has_unknown;
         survey->listed.epoll = survey->listed.eventfd = has_unknown ? 0 : survey->began;
     }
@@ -53,7 +53,7 @@ bool gl_survey_plan_listings(struct gl_survey *survey)
 
 struct description {
     struct gl_survey *survey;
-    const struct gl_census_entry *file;
+    const struct gl_open_file *file;
 };
 
 static void read_description_line(void *context, const char *line)
@@ -65,7 +65,7 @@ static void read_description_line(void *context, const char *line)
         message = (struct gl_message){gl_source_of(GL_HELD_EPOLL, 0), .label = (int)watched};
     else
         gl_line_field(line, "eventfd-count:", 16, &word);
-    gl_findings_adopt(description->survey, description->file, &message, word);
+    gl_unreported_adopt(description->survey, description->file, &message, word);
 }
 
 void gl_survey_path(const struct gl_survey *survey, const char *directory, int fd,
@@ -79,8 +79,8 @@ static long read_descriptions(struct gl_survey *survey, enum gl_file_type type, 
 {
     long error = 0;
     size_t cursor = 0;
-    const struct gl_census_entry *entry;
-    while ((entry = gl_census_next(&survey->census, type, &cursor))) {
+    const struct gl_open_file *entry;
+    while ((entry = gl_open_files_next(&survey->files, type, &cursor))) {
         char path[GL_SURVEY_PATH], target[32] = {0};
         gl_survey_path(survey, "fdinfo", entry->fd, path);
         long lines =
@@ -119,7 +119,7 @@ static void read_timer_line(void *context, const char *line)
             gl_source_of(GL_HELD_TIMER, timer->id),
             gl_thread_source(GL_HELD_SIGNAL, (long)tid, (long)timer->signal),
             .label = (int)timer->id};
-        gl_findings_adopt(timer->survey, NULL, &message, timer->word);
+        gl_unreported_adopt(timer->survey, NULL, &message, timer->word);
     }
 }
 

@@ -1,4 +1,4 @@
-#include "scan/held/peek.h"
+#include "scan/held/request_buffers.h"
 
 #include "scan/os/iovecs.h"
 
