@@ -3,7 +3,7 @@
 #include "preload/libc/effects.h"
 #include "scan/os/safe_read.h"
 #include "scan/runtime/requests.h"
-#include "scan/threads/resumption.h"
+#include "scan/threads/trampoline.h"
 #include "scan/threads/waiters.h"
 
 #include <stdarg.h>

@@ -8,7 +8,7 @@
 #include "scan/os/pipe_stall.h"
 #include "scan/os/service.h"
 #include "scan/runtime/collector.h"
-#include "scan/threads/handler.h"
+#include "scan/threads/delivery.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,7 +102,7 @@ void gl_watch_deaths(void)
     if (!gl_options.stats[0] && !gl_options.events[0] && !gl_options.dump[0])
         return;
     gl_confinement_check();
-    gl_handler_before_death(gl_before_exit);
+    gl_delivery_before_death(gl_before_exit);
 }
 
 __attribute__((destructor)) static void at_exit(void)

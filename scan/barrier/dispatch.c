@@ -3,6 +3,7 @@
 #include "scan/barrier/mprotect.h"
 #include "scan/os/program_flags.h"
 #include "scan/os/safe_read.h"
+#include "scan/threads/delivery.h"
 #include "scan/threads/handler.h"
 
 #include <errno.h>
@@ -116,7 +117,7 @@ static void return_from_signal(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t frame = *gl_context_sp(context);
     gl_mprotect_exempt(gl_range_at(frame, sizeof(struct gl_signal_frame)));
-    gl_handler_reclaim_frame(thread, (ucontext_t *)frame);
+    gl_delivery_reclaim_frame(thread, (ucontext_t *)frame);
     *gl_context_pc(context) = (uintptr_t)gl_sigreturn;
     *gl_context_mask(context) = GL_ALL_SIGNALS;
 }
@@ -193,8 +194,8 @@ static void on_trapped_call(struct gl_thread *thread, ucontext_t *context)
 
 static void pin_buffers(struct gl_thread *thread, const struct gl_request *request)
 {
-    struct gl_range ranges[GL_PINS];
-    gl_mprotect_pin(thread, ranges, gl_buffers_of(request, ranges));
+    struct gl_range ranges[GL_MOST_OUTPUTS];
+    gl_mprotect_pin(thread, ranges, gl_call_outputs(request, ranges));
 }
 
 void gl_dispatch_install(void)

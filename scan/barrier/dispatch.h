@@ -12,8 +12,6 @@
 
 #include "scan/threads/barrier_hooks.h"
 
-enum { GL_PINS = 32 };
-
 struct __attribute__((may_alias)) gl_dispatch_state {
     bool on;
     bool creating_thread;   /* inside our pthread_create, whose child turns dispatch on itself */
@@ -22,7 +20,7 @@ struct __attribute__((may_alias)) gl_dispatch_state {
 
     /* What its call in the trampoline may write to. Under the barrier's lock. */
     size_t pin_count;
-    struct gl_range pins[GL_PINS];
+    struct gl_range pins[GL_MOST_OUTPUTS];
 };
 
 GL_INLINE struct gl_dispatch_state *gl_dispatch_state(struct gl_thread *thread)

@@ -24,7 +24,4 @@ long gl_mprotect_remap(const struct gl_request *request, const struct gl_remappi
 /* Opens the page if the signal is a write to an armed one. Returns whether to retry the write. */
 bool gl_mprotect_on_fault(const siginfo_t *info, ucontext_t *context);
 
-/* Finds what the kernel may write to during a call. Returns the number of ranges. */
-size_t gl_buffers_of(const struct gl_request *request, struct gl_range ranges[GL_PINS]);
-
 #endif

@@ -17,7 +17,7 @@ enum gl_output {
     GL_WRITES_ANYWHERE,
     GL_WRITES_PLAINLY,    /* to the row's array, if it has one */
     GL_WRITES_INDIRECTLY, /* to the buffers that the row's `reach` leads to */
-    GL_WRITES_BY_CASE,    /* scan/barrier/buffers.c goes by the arguments */
+    GL_WRITES_BY_CASE,    /* outputs.c goes by the arguments */
 };
 
 /* The pointers that the kernel finds in memory, rather than in a register. */
@@ -140,6 +140,10 @@ bool gl_call_sleeps(const struct gl_request *request);
 
 /* The mask that the call waits under, if it brings its own. */
 bool gl_call_mask(const struct gl_request *request, uint64_t *mask);
+
+/* Finds what the kernel may write to during a call. Returns the number of ranges. */
+enum { GL_MOST_OUTPUTS = 32 };
+size_t gl_call_outputs(const struct gl_request *request, struct gl_range ranges[GL_MOST_OUTPUTS]);
 
 /* For a call that sleeps: whether `matters` holds for an address that the kernel may use, or these
  * cannot be read. Each buffer is named by its start. */

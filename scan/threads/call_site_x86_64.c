@@ -2,7 +2,7 @@
  * That is for inline calls: code that serves many calls, as glibc's does, gives no answer. */
 #include "scan/os/context.h"
 #include "scan/os/safe_read.h"
-#include "scan/threads/resumption.h"
+#include "scan/threads/trampoline.h"
 
 #include <errno.h>
 

@@ -20,10 +20,4 @@ void gl_handler_expect_threads(struct gl_thread *thread);
 /* In the handler: blocks the open signals too. Returns whether one is waiting for `context`. */
 bool gl_handler_signal_waits(ucontext_t *context);
 
-/* Makes a frame that the program has seen fit for sigreturn. */
-void gl_handler_reclaim_frame(struct gl_thread *thread, ucontext_t *context);
-
-/* Has `farewell` run before SIGTERM or SIGINT end the process by their default action. */
-void gl_handler_before_death(void (*farewell)(int signal));
-
 #endif

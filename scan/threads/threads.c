@@ -2,7 +2,6 @@
 
 #include "scan/mark/words.h"
 #include "scan/os/own.h"
-#include "scan/os/service.h"
 #include "scan/threads/private.h"
 #include "scan/threads/safepoint.h"
 
@@ -261,34 +260,4 @@ void gl_thread_capture(struct gl_thread *thread, ucontext_t *context)
     gl_thread_capture_frame(thread, *gl_context_sp(context));
     gl_words_plain(gl_context_general_registers(context), keep_register, thread);
     gl_words_plain(vectors, keep_register, thread);
-}
-
-bool gl_defer_stops(void)
-{
-    if (gl_on_service_thread())
-        return true;
-    gl_thread_self();
-    bool outermost = gl_local.deferrals++ == 0;
-    atomic_signal_fence(memory_order_seq_cst);
-    return outermost;
-}
-
-void gl_allow_stops(void)
-{
-    atomic_signal_fence(memory_order_seq_cst);
-    if (gl_on_service_thread() || --gl_local.deferrals || GL_LIKELY(!gl_local.postponed))
-        return;
-    if (gl_local.thread->kept_signal.si_signo) /* the handler of the stop signal delivers it */
-        gl_signal_thread(gl_threads.pid, gl_local.thread->tid, &gl_self_stop);
-    uint64_t stop = GL_SIGNAL_BIT(GL_STOP_SIGNAL);
-    uint64_t postponed = __atomic_exchange_n(&gl_local.postponed, 0, __ATOMIC_RELAXED);
-    if (postponed & stop)
-        gl_signal_thread(gl_threads.pid, gl_local.thread->tid, &gl_self_stop);
-    if (postponed & ~stop)
-        gl_signal_mask(SIG_UNBLOCK, postponed & ~stop);
-}
-
-bool gl_stops_are_deferred(void)
-{
-    return gl_local.deferrals != 0;
 }

@@ -28,7 +28,7 @@
 #ifndef __ASSEMBLER__
 
 #include "scan/os/lock.h"
-#include "scan/threads/resumption.h"
+#include "scan/syscalls/resumption.h"
 
 struct gl_thread;
 
@@ -64,6 +64,12 @@ void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, uconte
 
 /* Makes `context`, just after a clone, repeat it outside dispatch. Fails for a second call site. */
 bool gl_trampoline_repeat_clone(ucontext_t *context);
+
+/* The number of the call that has just returned, from the instructions before it; or -1. */
+long gl_call_number_at(ucontext_t *context);
+
+/* syscall(2) for the program's sake: dispatched, and with a number that can be recovered. */
+long gl_program_syscall(long number, long a, long b, long c, long d, long e, long f);
 
 #endif
 #endif

@@ -1,6 +1,6 @@
 /* The table of what system calls write, against the kernel itself: each call runs with only the
  * predicted pages writable, and may change only the predicted bytes. */
-#include "scan/barrier/mprotect.h"
+#include "scan/syscalls/syscall_table.h"
 #include "tests/unit/support/harness.h"
 
 #include <fcntl.h>
@@ -29,8 +29,8 @@ static int sockets[2];
 
 static size_t predict(const struct gl_request *request, struct gl_range *ranges)
 {
-    size_t count = gl_buffers_of(request, ranges);
-    require(count <= GL_PINS);
+    size_t count = gl_call_outputs(request, ranges);
+    require(count <= GL_MOST_OUTPUTS);
     return count;
 }
 
@@ -45,7 +45,8 @@ static bool covers(const struct gl_range *ranges, size_t count, uintptr_t addres
 static void check_call(const char *name, struct gl_request request)
 {
     static uint8_t before[sizeof arena];
-    struct gl_range ranges[GL_PINS], all = {(uintptr_t)arena, (uintptr_t)arena + sizeof arena};
+    struct gl_range ranges[GL_MOST_OUTPUTS],
+        all = {(uintptr_t)arena, (uintptr_t)arena + sizeof arena};
     size_t count = predict(&request, ranges);
     ck_assert_msg(!covers(ranges, count, all.end - 1), "%s opens too much", name);
     memcpy(before, arena, sizeof arena);
@@ -190,7 +191,7 @@ END_TEST
 START_TEST(more_buffers_than_pins_are_all_covered)
 {
     struct iovec parts[UIO_MAXIOV];
-    struct gl_range ranges[GL_PINS];
+    struct gl_range ranges[GL_MOST_OUTPUTS];
     for (size_t i = 0; i < GL_COUNT(parts); i++)
         parts[i] = (struct iovec){(void *)(GL_MIB + random_size(40)), random_size(16)};
     size_t count = predict(&REQUEST(readv, 0, parts, GL_COUNT(parts)), ranges);
@@ -203,7 +204,7 @@ END_TEST
 /* These calls are only looked up, not made. */
 START_TEST(what_is_unknown_may_write_anywhere_and_output_calls_nowhere)
 {
-    struct gl_range ranges[GL_PINS];
+    struct gl_range ranges[GL_MOST_OUTPUTS];
     *AT(socklen_t, 1) = 64;
     const struct gl_request unknown[] = {
         {.number = -1},

@@ -1,6 +1,6 @@
 /* Reading a system call's number from the instructions before it. */
 #include "scan/os/context.h"
-#include "scan/threads/resumption.h"
+#include "scan/threads/trampoline.h"
 #include "tests/unit/support/harness.h"
 
 #include <errno.h>

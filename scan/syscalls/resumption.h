@@ -43,10 +43,4 @@ void gl_call_absorb(struct gl_call *call, long result, bool signalled);
  * rather than straight to the program. */
 bool gl_call_plan(struct gl_call *call, struct gl_request *step);
 
-/* The number of the call that has just returned, from the instructions before it; or -1. */
-long gl_call_number_at(ucontext_t *context);
-
-/* syscall(2) for the program's sake: dispatched, and with a number that can be recovered. */
-long gl_program_syscall(long number, long a, long b, long c, long d, long e, long f);
-
 #endif

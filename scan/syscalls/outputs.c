@@ -1,5 +1,5 @@
-/* buffers.c - where the kernel may write during a system call. */
-#include "scan/barrier/mprotect.h"
+/* outputs.c - where the kernel may write during a system call. */
+#include "scan/syscalls/syscall_table.h"
 
 #include "scan/os/iovecs.h"
 
@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/uio.h>
 
 /* No fixed-size result of a listed call is longer. */
 enum { STRUCTURE_BYTES = 512 };
@@ -26,13 +27,13 @@ static void add(struct found *found, uintptr_t start, size_t bytes)
     if (start < GL_PAGE || !bytes)
         return;
     struct gl_range range = gl_range_at(start, bytes);
-    if (found->count < GL_PINS) {
+    if (found->count < GL_MOST_OUTPUTS) {
         found->ranges[found->count++] = range;
         return;
     }
     struct gl_range *nearest = found->ranges;
     size_t least = SIZE_MAX;
-    for (struct gl_range *other = found->ranges; other < found->ranges + GL_PINS; other++) {
+    for (struct gl_range *other = found->ranges; other < found->ranges + GL_MOST_OUTPUTS; other++) {
         size_t gap = gl_excess(other->start, range.end) + gl_excess(range.start, other->end);
         if (gap < least) {
             least = gap;
@@ -155,11 +156,11 @@ static bool add_outputs(struct found *found, const struct gl_request *request)
     }
 }
 
-size_t gl_buffers_of(const struct gl_request *request, struct gl_range ranges[GL_PINS])
+size_t gl_call_outputs(const struct gl_request *request, struct gl_range ranges[GL_MOST_OUTPUTS])
 {
     struct found found = {.ranges = ranges};
     if (add_outputs(&found, request))
         return found.count;
-    ranges[0] = GL_EVERYWHERE;
+    ranges[0] = (struct gl_range){0, UINTPTR_MAX};
     return 1;
 }

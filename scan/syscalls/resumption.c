@@ -1,4 +1,4 @@
-#include "scan/threads/resumption.h"
+#include "scan/syscalls/resumption.h"
 
 #include "scan/os/permits.h"
 
