@@ -45,7 +45,8 @@ static enum gl_backing backing_of(const char *name)
 
 static void parse_detail(struct gl_mapping *mapping, const char *line)
 {
-    static const char special_flags[][4] = {" lo", " dd", " sl", " um", " ui", " gu"};
+    /* Not "gu": one guard region flags a whole mapping for good, and reading it faults anyway. */
+    static const char special_flags[][4] = {" lo", " dd", " sl", " um", " ui"};
     if (starts_with(line, "ProtectionKey:")) {
         line += strlen("ProtectionKey:");
         mapping->special |= gl_read_number(&line, 10) != 0;

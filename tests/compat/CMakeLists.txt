@@ -55,7 +55,7 @@ add_compat_test(park
 # And those whose hidden blocks are more than plain data to the kernel or to libc.
 add_compat_test(park.hidden --hide ${checked}
   chroot_to_empty_directory coroutine_malloc_stack descriptor_table_is_full executable_memory
-  heap_block_not_inherited io_uring_user_data mprotect_guard_in_block raw_clone_thread
+  guard_region_in_block heap_block_not_inherited io_uring_user_data mprotect_guard_in_block raw_clone_thread
   sigaltstack_from_malloc thread_stack_from_malloc young_into_old_by_syscall)
 add_compat_test(park.all CONFIGURATIONS full)
 add_compat_test(park.checked ${checked} CONFIGURATIONS full)
