@@ -2,6 +2,7 @@
 #include "tools/cli/help.h"
 #include "tools/io/terminal.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,8 +19,15 @@ static const struct command *find_command(const char *name)
     exit(EXIT_USAGE);
 }
 
+/* Left to itself, jansson blames the text when memory runs out, or silently drops a value. */
+static void *allocate_json(size_t size)
+{
+    return must(malloc(size));
+}
+
 int main(int argc, char **argv)
 {
+    json_set_alloc_funcs(allocate_json, free);
     if (argc < 2) {
         help_overview(stderr);
         return EXIT_USAGE;

@@ -5,6 +5,7 @@
 #include "tools/io/records.h"
 #include "tools/io/terminal.h"
 #include "tools/stats/render.h"
+#include "tools/symbols/saved_names.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +60,10 @@ static void convert_json(struct presenter *presenter, struct bytes saved)
     json_t *document = parse_saved(saved, &problem);
     if (document == NULL)
         refuse(presenter->arguments, &problem);
+    const char *debug_directory = arguments_flag(presenter->arguments, "debug-dir");
+    if (debug_directory != NULL && !name_saved_report(presenter->symbols, document))
+        notice("%s has no .build-id/XX/REST.debug file for the frames without lines",
+               debug_directory);
     if (is_measurement(document))
         convert_measurement(presenter->arguments, document);
     else

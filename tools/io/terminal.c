@@ -37,10 +37,15 @@ void fail(int status, const char *format, ...)
     exit(status);
 }
 
+void out_of_memory(void)
+{
+    fail(EXIT_ERROR, "out of memory");
+}
+
 void *must(void *memory)
 {
     if (memory == NULL)
-        fail(EXIT_ERROR, "out of memory");
+        out_of_memory();
     return memory;
 }
 

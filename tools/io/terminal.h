@@ -22,6 +22,8 @@ void notice(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void vnotice(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 _Noreturn void fail(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+_Noreturn void out_of_memory(void);
+
 /* Returns `memory`, or fails if it is NULL: must(calloc(...)). */
 void *must(void *memory) __attribute__((returns_nonnull));
 

@@ -3,9 +3,11 @@
 #include "tools/symbols/image.h"
 
 #include "tools/io/terminal.h"
+#include "tools/symbols/debug_parts.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,10 +28,13 @@ struct unit {
     Dwarf_Die die;
     struct index functions; /* made on first use */
     bool indexed;
+    bool hollow; /* a skeleton whose split unit was not found */
 };
 
 struct image {
     Dwfl *session;
+    char *path, *flaw;
+    struct shared_part shared;
     struct index symbols, unit_ranges;
     struct unit *units;
     size_t unit_count;
@@ -103,12 +108,25 @@ static void index_symbols(struct image *image, Dwfl_Module *module)
     index_sort(&image->symbols);
 }
 
-static void index_units(struct image *image, Dwfl_Module *module)
+/* `fd` is that of the module, which may be a debug file found far from its path. */
+static Dwarf *open_dwarf(struct image *image, Dwfl_Module *module, int fd,
+                         const char *debug_directory)
 {
     Dwarf_Addr bias = 0;
     Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
-    if (dwarf == NULL || bias != 0)
-        return;
+    const char *debug_path = NULL;
+    dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, &debug_path);
+    char *own_path = text_of("/proc/self/fd/%d", fd);
+    const char *path = debug_path != NULL ? debug_path : own_path;
+    image->flaw = flaw_in_sections(path);
+    if (image->flaw == NULL && dwarf != NULL)
+        image->flaw = shared_part_attach(&image->shared, dwarf, path, debug_directory);
+    free(own_path);
+    return bias == 0 && !image->shared.foreign ? dwarf : NULL;
+}
+
+static void index_units(struct image *image, Dwarf *dwarf)
+{
     Dwarf_CU *unit = NULL;
     Dwarf_Die die;
     Dwarf_Die split;
@@ -117,7 +135,8 @@ static void index_units(struct image *image, Dwfl_Module *module)
         index_ranges(&image->unit_ranges, &die, image->unit_count);
         bool is_split = type == DW_UT_skeleton && split.addr != NULL;
         image->units = array_grow(image->units, image->unit_count, sizeof *image->units);
-        image->units[image->unit_count++] = (struct unit){.die = is_split ? split : die};
+        image->units[image->unit_count++] = (struct unit){
+            .die = is_split ? split : die, .hollow = type == DW_UT_skeleton && !is_split};
     }
     index_sort(&image->unit_ranges);
 }
@@ -133,20 +152,28 @@ static int find_debuginfo(Dwfl_Module *module, void **user, const char *name, Dw
     return dwfl_standard_find_debuginfo(module, user, name, base, file, link, checksum, found);
 }
 
-struct image *image_open(int fd, const char *path)
+struct image *image_open(int fd, const char *path, const char *debug_directory)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_debuginfo};
     struct image *image = must(calloc(1, sizeof *image));
     image->session = must(dwfl_begin(&callbacks));
+    image->path = must(strdup(path));
+    errno = 0;
     Dwfl_Module *module = dwfl_report_elf(image->session, path, path, fd, 0, true);
     dwfl_report_end(image->session, NULL, NULL);
+    if (module == NULL && errno == ENOMEM)
+        out_of_memory();
     if (module == NULL) {
         close(fd);
         image_close(image);
         return NULL;
     }
     index_symbols(image, module);
-    index_units(image, module);
+    Dwarf *dwarf = open_dwarf(image, module, fd, debug_directory);
+    if (dwarf != NULL)
+        index_units(image, dwarf);
+    else if (errno == ENOMEM)
+        out_of_memory();
     return image;
 }
 
@@ -163,7 +190,15 @@ void image_close(struct image *image)
     free(image->unit_ranges.spans);
     free(image->symbols.spans);
     dwfl_end(image->session);
+    shared_part_close(&image->shared);
+    free(image->path);
+    free(image->flaw);
     free(image);
+}
+
+const char *image_flaw(const struct image *image)
+{
+    return image->flaw;
 }
 
 const char *image_symbol_at(const struct image *image, uint64_t address, uint64_t *distance)
@@ -275,6 +310,8 @@ size_t image_code_at(struct image *image, uint64_t address,
     if (range == NULL)
         return 1;
     struct unit *unit = &image->units[range->unit];
+    if (unit->hollow && image->flaw == NULL)
+        image->flaw = flaw_of_split_units(image->path);
 
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     int line = 0;

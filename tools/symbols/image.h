@@ -6,9 +6,12 @@
 
 enum { INLINE_DEPTH_MAX = 64 };
 
-/* Takes over `fd`. Returns NULL if it is no ELF file. */
-struct image *image_open(int fd, const char *path);
+/* Takes over `fd`. Returns NULL if it is no ELF file. `debug_directory` may be NULL. */
+struct image *image_open(int fd, const char *path, const char *debug_directory);
 void image_close(struct image *image);
+
+/* Why the names given so far are worse than its debug information (debug_parts.h), or NULL. */
+const char *image_flaw(const struct image *image);
 
 /* Sets the function, file, line and `inlined` of at least one frame, innermost first, and returns
  * how many. Functions may be mangled. The strings last as long as the image. */

@@ -4,6 +4,7 @@
 
 #include "scan/report/format.h"
 
+#include <libelf.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -20,7 +21,20 @@ struct search {
     const char *debug_directory; /* holds a .build-id tree, or NULL */
 };
 
-/* Returns a descriptor for the binary or its debug file, or -1. */
+/* Returns a descriptor for the binary or its debug file, or -1. Then errno is EPERM if the process
+ * still has the file, but only root may take it from there. */
 int locate_module(const struct module *module, const struct search *search);
+
+struct build_id {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+bool has_build_id(Elf *elf, struct build_id id);
+
+/* Both return a descriptor for a file with that id, or -1. The first frees `path`, and the second
+ * takes NULL for no directory. */
+int locate_at(char *path, struct build_id id);
+int locate_in_tree(const char *directory, struct build_id id);
 
 #endif

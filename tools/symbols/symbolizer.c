@@ -2,6 +2,7 @@
 
 #include "tools/io/terminal.h"
 
+#include <errno.h>
 #include <libiberty/demangle.h>
 #include <search.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ struct symbols {
 struct file {
     char *identity;
     struct image *image; /* NULL if it could not be found */
+    bool needs_root;     /* to take it from the process */
 };
 
 struct symbols *symbols_new(struct search search)
@@ -43,7 +45,7 @@ static int compare_files(const void *a, const void *b)
     return strcmp(((const struct file *)a)->identity, ((const struct file *)b)->identity);
 }
 
-static struct image *load(struct symbols *symbols, const struct module *module)
+static const struct file *load(struct symbols *symbols, const struct module *module)
 {
     struct file *file = must(calloc(1, sizeof *file));
     file->identity = text_of("%s %lu %lu %lu %s", module->build_id, module->raw.file_inode,
@@ -51,19 +53,23 @@ static struct image *load(struct symbols *symbols, const struct module *module)
     struct file *known = *(struct file **)must(tsearch(file, &symbols->files, compare_files));
     if (known != file) {
         free_file(file);
-        return known->image;
+        return known;
     }
     int fd = locate_module(module, &symbols->search);
-    file->image = fd >= 0 ? image_open(fd, module->path) : NULL;
-    return file->image;
+    file->needs_root = fd < 0 && errno == EPERM;
+    file->image = fd >= 0 ? image_open(fd, module->path, symbols->search.debug_directory) : NULL;
+    return file;
 }
 
-static void warn_missing(struct report *report, const struct module *module)
+bool symbols_have(struct symbols *symbols, const struct module *module)
+{
+    return load(symbols, module)->image != NULL;
+}
+
+static void warn(struct report *report, const struct module *module, const char *flaw)
 {
     enum { WARNINGS_MAX = 64 };
-    char *warning = text_of("%s has been replaced, deleted or cannot be read, so its frames have "
-                            "no names.",
-                            module->path);
+    char *warning = text_of("%s %s", module->path, flaw);
     const char *text = report_string(report, warning);
     free(warning);
     bool said = report->warnings.count >= WARNINGS_MAX;
@@ -77,9 +83,15 @@ static struct image *image_of(struct symbols *symbols, struct report *report, st
 {
     if (!module->sought) {
         module->sought = true;
-        module->image = load(symbols, module);
-        if (module->image == NULL)
-            warn_missing(report, module);
+        const struct file *file = load(symbols, module);
+        module->image = file->image;
+        if (file->needs_root)
+            warn(report, module,
+                 "has been replaced or deleted, so its frames have no names. Ask as root, who may "
+                 "read the old file through the process, or give --debug-dir.");
+        else if (file->image == NULL)
+            warn(report, module,
+                 "has been replaced, deleted or cannot be read, so its frames have no names.");
     }
     return module->image;
 }
@@ -103,6 +115,8 @@ size_t symbols_code_at(struct symbols *symbols, struct report *report, struct mo
     uint64_t offset = module != NULL ? address - module->raw.bias : address;
     struct image *image = module != NULL ? image_of(symbols, report, module) : NULL;
     size_t count = image != NULL ? image_code_at(image, offset, found) : 1;
+    if (image != NULL && image_flaw(image) != NULL)
+        warn(report, module, image_flaw(image));
     for (size_t i = 0; i < count; i++) {
         char *function = readable(found[i].function);
         found[i].function = function;

@@ -9,8 +9,11 @@
 struct symbols *symbols_new(struct search search);
 void symbols_free(struct symbols *symbols);
 
+/* Whether a file for the module can be found. */
+bool symbols_have(struct symbols *symbols, const struct module *module);
+
 /* Stores at least one frame for the code at `address`, innermost first, and returns how many.
- * `module` may be NULL. If its file cannot be found, the report gets a warning. */
+ * `module` may be NULL. If its file cannot be found or read in full, the report gets a warning. */
 size_t symbols_code_at(struct symbols *symbols, struct report *report, struct module *module,
                        uint64_t address, const struct frame *frames[static INLINE_DEPTH_MAX]);
 

@@ -143,6 +143,11 @@ class Saved(MeasureTest):
                 self.assertIn(cause, finished.stderr)
                 self.assertEqual(finished.stdout, "")
 
+    def test_running_out_of_memory_is_not_blamed_on_the_file(self):
+        path = self.save(fixture("stats") | {"padding": [[]] * 1000000})
+        finished = self.gleaner("report", path, launcher=["prlimit", f"--data={32 << 20}"], status=1)
+        self.assertEqual(finished.stderr, "gleaner: out of memory\n")
+
     def test_damage_gives_a_report_or_an_error_but_no_crash(self):
         dice = random.Random(1)
         for _ in range(150):

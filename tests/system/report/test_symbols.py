@@ -1,7 +1,9 @@
 """Names are right, or plainly unknown."""
 
 import functools
+import glob
 import http.server
+import json
 import os
 import re
 import shutil
@@ -11,10 +13,21 @@ import unittest
 import rawstream as raw
 from reports import ReportTest, functions, line_of
 from support.compiler import source_of
+from support.paths import GLEANER
 
 SOURCE = source_of("probe.c")
 NAMES = ["capture", "inner", "outer", "main"]
 LINES = [line_of(SOURCE, name) for name in NAMES]
+LIBRARY_SOURCE = """#include <stdlib.h>
+static void *{0}_library(void) {{ return malloc(40); }}
+void *entry(void) {{ return {0}_library(); }}
+"""
+PROGRAM_SOURCE = """#include <stdlib.h>
+#include <unistd.h>
+void *entry(void), *kept;
+static void {0}_program(void) {{ kept = entry(); }}
+int main(void) {{ {0}_program(); write(1, "ready\\n", 6); return pause(); }}
+"""
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
@@ -62,6 +75,17 @@ class SymbolsTest(ReportTest):
         self.call(["strip", self.binary])
         return path
 
+    def tree_path(self):
+        return f"debug/.build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug"
+
+    def assert_named_or_excused(self, report, excuse):
+        """What can be read depends on the version of libdw."""
+        if report["warnings"]:
+            [warning] = report["warnings"]
+            self.assertRegex(warning, f"^{self.binary} {excuse}")
+        else:
+            self.assert_named(report)
+
     def test_lines_and_inlined_frames(self):
         for flags in ([], ["-no-pie"], ["-gdwarf-4", "-gz"], ["-flto"], ["-gsplit-dwarf"],
                       ["-Wl,--build-id=none"]):
@@ -106,9 +130,80 @@ class SymbolsTest(ReportTest):
 
     def test_debug_file_by_build_id_outlives_the_binary(self):
         self.probe()
-        self.split_debug_file(f"debug/.build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug")
+        self.split_debug_file(self.tree_path())
         self.binary.unlink()
         self.assert_named(self.as_json(self.dump, "--debug-dir", self.folder / "debug"))
+
+    def test_saved_json_gets_its_names_later(self):
+        self.probe()
+        self.split_debug_file(self.tree_path())
+        self.binary.unlink()
+        for dump in self.dump, self.held_by_a_global():
+            saved = self.as_json(dump)
+            self.assertTrue(saved["warnings"])
+            self.assertEqual(self.as_json(saved, "--debug-dir=debug"),
+                             self.as_json(dump, "--debug-dir=debug"))
+        self.assert_named(self.as_json(self.as_json(self.dump), "--debug-dir=debug"))
+        done = self.gleaner("report", "--debug-dir=.", self.save(saved))
+        self.assertIn("has no .build-id", self.one_message(done))
+
+    @unittest.skipUnless(shutil.which("dwz"), "needs dwz on PATH")
+    def test_the_part_that_dwz_shares_is_found_or_missed_aloud(self):
+        installed = "/usr/lib/debug/.dwz/gleaner-test/common.debug"
+        for name, place in [(installed, ".dwz/gleaner-test/common.debug"), (installed, None),
+                            ("../../elsewhere/common", "elsewhere/common")]:
+            with self.subTest(name=name, place=place):
+                shutil.rmtree(self.folder / "debug", ignore_errors=True)
+                self.probe()
+                debug = self.split_debug_file(self.tree_path())
+                shutil.copy(debug, self.folder / "twin")
+                self.call(["dwz", "-m", "shared", "-M", name, debug, "twin"])
+                [warning] = self.as_json(self.dump, "--debug-dir=debug")["warnings"]
+                self.assertIn(f"its dwz file {name} is missing", warning)
+                notes = self.call(["readelf", "-n", "shared"]).stdout
+                self.build_id = re.search(r"Build ID: (\w+)", notes)[1]
+                target = self.folder / (f"debug/{place}" if place else self.tree_path())
+                os.renames(self.folder / "shared", target)
+                report = self.as_json(self.dump, "--debug-dir=debug")
+                self.assert_named(report)
+                self.assertEqual(report["warnings"], [])
+
+    def test_split_units_are_read_or_missed_aloud(self):
+        self.probe("-gdwarf-4", "-gsplit-dwarf")
+        [unit] = self.folder.glob("*.dwo")
+        self.call(["dwp", "-o", "probe.dwp", unit])
+        unit.unlink()
+        self.assert_named_or_excused(self.as_json(self.dump), "has no inlined frames.* .dwp")
+        (self.folder / "probe.dwp").unlink()
+        self.assertIn(".dwo files are missing", self.render(self.dump))
+
+    def test_zstd_sections_are_read_or_missed_aloud(self):
+        self.probe()
+        self.call(["objcopy", "--compress-debug-sections=zstd", self.binary])
+        self.assert_named_or_excused(self.as_json(self.dump), "has no lines.* zstd")
+        debug = self.split_debug_file("probe.debug")
+        self.call(["objcopy", f"--add-gnu-debuglink={debug}", self.binary])
+        self.assert_named_or_excused(self.as_json(self.dump), "has no lines.* zstd")
+
+    def test_files_replaced_under_a_running_process_keep_their_names(self):
+        def install(age, flag):
+            self.compile("next", LIBRARY_SOURCE.format(age), "-g", "-shared", "-fPIC",
+                         flag).replace(self.folder / "libl.so")
+            self.compile("next", PROGRAM_SOURCE.format(age), "-g", "-L.", "-ll", flag,
+                         f"-Wl,-rpath,{self.folder}").replace(self.folder / "program")
+
+        for flag in "-Wl,--build-id", "-Wl,--build-id=none":
+            with self.subTest(flag):
+                install("old", flag)
+                child = self.start([GLEANER, "run", "--mode=report", "--stacks=all",
+                                    self.folder / "program"])
+                install("new", flag)
+                report = self.look("heap", child)
+                mapping = glob.glob(f"/proc/{child.pid}/map_files/*")[0]
+                self.assertIn("old_program", json.dumps(report))
+                self.assertNotIn("new_", json.dumps([functions(site) for site in report["sites"]]))
+                self.assertIn("old_library" if os.access(mapping, os.R_OK) else "Ask as root",
+                              json.dumps(report))
 
     def test_debug_link(self):
         self.probe()
@@ -148,13 +243,15 @@ class SymbolsTest(ReportTest):
         own = raw.module(b"/lib/libgleaner.so", 0x1000, 0x2000, 0x1000, flags=raw.GLEANER)
         self.assert_named(self.as_json(self.leak_in(self.module(), own)))
 
-    def test_path_from_a_global(self):
-        self.probe()
-        dump = raw.stream(
+    def held_by_a_global(self):
+        return raw.stream(
             raw.process(), self.module(), raw.heap_totals((64, 2)), raw.site(1, (64, 2)),
             raw.step(raw.DATA, address=self.server + 8), raw.step(raw.BLOCK, number=1, size=16),
             raw.stack(1, self.addresses[2:]))
-        self.assertEqual(self.as_json(dump)["sites"][0]["held_by"],
+
+    def test_path_from_a_global(self):
+        self.probe()
+        self.assertEqual(self.as_json(self.held_by_a_global())["sites"][0]["held_by"],
                          ["g_server+8", f"16-byte block from main (probe.c:{LINES[3]})"])
 
 
