@@ -1,11 +1,15 @@
 /* barrier.h - learning which pages the program has written, behind one interface.
  *
+ * A page is armed when a write to it will be noticed. A harvest reports the dirty pages, and may
+ * arm them again. A lapse is when a barrier has to disarm everything in mid-cycle.
+ *
+ * Ownership  Only the thread that runs the cycle calls these.
+ * Fork       The child calls `leave`, and starts with nothing armed.
+ *
  * Invariant
  *   barrier.clean  A page is clean only if it has been armed without a break since a harvest last
  *                  reported it. All others are dirty: new ones, and all of them after a lapse. The
- *                  caller scans what a harvest reports after the harvest, never before.
- *
- * Only the thread that runs the cycle calls these. */
+ *                  caller scans what a harvest reports after the harvest, never before. */
 #ifndef GL_BARRIER_H
 #define GL_BARRIER_H
 
@@ -48,7 +52,8 @@ struct gl_barrier {
 
 extern const struct gl_barrier gl_mprotect_barrier, gl_uffd_barrier;
 
-/* Both barriers report the heap through this, so that a test build can show what they are for. */
+/* Both barriers report the heap through this. A test build reports nothing, to show that the tests
+ * would notice a barrier that misses writes. */
 GL_INLINE void gl_barrier_report(void *context, gl_range_visitor *visit, struct gl_range dirty)
 {
 #ifdef GL_TEST_BLIND_BARRIER

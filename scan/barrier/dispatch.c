@@ -78,14 +78,15 @@ static void on_hidden_signal(struct gl_thread *thread, const siginfo_t *info, uc
 
 /* For what cannot be done from the trampoline: the program makes the call itself, with no barrier.
  */
-static void step_aside(struct gl_thread *thread, ucontext_t *context)
+static void lapse_and_retry(struct gl_thread *thread, ucontext_t *context)
 {
     gl_mprotect_lapse();
     gl_hook_update_context(thread, context);
     *gl_context_pc(context) -= GL_SYSCALL_BYTES;
 }
 
-/* Every signal is blocked here, so blocking more only has the kernel check the pointers. */
+/* Emulates rt_sigprocmask on the mask in `context`. The real calls here change nothing, since every
+ * signal is blocked: they only have the kernel check the program's pointers. */
 static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontext_t *context)
 {
     uint64_t *mask = gl_context_mask(context), previous = *mask | hidden_signals(thread), wanted;
@@ -112,7 +113,7 @@ static long change_mask(struct gl_thread *thread, const uintptr_t *args, ucontex
     return result;
 }
 
-/* The frame is a handler's that was installed behind our back. */
+/* A trapped sigreturn comes from a handler that an inline system call installed. */
 static void return_from_signal(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t frame = *gl_context_sp(context);
@@ -122,7 +123,7 @@ static void return_from_signal(struct gl_thread *thread, ucontext_t *context)
     *gl_context_mask(context) = GL_ALL_SIGNALS;
 }
 
-/* The child of our own pthread_create enlists before it touches more than its stack. */
+/* The child of our own pthread_create turns dispatch on before it touches more than its stack. */
 static bool start_thread(struct gl_thread *thread, const struct gl_request *request,
                          ucontext_t *context)
 {
@@ -162,7 +163,7 @@ static void on_trapped_call(struct gl_thread *thread, ucontext_t *context)
     uintptr_t sp = *gl_context_sp(context);
     /* Before rcx, an argument of a foreign call, is cleared. */
     if (gl_context_call_is_foreign(context) || notices_tracer()) {
-        step_aside(thread, context);
+        lapse_and_retry(thread, context);
         return;
     }
     /* The barrier may have ended. And a signal that was kept for this thread comes before a call
@@ -187,7 +188,7 @@ static void on_trapped_call(struct gl_thread *thread, ucontext_t *context)
              start_thread(thread, request, context))
         return;
     else if (gl_syscall_of(request).in_place)
-        step_aside(thread, context);
+        lapse_and_retry(thread, context);
     else
         gl_trampoline_resume(thread, call, context);
 }

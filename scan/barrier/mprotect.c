@@ -18,6 +18,7 @@
 enum { MOST_STACKS = 1024, MOST_CHANGES = 64, WIDEST_FAULT_PAGES = 32 };
 enum { FAULTS_PER_DOUBLING = 1024, MOST_DOUBLINGS = 6 };
 
+/* While STARTING, nothing is armed: threads turn dispatch on as the next stop releases them. */
 enum state { OFF, STARTING, ON };
 
 static struct {
@@ -375,7 +376,7 @@ static void end(bool keep_heap)
     gl_mprotect_lapse();
 }
 
-/* Nothing is armed in a child, since dispatch suspends the barrier for the fork. */
+/* Nothing is armed in a child, since a trapped fork ends the barrier first. */
 static void leave(bool forked)
 {
     if (!forked) {

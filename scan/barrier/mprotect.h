@@ -1,7 +1,10 @@
-/* mprotect.h - what the mprotect barrier's files share.
+/* mprotect.h - what the mprotect barrier's files share. To open a page is to make it writable
+ * again.
  *
- * Locking  One lock, for the cards, the pins and the lists here. It is held only with every signal
- *          blocked, and never while writing to the program's memory. */
+ * Locking  One lock, for the cards, the pins and the lists of stacks and changes. It is held only
+ *          where no handler can run, and never while writing to the program's memory.
+ * Signals  These run in the handler, or with every signal blocked.
+ * Fork     The lock is not held across fork; the child resets it. */
 #ifndef GL_MPROTECT_H
 #define GL_MPROTECT_H
 

@@ -1,7 +1,6 @@
 #include "scan/syscalls/resumption.h"
 
 #include "scan/os/permits.h"
-
 #include "scan/os/uring_abi.h"
 
 #include <errno.h>
@@ -106,8 +105,8 @@ static bool last_message_is_whole(const struct gl_call *call)
     return last->msg_len == bytes;
 }
 
-/* Descriptors end a receive early. And the rest would lose those that it meets, since the kernel
- * has overwritten the size of their buffer. */
+/* A short count may then be genuine, since descriptors end a receive. And a further step would lose
+ * any descriptors that it met, since the kernel has overwritten the size of their buffer. */
 static bool may_receive_descriptors(const struct gl_call *call)
 {
     return call->request.number == SYS_recvmsg &&
@@ -118,12 +117,12 @@ static bool may_receive_descriptors(const struct gl_call *call)
 /* Whether the call would have moved more, but for the signal. */
 static bool promises_more(struct gl_call *call)
 {
-    struct gl_syscall kind = gl_syscall_of(&call->request);
-    uintptr_t fd = call->request.args[0], flags = kind.at ? call->request.args[kind.at] : 0;
+    struct gl_syscall row = gl_syscall_of(&call->request);
+    uintptr_t fd = call->request.args[0], flags = row.at ? call->request.args[row.at] : 0;
     struct stat file = {0};
-    if (kind.transfer == GL_MOVES_RANDOM || kind.transfer == GL_MOVES_FILE_TO_FILE)
+    if (row.transfer == GL_MOVES_RANDOM || row.transfer == GL_MOVES_FILE_TO_FILE)
         return true;
-    if (kind.transfer == GL_MOVES_EVENTS || kind.transfer == GL_MOVES_SUBMISSIONS)
+    if (row.transfer == GL_MOVES_EVENTS || row.transfer == GL_MOVES_SUBMISSIONS)
         return !call->request.args[4];
     if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_WAITFORONE) || gl_sys(SYS_fstat, fd, &file) < 0)
         return false;
@@ -134,12 +133,12 @@ static bool promises_more(struct gl_call *call)
         return false;
     if (call->request.number == SYS_sendmmsg && !last_message_is_whole(call))
         return false; /* the next one would leave a hole in the stream */
-    if (kind.waiting == GL_SENDS)
-        return kind.transfer == GL_MOVES_FILE_TO_SOCKET ? !S_ISFIFO(file.st_mode)
-                                                        : !S_ISREG(file.st_mode);
-    if (kind.reach == GL_REACHES_MESSAGES) {
-        socket_option(call,
-                      SO_ERROR); /* where recvmmsg leaves the interruption for the next call */
+    if (row.waiting == GL_SENDS)
+        return row.transfer == GL_MOVES_FILE_TO_SOCKET ? !S_ISFIFO(file.st_mode)
+                                                       : !S_ISREG(file.st_mode);
+    if (row.reach == GL_REACHES_MESSAGES) {
+        /* recvmmsg leaves the interruption as an error for the next call. This clears it. */
+        socket_option(call, SO_ERROR);
         return !call->request.args[4];
     }
     if (!S_ISSOCK(file.st_mode) || socket_option(call, SO_TYPE) != SOCK_STREAM ||
@@ -216,22 +215,22 @@ static void plan_socket_wait(struct gl_call *call, bool sends, struct gl_request
 
 bool gl_call_plan(struct gl_call *call, struct gl_request *step)
 {
-    struct gl_syscall kind = gl_syscall_of(&call->request);
+    struct gl_syscall row = gl_syscall_of(&call->request);
     *step = call->request;
     call->polling = false;
     if (call->moved)
         rest_of_transfer(call, step);
-    uintptr_t *timeout = &step->args[kind.at];
-    if (kind.waiting == GL_RESTART_BLOCK && call->interrupted) {
+    uintptr_t *timeout = &step->args[row.at];
+    if (row.waiting == GL_RESTART_BLOCK && call->interrupted) {
         step->number = SYS_restart_syscall;
-    } else if (kind.waiting == GL_MILLISECONDS && call->interrupted && (int)*timeout > 0) {
+    } else if (row.waiting == GL_MILLISECONDS && call->interrupted && (int)*timeout > 0) {
         *timeout = (time_left(call, (unsigned)*timeout * GL_MS) + GL_MS - 1) / GL_MS;
-    } else if (kind.waiting == GL_TIMESPEC && call->interrupted && *timeout) {
+    } else if (row.waiting == GL_TIMESPEC && call->interrupted && *timeout) {
         const struct timespec *limit = (const struct timespec *)*timeout;
         call->timeout = gl_timespec(time_left(call, saturating_ns(limit->tv_sec, limit->tv_nsec)));
         *timeout = (uintptr_t)&call->timeout;
-    } else if (kind.waiting >= GL_RECEIVES && (call->interrupted || call->moved) && !call->ready) {
-        plan_socket_wait(call, kind.waiting == GL_SENDS, step);
+    } else if (row.waiting >= GL_RECEIVES && (call->interrupted || call->moved) && !call->ready) {
+        plan_socket_wait(call, row.waiting == GL_SENDS, step);
     }
     return call->polling || call->moved;
 }

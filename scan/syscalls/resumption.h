@@ -1,5 +1,11 @@
 /* resumption.h - how to carry on with a system call that a stop interrupted, so that the program
- * sees no EINTR, short transfer or wrong timeout. Runs in signal handlers. */
+ * sees no EINTR, short transfer or wrong timeout.
+ *
+ * The call becomes a series of steps, each a system call. gl_call_absorb takes in the result of
+ * one, and gl_call_plan gives the next, until the call is finished. The caller makes the steps.
+ *
+ * Ownership  A step may point into its gl_call, which must therefore stay in place.
+ * Signals    Everything here is async-signal-safe, and writes to none of the program's memory. */
 #ifndef GL_RESUMPTION_H
 #define GL_RESUMPTION_H
 

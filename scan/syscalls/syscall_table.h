@@ -7,6 +7,7 @@
 
 #include "scan/os/context.h"
 
+/* A system call as the kernel gets it. */
 struct gl_request {
     long number;
     uintptr_t args[GL_SYSCALL_ARGUMENTS];
@@ -28,7 +29,7 @@ enum gl_reach {
     GL_REACHES_MESSAGES,  /* (fd, mmsghdrs, count) */
     GL_REACHES_MASK,      /* through a pair of pointer and size */
     GL_REACHES_FUTEXES,   /* (waiters, count) */
-    GL_REACHES_RING_WAIT, /* io_uring's mask and timeout; its requests are in the ledger */
+    GL_REACHES_RING_WAIT, /* io_uring's mask and timeout; scan/held knows its requests */
 };
 
 /* How a call goes on after a stop has interrupted it. */
@@ -108,7 +109,7 @@ enum gl_keeping {
 };
 
 struct gl_syscall {
-    uint8_t output;
+    uint8_t output;        /* these hold the enums above */
     uint8_t structures;    /* a bit for each argument that points to a fixed-size result */
     uint8_t array, length; /* the arguments that give an array of results and its length */
     uint8_t item_bytes;    /* 0 if there is no array */

@@ -1,5 +1,9 @@
 /* altstack.h - a thread's two alternate stacks: ours, which the kernel has, and the one that the
- * program believes it has. */
+ * program believes it has. Our handler needs one, since the thread's stack may be tiny or
+ * protected.
+ *
+ * Ownership  Each function is for the calling thread's own record.
+ * Signals    Everything here is async-signal-safe. */
 #ifndef GL_ALTSTACK_H
 #define GL_ALTSTACK_H
 
@@ -18,13 +22,14 @@ bool gl_altstack_has(const struct gl_thread *thread, uintptr_t sp);
 /* Whether the caller runs on the program's, unknown to the kernel. */
 bool gl_altstack_is_hidden(void);
 
+/* Records the program's, without telling the kernel. */
 void gl_altstack_remember(struct gl_thread *thread, stack_t stack);
 
-/* Fails while the thread runs on the program's; the kernel then keeps that one. */
+/* Gives the kernel ours. That fails while the thread runs on the program's. */
 void gl_altstack_install(struct gl_thread *thread);
 
-/* In the handler: has the thread leave it with ours. Once sealed, the program's handlers go
- * straight to the kernel, and get their own back. */
+/* In the handler: sets the stack that sigreturn will install. That is ours, or once the threads are
+ * sealed the program's, whose handlers the kernel then calls directly. */
 void gl_altstack_follow(struct gl_thread *thread, ucontext_t *context);
 
 /* Puts ours back into a frame that the program has seen, and may have changed. */

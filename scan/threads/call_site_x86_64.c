@@ -1,4 +1,4 @@
-/* Recovers a system call's number, which its result has overwritten, from the code before it.
+/* call_site_x86_64.c - recovers a system call's number from the code before it.
  * That is for inline calls: code that serves many calls, as glibc's does, gives no answer. */
 #include "scan/os/context.h"
 #include "scan/os/safe_read.h"

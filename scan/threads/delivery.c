@@ -7,14 +7,13 @@
 #include "scan/threads/safepoint.h"
 #include "scan/threads/sigactions.h"
 
-static void (*farewell)(int);
+static void (*before_death)(int);
 
 static void raise_again(const siginfo_t *info)
 {
     gl_signal_thread((int)gl_sys(SYS_getpid), (int)gl_sys(SYS_gettid), info);
 }
 
-/* Keeps the signal for this thread, until it is unblocked. */
 void gl_deliver_later(const siginfo_t *info, ucontext_t *context)
 {
     *gl_context_mask(context) |= GL_SIGNAL_BIT(info->si_signo);
@@ -31,25 +30,25 @@ void gl_delivery_reclaim_frame(struct gl_thread *thread, ucontext_t *context)
 /* The signal arrives again at sigreturn, so a core shows the program's own context. */
 void gl_deliver_default(const siginfo_t *info, ucontext_t *context)
 {
-    gl_dying_hold_others(info->si_signo);
+    gl_dying_suspend_others(info->si_signo);
     gl_actions_restore_default(info->si_signo);
     *gl_context_mask(context) &= ~GL_SIGNAL_BIT(info->si_signo);
     raise_again(info);
 }
 
-static void say_farewell(int number, siginfo_t *info, void *context)
+static void run_before_death(int number, siginfo_t *info, void *context)
 {
-    farewell(number);
+    before_death(number);
     gl_deliver_default(info, context);
 }
 
 void gl_delivery_before_death(void (*function)(int))
 {
-    farewell = function;
+    before_death = function;
     gl_actions_take_over(0, GL_SIGNAL_BIT(SIGTERM) | GL_SIGNAL_BIT(SIGINT));
 }
 
-/* Entered in the frame's place, and returns into gl_sigreturn. */
+/* Entered as if the kernel had called it with `frame`, so it returns into gl_sigreturn. */
 static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask,
                         struct gl_thread *thread, int number, struct gl_signal_frame *frame)
 {
@@ -78,45 +77,52 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
     }
     if (thread)
         gl_delivery_reclaim_frame(thread, context);
-    if (has_tls && thread) /* also a record that the wrapper has only begun */
+    if (has_tls && thread) /* even if the wrapper had filled in only part of the record */
         gl_wait_resume(thread, &wait, context, pc);
+}
+
+/* Go's runtime asks the kernel for the alternate stack by an inline call, takes ours for its own,
+ * and aborts if its handler runs anywhere else. It is known by having one handler for everything,
+ * its preemption signal included. */
+static bool is_go_handler(const struct gl_action *action)
+{
+    return action->flags & SA_ONSTACK && action->flags & SA_SIGINFO &&
+           action->handler == gl_actions_handler_of(SIGURG);
+}
+
+/* Makes the frame what the program expects, and moves it to where the kernel would have put it. */
+static struct gl_signal_frame *place_frame(struct gl_thread *thread, const struct gl_action *action,
+                                           ucontext_t *context)
+{
+    uintptr_t sp = *gl_context_sp(context);
+    struct gl_range alternate = gl_stack_range(&thread->program_altstack);
+    bool switches = action->flags & SA_ONSTACK && alternate.end && !gl_altstack_has(thread, sp);
+    *gl_context_mask(context) |= gl_hook_hidden_signals(thread);
+    if (thread->has_altstack)
+        context->uc_stack = thread->program_altstack;
+    if (thread->program_altstack.ss_flags & GL_AUTODISARM)
+        gl_altstack_remember(thread, (stack_t){0});
+    struct gl_range place = gl_frame_place(context, switches ? alternate.end : sp - GL_RED_ZONE);
+    if ((switches || gl_altstack_has(thread, sp)) && place.start <= alternate.start)
+        gl_actions_die_by(SIGSEGV); /* as when the kernel finds no room for the frame */
+    struct gl_range here = {(uintptr_t)&place - GL_PAGE, gl_context_vector_registers(context).end};
+    bool on_that_stack = gl_range_overlaps(place, here);
+    if (on_that_stack || (!alternate.end && is_go_handler(action)))
+        return gl_frame_of(context);
+    gl_hook_uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
+    return gl_frame_copy(context, place);
 }
 
 static _Noreturn void enter_handler(struct gl_thread *thread, const struct gl_action *action,
                                     int number, uint64_t mask, ucontext_t *context)
 {
-    struct gl_signal_frame *frame = gl_frame_of(context);
+    /* Off our alternate stack, an open signal could no longer tell that it interrupts us. */
     if (GL_SIGNAL_BIT(number) & GL_WORKING_SIGNALS)
-        gl_signal_mask(SIG_BLOCK,
-                       ~gl_actions_unhandled() | action->mask); /* for interrupts_handler */
+        gl_signal_mask(SIG_BLOCK, ~gl_actions_unhandled() | action->mask);
     mask |= action->mask | (action->flags & SA_NODEFER ? 0 : GL_SIGNAL_BIT(number));
     mask &= ~GL_SIGNAL_BIT(GL_STOP_SIGNAL) | *gl_context_mask(context);
-    if (thread) {
-        uintptr_t sp = *gl_context_sp(context), top = sp - GL_RED_ZONE;
-        struct gl_range alternate = gl_stack_range(&thread->program_altstack);
-        bool switches = action->flags & SA_ONSTACK && alternate.end && !gl_altstack_has(thread, sp);
-        if (switches)
-            top = alternate.end;
-        /* Go's runtime asks the kernel directly and takes our stack for its own. It is known by
-         * having one handler for everything, its preemption signal included. */
-        bool stays = action->flags & SA_ONSTACK && !alternate.end && action->flags & SA_SIGINFO &&
-                     action->handler == gl_actions_handler_of(SIGURG);
-        *gl_context_mask(context) |= gl_hook_hidden_signals(thread);
-        if (thread->has_altstack)
-            context->uc_stack = thread->program_altstack;
-        if (thread->program_altstack.ss_flags & GL_AUTODISARM)
-            gl_altstack_remember(thread, (stack_t){0});
-        struct gl_range place = gl_frame_place(context, top);
-        if ((switches || gl_altstack_has(thread, sp)) && place.start <= alternate.start)
-            gl_actions_die_by(SIGSEGV); /* as when the kernel finds no room for the frame */
-        struct gl_range here = {(uintptr_t)&place - GL_PAGE,
-                                gl_context_vector_registers(context).end};
-        if (!stays &&
-            !gl_range_overlaps(place, here)) { /* else the kernel chose that stack itself */
-            gl_hook_uses_as_stack((struct gl_range){place.start - GL_PAGE, place.end});
-            frame = gl_frame_copy(context, place);
-        }
-    }
+    struct gl_signal_frame *frame =
+        thread ? place_frame(thread, action, context) : gl_frame_of(context);
     gl_cpu_enter_frame(action->handler, mask, (uintptr_t)thread, (uintptr_t)number, frame,
                        (void (*)(void))run_handler);
 }
@@ -130,7 +136,6 @@ static uint64_t mask_at_delivery(const struct gl_call *call, ucontext_t *context
     return mask;
 }
 
-/* Returns if there is no handler to run. */
 void gl_deliver(struct gl_thread *thread, struct gl_call *call, const siginfo_t *info,
                 ucontext_t *context)
 {
@@ -141,8 +146,9 @@ void gl_deliver(struct gl_thread *thread, struct gl_call *call, const siginfo_t 
     struct gl_action action = gl_actions_for_delivery(number);
     if (action.handler == (uintptr_t)SIG_IGN && !gl_signal_is_fault(info))
         return;
-    if (action.handler == (uintptr_t)SIG_DFL && farewell && (number == SIGTERM || number == SIGINT))
-        action = (struct gl_action){.handler = (uintptr_t)say_farewell,
+    if (action.handler == (uintptr_t)SIG_DFL && before_death &&
+        (number == SIGTERM || number == SIGINT))
+        action = (struct gl_action){.handler = (uintptr_t)run_before_death,
                                     .mask = ~(GL_FAULT_SIGNALS | GL_SIGNAL_BIT(SIGSYS))};
     if (!gl_action_has_handler(&action) || (pretends_to_block && gl_signal_is_fault(info))) {
         gl_deliver_default(info, context);

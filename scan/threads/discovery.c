@@ -1,4 +1,4 @@
-/* What the kernel can tell about threads that never called in. */
+/* discovery.c - what the kernel can tell about threads, above all those that have no record. */
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
@@ -19,7 +19,7 @@ static long read_task_file(const struct gl_thread *thread, const char *name, cha
 }
 
 /* /proc may be that of another pid namespace, so each id is checked. */
-static bool enrol(int tid)
+static bool add_record(int tid)
 {
     GL_FOR_THREADS(thread)
     {
@@ -34,7 +34,7 @@ static bool enrol(int tid)
     return thread != NULL;
 }
 
-static bool enrol_listed(int directory)
+static bool add_listed(int directory)
 {
     _Alignas(struct dirent64) char entries[4096];
     bool found = false;
@@ -42,14 +42,14 @@ static bool enrol_listed(int directory)
         for (long at = 0; at < length; at += ((const struct dirent64 *)&entries[at])->d_reclen) {
             const char *name = &entries[at + (long)offsetof(struct dirent64, d_name)];
             int tid = (int)gl_read_number(&name, 10);
-            found |= tid && enrol(tid);
+            found |= tid && add_record(tid);
         }
     }
     return found;
 }
 
 /* In a jail: ids are handed out in order, so a new thread's is near the newest that we know. */
-static bool enrol_by_probing(void)
+static bool add_by_probing(void)
 {
     static int reach;
     int newest = gl_threads.pid;
@@ -59,7 +59,7 @@ static bool enrol_by_probing(void)
     }
     for (int i = 0; i < PROBES_PER_CALL; i++, reach = (reach + 1) % PID_LIMIT) {
         int tid = (newest + (reach % 2 ? PID_LIMIT - reach / 2 : reach / 2)) % PID_LIMIT;
-        if (tid > 0 && enrol(tid)) {
+        if (tid > 0 && add_record(tid)) {
             reach = 0;
             return true;
         }
@@ -75,7 +75,7 @@ bool gl_threads_discover(void)
     int directory = gl_read_number(&digits, 10) == (uint64_t)gl_threads.pid
                         ? gl_open("/proc/self/task", O_RDONLY | O_DIRECTORY)
                         : -1;
-    bool found = directory >= 0 ? enrol_listed(directory) : enrol_by_probing();
+    bool found = directory >= 0 ? add_listed(directory) : add_by_probing();
     gl_close(&directory);
     return found;
 }

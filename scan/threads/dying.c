@@ -8,14 +8,14 @@
 #define PATIENCE GL_SECOND
 
 static _Atomic int dying_pid; /* not a flag, which a forked child would inherit */
-static _Atomic uint32_t held;
+static _Atomic uint32_t suspended;
 
 void gl_dying_give_way(void)
 {
     if (!dying_pid || dying_pid != gl_sys(SYS_getpid))
         return;
     gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    held++;
+    suspended++;
     for (;;)
         gl_sleep_ns(GL_SECOND);
 }
@@ -33,7 +33,7 @@ static uint32_t signal_others(int self)
     return count;
 }
 
-void gl_dying_hold_others(int number)
+void gl_dying_suspend_others(int number)
 {
     int pid = gl_threads.pid;
     /* The first process of a namespace may outlive the signal. */
@@ -46,6 +46,6 @@ void gl_dying_hold_others(int number)
     /* A thread takes a fault that is on its way before it takes the stop signal. */
     uint32_t others = signal_others((int)gl_sys(SYS_gettid));
     uint64_t deadline_ns = gl_clock_ns(CLOCK_MONOTONIC) + PATIENCE;
-    while (held < others && gl_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+    while (suspended < others && gl_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         gl_sleep_ns(100 * GL_US);
 }

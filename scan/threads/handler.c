@@ -10,7 +10,7 @@
 #include "scan/threads/safepoint.h"
 #include "scan/threads/stop.h"
 
-enum { DISPATCHED = 2 /* SYS_USER_DISPATCH */ };
+enum { CODE_OF_DISPATCH = 2 }; /* SYS_USER_DISPATCH, which old headers lack */
 
 void gl_handler_prepare_thread(struct gl_thread *thread)
 {
@@ -63,8 +63,9 @@ static void on_stop(struct gl_thread *thread, ucontext_t *context)
     gl_world_suspend(thread, context);
 }
 
-/* Known by the handler's mask, which libc will not set. An inline system call can, so the thread
- * must also be where the handler runs: on our alternate stack if it has that, or entering the
+/* Whether an open signal has interrupted this very handler. The mask tells that, since it blocks
+ * signals that libc never would. An inline system call could set the same mask, so the thread must
+ * also be where the handler runs: on our alternate stack if it has that, or entering the
  * trampoline.
  */
 static bool interrupts_handler(int number, ucontext_t *context)
@@ -86,45 +87,20 @@ static void follow_chain(int number, siginfo_t *info, ucontext_t *context)
         gl_actions_die_by(number);
 }
 
-void gl_on_signal(int number, siginfo_t *info, void *raw_context)
+/* A call that the signal interrupted is first taken over, so that the thread can be suspended, or
+ * given a signal, as if it were between two instructions. The call goes on at the end. */
+static void on_program_thread(struct gl_thread *thread, bool is_stop, siginfo_t *info,
+                              ucontext_t *context)
 {
-    ucontext_t *context = raw_context;
-    if (__builtin_dwarf_cfa() != context) { /* the kernel puts it above the return address */
-        follow_chain(number, info, context);
-        return;
-    }
-    /* system() puts our action back with glibc's restorer, whose sigreturn would be dispatched. */
-    gl_frame_of(context)->return_address = (const void *)(uintptr_t)gl_sigreturn;
-    if (interrupts_handler(number, context)) {
-        gl_deliver_later(info, context);
-        return;
-    }
-    if (gl_hook_on_fault(info, context))
-        return;
-    if (GL_SIGNAL_BIT(number) & GL_FAULT_SIGNALS && gl_signal_is_fault(info) &&
-        gl_guard_catch(context))
-        return;
-    if (gl_is_service_stack(*gl_context_sp(context))) {
-        on_service_thread(info, context);
-        return;
-    }
-    /* glibc's own use of the stop signal, to make every thread change its ids, comes by tgkill. */
-    bool is_stop = number == GL_STOP_SIGNAL && info->si_code != SI_TKILL;
-    struct gl_thread *thread = gl_thread_in_handler(context);
-    if (!thread) {
-        if (!is_stop)
-            gl_deliver(NULL, NULL, info, context);
-        return;
-    }
-
+    int number = info->si_signo;
     struct gl_call *call = gl_trampoline_undo(thread, context);
     bool registers_on_record =
         call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
     bool waits = thread->wait.checks_in && !gl_thread_defers_stops(thread);
     bool dispatched =
-        number == SIGSYS && info->si_code == DISPATCHED && gl_hook_is_dispatched(thread);
-    if (call && number == SIGSYS &&
-        gl_signal_is_fault(info)) /* a filter trapped the call in the trampoline */
+        number == SIGSYS && info->si_code == CODE_OF_DISPATCH && gl_hook_is_dispatched(thread);
+    /* A seccomp filter trapped the call in the trampoline. The program expects its own address. */
+    if (call && number == SIGSYS && gl_signal_is_fault(info))
         info->si_call_addr = (void *)*gl_context_pc(context);
     if (!call && !dispatched && !gl_signal_is_fault(info))
         call = gl_trampoline_adopt(thread, context);
@@ -148,4 +124,35 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
         gl_deliver(thread, call, info, context);
     if (call)
         gl_trampoline_resume(thread, call, context);
+}
+
+void gl_on_signal(int number, siginfo_t *info, void *raw_context)
+{
+    ucontext_t *context = raw_context;
+    if (__builtin_dwarf_cfa() != context) { /* the kernel puts it just above the return address */
+        follow_chain(number, info, context);
+        return;
+    }
+    /* system() puts our action back with glibc's restorer, whose sigreturn would be dispatched. */
+    gl_frame_of(context)->return_address = (const void *)(uintptr_t)gl_sigreturn;
+    if (interrupts_handler(number, context)) {
+        gl_deliver_later(info, context);
+        return;
+    }
+    if (gl_hook_on_fault(info, context))
+        return;
+    if (GL_SIGNAL_BIT(number) & GL_FAULT_SIGNALS && gl_signal_is_fault(info) &&
+        gl_guard_catch(context))
+        return;
+    if (gl_is_service_stack(*gl_context_sp(context))) {
+        on_service_thread(info, context);
+        return;
+    }
+    /* glibc's own use of the stop signal, to make every thread change its ids, comes by tgkill. */
+    bool is_stop = number == GL_STOP_SIGNAL && info->si_code != SI_TKILL;
+    struct gl_thread *thread = gl_thread_in_handler(context);
+    if (thread)
+        on_program_thread(thread, is_stop, info, context);
+    else if (!is_stop)
+        gl_deliver(NULL, NULL, info, context);
 }

@@ -1,20 +1,20 @@
-/* handler.h - the one signal handler, and the signal state that it keeps for the program.
+/* handler.h - gl_on_signal, the one signal handler, which sorts what arrives: a stop (stop.h), the
+ * barrier's work (barrier_hooks.h), a fault of our own reading, or the program's (delivery.h).
  *
- * The kernel always delivers onto the thread's own alternate stack. A frame that is meant for the
- * program is then moved to the stack that the kernel would have chosen.
- *
- * The handler runs with every signal blocked, in effect: an open one (actions.h) that interrupts it
- * is only queued again, for the same thread, and waits until the program's mask is back. */
+ * Ownership  It runs on the thread's own alternate stack (altstack.h), and needs no TLS.
+ * Signals    In effect it runs with every signal blocked. An open signal (sigactions.h) can
+ *            interrupt it, but is then only queued again until the program's mask is back. */
 #ifndef GL_HANDLER_H
 #define GL_HANDLER_H
 
 #include "scan/threads/sigactions.h"
 #include "scan/threads/threads.h"
 
-/* Gives the calling thread its alternate stack, and enlists it if the barrier is up. */
+/* Gives the calling thread its alternate stack, and turns dispatch on if that is wanted. */
 void gl_handler_prepare_thread(struct gl_thread *thread);
 
-/* Before the calling thread creates another, which could be given its signals. */
+/* Before the calling thread creates another, to which the kernel would give the signals that
+ * our handler blocks. From now on it leaves them open. */
 void gl_handler_expect_threads(struct gl_thread *thread);
 
 /* In the handler: blocks the open signals too. Returns whether one is waiting for `context`. */

@@ -52,7 +52,6 @@ static bool keep_signal(struct gl_thread *thread, const siginfo_t *info, ucontex
     return true;
 }
 
-/* Turns the stop signal into the kept one, if the thread has left the allocator. */
 bool gl_safepoint_take_signal(struct gl_thread *thread, siginfo_t *info, ucontext_t *context)
 {
     if (!thread->kept_signal.si_signo || gl_thread_defers_stops(thread))
@@ -65,8 +64,9 @@ bool gl_safepoint_take_signal(struct gl_thread *thread, siginfo_t *info, ucontex
     return true;
 }
 
-/* A handler that ran inside the allocator could deadlock on its locks or longjmp out of them. But
- * if one does run there, as for a fault, it may be waiting for this signal. */
+/* A handler that ran inside the allocator could deadlock on its locks or longjmp out of them.
+ * Nothing is postponed under a handler that runs there all the same, as for a fault: it may be
+ * waiting for this very signal. */
 bool gl_safepoint_postpone(struct gl_thread *thread, const siginfo_t *info, ucontext_t *context)
 {
     if (!gl_thread_defers_stops(thread) ||

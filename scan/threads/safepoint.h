@@ -1,7 +1,11 @@
-/* safepoint.h - cooperative suspension, for a program thread inside the collector's code.
+/* safepoint.h - keeping a program thread from being suspended inside the collector's code.
  *
- * Between these calls, which nest, the thread is not stopped, so it may take the collector's
- * locks. It must not block on anything else. They do nothing on a service thread. */
+ * Between gl_defer_stops and gl_allow_stops, which nest, the thread may take the collector's locks.
+ * It must not block on anything else. A stop, or a signal of the program's, that arrives meanwhile
+ * is postponed to the outermost gl_allow_stops, which is the safepoint.
+ *
+ * Signals  Both are async-signal-safe, and do nothing on a service thread.
+ * Fork     The child forgets a postponed stop. */
 #ifndef GL_SAFEPOINT_H
 #define GL_SAFEPOINT_H
 

@@ -1,9 +1,12 @@
 /* sigactions.h - signal dispositions: what the program set, and what the kernel has instead.
  *
  * Until gl_actions_take_over, the kernel has exactly what the program set. From then on every
- * handler of the program's is entered through gl_on_signal.
+ * handler of the program's is entered through gl_on_signal. A signal is called open if that handler
+ * leaves it unblocked.
  *
- * Locking  One lock, held only with every signal blocked. Everything here is async-signal-safe. */
+ * Locking  One lock, held only with every signal blocked, the open ones aside.
+ * Signals  Everything here is async-signal-safe.
+ * Fork     The lock is not held across fork; the child resets it. */
 #ifndef GL_SIGACTIONS_H
 #define GL_SIGACTIONS_H
 
@@ -42,7 +45,8 @@ uint64_t gl_actions_open_signals(void); /* 0 until then */
 /* Those of them that have no handler. These stay open round the program's handlers too. */
 uint64_t gl_actions_unhandled(void);
 
-/* Takes over handlers that were installed behind our back. Returns whether there were any. */
+/* Takes over handlers that glibc or an inline system call installed. Returns whether there were
+ * any. */
 bool gl_actions_adopt(uint64_t signals);
 
 /* Hands everything back to the kernel, for good. */
@@ -53,10 +57,10 @@ void gl_actions_give_back(void);
 long gl_actions_change(int number, const struct gl_action *action, struct gl_action *previous,
                        bool unrecorded);
 
-/* The program's action for a signal that is being delivered, with SA_RESETHAND applied. */
+/* In the handler: the program's action for the signal, with SA_RESETHAND applied. */
 struct gl_action gl_actions_for_delivery(int number);
 
-/* What gl_on_signal stood for when a handler was last installed over it behind our back. */
+/* What gl_on_signal stood for when a handler was last installed over it by an inline call. */
 struct gl_action gl_actions_displaced(int number);
 
 /* The last handler that was taken over for the signal, or 0. */

@@ -11,16 +11,16 @@
 /* How long to wait for an answer before asking whether the thread still exists. */
 #define PROBE_INTERVAL (100 * GL_US)
 #define RESEND_INTERVAL (20 * GL_MS)
-#define DETENTION_PATIENCE (200 * GL_MS)
+#define SINGLE_PATIENCE (200 * GL_MS)
 
 static struct {
-    _Atomic uint32_t serial; /* odd while a stop is in force */
-    _Atomic uint32_t arrivals, departures;
-    uint32_t arrivals_before; /* the last stop */
-    _Atomic bool stopped;     /* the stop in force has reached every thread */
+    _Atomic uint32_t serial;               /* odd while a stop is in force */
+    _Atomic uint32_t arrivals, departures; /* threads that have been suspended, and have resumed */
+    uint32_t arrivals_before;              /* as the last stop began */
+    _Atomic bool stopped;                  /* the stop in force has reached every thread */
     _Atomic bool collector_waits;
-    bool queue_full;
-    _Atomic uint32_t detainee; /* its id, negated once it has arrived; or 0 */
+    bool queue_full;              /* RLIMIT_SIGPENDING refused a stop signal */
+    _Atomic uint32_t singled_out; /* gl_suspend_one's thread id, negated once it waits; or 0 */
 } world;
 
 void gl_world_suspend(struct gl_thread *thread, ucontext_t *context)
@@ -54,7 +54,8 @@ static void send_stop(struct gl_thread *thread)
     thread->unanswered = true;
     long result = gl_signal_thread(gl_threads.pid, thread->tid, &info);
     if (result == -EAGAIN) {
-        /* kill needs no room in the queue and prefers that thread, but two may merge into one. */
+        /* kill needs no room in the queue, and prefers the thread that it names. But two such
+         * signals may merge into one, so they are sent again sooner. */
         world.queue_full = true;
         gl_sys(SYS_kill, thread->tid, GL_STOP_SIGNAL);
     }
@@ -65,8 +66,8 @@ static bool needs_stopping(const struct gl_stop *stop, const struct gl_thread *t
     return thread->tid > 0 && !thread->silent && thread != stop->self;
 }
 
-/* Looks into why a thread does not answer. Returns whether it need not. */
-static bool excuse(struct gl_thread *thread, bool thoroughly)
+/* For a thread that does not answer. `thoroughly` reads /proc, which is slow. */
+static bool is_gone_or_silent(struct gl_thread *thread, bool thoroughly)
 {
     if (gl_thread_reap(thread))
         return true;
@@ -75,7 +76,8 @@ static bool excuse(struct gl_thread *thread, bool thoroughly)
     return thread->silent;
 }
 
-/* A thread that ignored the last stop gets its chance before anyone else is held up again. */
+/* A thread that missed the last stop may miss this one too. It is asked first, so that the others
+ * are not suspended in vain. */
 static bool stragglers_answer(const struct gl_stop *stop)
 {
     uint64_t deadline = gl_now_ns() + stop->patience_ns;
@@ -83,7 +85,8 @@ static bool stragglers_answer(const struct gl_stop *stop)
     {
         if (needs_stopping(stop, thread) && thread->unanswered)
             send_stop(thread);
-        while (needs_stopping(stop, thread) && thread->unanswered && !excuse(thread, true)) {
+        while (needs_stopping(stop, thread) && thread->unanswered &&
+               !is_gone_or_silent(thread, true)) {
             if (gl_now_ns() > deadline)
                 return false;
             gl_sleep_ns(PROBE_INTERVAL);
@@ -92,7 +95,8 @@ static bool stragglers_answer(const struct gl_stop *stop)
     return true;
 }
 
-/* The call of a thread that a stop need not wake, or NULL. The mprotect barrier has to. */
+/* The call of a thread that may be left asleep, or NULL. Dispatch needs waiters woken, so that
+ * their calls go on in the trampoline, with their buffers pinned. */
 static const struct gl_request *sleeping_call(const struct gl_stop *stop,
                                               const struct gl_thread *thread)
 {
@@ -115,7 +119,7 @@ static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
         return false;
     if (call == &thread->wait.request)
         thread->register_count = 0; /* those are an earlier stop's; a waiter's are on its stack */
-    thread->settled_in = serial;    /* trampoline.check_in: if it wakes now, it parks */
+    thread->settled_in = serial;    /* trampoline.check_in: if it wakes now, it waits */
     return true;
 }
 
@@ -133,7 +137,7 @@ static bool await(const struct gl_stop *stop, struct gl_thread *thread)
             return false;
         if (now - probed >= PROBE_INTERVAL || thread->exiting) {
             probed = now;
-            if (excuse(thread, now - since > GL_MS))
+            if (is_gone_or_silent(thread, now - since > GL_MS))
                 return true;
         }
         /* glibc's first pthread_create replaces our handler with one that ignores us. */
@@ -195,26 +199,26 @@ static void unsettle_sleepers(struct gl_stop *stop)
 /* A thread from an inline clone may have its creator's TLS, and have made that one look asleep. */
 static bool finds_shared_tls(void)
 {
-    GL_FOR_THREADS(stranger)
+    GL_FOR_THREADS(unknown)
     {
-        if (stranger->tid <= 0 || stranger->local || !stranger->control_block)
+        if (unknown->tid <= 0 || unknown->local || !unknown->control_block)
             continue;
         GL_FOR_THREADS(thread)
         {
             if (thread->tid > 0 && thread->local && !thread->exiting &&
-                thread->control_block == stranger->control_block)
+                thread->control_block == unknown->control_block)
                 gl_threads.shares_tls = true;
         }
     }
     return gl_threads.shares_tls;
 }
 
-static void excuse_sleepers(const struct gl_stop *stop)
+static void reap_dead_sleepers(const struct gl_stop *stop)
 {
     GL_FOR_THREADS(thread)
     {
         if (needs_stopping(stop, thread) && thread->suspended_in != gl_peek(&world.serial))
-            excuse(thread, false);
+            is_gone_or_silent(thread, false);
     }
 }
 
@@ -225,7 +229,7 @@ static const char *stop_all_threads(struct gl_stop *stop)
         if (!stop_known_threads(stop, &any_asleep))
             return "a thread did not stop in time";
         /* A handler that we did not wrap may be running over a thread that looks asleep, or, if its
-         * signal is open, over one that is parked. */
+         * signal is open, over one that is suspended. */
         uint64_t open = gl_actions_open_signals();
         if (open && gl_actions_adopt(open))
             return "a signal handler was installed during a stop";
@@ -246,7 +250,7 @@ static const char *stop_all_threads(struct gl_stop *stop)
         if (gl_now_ns() - stop->start_ns > stop->patience_ns)
             return "a thread could not be found";
         if (!gl_threads_discover() && any_asleep)
-            excuse_sleepers(stop); /* one of them may be dead */
+            reap_dead_sleepers(stop);
     }
 }
 
@@ -310,35 +314,35 @@ void gl_suspend_one(struct gl_thread *thread)
     int tid = thread->tid;
     if (thread->state == GL_WAITING && !thread->unanswered)
         return;
-    world.detainee = (uint32_t)tid;
+    world.singled_out = (uint32_t)tid;
     send_stop(thread);
-    uint64_t deadline = gl_now_ns() + DETENTION_PATIENCE;
-    while (world.detainee == (uint32_t)tid && thread->tid == tid && !thread->exiting &&
+    uint64_t deadline = gl_now_ns() + SINGLE_PATIENCE;
+    while (world.singled_out == (uint32_t)tid && thread->tid == tid && !thread->exiting &&
            gl_now_ns() < deadline)
-        gl_futex_wait(&world.detainee, (uint32_t)tid, GL_MS);
+        gl_futex_wait(&world.singled_out, (uint32_t)tid, GL_MS);
 }
 
 void gl_release_one(void)
 {
-    if (atomic_exchange(&world.detainee, 0))
-        gl_futex_wake_all(&world.detainee);
+    if (atomic_exchange(&world.singled_out, 0))
+        gl_futex_wake_all(&world.singled_out);
 }
 
 void gl_suspend_if_singled_out(const struct gl_thread *thread)
 {
-    uint32_t summoned = (uint32_t)thread->tid, arrived = -summoned;
-    if (gl_peek(&world.detainee) != summoned ||
-        !atomic_compare_exchange_strong(&world.detainee, &summoned, arrived))
+    uint32_t wanted = (uint32_t)thread->tid, arrived = -wanted;
+    if (gl_peek(&world.singled_out) != wanted ||
+        !atomic_compare_exchange_strong(&world.singled_out, &wanted, arrived))
         return;
-    gl_futex_wake_all(&world.detainee);
-    while (world.detainee == arrived) /* without a timeout, as in gl_world_suspend */
-        gl_futex_wait(&world.detainee, arrived, GL_FOREVER);
+    gl_futex_wake_all(&world.singled_out);
+    while (world.singled_out == arrived) /* without a timeout, as in gl_world_suspend */
+        gl_futex_wait(&world.singled_out, arrived, GL_FOREVER);
 }
 
 void gl_world_after_fork(void)
 {
     world.stopped = false;
-    world.detainee = 0;
+    world.singled_out = 0;
     world.departures = world.arrivals;
     world.serial += world.serial % 2;
 }

@@ -1,20 +1,30 @@
-/* stop.h - stopping and releasing the program's threads.
+/* stop.h - stopping the world: suspending the program's threads, and releasing them.
  *
- * A running thread is stopped by a signal, at once or at the allocator's next safepoint. One that
- * is asleep in the trampoline, or a waiter, is left alone. One thread at a time, the collector,
- * stops the world. */
+ * The collector announces a stop, and then waits until every thread is settled, in one of two ways:
+ *   suspended  A running thread gets the stop signal. Its handler (handler.c) records the registers
+ *              and waits. Inside the allocator, that happens at the next safepoint (safepoint.h).
+ *   asleep     A thread in a blocking call gets no signal, which could end the call early. It has
+ *              recorded its registers already, and checks in when the call returns: it looks for a
+ *              stop, and waits if there is one (waiters.h, trampoline.h).
+ * Last, the settled threads are counted against /proc, to find those that have no record.
+ *
+ * Ownership  One thread at a time, the collector, stops the world.
+ * Signals    Only the functions that say so may run in a handler.
+ * Fork       The child forgets a stop that was under way. */
 #ifndef GL_STOP_H
 #define GL_STOP_H
 
 #include "scan/threads/threads.h"
 
 struct gl_stop {
+    /* In */
     uint64_t patience_ns;
-    bool wake_sleepers;
+    bool wake_sleepers;     /* signal the threads that are asleep too */
     gl_address_test *moves; /* if set, wakes those whose call may use an address that passes */
     const void *moves_context;
     struct gl_thread *self; /* where a program thread collects, its registers already on record */
 
+    /* Out */
     uint64_t start_ns, stopped_ns; /* start_ns stays 0 if no thread was disturbed */
     unsigned threads;
 };
@@ -28,14 +38,16 @@ bool gl_world_is_stopped(void);
 
 /* After a release: waits until the threads run again. Returns false if all were asleep anyway. */
 bool gl_world_await_resumption(uint64_t patience_ns);
+
+/* After a release: whether that stop suspended the thread, rather than leaving it asleep. */
 bool gl_world_suspended_last(const struct gl_thread *thread);
 
-/* Holds one thread in its handler, with its signals blocked, until gl_release_one. A waiter
+/* Suspends one thread in its handler, with its signals blocked, until gl_release_one. A waiter
  * is left alone. For one program thread at a time, which defers stops meanwhile. */
 void gl_suspend_one(struct gl_thread *thread);
 void gl_release_one(void);
 
-/* In the handler of the stop signal: waits while the thread is detained. */
+/* In the handler of the stop signal: the other side of gl_suspend_one. */
 void gl_suspend_if_singled_out(const struct gl_thread *thread);
 
 /* In a forked child: a stop may have been under way. */
@@ -46,6 +58,8 @@ void gl_world_suspend(struct gl_thread *thread, ucontext_t *context);
 
 /* For a waiter whose call has returned: the same, without answering the stop. */
 void gl_world_await_release(void);
+
+/* ---- From /proc (discovery.c) ---- */
 
 /* Gives a record to each thread that has none. Returns false if none turned up. */
 bool gl_threads_discover(void);

@@ -16,8 +16,8 @@ AT_OFFSET(step, GL_TRAMPOLINE_STEP);
 AT_OFFSET(mask, GL_TRAMPOLINE_MASK);
 AT_OFFSET(result, GL_TRAMPOLINE_RESULT);
 AT_OFFSET(state, GL_TRAMPOLINE_STATE);
-AT_OFFSET(care, GL_TRAMPOLINE_CARE);
-AT_OFFSET(calm, GL_TRAMPOLINE_CALM);
+AT_OFFSET(watched, GL_TRAMPOLINE_WATCHED);
+AT_OFFSET(expected, GL_TRAMPOLINE_EXPECTED);
 AT_OFFSET(pid, GL_TRAMPOLINE_PID);
 AT_OFFSET(tid, GL_TRAMPOLINE_TID);
 
@@ -44,8 +44,8 @@ struct gl_call *gl_trampoline_undo(struct gl_thread *thread, ucontext_t *context
     bool abandoned = atomic_exchange(&thread->state, GL_RUNNING) >= GL_IN_CALL;
     if (!gl_range_has(
             (struct gl_range){(uintptr_t)gl_trampoline_start, (uintptr_t)gl_trampoline_end}, pc)) {
-        /* A handler that we never saw installed runs over the trampoline, and may yet return to it.
-         */
+        /* If it was in a call all the same, a handler that we did not wrap runs over the
+         * trampoline, and may yet return to it. So further calls get the next one. */
         thread->current_trampoline =
             (thread->current_trampoline + abandoned) % GL_COUNT(thread->trampolines);
         return NULL;
@@ -80,9 +80,9 @@ struct gl_call *gl_trampoline_new_call(struct gl_thread *thread, ucontext_t *con
     return call;
 }
 
-/* The result has overwritten the number. What the kernel said of the thread just before the stop
- * comes first. Code that names one call, as an inline one does, is as good. Code that serves many
- * calls is known by the wrapper that led there. */
+/* The result has overwritten the call's number. There are three ways to learn it, in this order:
+ * what /proc showed just before the stop, the instructions of an inline call, and the record of the
+ * wrapper that led there. */
 static long number_of_returned_call(struct gl_thread *thread, ucontext_t *context)
 {
     uintptr_t pc = *gl_context_pc(context), sp = *gl_context_sp(context);
@@ -152,14 +152,15 @@ void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, uconte
         call_mask &= ~(GL_SIGNAL_BIT(GL_STOP_SIGNAL) | GL_DISPATCH_SIGNALS);
     trampoline->mask = trampoline->program_mask | call_mask;
 
+    /* If the result needs more work, or the mask restoring, no value of gl_attention will do. */
     bool revisit =
         gl_call_plan(call, &trampoline->step) || trampoline->mask != trampoline->program_mask;
     bool answers = !(trampoline->mask & GL_SIGNAL_BIT(GL_STOP_SIGNAL));
     bool sleeps = answers && !gl_thread_defers_stops(thread) && gl_call_sleeps(&call->request);
-    trampoline->care = sleeps ? UINT32_MAX : 0;
-    trampoline->calm = sleeps && gl_hook_is_dispatched(thread) ? GL_ATTEND_DISPATCH : 0;
+    trampoline->watched = sleeps ? UINT32_MAX : 0;
+    trampoline->expected = sleeps && gl_hook_is_dispatched(thread) ? GL_ATTEND_DISPATCH : 0;
     if (revisit)
-        trampoline->calm = UINT32_MAX;
+        trampoline->expected = UINT32_MAX;
 
     thread->state = GL_IN_CALL; /* pins count only then */
     gl_hook_before_call(thread, &call->request);

@@ -1,14 +1,18 @@
 /* trampoline.h - where a thread makes a system call on the program's behalf.
  *
  * A handler sends the thread here to go on with a call that a stop interrupted or that dispatch
- * trapped. The trampoline uses no stack and is entered without sigreturn, which would discard the
- * kernel's record of a sleep's deadline. Every handler first undoes the trampoline, so the
+ * trapped. The trampoline uses no stack, and is entered without sigreturn, which would discard the
+ * kernel's record of a sleep's deadline. Every handler first undoes the trampoline. So the
  * program's handlers see the context that they would have seen without it, and trampolines never
  * nest.
  *
+ * Ownership  A thread's trampolines are in its record. The collector reads the call of a sleeper.
+ * Signals    All but gl_program_syscall runs in the handler.
+ *
  * Invariant
- *   trampoline.check_in  A thread that is GL_ASLEEP has its registers on record, and runs none of
- * the program's code before it has left that state and then looked for a stop. */
+ *   trampoline.check_in  A thread that a stop leaves asleep has its registers on record. When it
+ *                        wakes, it becomes GL_RUNNING and then looks for a stop, before it runs
+ *                        any of the program's code. */
 #ifndef GL_TRAMPOLINE_H
 #define GL_TRAMPOLINE_H
 
@@ -20,8 +24,8 @@
 #define GL_TRAMPOLINE_MASK 120
 #define GL_TRAMPOLINE_RESULT 128
 #define GL_TRAMPOLINE_STATE 136
-#define GL_TRAMPOLINE_CARE 144
-#define GL_TRAMPOLINE_CALM 148
+#define GL_TRAMPOLINE_WATCHED 144
+#define GL_TRAMPOLINE_EXPECTED 148
 #define GL_TRAMPOLINE_PID 152
 #define GL_TRAMPOLINE_TID 156
 
@@ -34,11 +38,12 @@ struct gl_thread;
 
 struct gl_trampoline {
     uintptr_t rbx, pc, args[GL_SYSCALL_ARGUMENTS]; /* the program's, restored on the way out */
-    struct gl_request step;
-    uint64_t mask;
+    struct gl_request step;                        /* the call to make now */
+    uint64_t mask;                                 /* the signal mask to make it under */
     long result;
     _Atomic uint32_t *state;
-    uint32_t care, calm; /* unless (gl_attention & care) == calm, the way out is the stop handler */
+    /* Unless (gl_attention & watched) == expected after the call, it enters the handler again. */
+    uint32_t watched, expected;
     int pid, tid;
 
     uint64_t program_mask;
@@ -49,7 +54,7 @@ struct gl_trampoline {
  * returns the call. Else NULL. */
 struct gl_call *gl_trampoline_undo(struct gl_thread *thread, ucontext_t *context);
 
-/* If the stop signal interrupted a call of the program's, leaves `context` just after it and
+/* If the signal interrupted a call of the program's, leaves `context` just after it and
  * returns the call. Else NULL. */
 struct gl_call *gl_trampoline_adopt(struct gl_thread *thread, ucontext_t *context);
 
@@ -62,7 +67,8 @@ void gl_trampoline_interrupt(struct gl_call *call, ucontext_t *context, bool res
 /* Leaves the handler for the call's next step. Returns if the call is finished. */
 void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, ucontext_t *context);
 
-/* Makes `context`, just after a clone, repeat it outside dispatch. Fails for a second call site. */
+/* Has a clone that dispatch trapped be made from code that is exempt. There is room for one
+ * return address, so this fails for a second call site. */
 bool gl_trampoline_repeat_clone(ucontext_t *context);
 
 /* The number of the call that has just returned, from the instructions before it; or -1. */

@@ -1,4 +1,5 @@
-/* The trampoline (trampoline.h). Inside it rbx points to the struct gl_trampoline, and the stack is the program's. */
+/* The trampoline (trampoline.h). Inside it, rbx points to the struct gl_trampoline,
+ * and the stack is the program's. */
 #include <sys/syscall.h>
 
 #include "scan/os/asm.h"
@@ -59,8 +60,8 @@ GL_LABEL(gl_trampoline_returned)
     xor %eax, %eax
     xchg %eax, (%rcx) /* trampoline.check_in: a full barrier before the look at gl_attention */
     mov gl_attention(%rip), %eax
-    and GL_TRAMPOLINE_CARE(%rbx), %eax
-    cmp GL_TRAMPOLINE_CALM(%rbx), %eax
+    and GL_TRAMPOLINE_WATCHED(%rbx), %eax
+    cmp GL_TRAMPOLINE_EXPECTED(%rbx), %eax
     je 3f
     .rept 2 /* the handler never returns here, but a tracer that detaches can drop a signal */
     mov $SYS_rt_tgsigqueueinfo, %eax

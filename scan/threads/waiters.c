@@ -8,8 +8,8 @@
 #include <sys/auxv.h>
 #include <unwind.h>
 
-/* Between a wrapper and the system call; and Linux's flag for the instructions that read GS. */
-enum { DEEPEST_FRAMES = 4096, HAS_FSGSBASE = 2 };
+enum { DEEPEST_FRAMES = 4096 }; /* bytes of stack between a wrapper and its system call */
+enum { HAS_FSGSBASE = 2 };      /* Linux's flag for the instructions that read GS */
 
 static _Atomic bool socket_timeouts_used;
 static bool records_are_exact;
@@ -32,7 +32,8 @@ void gl_waiters_set_exact(bool exact)
 
 static void check_in(struct gl_thread *thread)
 {
-    /* A full barrier before the look at gl_attention. Until checks_in falls, handlers park. */
+    /* A full barrier before the look at gl_attention. Until checks_in is cleared, a handler that
+     * interrupts this waits for the stop itself. */
     atomic_exchange(&thread->state, GL_RUNNING);
     /* A child of fork can run before our fork handlers, with the parent's stop in its memory. */
     if (GL_UNLIKELY(gl_attention & GL_ATTEND_STOP) && gl_threads_in_own_process())
@@ -74,11 +75,12 @@ void gl_wait_begins(struct gl_thread *thread, uintptr_t *spare_word)
 {
     *spare_word = gs_base();
     thread->wait.sp = (uintptr_t)spare_word;
-    /* After a system call, a stop signal that is still unanswered is one that the thread blocks. */
+    /* A stop signal that is on its way arrives during the getpid below. If it is still unanswered
+     * after that, the thread blocks it, and it cannot interrupt the call. */
     for (bool called = false; may_wait(thread); called = true) {
         become_waiter(thread);
-        bool calm = !gl_attention && (called || !thread->unanswered);
-        if (GL_LIKELY(calm && thread->state == GL_WAITING && thread->sp == thread->wait.sp))
+        bool no_stop = !gl_attention && (called || !thread->unanswered);
+        if (GL_LIKELY(no_stop && thread->state == GL_WAITING && thread->sp == thread->wait.sp))
             return; /* waiter.unsignalled, and no handler has come in between */
         check_in(thread);
         if (!gl_threads_in_own_process())
@@ -112,7 +114,8 @@ static bool needs_start_time(const struct gl_request *request, const struct gl_s
     return row->waiting >= GL_RECEIVES && gl_peek(&socket_timeouts_used);
 }
 
-/* Until the handlers are ours nothing is stopped, and one could jump out of the call unseen. */
+/* No record is made until the handlers are ours: there are no stops before that, and a handler
+ * could jump out of the call and leave the record behind. */
 static struct gl_thread *thread_to_record(void)
 {
     if (!gl_actions_taken_over() || gl_threads.sealed)
@@ -157,8 +160,8 @@ void gl_wait_resume(struct gl_thread *thread, const struct gl_wait *wait, uconte
                     uintptr_t pc)
 {
     thread->wait = *wait;
-    /* A stop signal that is on its way comes before the call begins again. A call of ours, while
-     * the thread checks in, is not the one on record. */
+    /* The thread is a waiter again if it is about to restart the call on record, and not one of our
+     * own. A stop signal that is on its way arrives before that restart. */
     if (wait->checks_in && !gl_range_has(gl_cpu_exempt_code(), pc) &&
         *gl_context_pc(context) == pc && gl_wait_describes(thread, context) &&
         gl_context_is_at_call(context) && may_wait(thread))

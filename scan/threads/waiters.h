@@ -1,12 +1,16 @@
 /* waiters.h - threads inside a wrapped blocking call, which stops leave alone.
  *
- * A signal would end the call early, and not every call can be taken up again. So the thread puts
- * its registers on record before the call, is GL_WAITING during it, and looks for a stop afterwards
+ * A signal would end the call early, and not every call can be resumed. So the thread puts its
+ * registers on record before the call, is GL_WAITING during it, and looks for a stop afterwards
  * (trampoline.check_in). The record also names the call, for when a signal has to come after all.
+ *
+ * Ownership  A thread writes its own gl_wait. The collector reads it while the thread is
+ * GL_WAITING. Signals    Everything here is async-signal-safe. Fork       A child of vfork makes
+ * its calls without a record.
  *
  * Invariant
  *   waiter.unsignalled  A thread begins its call only if no stop was in force, and no stop signal
- * on its way, after it had become GL_WAITING. */
+ *                       on its way, after it had become GL_WAITING. */
 #ifndef GL_WAITERS_H
 #define GL_WAITERS_H
 
