@@ -1,4 +1,5 @@
 /* arguments.c - what follows from a call's row together with its arguments. */
+#include "scan/os/iovecs.h"
 #include "scan/os/safe_read.h"
 #include "scan/syscalls/syscall_table.h"
 
@@ -10,7 +11,7 @@
 #include <sys/uio.h>
 
 enum { RING_WAITS = 1, RING_EXTENDED_ARGUMENT = 8, RING_ARGUMENT_WORDS = 3 };
-enum { FUTEX_WAITER_WORDS = 3, MOST_FUTEX_WAITERS = 128, IOVEC_WORDS = 2 };
+enum { FUTEX_WAITER_WORDS = 3, MOST_FUTEX_WAITERS = 128 };
 
 static enum gl_waiting futex_waiting(const uintptr_t *args)
 {
@@ -78,12 +79,44 @@ bool gl_call_mask(const struct gl_request *request, uint64_t *mask)
     return address && gl_safe_read(mask, address, sizeof *mask);
 }
 
+static bool each_in_vector(uintptr_t iovecs, size_t count, gl_range_visitor *visit, void *context)
+{
+    visit(context, gl_range_at(iovecs, 0));
+    return gl_iovecs_each(NULL, iovecs, gl_min(count, UIO_MAXIOV), visit, context);
+}
+
+bool gl_call_each_buffer(const struct gl_request *request, gl_range_visitor *visit, void *context)
+{
+    enum gl_reach reach = gl_syscall_row(request->number)->reach;
+    uintptr_t address = request->args[1];
+    size_t count = reach == GL_REACHES_MESSAGE ? 1 : gl_min((unsigned)request->args[2], UIO_MAXIOV);
+    if (reach == GL_REACHES_VECTOR)
+        return each_in_vector(address, count, visit, context);
+    visit(context, gl_range_at(address, count * sizeof(struct mmsghdr)));
+    for (size_t i = 0; i < count; i++) {
+        struct msghdr message;
+        if (!gl_safe_read(&message, address + i * sizeof(struct mmsghdr), sizeof message) ||
+            !each_in_vector((uintptr_t)message.msg_iov, message.msg_iovlen, visit, context))
+            return false;
+        visit(context, gl_range_at((uintptr_t)message.msg_name, message.msg_namelen));
+        visit(context, gl_range_at((uintptr_t)message.msg_control, message.msg_controllen));
+    }
+    return true;
+}
+
 /* ---- Reach. Lengths and flags are tested along with the pointers, which does no harm. ---- */
 
 struct search {
     gl_address_test *matters;
     const void *context;
+    bool found;
 };
+
+static void test_buffer(void *context, struct gl_range buffer)
+{
+    struct search *search = context;
+    search->found |= search->matters(search->context, buffer.start);
+}
 
 static bool any_of(const struct search *search, const uintptr_t *words, size_t count)
 {
@@ -105,41 +138,19 @@ static bool any_at(const struct search *search, uintptr_t address, size_t count)
     return false;
 }
 
-static bool any_in_vector(const struct search *search, uintptr_t iovecs, size_t count)
-{
-    return any_at(search, iovecs, gl_min(count, UIO_MAXIOV) * IOVEC_WORDS);
-}
-
-static bool any_in_messages(const struct search *search, uintptr_t address, size_t count)
-{
-    for (size_t i = 0; i < gl_min(count, UIO_MAXIOV); i++) {
-        struct msghdr message;
-        if (!gl_safe_read(&message, address + i * sizeof(struct mmsghdr), sizeof message))
-            return true;
-        const uintptr_t parts[] = {(uintptr_t)message.msg_name, (uintptr_t)message.msg_control,
-                                   (uintptr_t)message.msg_iov};
-        if (any_of(search, parts, GL_COUNT(parts)) ||
-            any_in_vector(search, (uintptr_t)message.msg_iov, message.msg_iovlen))
-            return true;
-    }
-    return false;
-}
-
 bool gl_call_reaches(const struct gl_request *request, gl_address_test *matters,
                      const void *context)
 {
-    const struct search search = {matters, context};
+    struct search search = {matters, context, false};
     const uintptr_t *args = request->args;
     struct gl_syscall row = gl_syscall_of(request);
     if (any_of(&search, args, GL_SYSCALL_ARGUMENTS))
         return true;
     switch (row.reach) {
     case GL_REACHES_VECTOR:
-        return any_in_vector(&search, args[1], (unsigned)args[2]);
     case GL_REACHES_MESSAGE:
-        return any_in_messages(&search, args[1], 1);
     case GL_REACHES_MESSAGES:
-        return any_in_messages(&search, args[1], (unsigned)args[2]);
+        return !gl_call_each_buffer(request, test_buffer, &search) || search.found;
     case GL_REACHES_MASK:
         return any_at(&search, args[row.mask_at], 1);
     case GL_REACHES_FUTEXES:

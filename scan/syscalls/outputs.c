@@ -1,7 +1,7 @@
 /* outputs.c - where the kernel may write during a system call. */
 #include "scan/syscalls/syscall_table.h"
 
-#include "scan/os/iovecs.h"
+#include "scan/os/safe_read.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -10,7 +10,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/uio.h>
 
 /* No fixed-size result of a listed call is longer. */
 enum { STRUCTURE_BYTES = 512 };
@@ -49,25 +48,7 @@ static void add_buffer(void *found, struct gl_range buffer)
     add(found, buffer.start, buffer.end - buffer.start);
 }
 
-/* These return false if the call may write anywhere. */
-static bool add_iovecs(struct found *found, uintptr_t address, size_t count)
-{
-    return gl_iovecs_each(NULL, address, gl_min(count, UIO_MAXIOV), add_buffer, found);
-}
-
-static bool add_messages(struct found *found, uintptr_t address, size_t count)
-{
-    add(found, address, count * sizeof(struct mmsghdr));
-    for (size_t i = 0; i < count; i++) {
-        struct msghdr message;
-        if (!gl_safe_read(&message, address + i * sizeof(struct mmsghdr), sizeof message) ||
-            !add_iovecs(found, (uintptr_t)message.msg_iov, message.msg_iovlen))
-            return false;
-        add(found, (uintptr_t)message.msg_name, message.msg_namelen);
-        add(found, (uintptr_t)message.msg_control, message.msg_controllen);
-    }
-    return true;
-}
+/* From here on, false means that the call may write anywhere. */
 
 /* A shared futex in anonymous memory must be writable even to be waited on. */
 static bool add_futexes(struct found *found, const uintptr_t *args)
@@ -145,10 +126,7 @@ static bool add_outputs(struct found *found, const struct gl_request *request)
         add(found, args[row->array], gl_min(args[row->length], UINT32_MAX) * row->item_bytes);
         return true;
     case GL_WRITES_INDIRECTLY:
-        if (row->reach == GL_REACHES_VECTOR)
-            return add_iovecs(found, args[1], args[2]);
-        return add_messages(found, args[1],
-                            row->reach == GL_REACHES_MESSAGE ? 1 : gl_min(args[2], UIO_MAXIOV));
+        return gl_call_each_buffer(request, add_buffer, found);
     case GL_WRITES_BY_CASE:
         return add_special(found, request);
     default:

@@ -142,6 +142,10 @@ bool gl_call_sleeps(const struct gl_request *request);
 /* The mask that the call waits under, if it brings its own. */
 bool gl_call_mask(const struct gl_request *request, uint64_t *mask);
 
+/* For a call that reaches a vector or messages: visits the headers and every buffer. A vector
+ * itself, which the kernel only reads, is an empty range. Returns false if one cannot be read. */
+bool gl_call_each_buffer(const struct gl_request *request, gl_range_visitor *visit, void *context);
+
 /* Finds what the kernel may write to during a call. Returns the number of ranges. */
 enum { GL_MOST_OUTPUTS = 32 };
 size_t gl_call_outputs(const struct gl_request *request, struct gl_range ranges[GL_MOST_OUTPUTS]);
