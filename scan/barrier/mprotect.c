@@ -7,6 +7,8 @@
 #include "scan/os/pages.h"
 #include "scan/os/program_flags.h"
 #include "scan/stats/stats.h"
+#include "scan/threads/sigactions.h"
+#include "scan/threads/stop.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -33,6 +35,12 @@ static struct {
     struct gl_range changes[MOST_CHANGES]; /* remapped since the mappings were last read */
 } barrier;
 
+static void lock(void)
+{
+    GL_CHECK("lock.signals", gl_handlers_cannot_run());
+    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+}
+
 static bool in_heap(uintptr_t address)
 {
     return gl_area_has(&barrier.heap->chunks.space, address);
@@ -42,7 +50,7 @@ static bool in_heap(uintptr_t address)
 
 void gl_mprotect_lapse(void)
 {
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     gl_cards_open(GL_EVERYWHERE);
     barrier.state = OFF;
     gl_dispatch_set_wanted(false);
@@ -65,6 +73,7 @@ static bool is_exempt(struct gl_range stack)
 
 static void open_roots(void)
 {
+    GL_CHECK_LOCKED(&barrier.lock);
     struct gl_range heap = gl_chunks_range(&barrier.heap->chunks);
     gl_cards_open((struct gl_range){0, heap.start});
     gl_cards_open((struct gl_range){heap.end, UINTPTR_MAX});
@@ -74,7 +83,7 @@ void gl_mprotect_exempt(struct gl_range stack)
 {
     if (stack.start >= stack.end || is_exempt(stack))
         return;
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     if (in_heap(stack.end - 1)) {
         struct gl_span *span = gl_entry_span(gl_chunks_entry(&barrier.heap->chunks, stack.end - 1));
         if (span) {
@@ -99,7 +108,7 @@ void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, si
     struct gl_dispatch_state *state = gl_dispatch_state(thread);
     if (!count && !state->pin_count)
         return;
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     state->pin_count = count;
     for (size_t i = 0; i < count; i++) {
         state->pins[i] = ranges[i];
@@ -110,6 +119,7 @@ void gl_mprotect_pin(struct gl_thread *thread, const struct gl_range *ranges, si
 
 static void note_change(struct gl_range range, uint8_t span_flags)
 {
+    GL_CHECK_LOCKED(&barrier.lock);
     gl_cards_open(range);
     /* Whole spans, since the heap later changes their protection without looking at cards. */
     struct gl_range rest = range;
@@ -128,7 +138,7 @@ static void before_remapping(struct gl_range pages)
         return;
     gl_keep_stack_writable();
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     gl_cards_open(pages);
     gl_unlock(&barrier.lock);
     gl_signal_mask(SIG_SETMASK, mask);
@@ -142,7 +152,7 @@ static long make_call(const struct gl_request *request)
 
 long gl_mprotect_remap(const struct gl_request *request, const struct gl_remapping *change)
 {
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     note_change(change->ranges[0], change->span_flags);
     if (change->ranges[1].end)
         note_change(change->ranges[1], change->span_flags);
@@ -177,7 +187,7 @@ bool gl_mprotect_on_fault(const siginfo_t *info, ucontext_t *context)
     uintptr_t address = (uintptr_t)info->si_addr, sp = *gl_context_sp(context);
     gl_mprotect_exempt((struct gl_range){sp - GL_RED_ZONE, sp});
     uint64_t start_ns = gl_clock_ns(CLOCK_MONOTONIC);
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     bool armed = gl_cards_is_armed(address);
     if (armed)
         gl_cards_open(pages_to_open(gl_align_down(address, GL_PAGE)));
@@ -206,6 +216,7 @@ static struct gl_range around(uintptr_t address)
 /* Under the lock: the lowest pages of `within` that must stay writable. */
 static struct gl_range first_obstacle(struct gl_range within, bool heap)
 {
+    GL_CHECK_LOCKED(&barrier.lock);
     struct gl_range lowest = {within.end, within.end};
     for (uintptr_t at = gl_align_down(within.start, GL_CHUNK); heap && at < lowest.start;
          at += GL_CHUNK) {
@@ -246,7 +257,7 @@ static void arm(struct gl_range pages, bool heap)
                                  gl_min(gl_align_up(pages.start + 1, PIECE), pages.end)};
         if (!gl_cards_cover(piece))
             return;
-        gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+        lock();
         struct gl_range obstacle = first_obstacle(piece, heap);
         if (barrier.state == ON)
             gl_cards_arm((struct gl_range){piece.start, obstacle.start});
@@ -255,12 +266,25 @@ static void arm(struct gl_range pages, bool heap)
     }
 }
 
+/* For the check: the kernel must refuse a write at both ends of each run that counts as clean. */
+static bool clean_pages_are_protected(struct gl_range rest)
+{
+    bool protected = true;
+    lock();
+    for (struct gl_range run; run = gl_cards_first_run(rest, true), run.start < run.end;
+         rest.start = run.end)
+    protected &= !gl_page_is_writable(run.start) && !gl_page_is_writable(run.end - GL_PAGE);
+    gl_unlock(&barrier.lock);
+    return protected;
+}
+
 static void harvest_heap(bool rearm, gl_range_visitor *visit, void *context)
 {
     struct gl_range rest = gl_chunks_range(&barrier.heap->chunks);
     for (struct gl_range part;
          part = gl_chunks_first_in_memory(&barrier.heap->chunks, rest), part.start < part.end;
          rest.start = part.end) {
+        GL_CHECK("barrier.clean", rearm || clean_pages_are_protected(part));
         for (struct gl_range run; run = gl_cards_first_run(part, false), run.start < run.end;
              part.start = run.end) {
             if (rearm)
@@ -293,6 +317,7 @@ static bool harvest_root(struct gl_range part, struct gl_range mapping, bool rea
         !gl_cards_is_armed(part.start - 1) && !gl_cards_is_armed(part.start) &&
         !gl_cards_is_armed(part.end))
         return false;
+    GL_CHECK("barrier.clean", rearm || clean_pages_are_protected(part));
     for (struct gl_range run; run = gl_cards_first_run(part, false), run.start < run.end;
          part.start = run.end) {
         /* A small gap is armed whole, or each pause would ask whether it was touched. That comes
@@ -319,9 +344,10 @@ static const char *begin(struct gl_heap *heap)
     barrier.heap = heap;
     heap->before_remapping = before_remapping;
     gl_dispatch_install();
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     bool asynchronous = gl_asynchronous_io;
     if (barrier.state == OFF && !asynchronous) {
+        GL_CHECK("barrier.clean", !gl_cards_any_armed()); /* a lapse leaves every page dirty */
         barrier.stack_count = 0;
         barrier.change_count = MOST_CHANGES + 1;
         barrier.state = STARTING;
@@ -333,6 +359,7 @@ static const char *begin(struct gl_heap *heap)
 
 static void stopped(void)
 {
+    GL_CHECK("world.stopped", gl_world_is_stopped());
     enum state starting = STARTING;
     atomic_compare_exchange_strong(&barrier.state, &starting, ON);
 }
@@ -344,7 +371,7 @@ static bool lapsed(void)
 
 static bool mappings_changed(void)
 {
-    gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+    lock();
     bool changed = barrier.change_count || barrier.state != ON;
     barrier.change_count = barrier.state == ON ? 0 : MOST_CHANGES + 1;
     gl_unlock(&barrier.lock);
@@ -356,7 +383,7 @@ static void open_piecewise(struct gl_range rest)
     for (struct gl_range run; run = gl_cards_first_run(rest, true), run.start < run.end;) {
         for (; run.start < run.end; run.start = rest.start) {
             rest.start = gl_min(gl_align_up(run.start + 1, PIECE), run.end);
-            gl_lock(&barrier.lock, GL_RANK_MPROTECT);
+            lock();
             gl_cards_open((struct gl_range){run.start, rest.start});
             gl_unlock_fairly(&barrier.lock);
         }

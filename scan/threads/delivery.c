@@ -6,6 +6,7 @@
 #include "scan/threads/private.h"
 #include "scan/threads/safepoint.h"
 #include "scan/threads/sigactions.h"
+#include "scan/threads/stop.h"
 
 static void (*before_death)(int);
 
@@ -154,6 +155,7 @@ void gl_deliver(struct gl_thread *thread, struct gl_call *call, const siginfo_t 
         gl_deliver_default(info, context);
         return;
     }
+    GL_CHECK("trampoline.check_in", !thread || gl_world_lets_run(thread));
     uint64_t mask = mask_at_delivery(call, context) | (thread ? gl_hook_hidden_signals(thread) : 0);
     if (call)
         gl_trampoline_interrupt(call, context, action.flags & SA_RESTART);

@@ -94,8 +94,7 @@ static void on_program_thread(struct gl_thread *thread, bool is_stop, siginfo_t 
 {
     int number = info->si_signo;
     struct gl_call *call = gl_trampoline_undo(thread, context);
-    bool registers_on_record =
-        call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
+    bool slept = call && gl_call_sleeps(&call->request) && !gl_thread_defers_stops(thread);
     bool waits = thread->wait.checks_in && !gl_thread_defers_stops(thread);
     bool dispatched =
         number == SIGSYS && info->si_code == CODE_OF_DISPATCH && gl_hook_is_dispatched(thread);
@@ -104,7 +103,9 @@ static void on_program_thread(struct gl_thread *thread, bool is_stop, siginfo_t 
         info->si_call_addr = (void *)*gl_context_pc(context);
     if (!call && !dispatched && !gl_signal_is_fault(info))
         call = gl_trampoline_adopt(thread, context);
-    if (!registers_on_record && (is_stop || dispatched || call || waits))
+    /* A handler that we did not wrap may have run over the trampoline, and been recorded since. */
+    bool recorded = slept && thread->sp == *gl_context_sp(context);
+    if (!recorded && (is_stop || dispatched || call || waits))
         gl_thread_capture(thread, context);
     gl_altstack_follow(thread, context);
 
@@ -112,7 +113,7 @@ static void on_program_thread(struct gl_thread *thread, bool is_stop, siginfo_t 
         gl_hook_hidden_signals(thread) & GL_SIGNAL_BIT(number) && !gl_signal_is_fault(info);
     if (is_stop)
         on_stop(thread, context);
-    else if (registers_on_record || waits)
+    else if (slept || waits)
         gl_world_suspend(thread, context); /* trampoline.check_in */
     gl_hook_update_context(thread, context);
 

@@ -2,6 +2,7 @@
 
 #include "scan/os/guard.h"
 #include "scan/os/lock.h"
+#include "scan/os/service.h"
 
 #include <errno.h>
 
@@ -16,10 +17,24 @@ static struct {
     struct gl_action displaced[GL_SIGNAL_MAX + 1];
 } actions;
 
+bool gl_handlers_cannot_run(void)
+{
+    uint64_t mask = GL_ALL_SIGNALS; /* if a seccomp filter forbids asking */
+    gl_sys(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    return (mask | actions.open | GL_FAULT_SIGNALS | GL_UNCATCHABLE_SIGNALS) == GL_ALL_SIGNALS ||
+           gl_on_service_thread();
+}
+
+static void lock(void)
+{
+    GL_CHECK("lock.signals", gl_handlers_cannot_run());
+    gl_lock(&actions.lock, GL_RANK_SIGACTIONS);
+}
+
 static uint64_t enter(void)
 {
     uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-    gl_lock(&actions.lock, GL_RANK_SIGACTIONS);
+    lock();
     return mask;
 }
 
@@ -68,6 +83,7 @@ static struct gl_action ours_for(int number, const struct gl_action *action)
 
 static void renew_masks(uint64_t signals)
 {
+    GL_CHECK_LOCKED(&actions.lock);
     for (; signals; signals &= signals - 1) {
         int number = __builtin_ctzl(signals) + 1;
         struct gl_action seen = {0}, ours = ours_for(number, &actions.program[number]);
@@ -86,6 +102,7 @@ static void note_handling(int number, bool handled)
 
 static long install(int number, const struct gl_action *action, struct gl_action *previous)
 {
+    GL_CHECK_LOCKED(&actions.lock);
     if (!needs_taking(number, action)) {
         long result = exchange(number, action, previous);
         note_handling(number, is_ours(action));
@@ -191,7 +208,7 @@ long gl_actions_change(int number, const struct gl_action *action, struct gl_act
 
 struct gl_action gl_actions_for_delivery(int number)
 {
-    gl_lock(&actions.lock, GL_RANK_SIGACTIONS);
+    lock();
     struct gl_action action = actions.program[number];
     if (action.flags & SA_RESETHAND && gl_action_has_handler(&action)) {
         actions.program[number].handler = (uintptr_t)SIG_DFL;

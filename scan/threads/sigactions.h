@@ -45,6 +45,9 @@ uint64_t gl_actions_open_signals(void); /* 0 until then */
 /* Those of them that have no handler. These stay open round the program's handlers too. */
 uint64_t gl_actions_unhandled(void);
 
+/* For checks: whether the caller is a service thread, or blocks all but open signals and faults. */
+bool gl_handlers_cannot_run(void);
+
 /* Takes over handlers that glibc or an inline system call installed. Returns whether there were
  * any. */
 bool gl_actions_adopt(uint64_t signals);

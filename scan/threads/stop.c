@@ -5,6 +5,7 @@
 #include "scan/threads/barrier_hooks.h"
 #include "scan/threads/handler.h"
 #include "scan/threads/private.h"
+#include "scan/threads/safepoint.h"
 
 #include <errno.h>
 
@@ -18,6 +19,7 @@ static struct {
     _Atomic uint32_t arrivals, departures; /* threads that have been suspended, and have resumed */
     uint32_t arrivals_before;              /* as the last stop began */
     _Atomic bool stopped;                  /* the stop in force has reached every thread */
+    const struct gl_thread *_Atomic stopper; /* if the collector is a program thread */
     _Atomic bool collector_waits;
     bool queue_full;              /* RLIMIT_SIGPENDING refused a stop signal */
     _Atomic uint32_t singled_out; /* gl_suspend_one's thread id, negated once it waits; or 0 */
@@ -256,6 +258,8 @@ static const char *stop_all_threads(struct gl_stop *stop)
 
 const char *gl_world_stop(struct gl_stop *stop)
 {
+    GL_CHECK("stop.single", world.serial % 2 == 0);
+    gl_poke(&world.stopper, stop->self);
     world.queue_full = false;
     if (gl_actions_adopt(GL_ALL_SIGNALS))
         stop->wake_sleepers = true;
@@ -285,6 +289,17 @@ bool gl_world_is_stopped(void)
     return gl_peek(&world.stopped);
 }
 
+uint32_t gl_world_announced_stop(void)
+{
+    uint32_t serial = world.serial;
+    return serial % 2 && gl_attention & GL_ATTEND_STOP && world.serial == serial ? serial : 0;
+}
+
+bool gl_world_lets_run(const struct gl_thread *thread)
+{
+    return !world.stopped || thread == world.stopper || !gl_threads_in_own_process();
+}
+
 void gl_world_release(void)
 {
     gl_poke(&world.stopped, false);
@@ -311,6 +326,7 @@ bool gl_world_suspended_last(const struct gl_thread *thread)
 
 void gl_suspend_one(struct gl_thread *thread)
 {
+    GL_CHECK("lock.stopped", gl_stops_are_deferred()); /* or a pause could wait for its target */
     int tid = thread->tid;
     if (thread->state == GL_WAITING && !thread->unanswered)
         return;

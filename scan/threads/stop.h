@@ -59,6 +59,12 @@ void gl_world_suspend(struct gl_thread *thread, ucontext_t *context);
 /* For a waiter whose call has returned: the same, without answering the stop. */
 void gl_world_await_release(void);
 
+/* For checks: the serial number of a stop that every thread can see, or 0. */
+uint32_t gl_world_announced_stop(void);
+
+/* For checks: false if the collector counts on this thread, the caller, to stand still. */
+bool gl_world_lets_run(const struct gl_thread *thread);
+
 /* ---- From /proc (discovery.c) ---- */
 
 /* Gives a record to each thread that has none. Returns false if none turned up. */

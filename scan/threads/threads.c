@@ -4,6 +4,7 @@
 #include "scan/os/own.h"
 #include "scan/threads/private.h"
 #include "scan/threads/safepoint.h"
+#include "scan/threads/sigactions.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -68,6 +69,7 @@ uintptr_t gl_thread_rseq_area(const struct gl_thread *thread)
 
 void gl_threads_lock(void)
 {
+    GL_CHECK("lock.stopped", gl_handlers_cannot_run() || gl_stops_are_deferred());
     gl_lock(&gl_threads.lock, GL_RANK_THREADS);
 }
 
@@ -111,6 +113,7 @@ static struct gl_thread *find(int tid)
 /* Under the lock. An exiting thread may use its alternate stack until the kernel forgets it. */
 static struct gl_thread *take_record(int tid)
 {
+    GL_CHECK_LOCKED(&gl_threads.lock);
     struct gl_thread *taken = find(0);
     GL_FOR_THREADS(thread)
     {
@@ -217,6 +220,7 @@ bool gl_thread_reap(struct gl_thread *thread)
 
 void gl_threads_after_fork(void)
 {
+    GL_CHECK_LOCKED(&gl_threads.lock);
     gl_threads_init();
     gl_attention = 0;
     GL_FOR_THREADS(thread)

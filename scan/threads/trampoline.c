@@ -162,6 +162,7 @@ void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, uconte
     if (revisit)
         trampoline->expected = UINT32_MAX;
 
+    GL_CHECK("trampoline.check_in", !sleeps || thread->sp == *gl_context_sp(context));
     thread->state = GL_IN_CALL; /* pins count only then */
     gl_hook_before_call(thread, &call->request);
     thread->state = sleeps ? GL_ASLEEP : GL_IN_CALL;

@@ -40,6 +40,7 @@ static void check_in(struct gl_thread *thread)
         gl_world_await_release();
     atomic_signal_fence(memory_order_seq_cst);
     thread->wait.checks_in = false;
+    GL_CHECK("trampoline.check_in", gl_world_lets_run(thread));
 }
 
 static uintptr_t gs_base(void)
@@ -78,10 +79,14 @@ void gl_wait_begins(struct gl_thread *thread, uintptr_t *spare_word)
     /* A stop signal that is on its way arrives during the getpid below. If it is still unanswered
      * after that, the thread blocks it, and it cannot interrupt the call. */
     for (bool called = false; may_wait(thread); called = true) {
+        uint32_t stop = GL_CHECKING ? gl_world_announced_stop() : 0;
         become_waiter(thread);
         bool no_stop = !gl_attention && (called || !thread->unanswered);
-        if (GL_LIKELY(no_stop && thread->state == GL_WAITING && thread->sp == thread->wait.sp))
-            return; /* waiter.unsignalled, and no handler has come in between */
+        /* A handler that came in between has changed the state or the stack pointer. */
+        if (GL_LIKELY(no_stop && thread->state == GL_WAITING && thread->sp == thread->wait.sp)) {
+            GL_CHECK("waiter.unsignalled", !stop || gl_world_announced_stop() != stop);
+            return;
+        }
         check_in(thread);
         if (!gl_threads_in_own_process())
             return;
