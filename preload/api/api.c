@@ -5,9 +5,9 @@
 #include "preload/host/host.h"
 #include "preload/reporting/replies.h"
 #include "preload/stacks/ignored.h"
-#include "preload/stacks/recorder.h"
 #include "preload/stacks/sampler.h"
 #include "scan/os/log.h"
+#include "scan/runtime/requests.h"
 #include "scan/threads/safepoint.h"
 
 GL_EXPORT void lsan_ignore_object(const void *address) __asm__("__lsan_ignore_object");
@@ -62,7 +62,7 @@ int lsan_check(void)
 {
     gl_host_init();
     struct gl_amount leaked;
-    const char *problem = gl_reports_count_leaks(&leaked);
+    const char *problem = gl_count_leaks(&leaked);
     if (problem)
         gl_log("the leak check failed: %s", problem);
     else if (leaked.blocks)

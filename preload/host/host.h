@@ -61,7 +61,9 @@ const char *gl_program_name(void);
 /* Sends messages to this process's `log` file, if there is one. */
 void gl_name_log(void);
 
-/* The calling thread's cache; a zeroed one while it has none. */
-struct gl_cache *gl_own_cache(void);
+/* The calling thread's cache, for the fast paths. Never NULL: gl_no_cache is empty and has no room.
+ */
+extern __thread struct gl_cache *gl_local_cache;
+extern struct gl_cache gl_no_cache;
 
 #endif

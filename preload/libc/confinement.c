@@ -1,6 +1,6 @@
 #include "preload/libc/confinement.h"
 
-#include "preload/process/exit.h"
+#include "preload/reporting/output_files.h"
 #include "scan/barrier/choice.h"
 #include "scan/os/permits.h"
 #include "scan/os/privileges.h"

@@ -18,7 +18,7 @@ GL_EXPORT int malloc_trim(size_t pad)
     (void)pad;
     gl_host_init();
     gl_defer_stops();
-    gl_cache_flush(&gl_heap, gl_own_cache());
+    gl_cache_flush(&gl_heap, gl_local_cache);
     size_t released = gl_heap_trim(&gl_heap);
     gl_allow_stops();
     return released > 0;

@@ -1,7 +1,7 @@
 #include "preload/malloc/slow_paths.h"
 
 #include "preload/process/program_threads.h"
-#include "preload/stacks/recorder.h"
+#include "preload/stacks/sampler.h"
 #include "scan/heap/parked.h"
 #include "scan/os/log.h"
 #include "scan/park/evidence.h"
@@ -45,7 +45,7 @@ static void *hand_out_small(struct gl_cached cached, unsigned class, size_t requ
     if (bin->countdown > 1)
         bin->countdown--;
     else if (bin->capacity && gl_heap_find(&gl_heap, (uintptr_t)block, &slot))
-        bin->countdown = gl_hunt_on_allocate(slot, request, bin->countdown);
+        bin->countdown = gl_sampler_on_allocate(slot, request, bin->countdown);
     return block;
 }
 
@@ -59,7 +59,7 @@ static void *hand_out_large(struct gl_cached cached, size_t request, bool zeroed
     else if (!gl_cached_is_zeroed(cached) && (zeroed || size <= gl_heap.clear_limit))
         gl_zero_pages(gl_slot_range(slot));
     void *block = gl_cached_hand_out(&gl_heap, cached);
-    gl_hunt_on_allocate(slot, request, 0);
+    gl_sampler_on_allocate(slot, request, 0);
     return block;
 }
 
@@ -189,7 +189,7 @@ static bool announce(const struct call *call)
 {
     const struct gl_sample *sample = gl_slot_sample(call->slot);
     if (sample && call->outermost)
-        gl_hunt_on_free(call->slot, *sample);
+        gl_sampler_on_free(call->slot, *sample);
     return sample != NULL;
 }
 
@@ -256,7 +256,7 @@ enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable)
     bool sampled = resized && (announce(&call) || large);
     end_call(block, &call, "reallocated");
     if (sampled)
-        gl_hunt_on_allocate(call.slot, request, 0);
+        gl_sampler_on_allocate(call.slot, request, 0);
     if (resized && large && call.outermost)
         gl_collector_pace(&gl_heap, gl_excess(request, call.usable));
     gl_keep_reachable(block);

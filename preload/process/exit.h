@@ -8,10 +8,4 @@ void gl_watch_deaths(void);
 /* Once for each process. `signal` is the one that ends it, or 0. */
 void gl_before_exit(int signal);
 
-/* The `stats` and `events` files, as they stand. */
-void gl_write_stats(void);
-
-/* Keeps an audit's figures on disk, since a false verdict may end in a crash. */
-void gl_after_cycle(void);
-
 #endif

@@ -2,7 +2,11 @@
 
 #include "preload/host/host.h"
 #include "preload/linker/glibc.h"
-#include "preload/stacks/recorder.h"
+#include "preload/reporting/control_socket.h"
+#include "preload/reporting/history.h"
+#include "preload/reporting/replies.h"
+#include "preload/stacks/sampler.h"
+#include "preload/stacks/stack_table.h"
 #include "scan/held/held.h"
 #include "scan/os/own.h"
 #include "scan/os/program_flags.h"
@@ -32,7 +36,8 @@ bool gl_before_fork(void)
     /* Else this is a signal handler that interrupted the allocator, and the child can only exec. */
     if (!gl_defer_stops())
         return false;
-    gl_hunt_lock();
+    gl_stacks_lock();
+    gl_history_lock();
     gl_held_lock();
     gl_heap_lock_all(&gl_heap);
     gl_threads_lock();
@@ -45,6 +50,20 @@ static void unlock_heap(void)
     gl_own_unlock();
     gl_threads_unlock();
     gl_heap_unlock_all(&gl_heap);
+}
+
+static void unlock_reporting(void)
+{
+    gl_history_unlock();
+    gl_stacks_unlock();
+}
+
+static void restart_reporting(void)
+{
+    gl_sampler_after_fork();
+    gl_history_after_fork();
+    gl_replies_after_fork();
+    gl_control_after_fork();
 }
 
 void gl_after_fork(bool locked, bool in_child)
@@ -63,7 +82,9 @@ void gl_after_fork(bool locked, bool in_child)
     }
     if (locked) {
         gl_held_unlock(in_child);
-        gl_hunt_unlock(in_child);
+        if (in_child)
+            restart_reporting();
+        unlock_reporting();
     }
     gl_allow_stops();
 }
@@ -75,7 +96,7 @@ void gl_adopt_bare_fork(void)
     *gl_host_ready = true;
     unlock_heap();
     gl_held_after_bare_fork();
-    gl_hunt_unlock(false);
+    unlock_reporting();
     gl_after_fork(gl_before_fork(), true);
 }
 

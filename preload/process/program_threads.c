@@ -62,11 +62,6 @@ static void watch_thread_end(void)
         gl_next(pthread_setspecific)(key, &key);
 }
 
-struct gl_cache *gl_own_cache(void)
-{
-    return gl_local_cache;
-}
-
 struct gl_cache *gl_thread_cache(void)
 {
     static _Atomic unsigned created;

@@ -2,17 +2,12 @@
 #ifndef GL_PROGRAM_THREADS_H
 #define GL_PROGRAM_THREADS_H
 
-#include "scan/heap/cache.h"
+#include "preload/host/host.h"
 #include "scan/threads/safepoint.h"
 #include "scan/threads/threads.h"
 
 /* The kernel keeps other mappings at least this far below the top of the main stack. */
 #define GL_MAIN_STACK_GAP (64 * GL_MIB)
-
-/* The calling thread's cache, for the fast paths. Never NULL: gl_no_cache is empty and has no room.
- */
-extern __thread struct gl_cache *gl_local_cache;
-extern struct gl_cache gl_no_cache;
 
 /* With stops deferred: the caller's cache, made if need be; gl_no_cache when memory runs out. */
 struct gl_cache *gl_thread_cache(void);

@@ -1,12 +1,17 @@
 /* start.c - reading the options and setting the library up, in the first call that needs it. */
 #include "preload/host/host.h"
 #include "preload/linker/glibc.h"
+#include "preload/linker/loaded.h"
 #include "preload/linker/operators.h"
 #include "preload/linker/symbols.h"
 #include "preload/process/exit.h"
 #include "preload/process/fork.h"
 #include "preload/process/program_threads.h"
-#include "preload/stacks/recorder.h"
+#include "preload/reporting/control_socket.h"
+#include "preload/reporting/history.h"
+#include "preload/reporting/output_files.h"
+#include "preload/reporting/replies.h"
+#include "preload/stacks/sampler.h"
 #include "preload/waits/blocking.h"
 #include "scan/os/log.h"
 #include "scan/os/own.h"
@@ -175,11 +180,11 @@ static void begin(void)
     gl_collector_init(&(struct gl_collector_setup){.heap = &gl_heap,
                                                    .options = &gl_options,
                                                    .own_data = own_data(),
-                                                   .observer = &gl_hunt_observer,
+                                                   .observer = &gl_history_sweep_observer,
                                                    .store = store_directory(),
-                                                   .used = gl_hunt_on_use,
-                                                   .arrived = gl_hunt_serve,
-                                                   .leaving = gl_hunt_stop_serving,
+                                                   .used = gl_history_add_use,
+                                                   .arrived = gl_control_open,
+                                                   .leaving = gl_control_close,
                                                    .cycled = gl_after_cycle});
     if (!valid) {
         gl_collector_halt("an option is not valid");
@@ -234,6 +239,8 @@ __attribute__((constructor)) static void start_up(void)
     if (host.idle)
         return;
     gl_watch_deaths();
-    gl_hunt_start();
+    gl_loaded_init();
+    gl_replies_start();
+    gl_sampler_start();
     gl_collector_start_if_wanted();
 }

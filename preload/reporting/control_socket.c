@@ -1,10 +1,7 @@
-/* One service thread polls every client and never waits for any. It holds no lock meanwhile, and
- * its descriptors are not the program's. */
 #include "preload/reporting/control_socket.h"
 
 #include "preload/host/host.h"
 #include "preload/reporting/replies.h"
-#include "preload/stacks/recorder.h"
 #include "scan/os/log.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
@@ -31,8 +28,9 @@ struct client {
 
 static struct {
     struct gl_service *thread;
-    int listener, bell;
-    uint64_t rested_ns; /* no request stops the program before this */
+    int listener;
+    int quit;               /* an eventfd that tells the thread to leave */
+    uint64_t busy_until_ns; /* until then, requests that would stop the program are refused */
     struct client clients[MOST_CLIENTS];
 } server;
 
@@ -126,15 +124,15 @@ static void answer(struct client *client)
     const char *fault = fault_in(&client->request);
     bool heavy = client->request.command != GL_COMMAND_STATS;
     uint64_t start_ns = gl_now_ns();
-    if (fault || (heavy && start_ns < server.rested_ns)) {
+    if (fault || (heavy && start_ns < server.busy_until_ns)) {
         refuse(client, fault ? GL_ERROR_BAD_REQUEST : GL_ERROR_BUSY,
                fault ? fault : "the last request has only just ended");
         return;
     }
-    struct gl_reply reply = gl_reports_answer(client->request.command);
+    struct gl_reply reply = gl_reply_to(client->request.command);
     uint64_t end_ns = gl_now_ns();
     if (heavy)
-        server.rested_ns = end_ns + GL_REQUEST_GAP_MS * GL_MS;
+        server.busy_until_ns = end_ns + GL_REQUEST_GAP_MS * GL_MS;
     for (size_t i = 0; i < MOST_CLIENTS; i++)
         server.clients[i].deadline_ns += end_ns - start_ns; /* the delay was not theirs */
     client->reply = reply.fd;
@@ -186,8 +184,8 @@ static void attend(struct client *client, bool ready)
 /* Returns false when it is time to leave. */
 static bool serve_once(void)
 {
-    enum { BELL, LISTENER, CLIENTS };
-    struct pollfd waits[CLIENTS + MOST_CLIENTS] = {{server.bell, POLLIN, 0},
+    enum { QUIT, LISTENER, CLIENTS };
+    struct pollfd waits[CLIENTS + MOST_CLIENTS] = {{server.quit, POLLIN, 0},
                                                    {server.listener, POLLIN, 0}};
     uint64_t deadline_ns = GL_FOREVER;
     for (size_t i = 0; i < MOST_CLIENTS; i++) {
@@ -202,7 +200,7 @@ static bool serve_once(void)
                         deadline_ns == GL_FOREVER ? NULL : &timeout, NULL, 0);
     if (ready == -EINVAL) /* the program has lowered RLIMIT_NOFILE below the number of waits */
         return false;
-    if (waits[BELL].revents)
+    if (waits[QUIT].revents)
         return false;
     for (size_t i = 0; i < MOST_CLIENTS; i++)
         attend(&server.clients[i], waits[CLIENTS + i].revents != 0);
@@ -239,32 +237,32 @@ static bool listen_on(int socket)
     return false;
 }
 
-void gl_hunt_serve(void)
+void gl_control_open(void)
 {
     if (!gl_options.control)
         return;
     server.listener = (int)gl_sys(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    server.bell = (int)gl_sys(SYS_eventfd2, 0, 0);
-    if (server.listener >= 0 && server.bell >= 0 && listen_on(server.listener))
+    server.quit = (int)gl_sys(SYS_eventfd2, 0, 0);
+    if (server.listener >= 0 && server.quit >= 0 && listen_on(server.listener))
         server.thread = gl_service_start("gleaner-control", serve, NULL);
     if (server.thread)
         return;
     gl_log("cannot open the control socket");
     gl_close(&server.listener);
-    gl_close(&server.bell);
+    gl_close(&server.quit);
 }
 
-void gl_hunt_stop_serving(void)
+void gl_control_close(void)
 {
     if (!server.thread)
         return;
-    gl_write_all(server.bell, &(uint64_t){1}, sizeof(uint64_t));
+    gl_write_all(server.quit, &(uint64_t){1}, sizeof(uint64_t));
     gl_service_join(server.thread);
-    gl_close(&server.bell);
+    gl_close(&server.quit);
     server.thread = NULL;
 }
 
-void gl_server_after_fork(void)
+void gl_control_after_fork(void)
 {
     server.thread = NULL;
 }

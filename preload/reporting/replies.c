@@ -1,16 +1,14 @@
 #include "preload/reporting/replies.h"
 
-#include "preload/reporting/analysis.h"
-#include "preload/reporting/swept.h"
+#include "preload/host/host.h"
+#include "preload/reporting/history.h"
+#include "preload/reporting/root_names.h"
 #include "preload/stacks/module_records.h"
-#include "preload/stacks/recorder.h"
 #include "preload/stacks/sampler.h"
-#include "preload/stacks/state.h"
-#include "scan/os/log.h"
+#include "preload/stacks/stack_table.h"
+#include "scan/report/analysis.h"
+#include "scan/runtime/requests.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
 
 struct job {
@@ -20,6 +18,8 @@ struct job {
     struct gl_reply reply;
     struct gl_amount total;
 };
+
+static uint64_t start_ns; /* of this process */
 
 /* Only the collector's thread uses them. */
 static struct gl_baseline leak_baseline, heap_baseline;
@@ -48,7 +48,7 @@ static struct gl_writer *begin(struct job *job)
         fail(job, GL_ERROR_FAILED, "memfd_create failed");
         return NULL;
     }
-    struct gl_writer *writer = gl_writer_open(job->reply.fd, &gl_hunt.stacks);
+    struct gl_writer *writer = gl_writer_open(job->reply.fd, gl_stack_table());
     if (!writer) {
         fail(job, GL_ERROR_FAILED, "out of memory");
         return NULL;
@@ -61,16 +61,16 @@ static struct gl_writer *begin(struct job *job)
         .at_exit = job->at_exit,
         .signal = (uint8_t)job->signal,
         .unix_time_ns = gl_clock_ns(CLOCK_REALTIME),
-        .uptime_ns = gl_clock_ns(CLOCK_MONOTONIC) - gl_hunt.start_ns,
+        .uptime_ns = gl_clock_ns(CLOCK_MONOTONIC) - start_ns,
         .sample_bytes = gl_options.stacks == GL_STACKS_SAMPLED ? GL_SAMPLE_BYTES : 0,
     };
     const char *name = gl_program_name();
     gl_writer_record(writer, GL_RECORD_PROCESS, &process, sizeof process, name, strlen(name));
     if (job->command == GL_COMMAND_STATS || job->command == GL_COMMAND_COLLECT)
         return writer;
-    if (gl_options.stacks != GL_STACKS_OFF && !gl_hunt.unwinding)
+    if (gl_options.stacks != GL_STACKS_OFF && !gl_stack_table_is_open())
         warn(writer, "No stacks were recorded, since libunwind could not be loaded.");
-    else if (gl_hunt.unwinding && gl_stacks_crowded(&gl_hunt.stacks))
+    else if (gl_stack_table_is_open() && gl_stacks_crowded(gl_stack_table()))
         warn(writer, "The table of stacks filled up: later stacks are shortened or missing.");
     return writer;
 }
@@ -81,82 +81,86 @@ static void finish(struct job *job, struct gl_writer *writer, bool complete)
         fail(job, GL_ERROR_FAILED, "out of memory, or over the limit on file size");
 }
 
-static bool read_groups(int fd, size_t count, struct gl_groups *groups)
+/* ---- Leaks and the live heap ---- */
+
+struct inspection {
+    const struct job *job;
+    struct gl_writer *writer; /* the clone goes on with this stream, and ends it */
+    int outcome_fd;
+};
+
+static struct gl_baseline *baseline_of(const struct job *job)
 {
-    struct gl_group batch[64];
-    for (size_t done = 0; done < count;) {
-        size_t part = gl_min(count - done, GL_COUNT(batch));
-        size_t offset = sizeof(struct gl_findings) + done * sizeof *batch;
-        if (gl_sys(SYS_pread64, fd, batch, part * sizeof *batch, offset) !=
-            (long)(part * sizeof *batch))
-            return false;
-        for (size_t i = 0; i < part; i++)
-            gl_groups_add(groups, &batch[i]);
-        done += part;
-    }
-    return !groups->failed;
+    return job->command == GL_COMMAND_HEAP ? &heap_baseline : &leak_baseline;
 }
 
-/* At a first look everything has grown, so the second names even a slow source. */
-static void focus_on_growth(const struct gl_groups *sites)
+/* A gl_inspector. */
+static bool analyse_in_clone(struct gl_heap *heap, struct gl_inspection *roots, void *context)
 {
-    for (size_t i = 0; i < sites->list.count; i++) {
-        const struct gl_group *site = gl_groups_at(sites, i);
-        const struct gl_group *before = gl_groups_find(&heap_baseline.groups, site->key);
-        bool uncertain = site->key.stack == GL_NO_STACK || site->flags & GL_FIGURE_ESTIMATED;
-        if (uncertain && site->amount.blocks > (before ? before->amount.blocks : 0))
-            gl_focus_glance(&gl_hunt.focus, site->key.slot_size);
-    }
+    const struct inspection *inspection = context;
+    const struct job *job = inspection->job;
+    struct gl_writer *writer = inspection->writer;
+    struct gl_analysis analysis = {
+        .heap = heap,
+        .sampled = gl_options.stacks == GL_STACKS_SAMPLED,
+        .baseline = baseline_of(job),
+        .writer = writer,
+        .reclaimed = &gl_history_swept()->reclaimed,
+        .uses = gl_history_uses(),
+        .roots = gl_visit_named_roots,
+        .root_source = roots,
+        .write_root = gl_write_root,
+    };
+    struct gl_outcome outcome;
+    bool complete = job->command == GL_COMMAND_HEAP ? gl_analyse_heap(&analysis, &outcome)
+                                                    : gl_analyse_leaks(&analysis, &outcome);
+    if (!complete || (job->at_exit && gl_stack_table_is_open() && !gl_profile_write(writer)))
+        return false;
+    gl_modules_write(writer);
+    return gl_writer_close(writer) && gl_outcome_save(&outcome, inspection->outcome_fd);
 }
 
 /* Makes the report the next one's baseline, and samples more of what it could not explain. */
-static bool learn_from(struct job *job, int findings_fd, struct gl_baseline *baseline)
+static bool learn_from(struct job *job, int outcome_fd)
 {
-    struct gl_findings findings;
-    struct gl_groups groups = {0};
-    if (gl_sys(SYS_pread64, findings_fd, &findings, sizeof findings, 0) != sizeof findings ||
-        !read_groups(findings_fd, findings.group_count, &groups)) {
-        gl_groups_free(&groups);
+    struct gl_outcome outcome;
+    if (!gl_outcome_load(&outcome, outcome_fd))
         return false;
-    }
-    job->total = findings.leaked;
+    job->total = outcome.leaked;
     if (gl_options.stacks == GL_STACKS_SAMPLED) {
         if (job->command == GL_COMMAND_HEAP)
-            focus_on_growth(&groups);
+            gl_outcome_focus_on_growth(&outcome, &heap_baseline, gl_sampler_focus());
         else
-            gl_focus_review(&gl_hunt.focus, &findings.census, true);
+            gl_focus_review(gl_sampler_focus(), &outcome.counts, true);
         gl_sampler_refocus();
     }
-    gl_groups_free(&baseline->groups);
-    *baseline = (struct gl_baseline){groups, gl_clock_ns(CLOCK_MONOTONIC)};
+    gl_baseline_replace(baseline_of(job), &outcome);
     return true;
 }
 
-static void make_survey(void *context)
+/* On the collector's thread. */
+static void make_analysis(void *context)
 {
     struct job *job = context;
-    bool of_heap = job->command == GL_COMMAND_HEAP;
-    struct gl_baseline *baseline = of_heap ? &heap_baseline : &leak_baseline;
-    struct gl_heap_survey survey = {.of_heap = of_heap,
-                                    .baseline = baseline,
-                                    .writer = begin(job),
-                                    .with_profile = job->at_exit && gl_hunt.unwinding};
-    if (!survey.writer)
+    struct inspection inspection = {.job = job, .writer = begin(job)};
+    if (!inspection.writer)
         return;
-    survey.findings_fd = new_memory_file();
-    const char *problem =
-        survey.findings_fd < 0 ? "memfd_create failed" : gl_inspect(gl_survey_inspect, &survey);
+    inspection.outcome_fd = new_memory_file();
+    const char *problem = inspection.outcome_fd < 0 ? "memfd_create failed"
+                                                    : gl_inspect(analyse_in_clone, &inspection);
     if (problem)
         fail(job, GL_ERROR_ABANDONED, problem);
-    else if (!learn_from(job, survey.findings_fd, baseline))
+    else if (!learn_from(job, inspection.outcome_fd))
         fail(job, GL_ERROR_FAILED, "out of memory");
-    gl_writer_discard(survey.writer);
-    gl_close(&survey.findings_fd);
+    gl_writer_discard(inspection.writer);
+    gl_close(&inspection.outcome_fd);
 }
+
+/* ---- The other commands ---- */
 
 static void make_profile(struct job *job)
 {
-    if (!gl_hunt.unwinding) {
+    if (!gl_stack_table_is_open()) {
         fail(job, GL_ERROR_NO_STACKS, "no allocation stacks are being recorded");
         return;
     }
@@ -182,16 +186,16 @@ static void make_stats(struct job *job)
 
 static void read_last_sweep(void *outcome)
 {
-    *(struct gl_raw_collected *)outcome = gl_ledger_last_sweep();
+    *(struct gl_raw_collected *)outcome = gl_history_swept()->last;
 }
 
 static void make_collection(struct job *job)
 {
     struct gl_raw_collected outcome;
     struct gl_totals before = gl_stats_totals();
-    uint64_t start_ns = gl_clock_ns(CLOCK_MONOTONIC);
+    uint64_t asked_ns = gl_clock_ns(CLOCK_MONOTONIC);
     const char *problem = gl_collect_now();
-    uint64_t duration_ns = gl_clock_ns(CLOCK_MONOTONIC) - start_ns;
+    uint64_t duration_ns = gl_clock_ns(CLOCK_MONOTONIC) - asked_ns;
     if (problem || (problem = gl_between_cycles(read_last_sweep, &outcome))) {
         fail(job, GL_ERROR_ABANDONED, problem);
         return;
@@ -214,7 +218,9 @@ static void make_collection(struct job *job)
     finish(job, writer, true);
 }
 
-struct gl_reply gl_reports_answer(enum gl_command command)
+/* ---- Entry points ---- */
+
+struct gl_reply gl_reply_to(enum gl_command command)
 {
     struct job job = {.command = command, .reply.fd = -1};
     const char *problem = NULL;
@@ -224,72 +230,44 @@ struct gl_reply gl_reports_answer(enum gl_command command)
         make_collection(&job);
     else if (command == GL_COMMAND_ALLOCS)
         make_profile(&job);
-    else if ((problem = gl_between_cycles(make_survey, &job)))
+    else if ((problem = gl_between_cycles(make_analysis, &job)))
         fail(&job, GL_ERROR_ABANDONED, problem);
     return job.reply;
 }
 
-static void survey_for_total(void *context)
+static void analyse_for_total(void *context)
 {
     struct job *job = context;
-    make_survey(job);
+    make_analysis(job);
     gl_close(&job->reply.fd);
 }
 
-const char *gl_reports_count_leaks(struct gl_amount *leaked)
+const char *gl_count_leaks(struct gl_amount *leaked)
 {
     struct job job = {.command = GL_COMMAND_LEAKS, .reply.fd = -1};
-    const char *problem = gl_between_cycles(survey_for_total, &job);
+    const char *problem = gl_between_cycles(analyse_for_total, &job);
     *leaked = job.total;
     return problem ? problem : job.reply.reason;
 }
 
-static bool write_reply(int file, struct gl_reply reply)
+struct gl_reply gl_reply_at_exit(int signal)
 {
-    if (reply.fd < 0) {
-        char refusal[GL_REFUSAL_MAX];
-        return gl_write_all(file, refusal, gl_compose_refusal(refusal, reply.error, reply.reason));
-    }
-    for (off_t offset = 0;;) {
-        long sent = gl_sys(SYS_sendfile, file, reply.fd, &offset, INT_MAX);
-        if (sent <= 0 && sent != -EINTR)
-            return sent == 0;
-    }
-}
-
-static void save_dump(struct gl_reply reply)
-{
-    static char path[PATH_MAX]; /* the dump is written once, maybe from a tiny stack */
-    int file = -1;
-    if (gl_output_path(gl_options.dump, path, sizeof path))
-        file =
-            (int)gl_sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (file < 0 || !write_reply(file, reply))
-        gl_log("cannot write the dump file %s", path);
-    gl_close(&file);
-}
-
-static void make_dump(void *context)
-{
-    struct job *job = context;
-    make_survey(job);
-    save_dump(job->reply);
-    gl_close(&job->reply.fd);
-}
-
-void gl_hunt_on_exit(int signal)
-{
-    if (!gl_options.dump[0] || gl_collector_retired())
-        return;
     struct job job = {
         .command = GL_COMMAND_LEAKS, .at_exit = true, .signal = signal, .reply.fd = -1};
-    const char *problem = gl_between_cycles(make_dump, &job);
-    if (problem)
-        save_dump((struct gl_reply){-1, GL_ERROR_ABANDONED, problem});
+    make_analysis(&job);
+    return job.reply;
+}
+
+void gl_replies_start(void)
+{
+    start_ns = gl_now_ns();
+    if (gl_options.control)
+        gl_root_names_start();
 }
 
 /* The parent's collector may have been halfway through a change, so the tables are not freed. */
-void gl_reports_after_fork(void)
+void gl_replies_after_fork(void)
 {
+    start_ns = gl_now_ns();
     leak_baseline = heap_baseline = (struct gl_baseline){0};
 }

@@ -1,5 +1,11 @@
-/* replies.h - makes reports. Each goes to a file in memory first, so that neither the collector
- * nor a clone ever waits for a reader. */
+/* replies.h - answers each command with a raw stream (scan/report/format.h).
+ *
+ * A stream goes to a file in memory first, so that neither the collector nor a clone ever waits for
+ * a reader.
+ *
+ * Ownership  The caller closes a reply's descriptor.
+ * Locking    None: analyses take turns on the collector's thread.
+ * Fork       The child's first report has no baseline. */
 #ifndef GL_REPLIES_H
 #define GL_REPLIES_H
 
@@ -13,12 +19,18 @@ struct gl_reply {
     const char *reason;
 };
 
-/* From a service thread other than the collector's. The caller closes the descriptor. */
-struct gl_reply gl_reports_answer(enum gl_command command);
+/* From a service thread other than the collector's. */
+struct gl_reply gl_reply_to(enum gl_command command);
 
 /* From a program thread. Returns NULL, or why there is no count. */
-const char *gl_reports_count_leaks(struct gl_amount *leaked);
+const char *gl_count_leaks(struct gl_amount *leaked);
 
-void gl_reports_after_fork(void);
+/* On the collector's thread: the leaks and the profile. `signal` is ending the process, or is 0. */
+struct gl_reply gl_reply_at_exit(int signal);
+
+/* From the constructor. */
+void gl_replies_start(void);
+
+void gl_replies_after_fork(void);
 
 #endif

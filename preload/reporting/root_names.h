@@ -1,13 +1,20 @@
-/* root_names.h - whose thread-local storage an address lies in, for naming a root. */
+/* root_names.h - what a heap report calls a root: a thread, a module's data, a mapping or the
+ * kernel.
+ *
+ * Locking  None: all but the first function run in a clone. */
 #ifndef GL_ROOT_NAMES_H
 #define GL_ROOT_NAMES_H
 
-#include <stdint.h>
+#include "scan/report/writer.h"
+#include "scan/roots/root_label.h"
 
 /* From the constructor. */
-void gl_tls_measure(void);
+void gl_root_names_start(void);
 
-/* In a clone: the id of the thread whose static TLS or control block has `address`, or 0. */
-int gl_tls_owner(uintptr_t address);
+/* A gl_root_source for a struct gl_inspection. It counts a module's .bss as data. */
+void gl_visit_named_roots(void *inspection, gl_root_visitor *visit, void *context);
+
+/* Writes the step that names the word `at` of `root`. */
+void gl_write_root(struct gl_writer *writer, const struct gl_root *root, uintptr_t at);
 
 #endif

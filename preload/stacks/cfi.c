@@ -4,9 +4,9 @@
  * keeps it away from its pipe and from dl_iterate_phdr. */
 #include "preload/stacks/cfi.h"
 
-#include "preload/host/host.h"
 #include "preload/linker/glibc.h"
 #include "preload/linker/symbols.h"
+#include "preload/stacks/stack_table.h"
 #include "scan/os/cpu.h"
 #include "scan/os/own.h"
 #include "scan/os/signal.h"
@@ -15,6 +15,7 @@
 #include <libunwind.h>
 #include <malloc.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -194,6 +195,7 @@ static void answer(void *context)
 
 struct gl_rule gl_cfi_rule(uintptr_t return_address, struct gl_range module, uintptr_t frame_table)
 {
+    GL_CHECK("lock.held", gl_stacks_are_locked());
     struct question *question = (struct question *)(unwind.stack + STACK_BYTES) - 1;
     *question = (struct question){
         .address = return_address - 1, .frame_table = frame_table, .module = module};

@@ -1,8 +1,9 @@
 #include "preload/stacks/frame_rules.h"
 
 #include "preload/stacks/module_records.h"
-#include "preload/stacks/recorder.h"
-#include "preload/stacks/state.h"
+#include "preload/stacks/stack_table.h"
+#include "scan/os/own.h"
+#include "scan/runtime/requests.h"
 
 enum { FIRST_SIZE = 1 << 10, LARGEST_SIZE = 1 << 20 };
 
@@ -58,14 +59,15 @@ static struct gl_rule learn(uintptr_t address)
 
 struct gl_rule gl_rules_learn(uintptr_t address)
 {
-    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
+    gl_stacks_lock();
     struct gl_rule rule = learn(address);
-    gl_unlock(&gl_hunt.lock);
+    gl_stacks_unlock();
     return rule;
 }
 
 void gl_rules_forget(struct gl_range code)
 {
+    GL_CHECK("lock.held", gl_stacks_are_locked());
     struct gl_rule_table *table = gl_rules.table;
     for (size_t i = 0; table && i <= table->mask; i++)
         if (gl_range_has(code, table->entries[i].address - 1))

@@ -1,6 +1,7 @@
 #include "preload/stacks/ignored.h"
 
-#include "preload/stacks/state.h"
+#include "preload/stacks/stack_table.h"
+#include "preload/stacks/watched.h"
 #include "scan/os/hash.h"
 
 #include <sys/mman.h>
@@ -51,15 +52,16 @@ static bool rebuild(void)
 
 void gl_ignored_add(uintptr_t address)
 {
-    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
-    uintptr_t block = gl_hunt_watch(address);
+    gl_stacks_lock();
+    uintptr_t block = gl_watch_block(address);
     if (block && (2 * ignored.used < ignored.size || rebuild()))
         insert(&ignored, block);
-    gl_unlock(&gl_hunt.lock);
+    gl_stacks_unlock();
 }
 
 void gl_ignored_remove(uintptr_t block)
 {
+    GL_CHECK("lock.held", gl_stacks_are_locked());
     uintptr_t *word = ignored.words ? find(&ignored, block) : NULL;
     if (word && *word != EMPTY) {
         *word = REMOVED;

@@ -1,8 +1,11 @@
 #include "preload/stacks/module_records.h"
 
+#include "preload/host/host.h"
 #include "preload/linker/loaded.h"
 #include "preload/stacks/cfi.h"
-#include "preload/stacks/state.h"
+#include "preload/stacks/stack_table.h"
+#include "preload/stacks/watched.h"
+#include "scan/os/own.h"
 #include "scan/os/proc.h"
 #include "scan/os/text.h"
 
@@ -140,7 +143,7 @@ static const struct gl_module *discover(const struct gl_loaded *loaded, uintptr_
     if (gl_range_has(range_of(&raw), (uintptr_t)&modules))
         raw.flags |= GL_MODULE_GLEANER;
     /* The link maps of the libraries that the program started with are not ours, and never go. */
-    if (gl_chunks_entry(&gl_heap.chunks, (uintptr_t)map) && !gl_hunt_watch((uintptr_t)map))
+    if (gl_chunks_entry(&gl_heap.chunks, (uintptr_t)map) && !gl_watch_block((uintptr_t)map))
         return NULL;
     find_file(&raw, first, map->l_name);
     struct gl_module *module = former_self(&raw);
@@ -152,7 +155,7 @@ static const struct gl_module *discover(const struct gl_loaded *loaded, uintptr_
     return module;
 }
 
-const struct gl_module *gl_module_at(uintptr_t address)
+const struct gl_module *gl_module_in_clone(uintptr_t address)
 {
     for (size_t i = 0; i < modules.count; i++)
         if (is_loaded(&modules.records[i]) &&
@@ -162,14 +165,15 @@ const struct gl_module *gl_module_at(uintptr_t address)
     return gl_loaded_at(address, &loaded) ? discover(&loaded, address) : NULL;
 }
 
-bool gl_module_covers(uintptr_t address)
+const struct gl_module *gl_module_at(uintptr_t address)
 {
-    struct gl_loaded loaded;
-    return gl_loaded_at(address, &loaded);
+    GL_CHECK("lock.held", gl_stacks_are_locked());
+    return gl_module_in_clone(address);
 }
 
 struct gl_range gl_modules_block_freed(uintptr_t block)
 {
+    GL_CHECK("lock.held", gl_stacks_are_locked());
     for (size_t i = 0; i < modules.count; i++) {
         struct gl_module *module = &modules.records[i];
         if (is_loaded(module) && module->link_map == block) {

@@ -1,7 +1,8 @@
 #include "preload/stacks/profile.h"
 
+#include "preload/host/host.h"
 #include "preload/stacks/sampler.h"
-#include "preload/stacks/state.h"
+#include "preload/stacks/stack_table.h"
 
 struct shared_amount {
     _Atomic uint64_t bytes, blocks;
@@ -68,7 +69,7 @@ static void gather(struct gl_raw_alloc *sites, size_t count)
 
 bool gl_profile_write(struct gl_writer *writer)
 {
-    size_t count = gl_hunt.stacks.count + (size_t)1;
+    size_t count = gl_stack_table()->count + (size_t)1;
     struct gl_raw_alloc *sites = gl_own_alloc(count * sizeof *sites);
     if (!sites)
         return false;
@@ -97,7 +98,7 @@ bool gl_profile_write(struct gl_writer *writer)
 void gl_profile_after_fork(void)
 {
     /* The pages are left alone: untouched, they stay shared with the parent and cost nothing. */
-    for (size_t i = 0; i <= gl_hunt.stacks.count / GL_STACKS_PER_PAGE; i++)
+    for (size_t i = 0; i <= gl_stack_table()->count / GL_STACKS_PER_PAGE; i++)
         pages[i] = NULL;
     gl_profile_clock += GL_YOUNG_BYTES >> GL_TICK_SHIFT; /* inherited blocks are old */
 }

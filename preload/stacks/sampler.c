@@ -1,17 +1,23 @@
 #include "preload/stacks/sampler.h"
 
+#include "preload/host/host.h"
 #include "preload/stacks/frame_rules.h"
 #include "preload/stacks/ignored.h"
 #include "preload/stacks/module_records.h"
-#include "preload/stacks/recorder.h"
-#include "preload/stacks/state.h"
+#include "preload/stacks/stack_table.h"
+#include "scan/os/log.h"
 #include "scan/threads/safepoint.h"
 
-enum { SAMPLES_PER_RARITY = 8, PAYMENT = 128 };
-#define NEVER UINT32_MAX
+enum {
+    SAMPLES_PER_RARITY = 8, /* after this many, the mean interval doubles */
+    PAYMENT = 128,          /* dense samples are charged to the shared budget this many at a time */
+};
+#define NEVER UINT32_MAX /* as a countdown */
 
 struct gl_sampler *_Atomic gl_samplers;
-static _Atomic bool begun;
+static struct gl_focus focus;
+static uint64_t seed;
+static _Atomic bool started; /* with or without stacks */
 
 static __thread struct {
     struct gl_sampler *sampler;
@@ -27,7 +33,7 @@ GL_NOINLINE static struct gl_sampler *adopt_sampler(struct gl_cache *cache)
         sampler = sampler->next;
     if (!sampler && (sampler = gl_own_alloc(sizeof *sampler))) {
         sampler->cache = cache;
-        sampler->random = (uintptr_t)sampler ^ gl_hunt.start_ns;
+        sampler->random = (uintptr_t)sampler ^ seed;
         sampler->next = gl_samplers;
         while (!atomic_compare_exchange_weak(&gl_samplers, &sampler->next, sampler))
             continue;
@@ -40,27 +46,42 @@ GL_NOINLINE static struct gl_sampler *adopt_sampler(struct gl_cache *cache)
 /* With stops deferred. NULL for a thread without a cache. */
 GL_INLINE struct gl_sampler *own_sampler(void)
 {
-    struct gl_cache *cache = gl_own_cache();
+    struct gl_cache *cache = gl_local_cache;
     struct gl_sampler *sampler = thread.sampler;
     return GL_LIKELY(sampler && sampler->cache == cache) ? sampler : adopt_sampler(cache);
 }
 
-/* Another thread's write may undo this one, but only in a bin so busy that it soon runs out. */
+/* Has the bin's next block sampled. The bin's owner may overwrite this, but only if it allocates
+ * there so often that its countdown soon ends anyway. */
 static void expire(struct gl_bin *bin)
 {
     if (__atomic_load_n(&bin->countdown, __ATOMIC_RELAXED) > 1)
         __atomic_store_n(&bin->countdown, 1, __ATOMIC_RELAXED);
 }
 
-void gl_sampler_begin(void)
+void gl_sampler_start(void)
 {
-    begun = true;
+    if (gl_options.stacks == GL_STACKS_OFF)
+        return;
+    seed = gl_now_ns();
+    gl_walk_set_main_thread();
+    const char *problem = gl_cfi_load();
+    if (!problem && !gl_stack_table_open())
+        problem = "out of memory";
+    if (problem)
+        gl_log("cannot record allocation stacks: %s", problem);
+    started = true;
+}
+
+struct gl_focus *gl_sampler_focus(void)
+{
+    return &focus;
 }
 
 void gl_sampler_refocus(void)
 {
     for (unsigned class = 1; class < GL_CLASS_LARGE; class ++)
-        if (gl_focus_is_dense(&gl_hunt.focus, class))
+        if (gl_focus_is_dense(&focus, class))
             for (struct gl_sampler *sampler = gl_samplers; sampler; sampler = sampler->next)
                 expire(&sampler->cache->bins[class]);
 }
@@ -69,17 +90,17 @@ void gl_sampler_ignore(int change)
 {
     thread.ignoring += change;
     for (unsigned class = 1; class < GL_CLASS_LARGE && thread.ignoring > 0; class ++)
-        expire(&gl_own_cache()->bins[class]);
+        expire(&gl_local_cache->bins[class]);
 }
 
 /* Returns the countdown to the next sample, and sets the rarity of the one that is due. */
 static uint32_t pace_class(struct gl_sampler *sampler, unsigned class, struct gl_sample *due)
 {
     struct gl_pace *pace = &sampler->paces[class];
-    bool dense = gl_focus_is_dense(&gl_hunt.focus, class);
+    bool dense = gl_focus_is_dense(&focus, class);
     if (dense && ++pace->unpaid == PAYMENT) {
         pace->unpaid = 0;
-        gl_focus_spend(&gl_hunt.focus, class, PAYMENT);
+        gl_focus_spend(&focus, class, PAYMENT);
     }
     if (dense || thread.ignoring > 0) { /* the countdown was cut short, if it was not 1 anyway */
         pace->rarity = 0;
@@ -100,12 +121,12 @@ GL_INLINE uint32_t take_sample(struct gl_slot slot, size_t request, uint32_t cou
                                uintptr_t frame)
 {
     struct gl_sample sample = gl_sample_for(slot, request);
-    struct gl_sampler *sampler = gl_peek(&gl_hunt.unwinding) ? own_sampler() : NULL;
+    struct gl_sampler *sampler = gl_stack_table_is_open() ? own_sampler() : NULL;
     bool paced = gl_options.stacks == GL_STACKS_SAMPLED && slot.span->class != GL_CLASS_LARGE;
     uint32_t next = 1;
     if (GL_LIKELY(sampler)) {
         sample.stack = gl_walk(&sampler->walker, frame) & ((1U << GL_STACK_ID_BITS) - 1);
-        if (paced && countdown > 1) { /* resized out of turn: it stands for what it stood for */
+        if (paced && countdown > 1) { /* resized in place: it keeps its old weight */
             sample.rarity = sampler->last_freed.rarity;
             next = countdown;
         } else {
@@ -113,7 +134,7 @@ GL_INLINE uint32_t take_sample(struct gl_slot slot, size_t request, uint32_t cou
             gl_profile_birth(&sampler->tallies, &sample, request);
         }
     } else if (paced) {
-        return gl_peek(&begun) && !gl_peek(&gl_hunt.unwinding) ? NEVER : 1;
+        return gl_peek(&started) && !gl_stack_table_is_open() ? NEVER : 1;
     }
     gl_heap_add_sample(&gl_heap, slot, sample);
     return next;
@@ -135,13 +156,13 @@ GL_NOINLINE static uint32_t on_allocate(struct gl_slot slot, size_t request, uin
     return next;
 }
 
-uint32_t gl_hunt_on_allocate(struct gl_slot slot, size_t request, uint32_t previous_countdown)
+uint32_t gl_sampler_on_allocate(struct gl_slot slot, size_t request, uint32_t previous_countdown)
 {
     if (gl_options.stacks == GL_STACKS_OFF && thread.ignoring <= 0)
         return NEVER;
     uint32_t next = on_allocate(slot, request, previous_countdown);
-    /* The caller's registers were saved there, the new block's address among them. Under a later
-     * frame that leaves gaps, it would hide a leak. */
+    /* on_allocate saved the new block's address on the stack. If a later frame did not overwrite
+     * that word, it would keep the block reachable and hide a leak. */
     gl_walk_wipe_callee_frame();
     return next;
 }
@@ -149,16 +170,17 @@ uint32_t gl_hunt_on_allocate(struct gl_slot slot, size_t request, uint32_t previ
 GL_NOINLINE static void on_watched_free(struct gl_slot slot)
 {
     uintptr_t block = gl_slot_range(slot).start;
-    gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
+    gl_stacks_lock();
     gl_ignored_remove(block);
     struct gl_range unloaded = gl_modules_block_freed(block);
     if (unloaded.end)
         gl_rules_forget(unloaded);
-    gl_unlock(&gl_hunt.lock);
+    gl_stacks_unlock();
 }
 
-void gl_hunt_on_free(struct gl_slot slot, struct gl_sample sample)
+void gl_sampler_on_free(struct gl_slot slot, struct gl_sample sample)
 {
+    GL_CHECK("span.held", gl_stops_are_deferred());
     struct gl_sampler *sampler = sample.stack != GL_NO_STACK ? own_sampler() : NULL;
     if (sampler)
         sampler->last_freed = sample;
@@ -171,11 +193,13 @@ void gl_hunt_on_free(struct gl_slot slot, struct gl_sample sample)
 
 void gl_sampler_after_fork(void)
 {
-    if (!gl_samplers)
+    GL_CHECK("lock.held", gl_stacks_are_locked());
+    if (!gl_stack_table_is_open())
         return;
+    seed = gl_now_ns();
     for (struct gl_sampler *sampler = gl_samplers; sampler; sampler = sampler->next) {
         memset(&sampler->tallies, 0, sizeof sampler->tallies);
-        sampler->random ^= gl_hunt.start_ns;
+        sampler->random ^= seed;
     }
     gl_profile_after_fork();
 }

@@ -1,9 +1,11 @@
 #include "preload/stacks/walk.h"
 
 #include "preload/stacks/frame_rules.h"
-#include "preload/stacks/state.h"
+#include "preload/stacks/stack_table.h"
 #include "scan/mark/words.h"
+#include "scan/os/cpu.h"
 #include "scan/os/hash.h"
+#include "scan/os/own.h"
 
 #include <errno.h>
 
@@ -19,7 +21,7 @@ enum {
 extern void *libc_stack_end __asm__("__libc_stack_end");
 static uintptr_t main_thread;
 
-void gl_walk_note_main_thread(void)
+void gl_walk_set_main_thread(void)
 {
     main_thread = gl_cpu_thread_pointer();
 }
@@ -128,13 +130,7 @@ GL_NOINLINE static uint32_t walk(struct gl_walker *walker, uintptr_t frame, stru
     walker->trail.frame = frame;
     walker->trail.count = 0;
     walker->trail.version = walker->version;
-    struct gl_stack stack = follow_rules(walker, frame);
-    uint32_t id = gl_stacks_find(&gl_hunt.stacks, stack);
-    if (id == GL_NO_STACK && stack.depth) {
-        gl_lock(&gl_hunt.lock, GL_RANK_STACKS);
-        id = gl_stacks_add(&gl_hunt.stacks, stack);
-        gl_unlock(&gl_hunt.lock);
-    }
+    uint32_t id = gl_stack_table_add(follow_rules(walker, frame));
     walker->trail.stack = id;
     if (memo && walker->repeatable)
         memcpy(memo, &walker->trail, offsetof(struct gl_memo, checks[walker->trail.count]));

@@ -31,7 +31,7 @@ struct gl_walker {
     uintptr_t frames[GL_STACK_DEPTH];
 };
 
-void gl_walk_note_main_thread(void);
+void gl_walk_set_main_thread(void);
 
 /* Hands the walker to the calling thread. */
 void gl_walker_adopt(struct gl_walker *walker);

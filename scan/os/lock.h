@@ -25,6 +25,7 @@ enum gl_lock_rank {
     GL_RANK_CLONE,      /* the life of a clone */
     GL_FIRST_UNSTOPPABLE_RANK = GL_RANK_CLONE,
     GL_RANK_STACKS, /* allocation stacks and profiles */
+    GL_RANK_USES,   /* the uses of parked blocks, for reports */
     GL_RANK_HELD,   /* the ledger of kernel-held pointers */
     GL_RANK_PARKED,
     GL_RANK_SHARD, /* several go by address */

@@ -8,24 +8,24 @@ static unsigned class_of_slot(size_t slot_size)
     return gl_class_of(slot_size - 1);
 }
 
-void gl_headcount_add(struct gl_headcount *census, const struct gl_groups *leaks)
+void gl_leak_counts_add(struct gl_leak_counts *counts, const struct gl_groups *leaks)
 {
     for (size_t i = 0; i < leaks->list.count; i++) {
         const struct gl_group *group = gl_groups_at(leaks, i);
         unsigned class = class_of_slot(group->key.slot_size);
-        uint64_t *counts =
-            group->key.stack == GL_NO_STACK ? census->without_stack : census->with_stack;
+        uint64_t *by_class =
+            group->key.stack == GL_NO_STACK ? counts->without_stack : counts->with_stack;
         if (class != GL_CLASS_LARGE)
-            counts[class] += group->amount.blocks;
+            by_class[class] += group->amount.blocks;
     }
 }
 
-static void review_class(struct gl_focus *focus, unsigned class, const struct gl_headcount *census,
-                         bool requested)
+static void review_class(struct gl_focus *focus, unsigned class,
+                         const struct gl_leak_counts *counts, bool requested)
 {
-    bool more_unknown = census->without_stack[class] > focus->last.without_stack[class];
-    bool more_known = census->with_stack[class] > focus->last.with_stack[class];
-    bool none_known = census->without_stack[class] > 0 && census->with_stack[class] == 0;
+    bool more_unknown = counts->without_stack[class] > focus->last.without_stack[class];
+    bool more_known = counts->with_stack[class] > focus->last.with_stack[class];
+    bool none_known = counts->without_stack[class] > 0 && counts->with_stack[class] == 0;
     if (gl_focus_is_dense(focus, class) && more_known && !(requested && more_unknown)) {
         /* Explained. What is left of the budget may still catch a rarer leak of this size. */
         if (focus->budget[class] > GL_FOCUS_SMALL_BUDGET)
@@ -39,11 +39,11 @@ static void review_class(struct gl_focus *focus, unsigned class, const struct gl
     }
 }
 
-void gl_focus_review(struct gl_focus *focus, const struct gl_headcount *census, bool requested)
+void gl_focus_review(struct gl_focus *focus, const struct gl_leak_counts *counts, bool requested)
 {
     for (unsigned class = 1; class < GL_CLASS_LARGE; class ++)
-        review_class(focus, class, census, requested);
-    focus->last = *census;
+        review_class(focus, class, counts, requested);
+    focus->last = *counts;
 }
 
 void gl_focus_glance(struct gl_focus *focus, size_t slot_size)
@@ -51,4 +51,9 @@ void gl_focus_glance(struct gl_focus *focus, size_t slot_size)
     unsigned class = class_of_slot(slot_size);
     if (class != GL_CLASS_LARGE && focus->budget[class] < GL_FOCUS_SMALL_BUDGET)
         focus->budget[class] = GL_FOCUS_SMALL_BUDGET;
+}
+
+void gl_focus_forget_counts(struct gl_focus *focus)
+{
+    focus->last = (struct gl_leak_counts){0};
 }

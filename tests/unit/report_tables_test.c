@@ -117,9 +117,9 @@ static int32_t budget_after(uint64_t with_stack, uint64_t without, bool requeste
 {
     add(1, GL_LEAK_DIRECT, with_stack, 0);
     add(GL_NO_STACK, GL_LEAK_DIRECT, without, 0);
-    struct gl_headcount census = {0};
-    gl_headcount_add(&census, &groups);
-    gl_focus_review(&focus, &census, requested);
+    struct gl_leak_counts counts = {0};
+    gl_leak_counts_add(&counts, &groups);
+    gl_focus_review(&focus, &counts, requested);
     return focus.budget[CLASS];
 }
 

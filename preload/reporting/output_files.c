@@ -1,0 +1,115 @@
+#include "preload/reporting/output_files.h"
+
+#include "preload/host/host.h"
+#include "preload/reporting/replies.h"
+#include "scan/os/log.h"
+#include "scan/os/service.h"
+#include "scan/report/writer.h"
+#include "scan/runtime/requests.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+/* ---- stats and events ---- */
+
+static bool write_summary(const struct gl_gauges *gauges, const char *program, int fd)
+{
+    char json[GL_STATS_JSON_MAX];
+    return gl_write_all(fd, json, gl_stats_json(gauges, program, json, sizeof json));
+}
+
+/* A file from before the process changed its user has to be replaced. */
+static int open_output(const char *path)
+{
+    int fd = gl_open(path, O_WRONLY | O_CREAT);
+    if (fd == -EACCES && gl_sys(SYS_unlinkat, AT_FDCWD, path, 0) == 0)
+        fd = gl_open(path, O_WRONLY | O_CREAT);
+    return fd;
+}
+
+struct output {
+    bool (*writer)(const struct gl_gauges *, const char *program, int fd);
+    char path[2 * GL_PATH_MAX];
+    bool written;
+};
+
+static void write_output(void *argument)
+{
+    struct output *output = argument;
+    struct gl_gauges gauges = gl_gauges();
+    int fd = open_output(output->path);
+    output->written = fd >= 0 && output->writer(&gauges, gl_program_name(), fd);
+    /* Only now, so that a process that is killed meanwhile leaves its previous figures. */
+    if (fd >= 0)
+        gl_sys(SYS_ftruncate, fd, gl_sys(SYS_lseek, fd, 0, SEEK_CUR));
+    gl_close(&fd);
+}
+
+/* Returns false if the file was asked for and could not be written. */
+static bool save(const char *pattern, struct output *output)
+{
+    if (pattern[0] && gl_output_path(pattern, output->path, sizeof output->path))
+        gl_with_private_descriptors(write_output, output);
+    return !pattern[0] || output->written;
+}
+
+void gl_write_stats(void)
+{
+    struct output output = {.writer = write_summary};
+    if (!save(gl_options.stats, &output))
+        gl_log("cannot write the stats file %s", output.path);
+    output = (struct output){.writer = gl_stats_write_events};
+    if (!save(gl_options.events, &output))
+        gl_log("cannot write the events file %s", output.path);
+}
+
+void gl_after_cycle(void)
+{
+    if (gl_options.mode == GL_MODE_AUDIT && gl_on_service_thread())
+        save(gl_options.stats, &(struct output){.writer = write_summary});
+}
+
+/* ---- dump ---- */
+
+static bool write_reply(int file, struct gl_reply reply)
+{
+    if (reply.fd < 0) {
+        char refusal[GL_REFUSAL_MAX];
+        return gl_write_all(file, refusal, gl_compose_refusal(refusal, reply.error, reply.reason));
+    }
+    for (off_t offset = 0;;) {
+        long sent = gl_sys(SYS_sendfile, file, reply.fd, &offset, INT_MAX);
+        if (sent <= 0 && sent != -EINTR)
+            return sent == 0;
+    }
+}
+
+static void save_dump(struct gl_reply reply)
+{
+    static char path[PATH_MAX]; /* the dump is written once, maybe from a tiny stack */
+    int file = -1;
+    if (gl_output_path(gl_options.dump, path, sizeof path))
+        file =
+            (int)gl_sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (file < 0 || !write_reply(file, reply))
+        gl_log("cannot write the dump file %s", path);
+    gl_close(&file);
+}
+
+static void make_dump(void *signal)
+{
+    struct gl_reply reply = gl_reply_at_exit(*(int *)signal);
+    save_dump(reply);
+    gl_close(&reply.fd);
+}
+
+void gl_write_dump(int signal)
+{
+    if (!gl_options.dump[0] || gl_collector_retired())
+        return;
+    const char *problem = gl_between_cycles(make_dump, &signal);
+    if (problem)
+        save_dump((struct gl_reply){-1, GL_ERROR_ABANDONED, problem});
+}

@@ -1,0 +1,17 @@
+/* output_files.h - writes the `stats`, `events` and `dump` files, if the options name them.
+ *
+ * Ownership  None of the program's descriptors is used. A failure is logged.
+ * Signals    gl_write_stats may run in a handler. gl_write_dump waits for the collector. */
+#ifndef GL_OUTPUT_FILES_H
+#define GL_OUTPUT_FILES_H
+
+/* The `stats` and `events` files, with the figures as they stand. */
+void gl_write_stats(void);
+
+/* Keeps an audit's figures on disk, since a false verdict may end in a crash. */
+void gl_after_cycle(void);
+
+/* `signal` is the one that is ending the process, or 0. */
+void gl_write_dump(int signal);
+
+#endif
