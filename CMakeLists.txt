@@ -22,7 +22,7 @@ file(MAKE_DIRECTORY ${GENERATED_DIR})
 
 include(packaging/modules.cmake)
 add_subdirectory(scan)
-gleaner_module(preload USES scan/runtime scan/report)
+add_subdirectory(preload)
 
 # For tests, which may include anything, and which build variants of the library from its sources.
 add_library(gleaner_base INTERFACE)

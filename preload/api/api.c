@@ -2,7 +2,7 @@
 #define GLEANER_LIBRARY
 #include "preload/api/gleaner.h"
 
-#include "preload/host/host.h"
+#include "preload/process/start.h"
 #include "preload/reporting/replies.h"
 #include "preload/stacks/ignored.h"
 #include "preload/stacks/sampler.h"

@@ -1,5 +1,7 @@
 #include "preload/held/observers.h"
 #include "preload/host/host.h"
+#include "preload/process/fork.h"
+#include "preload/process/start.h"
 #include "scan/runtime/requests.h"
 #include "scan/syscalls/syscall_table.h"
 

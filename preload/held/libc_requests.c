@@ -2,6 +2,7 @@
  * sees: stdio's writes, asynchronous writes, and the signal that announces the end of a request. */
 #include "preload/held/observers.h"
 #include "preload/host/host.h"
+#include "preload/linker/next.h"
 #include "scan/held/payload.h"
 #include "scan/held/unreported.h"
 

@@ -2,6 +2,7 @@
 #include "preload/held/observers.h"
 #include "preload/host/host.h"
 #include "preload/process/program_threads.h"
+#include "preload/process/start.h"
 #include "scan/held/open_files.h"
 #include "scan/held/payload.h"
 #include "scan/os/iovecs.h"

@@ -1,6 +1,7 @@
 /* libc's names for the observed system calls. Each makes the real call, so cancellation, errno and
  * later preloads work as before, and then tells the observers what the kernel was given. */
 #include "preload/held/observers.h"
+#include "preload/linker/next.h"
 #include "preload/stacks/sampler.h"
 #include "preload/waits/blocking.h"
 #include "scan/runtime/collector.h"

@@ -1,6 +1,6 @@
 /* address_requests.c - further requests for addresses, to which the heap's free ones must give way.
  */
-#include "preload/host/host.h"
+#include "preload/linker/next.h"
 #include "scan/runtime/shortage.h"
 
 #include <errno.h>

@@ -1,5 +1,6 @@
 #include "preload/libc/confinement.h"
 
+#include "preload/process/fork.h"
 #include "preload/reporting/output_files.h"
 #include "scan/barrier/choice.h"
 #include "scan/os/permits.h"
@@ -135,13 +136,6 @@ static void before_filter(struct gl_effect *effect, bool strict)
         gl_collector_end_threads();
     else if (!filters_all_threads(effect) && has_other_threads())
         filters_may_differ = true;
-}
-
-void gl_confinement_check(void)
-{
-    const char *objection = gl_collector_retired() ? NULL : gl_permits_objection();
-    if (objection)
-        gl_collector_retire(objection, gl_write_stats);
 }
 
 static void before_namespace(struct gl_effect *effect, int kinds)

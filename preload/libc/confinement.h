@@ -15,7 +15,4 @@ void gl_confinement_before(struct gl_effect *effect);
 /* After the call has succeeded, and before the collector comes back. */
 void gl_confinement_follow(const struct gl_effect *effect);
 
-/* Before the program's signals are taken over: retires, if an inherited filter allows no stop. */
-void gl_confinement_check(void);
-
 #endif

@@ -1,5 +1,6 @@
 /* effect_functions.c - libc's functions for the system calls in effects.c and confinement.c. */
 #include "preload/libc/effects.h"
+#include "preload/linker/next.h"
 
 #include <grp.h>
 #include <sched.h>

@@ -3,7 +3,6 @@
 #include "preload/libc/confinement.h"
 #include "preload/libc/discarding.h"
 #include "preload/libc/userfaults.h"
-#include "preload/linker/symbols.h"
 #include "preload/process/exit.h"
 #include "preload/process/fork.h"
 #include "preload/process/program_threads.h"
@@ -16,7 +15,6 @@
 #include "scan/runtime/shortage.h"
 #include "scan/threads/threads.h"
 
-#include <dlfcn.h>
 #include <linux/sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -133,34 +131,4 @@ void gl_effect_after(struct gl_effect *effect, long result)
         gl_after_fork(effect->token, result == 0);
     if (gl_call_protects(effect->number))
         gl_protection_changes++;
-}
-
-/* ---- For jumps_x86_64.S, with the arguments of the function that they precede ---- */
-
-void gl_before_exec(void);
-void gl_before_vfork(void);
-void gl_before_dlopen(const char *path, int flags);
-void gl_before_makecontext(const ucontext_t *context);
-
-void gl_before_exec(void)
-{
-    gl_effect_before(&(struct gl_effect){.number = SYS_execve});
-}
-
-void gl_before_vfork(void)
-{
-    gl_before_clone(CLONE_VM | CLONE_VFORK);
-}
-
-void gl_before_dlopen(const char *path, int flags)
-{
-    (void)path;
-    gl_redirect_libc(flags & RTLD_DEEPBIND);
-    gl_return_addresses_if_limited(); /* a wrapper without a frame cannot try again */
-}
-
-void gl_before_makecontext(const ucontext_t *context)
-{
-    uintptr_t start = (uintptr_t)context->uc_stack.ss_sp;
-    gl_new_stack((struct gl_range){start, start + context->uc_stack.ss_size});
 }

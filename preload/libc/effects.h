@@ -4,7 +4,6 @@
 #define GL_EFFECTS_H
 
 #include "preload/host/host.h"
-#include "scan/threads/sigactions.h"
 
 #include <errno.h>
 
@@ -27,10 +26,6 @@ void gl_effect_after(struct gl_effect *effect, long result);
 
 /* After a failure: whether the collector was in the way, and has now made way for a retry. */
 bool gl_effect_retry(struct gl_effect *effect, int error);
-
-/* rt_sigaction and sigaltstack as the program should see them. Return 0 or -errno. */
-long gl_change_action(int number, const struct gl_action *action, struct gl_action *previous);
-long gl_change_altstack(const stack_t *stack, stack_t *previous);
 
 /* From the kernel's convention to libc's. */
 GL_INLINE long gl_as_libc(long result)

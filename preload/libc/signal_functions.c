@@ -1,6 +1,8 @@
-/* signal_functions.c - the calls that set a signal's action or stack. The kernel gets our handler,
- * and the program reads back its own. */
+#include "preload/libc/signal_functions.h"
+
 #include "preload/libc/effects.h"
+#include "preload/linker/next.h"
+#include "preload/process/fork.h"
 #include "preload/process/program_threads.h"
 #include "scan/barrier/dispatch.h"
 #include "scan/threads/altstack.h"

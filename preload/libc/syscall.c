@@ -1,6 +1,7 @@
 /* syscall.c - syscall(), with all that the other wrappers do for the same calls. */
 #include "preload/held/held_calls.h"
 #include "preload/libc/effects.h"
+#include "preload/libc/signal_functions.h"
 #include "scan/os/safe_read.h"
 #include "scan/runtime/requests.h"
 #include "scan/threads/trampoline.h"

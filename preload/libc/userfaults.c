@@ -1,6 +1,7 @@
 #include "preload/libc/userfaults.h"
 
-#include "preload/host/host.h"
+#include "preload/linker/next.h"
+#include "preload/process/start.h"
 #include "scan/os/program_flags.h"
 #include "scan/os/safe_read.h"
 #include "scan/runtime/collector.h"

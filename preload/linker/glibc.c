@@ -1,14 +1,16 @@
 #include "preload/linker/glibc.h"
 
-#include "preload/host/host.h"
+#include "preload/linker/rebinding.h"
 #include "preload/linker/symbols.h"
 #include "scan/os/cpu.h"
 #include "scan/os/signal.h"
 #include "scan/os/text.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <gnu/libc-version.h>
 #include <setjmp.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 

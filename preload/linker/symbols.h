@@ -1,7 +1,10 @@
-/* symbols.h - the dynamic symbols of the loaded modules.
+/* symbols.h - looks up the dynamic symbols of the loaded modules.
  *
- * Lookups take no lock and are async-signal-safe. They find the default version of a function or an
- * object, and take NULL for a module that defines nothing. */
+ * Lookups find the default version of a function or an object. Those by name take NULL for a module
+ * that defines nothing.
+ *
+ * Locking  None, not even the loader's.
+ * Signals  Everything here is async-signal-safe, and works before start-up. */
 #ifndef GL_SYMBOLS_H
 #define GL_SYMBOLS_H
 
@@ -9,13 +12,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct gl_next;
+struct gl_symbol_table {
+    Elf64_Sym *symbols;
+    const char *names;
+    size_t count;
+};
 
-/* Whether the next definition is glibc's own, rather than another preloaded library's. */
-bool gl_next_is_glibc(const struct gl_next *next);
-
-/* Overwrites a word of libc's, read-only or not. Does nothing if it is elsewhere. */
-void gl_patch_libc(const void *word, uintptr_t value);
+/* Both need a module. The second returns NULL if that does not define `name`. */
+struct gl_symbol_table gl_symbol_table_of(const struct link_map *module);
+Elf64_Sym *gl_symbol_entry(const struct link_map *module, const char *name);
 
 void *gl_symbol_in(const struct link_map *module, const char *name);
 
@@ -30,16 +35,14 @@ void *gl_symbol(const char *name);
 
 const struct link_map *gl_own_module(void);
 
+/* Both look only among the modules that were loaded after ours. */
+const struct link_map *gl_next_module_with(const char *name);
+const struct link_map *gl_libc_module(void);
+
 /* Whether the program's calls come to us, as they do not if we were loaded after libc. */
 bool gl_is_interposed(void);
 
-/* Makes the loader pass over those of our definitions whose names begin with `prefix`.
- * References that it has bound already stay. */
-void gl_withdraw_symbols(const char *prefix);
-
-/* Makes libc's own symbol table lead to our allocator and sigaction, for dlsym on libc's handle;
- * with `wrappers`, to everything that we interpose, for a library that binds to libc first
- * (RTLD_DEEPBIND). */
-void gl_redirect_libc(bool wrappers);
+bool gl_module_is_glibc(const struct link_map *module);
+bool gl_module_may_be_unloaded(const struct link_map *module);
 
 #endif

@@ -1,5 +1,5 @@
 /* malloc_info.c - glibc's calls for tuning and looking at the allocator. */
-#include "preload/host/host.h"
+#include "preload/process/start.h"
 #include "scan/threads/safepoint.h"
 
 #include <errno.h>

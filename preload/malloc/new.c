@@ -1,12 +1,10 @@
+/* new.c - the C++ operators new and delete. preload/linker/operators.h decides who gets them. */
 #include "preload/linker/operators.h"
-
-#include "preload/host/host.h"
 #include "preload/linker/symbols.h"
+#include "preload/process/start.h"
 
 #include <malloc.h>
 #include <stdlib.h>
-
-#define SET_NEW_HANDLER "_ZSt15set_new_handlerPFvvE"
 
 typedef void (*new_handler)(void);
 
@@ -15,7 +13,7 @@ static new_handler current_handler(void)
     new_handler (*get)(void) = gl_symbol("_ZSt15get_new_handlerv");
     if (get)
         return get();
-    new_handler (*set)(new_handler) = gl_symbol(SET_NEW_HANDLER); /* before GCC 4.9 */
+    new_handler (*set)(new_handler) = gl_symbol(GL_SET_NEW_HANDLER); /* before GCC 4.9 */
     new_handler handler = set ? set(NULL) : NULL;
     if (handler)
         set(handler);
@@ -90,42 +88,20 @@ GL_INLINE void *allocate(size_t size, size_t alignment)
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the ABI's names */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
-#define DEFINE(type, name, parameters, arguments, standard)                       \
-    static void *next##name; /* the definition that is called instead, or NULL */ \
-    GL_EXPORT type name parameters                                                \
-    {                                                                             \
-        gl_host_init();                                                           \
-        return next##name ? ((__typeof__(&name))next##name)arguments : standard;  \
+#define DEFINE(type, catches, name, parameters, arguments, standard) \
+    GL_OPERATOR(name, catches);                                      \
+    GL_EXPORT type name parameters                                   \
+    {                                                                \
+        gl_host_init();                                              \
+        void *next = gl_operator##name.next;                         \
+        return next ? ((__typeof__(&name))next)arguments : standard; \
     }
-#define DEFINE_NEW(...) DEFINE(void *, __VA_ARGS__)
-#define DEFINE_DELETE(...) DEFINE(void, __VA_ARGS__)
+#define DEFINE_NEW(...) DEFINE(void *, false, __VA_ARGS__)
+#define DEFINE_NOTHROW_NEW(...) DEFINE(void *, true, __VA_ARGS__)
+#define DEFINE_DELETE(...) DEFINE(void, false, __VA_ARGS__)
 
 NEW_FORMS(DEFINE_NEW)
-NOTHROW_FORMS(DEFINE_NEW)
+NOTHROW_FORMS(DEFINE_NOTHROW_NEW)
 DELETE_FORMS(DEFINE_DELETE)
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-
-void gl_choose_operators(void)
-{
-#define FORM(name, ...) {#name, &next##name, false},
-#define CATCHING_FORM(name, ...) {#name, &next##name, true},
-    static const struct form {
-        const char *name;
-        void **next;
-        bool catches;
-    } forms[] = {NEW_FORMS(FORM) NOTHROW_FORMS(CATCHING_FORM) DELETE_FORMS(FORM)};
-    const struct link_map *rest = gl_own_module()->l_next;
-    bool replacing = false;
-    for (const struct form *form = forms; form < forms + GL_COUNT(forms); form++) {
-        const struct link_map *module = gl_module_with(rest, form->name);
-        if (gl_symbol_in(module, "malloc")) {
-            replacing = true;
-            module = form->catches ? gl_module_with(module->l_next, SET_NEW_HANDLER) : NULL;
-        }
-        *form->next = gl_symbol_in(module, form->name);
-    }
-    /* A plugin may bring operators for itself alone, which ours would override. */
-    if (!replacing)
-        gl_withdraw_symbols("_Z");
-}

@@ -1,6 +1,7 @@
 #include "preload/malloc/slow_paths.h"
 
 #include "preload/process/program_threads.h"
+#include "preload/process/start.h"
 #include "preload/stacks/sampler.h"
 #include "scan/heap/parked.h"
 #include "scan/os/log.h"

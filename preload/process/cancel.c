@@ -4,7 +4,7 @@
  * entered through ours, which undoes the trampoline. But glibc installs it only in the first
  * pthread_cancel, which also sends the signal. So the target is detained during that call, and
  * takes the signal only once the handler is ours. */
-#include "preload/host/host.h"
+#include "preload/linker/next.h"
 #include "scan/threads/safepoint.h"
 #include "scan/threads/sigactions.h"
 #include "scan/threads/stop.h"

@@ -1,7 +1,8 @@
 #include "preload/process/exit.h"
 
-#include "preload/host/host.h"
-#include "preload/libc/confinement.h"
+#include "preload/linker/next.h"
+#include "preload/process/fork.h"
+#include "preload/process/start.h"
 #include "preload/reporting/output_files.h"
 #include "scan/cycle/clone.h"
 #include "scan/os/log.h"
@@ -42,7 +43,7 @@ void gl_watch_deaths(void)
 {
     if (!gl_options.stats[0] && !gl_options.events[0] && !gl_options.dump[0])
         return;
-    gl_confinement_check();
+    gl_retire_if_filtered();
     gl_delivery_before_death(gl_before_exit);
 }
 

@@ -1,7 +1,10 @@
 #include "preload/process/fork.h"
 
-#include "preload/host/host.h"
+#include "preload/host/names.h"
 #include "preload/linker/glibc.h"
+#include "preload/linker/next.h"
+#include "preload/linker/rebinding.h"
+#include "preload/process/start.h"
 #include "preload/reporting/control_socket.h"
 #include "preload/reporting/history.h"
 #include "preload/reporting/replies.h"
@@ -36,6 +39,7 @@ bool gl_before_fork(void)
     /* Else this is a signal handler that interrupted the allocator, and the child can only exec. */
     if (!gl_defer_stops())
         return false;
+    gl_rebinding_lock();
     gl_stacks_lock();
     gl_history_lock();
     gl_held_lock();
@@ -52,10 +56,11 @@ static void unlock_heap(void)
     gl_heap_unlock_all(&gl_heap);
 }
 
-static void unlock_reporting(void)
+static void unlock_outer_locks(void)
 {
     gl_history_unlock();
     gl_stacks_unlock();
+    gl_rebinding_unlock();
 }
 
 static void restart_reporting(void)
@@ -84,7 +89,7 @@ void gl_after_fork(bool locked, bool in_child)
         gl_held_unlock(in_child);
         if (in_child)
             restart_reporting();
-        unlock_reporting();
+        unlock_outer_locks();
     }
     gl_allow_stops();
 }
@@ -96,7 +101,7 @@ void gl_adopt_bare_fork(void)
     *gl_host_ready = true;
     unlock_heap();
     gl_held_after_bare_fork();
-    unlock_reporting();
+    unlock_outer_locks();
     gl_after_fork(gl_before_fork(), true);
 }
 

@@ -18,4 +18,7 @@ void gl_adopt_bare_fork(void);
 /* Before any clone call of the program's. */
 void gl_before_clone(uint64_t flags);
 
+/* Whether this is a child of vfork, which shares our memory and must not change our records. */
+bool gl_in_vfork_child(void);
+
 #endif

@@ -1,8 +1,8 @@
 #include "preload/process/program_threads.h"
 
-#include "preload/host/host.h"
-#include "preload/libc/confinement.h"
 #include "preload/linker/glibc.h"
+#include "preload/linker/next.h"
+#include "preload/process/start.h"
 #include "scan/barrier/dispatch.h"
 #include "scan/heap/parked.h"
 #include "scan/runtime/shortage.h"
@@ -15,9 +15,6 @@
 /* glibc drops the pages of a dead thread's stack, except for this much at the top. */
 #define KEPT_STACK (16 * GL_KIB)
 #define LARGEST_MAIN_STACK (1024 * GL_MIB)
-
-struct gl_cache gl_no_cache;
-__thread struct gl_cache *gl_local_cache = &gl_no_cache;
 
 GL_NEXT(pthread_create);
 GL_NEXT(pthread_key_create);
@@ -157,7 +154,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
                              void *(*start)(void *), void *argument)
 {
     gl_host_init();
-    gl_confinement_check();
+    gl_retire_if_filtered();
     struct gl_thread *self = gl_threads_sealed() ? NULL : gl_thread_self();
     struct gl_thread *carrier = self ? gl_thread_reserve(start, argument) : NULL;
     if (!carrier)

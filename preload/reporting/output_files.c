@@ -1,6 +1,7 @@
 #include "preload/reporting/output_files.h"
 
 #include "preload/host/host.h"
+#include "preload/host/names.h"
 #include "preload/reporting/replies.h"
 #include "scan/os/log.h"
 #include "scan/os/service.h"

@@ -1,6 +1,7 @@
 #include "preload/reporting/replies.h"
 
 #include "preload/host/host.h"
+#include "preload/host/names.h"
 #include "preload/reporting/history.h"
 #include "preload/reporting/root_names.h"
 #include "preload/stacks/module_records.h"

@@ -2,7 +2,7 @@
 #ifndef GL_BLOCKING_H
 #define GL_BLOCKING_H
 
-#include "preload/host/host.h"
+#include "preload/linker/next.h"
 #include "scan/threads/waiters.h"
 
 struct gl_blocking {
@@ -28,8 +28,5 @@ long gl_block_in(struct gl_blocking *blocking, const long args[GL_WAIT_ARGUMENTS
 
 /* gl_block(write, fd, buffer, size) */
 #define gl_block(function, ...) gl_block_in(&gl_blocking_##function, GL_WORDS(__VA_ARGS__), NULL)
-
-/* Makes stdio's reads and writes waiters too. */
-void gl_wrap_stdio(void);
 
 #endif

@@ -3,7 +3,7 @@
  * preload/held/. */
 #include "preload/waits/blocking.h"
 
-#include "preload/linker/symbols.h"
+#include "preload/linker/next.h"
 #include "scan/os/signal.h"
 
 #include <aio.h>
@@ -20,18 +20,6 @@
 #include <sys/uio.h>
 #include <termios.h>
 #include <unistd.h>
-
-long gl_block_in(struct gl_blocking *blocking, const long args[GL_WAIT_ARGUMENTS],
-                 const long named[GL_SYSCALL_ARGUMENTS])
-{
-    void *function = gl_next_address(blocking->next);
-    if (GL_UNLIKELY(gl_peek(&blocking->owner) == GL_OWNER_UNKNOWN))
-        blocking->owner = gl_next_is_glibc(blocking->next) ? GL_OWNER_GLIBC : GL_OWNER_OTHER;
-    struct gl_request request = {.number = blocking->number};
-    memcpy(request.args, named ? named : args, sizeof request.args);
-    bool own = gl_peek(&blocking->owner) == GL_OWNER_GLIBC;
-    return gl_wait_in(function, args, &request, own ? blocking->kind : GL_WAIT_FOREIGN);
-}
 
 /* Only a set that was filled by hand has the stop signal. */
 static const sigset_t *without_stop(const sigset_t *set, sigset_t *copy)

@@ -1,9 +1,7 @@
-/* streams.c - stdio's reads and writes, which reach the kernel by no exported name. glibc exports
- * the table through which its streams call them, and the functions in it. Where either is not as
- * expected, nothing changes. */
-#include "preload/waits/blocking.h"
+#include "preload/waits/streams.h"
 
-#include "preload/linker/symbols.h"
+#include "preload/linker/rebinding.h"
+#include "preload/waits/blocking.h"
 
 #include <stdio.h>
 

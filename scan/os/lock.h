@@ -24,9 +24,10 @@ enum gl_lock_rank {
     GL_RANK_PRIVILEGES, /* what the service threads are to copy */
     GL_RANK_CLONE,      /* the life of a clone */
     GL_FIRST_UNSTOPPABLE_RANK = GL_RANK_CLONE,
-    GL_RANK_STACKS, /* allocation stacks and profiles */
-    GL_RANK_USES,   /* the uses of parked blocks, for reports */
-    GL_RANK_HELD,   /* the ledger of kernel-held pointers */
+    GL_RANK_REBINDING, /* patching libc's symbols */
+    GL_RANK_STACKS,    /* allocation stacks and profiles */
+    GL_RANK_USES,      /* the uses of parked blocks, for reports */
+    GL_RANK_HELD,      /* the ledger of kernel-held pointers */
     GL_RANK_PARKED,
     GL_RANK_SHARD, /* several go by address */
     GL_RANK_CHUNKS,
