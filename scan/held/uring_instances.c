@@ -3,10 +3,10 @@
 #include "scan/held/request_buffers.h"
 #include "scan/held/uring_queues.h"
 #include "scan/os/lines.h"
+#include "scan/os/maps_line.h"
 #include "scan/os/proc.h"
 #include "scan/os/safe_read.h"
 #include "scan/os/service.h"
-#include "scan/os/text.h"
 
 #include <sys/mman.h>
 
@@ -51,43 +51,29 @@ static uint64_t inode_of(int fd)
 
 /* ---- The program's mappings ---- */
 
-struct mapping {
-    uintptr_t start;
-    uint64_t size, offset, inode;
-};
-
-static bool parse_ring_mapping(const char *line, struct mapping *mapping)
+static bool parse_ring_mapping(const char *line, struct gl_maps_line *mapping)
 {
-    if (!strstr(line, "anon_inode:[io_uring]"))
-        return false;
-    mapping->start = gl_read_number(&line, 16);
-    line++;
-    mapping->size = gl_read_number(&line, 16) - mapping->start;
-    line += strlen(" rw-s");
-    mapping->offset = gl_read_number(&line, 16);
-    gl_read_number(&line, 16); /* the device */
-    line++;
-    gl_read_number(&line, 16);
-    mapping->inode = gl_read_number(&line, 10);
-    return true;
+    return gl_maps_line_parse(line, mapping) &&
+           strstr(mapping->name, "anon_inode:[io_uring]") == mapping->name;
 }
 
 static void add_to_view(void *context, const char *line)
 {
     struct gl_ring *ring = context;
-    struct mapping mapping;
+    struct gl_maps_line mapping;
     if (!parse_ring_mapping(line, &mapping) || mapping.inode != ring->key.first)
         return;
+    size_t size = mapping.range.end - mapping.range.start;
     struct gl_ring_view sizes = gl_ring_sizes(ring);
     bool shared = ring->parameters.features & IORING_FEAT_SINGLE_MMAP;
     bool submissions = mapping.offset == IORING_OFF_SQ_RING;
     bool completions = mapping.offset == IORING_OFF_CQ_RING;
-    if (mapping.offset == IORING_OFF_SQES && mapping.size >= sizes.entries)
-        ring->view.entries = mapping.start;
-    if ((submissions || (shared && completions)) && mapping.size >= sizes.submissions)
-        ring->view.submissions = mapping.start;
-    if ((completions || (shared && submissions)) && mapping.size >= sizes.completions)
-        ring->view.completions = mapping.start;
+    if (mapping.offset == IORING_OFF_SQES && size >= sizes.entries)
+        ring->view.entries = mapping.range.start;
+    if ((submissions || (shared && completions)) && size >= sizes.submissions)
+        ring->view.submissions = mapping.range.start;
+    if ((completions || (shared && submissions)) && size >= sizes.completions)
+        ring->view.completions = mapping.range.start;
 }
 
 static void search_view(void *ring)
@@ -276,7 +262,7 @@ bool gl_rings_survey(struct gl_survey *survey)
 static void note_mapped(void *unused, const char *line)
 {
     (void)unused;
-    struct mapping mapping;
+    struct gl_maps_line mapping;
     struct gl_ring *ring = parse_ring_mapping(line, &mapping) ? find_ring(mapping.inode) : NULL;
     if (ring)
         ring->absences = 0;

@@ -5,16 +5,14 @@
 #include <fcntl.h>
 #include <string.h>
 
-long gl_each_line(const char *path, void (*visit)(void *context, const char *line), void *context)
+long gl_each_line_of(int fd, gl_line_visitor *visit, void *context)
 {
-    int fd = gl_open(path, O_RDONLY);
-    if (fd < 0)
-        return fd;
     char buffer[4096];
     size_t kept = 0;
-    long count = 0, got;
+    long count = 0, offset = 0, got;
     bool in_long_line = false;
-    while ((got = gl_sys(SYS_read, fd, buffer + kept, sizeof buffer - 1 - kept)) > 0) {
+    while ((got = gl_sys(SYS_pread64, fd, buffer + kept, sizeof buffer - 1 - kept, offset)) > 0) {
+        offset += got;
         char *line = buffer, *end = buffer + kept + got;
         for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); count++) {
             *newline = '\0';
@@ -33,8 +31,15 @@ long gl_each_line(const char *path, void (*visit)(void *context, const char *lin
             kept = 0;
         }
     }
-    gl_close(&fd);
     return got < 0 ? got : count;
+}
+
+long gl_each_line(const char *path, gl_line_visitor *visit, void *context)
+{
+    int fd = gl_open(path, O_RDONLY);
+    long result = fd < 0 ? fd : gl_each_line_of(fd, visit, context);
+    gl_close(&fd);
+    return result;
 }
 
 bool gl_line_field(const char *line, const char *name, unsigned base, uint64_t *value)

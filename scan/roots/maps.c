@@ -1,12 +1,13 @@
 #include "scan/roots/maps.h"
 
 #include "scan/held/held.h"
+#include "scan/os/lines.h"
+#include "scan/os/maps_line.h"
 #include "scan/os/proc.h"
 #include "scan/os/text.h"
 #include "scan/roots/devices.h"
 
 #include <string.h>
-#include <sys/sysmacros.h>
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -62,29 +63,24 @@ static void parse_detail(struct gl_mapping *mapping, const char *line)
 
 static const char *parse_line(struct gl_vector *mappings, const char *line)
 {
-    if (*line >= 'A' && *line <= 'Z') { /* a detail of the mapping before */
+    if (*line >= 'A' && *line <= 'Z') { /* smaps: a detail of the previous mapping */
         if (mappings->count)
             parse_detail((struct gl_mapping *)mappings->items + mappings->count - 1, line);
         return NULL;
     }
-    struct gl_mapping mapping = {.range.start = gl_read_number(&line, 16)};
-    line++;
-    mapping.range.end = gl_read_number(&line, 16);
-    mapping.readable = line[1] == 'r';
-    mapping.writable = line[2] == 'w';
-    mapping.executable = line[3] == 'x';
-    mapping.shared = line[4] == 's';
-    line += strlen(" rwxp");
-    gl_read_number(&line, 16); /* the offset */
-    unsigned major = (unsigned)gl_read_number(&line, 16);
-    if (*line++ != ':')
+    struct gl_maps_line fields;
+    if (!gl_maps_line_parse(line, &fields))
         return "the list of mappings is malformed";
-    uint64_t file_system = makedev(major, (unsigned)gl_read_number(&line, 16));
-    mapping.inode = gl_read_number(&line, 10);
-    line += strspn(line, " ");
-    mapping.backing = backing_of(line);
-    if (mapping.backing == GL_BACKING_DEVICE && starts_with(line, "/dev/") &&
-        gl_is_regular_file(line, file_system, mapping.inode))
+    const char *name = fields.name;
+    struct gl_mapping mapping = {.range = fields.range,
+                                 .inode = fields.inode,
+                                 .backing = backing_of(name),
+                                 .readable = fields.readable,
+                                 .writable = fields.writable,
+                                 .executable = fields.executable,
+                                 .shared = fields.shared};
+    if (mapping.backing == GL_BACKING_DEVICE && starts_with(name, "/dev/") &&
+        gl_is_regular_file(name, fields.file_system, fields.inode))
         mapping.backing = GL_BACKING_MEMORY_FILE;
 
     /* A mapping that changes between two reads is listed again. */
@@ -98,33 +94,36 @@ static const char *parse_line(struct gl_vector *mappings, const char *line)
     if (!added)
         return "no memory for the list of mappings";
     *added = mapping;
-    if (starts_with(line, "anon_inode:") || starts_with(line, "/[aio]"))
-        return gl_held_check_mapping(mapping.range.start, mapping.inode, line);
+    if (starts_with(name, "anon_inode:") || starts_with(name, "/[aio]"))
+        return gl_held_check_mapping(mapping.range.start, mapping.inode, name);
     return NULL;
+}
+
+struct reading {
+    struct gl_vector *mappings;
+    const char *failure;
+};
+
+static void read_line(void *context, const char *line)
+{
+    struct reading *reading = context;
+    if (!reading->failure)
+        reading->failure = parse_line(reading->mappings, line);
+}
+
+const char *gl_maps_read_from(int fd, struct gl_vector *mappings)
+{
+    struct reading reading = {.mappings = mappings};
+    mappings->count = 0;
+    long lines = gl_each_line_of(fd, read_line, &reading);
+    if (!reading.failure && (lines < 0 || !mappings->count))
+        return "the mappings cannot be read from /proc";
+    return reading.failure;
 }
 
 const char *gl_maps_read(struct gl_vector *mappings, bool detailed)
 {
-    enum { LINE_KEPT = 256 }; /* no more of a name is of interest */
-    char buffer[2 * GL_PAGE];
-    int fd = gl_proc_fd(detailed ? GL_PROC_SMAPS : GL_PROC_MAPS);
-    size_t kept = 0;
-    mappings->count = 0;
-    for (long offset = 0, length;; offset += length) {
-        length = gl_sys(SYS_pread64, fd, buffer + kept, sizeof buffer - kept, offset);
-        if (length <= 0)
-            return length == 0 && mappings->count ? NULL : "the mappings cannot be read from /proc";
-        char *line = buffer, *end = buffer + kept + length;
-        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
-             line = newline + 1) {
-            *newline = '\0';
-            const char *failure = parse_line(mappings, line);
-            if (failure)
-                return failure;
-        }
-        kept = gl_min((size_t)(end - line), LINE_KEPT);
-        memmove(buffer, line, kept);
-    }
+    return gl_maps_read_from(gl_proc_fd(detailed ? GL_PROC_SMAPS : GL_PROC_MAPS), mappings);
 }
 
 const struct gl_mapping *gl_maps_from(const struct gl_vector *mappings, uintptr_t address)

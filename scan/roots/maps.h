@@ -18,7 +18,7 @@ struct gl_mapping {
     uint64_t inode;
     enum gl_backing backing;
     bool readable, writable, executable, shared;
-    /* Known only from the detailed list. */
+    /* Known only from the `detailed` list, smaps. */
     bool lost_in_fork;
     bool special; /* locked, sealed, keyed, kept from dumps or children, or served by a handler */
     bool tracked; /* by userfaultfd's write protection */
@@ -27,6 +27,9 @@ struct gl_mapping {
 /* Replaces the contents of `mappings`, in address order. Returns NULL, or a static string that says
  * why the list is not to be trusted. While the program runs, it may be out of date in parts. */
 const char *gl_maps_read(struct gl_vector *mappings, bool detailed);
+
+/* The same from any file in the format of maps or smaps. */
+const char *gl_maps_read_from(int fd, struct gl_vector *mappings);
 
 /* The first mapping that ends after `address`, or NULL. */
 const struct gl_mapping *gl_maps_from(const struct gl_vector *mappings, uintptr_t address);
