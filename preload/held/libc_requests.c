@@ -59,13 +59,13 @@ static void expect_write(const struct aiocb *request)
 /* Until the call has marked a request as in progress, it would pass for one that is over. */
 static int submitted(int result)
 {
-    gl_libc_requests_submitting--;
+    gl_libc_submission_end();
     return result;
 }
 
 static void submitting(const struct aiocb *request)
 {
-    gl_libc_requests_submitting++;
+    gl_libc_submission_begin();
     expect_signal(&request->aio_sigevent, &request->__error_code);
 }
 
@@ -91,7 +91,7 @@ GL_EXPORT int aio_fsync(int operation, struct aiocb *request)
 GL_EXPORT int lio_listio(int mode, struct aiocb *const requests[restrict], int count,
                          struct sigevent *restrict event)
 {
-    gl_libc_requests_submitting++;
+    gl_libc_submission_begin();
     for (int i = 0; i < count; i++) {
         if (!requests[i])
             continue;
@@ -113,7 +113,7 @@ GL_EXPORT int getaddrinfo_a(int mode, struct gaicb *lookups[restrict], int count
 {
     if (mode != GAI_NOWAIT)
         return gl_next(getaddrinfo_a)(mode, lookups, count, event);
-    gl_libc_requests_submitting++;
+    gl_libc_submission_begin();
     for (int i = 0; i < count; i++)
         if (lookups[i])
             expect_signal(event, &lookups[i]->__return);

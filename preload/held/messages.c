@@ -4,7 +4,7 @@
 #include "preload/process/program_threads.h"
 #include "preload/process/start.h"
 #include "scan/held/open_files.h"
-#include "scan/held/payload.h"
+#include "scan/held/unreported.h"
 #include "scan/os/iovecs.h"
 #include "scan/runtime/requests.h"
 
@@ -254,12 +254,12 @@ void gl_after_vmsplice(const struct gl_held_call *call)
 
 void gl_before_splice(const struct gl_held_call *call)
 {
-    gl_expect_splice(&gl_held_ledger, (int)call->args[2]);
+    gl_held_expect_splice((int)call->args[2]);
 }
 
 void gl_before_tee(const struct gl_held_call *call)
 {
-    gl_expect_splice(&gl_held_ledger, (int)call->args[1]);
+    gl_held_expect_splice((int)call->args[1]);
 }
 
 void gl_after_sendto(const struct gl_held_call *call)

@@ -18,7 +18,22 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-_Atomic int gl_libc_requests_submitting;
+static _Atomic int libc_submissions;
+
+void gl_libc_submission_begin(void)
+{
+    libc_submissions++;
+}
+
+void gl_libc_submission_end(void)
+{
+    libc_submissions--;
+}
+
+void gl_libc_submissions_forget(void)
+{
+    libc_submissions = 0;
+}
 
 static uint64_t by_ioctl(int fd, unsigned long request)
 {
@@ -176,7 +191,7 @@ static uint64_t answer(const struct gl_survey *survey, struct gl_question *quest
     case GL_HELD_TIMER:
         return gl_sys(SYS_timer_getoverrun, id) == -EINVAL ? 0 : GL_BACKLOG_UNKNOWN;
     case GL_HELD_LIBC_REQUEST:
-        return gl_libc_requests_submitting || is_in_progress(id >> 8) ? GL_BACKLOG_UNKNOWN : 0;
+        return libc_submissions || is_in_progress(id >> 8) ? GL_BACKLOG_UNKNOWN : 0;
     case GL_HELD_THREAD:
         return gl_is_own_thread(gl_source_thread(question->source));
     default:

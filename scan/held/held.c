@@ -264,9 +264,8 @@ void gl_held_lock(void)
 
 void gl_held_after_bare_fork(void)
 {
-    if (gl_held_ledger.lock.state) { /* its tables may be half changed */
-        gl_held_ledger = (struct gl_ledger)GL_LEDGER_EMPTY;
-        gl_held_ledger.lost = true;
+    if (gl_held_is_locked()) { /* its tables may be half changed */
+        gl_held_discard_ledger();
         gl_unreported_forget();
     }
 }
@@ -274,11 +273,11 @@ void gl_held_after_bare_fork(void)
 void gl_held_unlock(bool in_child)
 {
     if (in_child) {
-        gl_aio_forget(&gl_held_ledger);
+        gl_aio_forget(gl_held_locked_ledger());
         gl_rings_after_fork();
         gl_timers_forget();
         gl_unreported_after_fork();
-        gl_libc_requests_submitting = 0;
+        gl_libc_submissions_forget();
         surveys.rest_until_ns = 0;
     }
     gl_held_release();

@@ -27,7 +27,7 @@ static const char *const phrases[GL_HELD_KINDS] = {
     [GL_HELD_RING_BUFFERS] = "io_uring registered buffer",
 };
 
-static uint64_t tick(struct gl_ledger *ledger)
+uint64_t gl_ledger_tick(struct gl_ledger *ledger)
 {
     uint64_t serial = gl_peek(&ledger->clock) + 1;
     atomic_store_explicit(&ledger->clock, serial, memory_order_release);
@@ -65,7 +65,7 @@ static struct gl_record *stamp_record(struct gl_ledger *ledger, struct gl_key ke
     /* Also a known word: when it was last visited, its block may have been free. */
     if (record->added.serial <= ledger->journal_since)
         journal(ledger, key);
-    record->added.serial = tick(ledger);
+    record->added.serial = gl_ledger_tick(ledger);
     record->label = label;
     return record;
 }
@@ -115,7 +115,7 @@ struct gl_channel *gl_ledger_send(struct gl_ledger *ledger, const struct gl_mess
     /* held.behind: a message that was recorded during the call may be the later one. */
     if (channel->last_serial <= message->since)
         channel->total += message->weight;
-    channel->last_serial = tick(ledger);
+    channel->last_serial = gl_ledger_tick(ledger);
     return channel;
 }
 
@@ -291,7 +291,7 @@ void gl_ledger_epoll(struct gl_ledger *ledger, int instance, int watched, uint64
         slot = add(ledger, &ledger->epoll_slots, key);
     if (slot) {
         slot->word = held && !overlapped ? word : 0;
-        slot->serial = tick(ledger);
+        slot->serial = gl_ledger_tick(ledger);
     }
 }
 

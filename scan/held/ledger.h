@@ -82,6 +82,9 @@ struct gl_message {
     int label;
 };
 
+/* Advances the clock, and returns it. */
+uint64_t gl_ledger_tick(struct gl_ledger *ledger);
+
 struct gl_channel *gl_ledger_find(const struct gl_ledger *ledger, gl_source source);
 
 /* These return NULL, and set `lost`, when memory runs out; gl_ledger_hold accepts that NULL. A

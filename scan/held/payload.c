@@ -3,8 +3,6 @@
 #include "scan/held/unreported.h"
 #include "scan/os/safe_read.h"
 
-#include <sys/socket.h>
-
 struct payload {
     struct gl_ledger *ledger;
     struct gl_channel *request;
@@ -40,13 +38,4 @@ void gl_hold_payload(struct gl_ledger *ledger, struct gl_channel *request, int f
     enum gl_held_kind kind = file.type == GL_FILE_PIPE ? GL_HELD_PIPE : GL_HELD_SOCKET;
     gl_buffers_each(buffers, search_buffer,
                     &(struct payload){ledger, request, gl_source_of(kind, file.id), {0}});
-}
-
-void gl_expect_splice(struct gl_ledger *ledger, int to)
-{
-    if (!gl_peek(&ledger->splices))
-        ledger->splices = true;
-    if (!gl_peek(&ledger->splices_to_socket) &&
-        (to < 0 || gl_socket_option(to, SO_DOMAIN, AF_UNSPEC) == AF_UNIX))
-        ledger->splices_to_socket = true;
 }

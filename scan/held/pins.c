@@ -25,7 +25,7 @@ static void add(struct gl_ledger *ledger, struct gl_table *table, struct gl_key 
 {
     struct pin *pin = gl_table_add(table, key);
     if (pin)
-        *pin = (struct pin){key, gl_max(pin->end, end), ++ledger->clock};
+        *pin = (struct pin){key, gl_max(pin->end, end), gl_ledger_tick(ledger)};
     else
         ledger->lost = true;
 }

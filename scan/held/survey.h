@@ -62,8 +62,10 @@ enum { GL_SURVEY_PATH = 80 };
 void gl_survey_path(const struct gl_survey *survey, const char *directory, int fd,
                     char path[static GL_SURVEY_PATH]);
 
-/* Calls under way that start a GL_HELD_LIBC_REQUEST. Meanwhile none is released. */
-extern _Atomic int gl_libc_requests_submitting;
+/* Around a call that starts a GL_HELD_LIBC_REQUEST. Meanwhile none is released. */
+void gl_libc_submission_begin(void);
+void gl_libc_submission_end(void);
+void gl_libc_submissions_forget(void); /* in a forked child */
 
 /* A wrapper saw a timer created. Async-signal-safe. */
 void gl_timers_saw(int id);

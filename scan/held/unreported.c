@@ -38,7 +38,7 @@ static void add_file(struct gl_table *files, const struct gl_open_file *file)
     if (added)
         *added = *file;
     else
-        gl_held_ledger.lost = true;
+        gl_held_mark_incomplete();
 }
 
 static void watch(const struct gl_open_file *file)

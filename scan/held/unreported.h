@@ -11,7 +11,9 @@
 
 #include "scan/held/survey.h"
 
-/* By the filter of notes.h. */
+/* Any data has words that only look like pointers: those that `filter` rejects are left out. It
+ * runs on service threads too. */
+void gl_held_set_filter(bool (*filter)(uintptr_t word));
 bool gl_held_is_worth_holding(uintptr_t word);
 
 /* Holds a word that the kernel listed. `file` is NULL for a timer. */

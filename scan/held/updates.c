@@ -1,13 +1,15 @@
 #include "scan/held/updates.h"
 
+#include "scan/held/open_files.h"
 #include "scan/threads/safepoint.h"
 
 #include <sys/mman.h>
+#include <sys/socket.h>
 
-struct gl_ledger gl_held_ledger = GL_LEDGER_EMPTY;
+static struct gl_ledger process_ledger = GL_LEDGER_EMPTY;
 
-/* An update from a handler that may have interrupted the holder of any lock, in a page of its own.
- */
+/* An update from a signal handler that may have interrupted the holder of a lock. Each has a page
+ * of its own, since the handler cannot allocate. */
 struct deferred {
     struct deferred *next;
     struct gl_held_update update;
@@ -43,7 +45,7 @@ static void post_later(const struct gl_held_update *update)
     long page = gl_sys(SYS_mmap, NULL, sizeof(struct deferred), PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page < 0) {
-        gl_held_ledger.lost = true;
+        process_ledger.lost = true;
         return;
     }
     struct deferred *deferred = (struct deferred *)page;
@@ -59,36 +61,72 @@ static void apply_deferred(void)
     for (struct deferred *deferred = atomic_exchange(&deferred_updates, NULL), *next; deferred;
          deferred = next) {
         next = deferred->next;
-        apply(&gl_held_ledger, &deferred->update);
+        apply(&process_ledger, &deferred->update);
         gl_sys(SYS_munmap, deferred, sizeof *deferred);
     }
 }
 
+uint64_t gl_held_clock(void)
+{
+    return atomic_load_explicit(&process_ledger.clock, memory_order_acquire);
+}
+
+void gl_held_mark_incomplete(void)
+{
+    process_ledger.lost = true;
+}
+
+void gl_held_expect_splice(int to)
+{
+    if (!gl_peek(&process_ledger.splices))
+        process_ledger.splices = true;
+    if (!gl_peek(&process_ledger.splices_to_socket) &&
+        (to < 0 || gl_socket_option(to, SO_DOMAIN, AF_UNSPEC) == AF_UNIX))
+        process_ledger.splices_to_socket = true;
+}
+
+struct gl_ledger *gl_held_locked_ledger(void)
+{
+    GL_CHECK_LOCKED(&process_ledger.lock);
+    return &process_ledger;
+}
+
+bool gl_held_is_locked(void)
+{
+    return process_ledger.lock.state != 0;
+}
+
+void gl_held_discard_ledger(void)
+{
+    process_ledger = (struct gl_ledger)GL_LEDGER_EMPTY;
+    process_ledger.lost = true;
+}
+
 struct gl_ledger *gl_held_acquire(void)
 {
-    gl_lock(&gl_held_ledger.lock, GL_RANK_HELD);
+    gl_lock(&process_ledger.lock, GL_RANK_HELD);
     if (GL_UNLIKELY(gl_peek(&deferred_updates)))
         apply_deferred();
-    return &gl_held_ledger;
+    return &process_ledger;
 }
 
 void gl_held_release(void)
 {
-    gl_unlock(&gl_held_ledger.lock);
+    gl_unlock(&process_ledger.lock);
 }
 
 struct gl_ledger *gl_held_enter(void)
 {
     if (gl_defer_stops())
         return gl_held_acquire();
-    gl_held_ledger.lost = true;
+    process_ledger.lost = true;
     gl_allow_stops();
     return NULL;
 }
 
 void gl_held_leave(void)
 {
-    gl_ledger_tidy(&gl_held_ledger);
+    gl_ledger_tidy(&process_ledger);
     gl_held_release();
     gl_allow_stops();
 }

@@ -1,12 +1,10 @@
 /* updates.h - the process's ledger, and the way into it from any thread or signal handler.
  *
- * Signals  gl_held_post is async-signal-safe and leaves errno alone. */
+ * Signals  Everything down to gl_held_post is async-signal-safe and leaves errno alone. */
 #ifndef GL_UPDATES_H
 #define GL_UPDATES_H
 
 #include "scan/held/ledger.h"
-
-extern struct gl_ledger gl_held_ledger;
 
 enum gl_update_verb {
     GL_UPDATE_SEND,          /* the words went into the message's source */
@@ -27,14 +25,13 @@ struct gl_held_update {
 };
 
 /* For gl_message.since. */
-static inline uint64_t gl_held_clock(void)
-{
-    return atomic_load_explicit(&gl_held_ledger.clock, memory_order_acquire);
-}
+uint64_t gl_held_clock(void);
 
-/* Surveys then leave out the words that `filter` rejects, since any data has look-alikes. It runs
- * on service threads too. */
-void gl_held_set_filter(bool (*filter)(uintptr_t word));
+/* Some word could not be recorded. */
+void gl_held_mark_incomplete(void);
+
+/* Before a splice or tee. `to` is -1 if the file cannot be asked. */
+void gl_held_expect_splice(int to);
 
 void gl_held_post(const struct gl_held_update *update);
 
@@ -46,5 +43,12 @@ void gl_held_release(void);
  * the collector's code: then the ledger is marked as incomplete. */
 struct gl_ledger *gl_held_enter(void);
 void gl_held_leave(void);
+
+/* Whether any thread has the lock; and the ledger, for the one that does. */
+bool gl_held_is_locked(void);
+struct gl_ledger *gl_held_locked_ledger(void);
+
+/* Starts again, unlocked and incomplete, without touching the old tables. */
+void gl_held_discard_ledger(void);
 
 #endif

@@ -34,7 +34,7 @@ static struct gl_ring *add_ring(struct gl_ledger *ledger, uint64_t inode, int fd
     struct gl_ring *ring = inode ? gl_table_add(&rings, (struct gl_key){inode, 0}) : NULL;
     if (ring) {
         ring->fd = fd;
-        ring->created = ++ledger->clock;
+        ring->created = gl_ledger_tick(ledger);
         ring->has_descriptor = true;
         ring->absences = 0;
     } else {

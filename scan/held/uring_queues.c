@@ -2,6 +2,7 @@
 
 #include "scan/held/payload.h"
 #include "scan/held/pins.h"
+#include "scan/held/updates.h"
 #include "scan/os/program_flags.h"
 #include "scan/os/safe_read.h"
 
@@ -174,7 +175,7 @@ static void record_entry(struct gl_ledger *ledger, const struct gl_ring *ring,
     else if (sends(entry) && !(entry->flags & IOSQE_FIXED_FILE))
         gl_hold_payload(ledger, channel, entry->fd, buffers);
     else if (entry->opcode == IORING_OP_SPLICE || entry->opcode == IORING_OP_TEE)
-        gl_expect_splice(ledger, entry->flags & IOSQE_FIXED_FILE ? -1 : entry->fd);
+        gl_held_expect_splice(entry->flags & IOSQE_FIXED_FILE ? -1 : entry->fd);
 }
 
 bool gl_ring_was_bypassed(const struct gl_ring *ring, uintptr_t submissions)
