@@ -2,6 +2,7 @@
 
 #include "scan/held/payload.h"
 #include "scan/held/pins.h"
+#include "scan/held/updates.h"
 #include "scan/os/safe_read.h"
 
 #include <linux/aio_abi.h>
@@ -28,6 +29,7 @@ static struct gl_table contexts = {.item_size = sizeof(struct context)};
 
 static struct context *find_context(uintptr_t id)
 {
+    GL_CHECK("lock.held", gl_held_is_locked());
     return gl_table_find(&contexts, (struct gl_key){id, 0});
 }
 
@@ -72,6 +74,7 @@ static void harvest(struct gl_ledger *ledger, struct context *context, const str
 
 void gl_aio_created(struct gl_ledger *ledger, uintptr_t context)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     struct context *created = gl_table_add(&contexts, (struct gl_key){context, 0});
     if (created)
         *created = (struct context){.key = created->key};
@@ -168,6 +171,7 @@ void gl_aio_closed(struct gl_ledger *ledger, uintptr_t context)
 
 void gl_aio_refresh(struct gl_ledger *ledger)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     size_t cursor = 0;
     for (struct context *context; (context = gl_table_next(&contexts, &cursor));) {
         const struct aio_ring *ring = ring_of(context);
@@ -183,6 +187,7 @@ void gl_aio_refresh(struct gl_ledger *ledger)
 
 void gl_aio_forget(struct gl_ledger *ledger)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     size_t cursor = 0;
     for (struct context *context; (context = gl_table_next(&contexts, &cursor));) {
         close_context(ledger, context);

@@ -31,6 +31,7 @@ static struct {
     size_t cost, least_heap_bytes; /* of the last thorough survey, and since it */
     bool thorough;                 /* this cycle's surveys */
     bool failed;                   /* one of them */
+    _Atomic bool running;
 } surveys;
 
 static const char lost[] = "a pointer that the kernel holds could not be recorded";
@@ -117,6 +118,7 @@ static void take_answers(const struct gl_survey *survey)
             gl_ledger_settle(ledger, questions[i].source, questions[i].asked, questions[i].backlog,
                              in_transit(questions[i].source));
     gl_aio_refresh(ledger);
+    GL_CHECK("held.later", gl_max(survey->listed.epoll, survey->listed.eventfd) <= survey->began);
     gl_ledger_sweep(ledger, survey->listed);
     gl_held_release();
 }
@@ -125,6 +127,8 @@ static void take_answers(const struct gl_survey *survey)
 static size_t run_survey(struct survey_run *run)
 {
     struct gl_survey *survey = &run->survey;
+    GL_CHECK("survey.alone", !surveys.running);
+    surveys.running = true;
     struct gl_ledger *ledger = gl_held_acquire();
     if (survey->releases) {
         gl_ledger_sweep(ledger, (struct gl_listed){0}); /* deleted timers become signals */
@@ -149,6 +153,7 @@ static size_t run_survey(struct survey_run *run)
     gl_vector_free(&survey->questions, sizeof(struct gl_question));
     gl_vector_free(&survey->own_pipes, sizeof(struct gl_open_file));
     gl_table_free(&survey->files.entries);
+    surveys.running = false;
     return survey->cost + survey->files.cost;
 }
 
@@ -278,6 +283,7 @@ void gl_held_unlock(bool in_child)
         gl_timers_forget();
         gl_unreported_after_fork();
         gl_libc_submissions_forget();
+        surveys.running = false;
         surveys.rest_until_ns = 0;
     }
     gl_held_release();

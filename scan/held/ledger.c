@@ -29,6 +29,7 @@ static const char *const phrases[GL_HELD_KINDS] = {
 
 uint64_t gl_ledger_tick(struct gl_ledger *ledger)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     uint64_t serial = gl_peek(&ledger->clock) + 1;
     atomic_store_explicit(&ledger->clock, serial, memory_order_release);
     return serial;
@@ -36,6 +37,7 @@ uint64_t gl_ledger_tick(struct gl_ledger *ledger)
 
 static void *add(struct gl_ledger *ledger, struct gl_table *table, struct gl_key key)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     void *item = gl_table_add(table, key);
     if (!item)
         ledger->lost = true;
@@ -74,6 +76,7 @@ static struct gl_record *stamp_record(struct gl_ledger *ledger, struct gl_key ke
 
 struct gl_channel *gl_ledger_find(const struct gl_ledger *ledger, gl_source source)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     return gl_table_find(&ledger->channels, (struct gl_key){source, 0});
 }
 
@@ -90,31 +93,41 @@ struct gl_moment gl_ledger_now(const struct gl_ledger *ledger, const struct gl_c
     return (struct gl_moment){channel->total, gl_peek(&ledger->clock)};
 }
 
-/* held.bounded: pipes, sockets and threads come and go without a word to us. */
-static gl_source within_cap(const struct gl_ledger *ledger, gl_source source)
+/* held.bounded: pipes, sockets and threads end without any call that a wrapper sees. */
+static bool is_capped(gl_source source)
 {
     enum gl_held_kind kind = gl_source_kind(source);
-    bool capped = kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_THREAD ||
-                  (kind == GL_HELD_SIGNAL && gl_source_thread(source));
-    if (capped && ledger->channels.count >= GL_LEDGER_CHANNELS && !gl_ledger_find(ledger, source))
-        return gl_source_of(GL_HELD_UNTRACKED, kind);
+    return kind == GL_HELD_PIPE || kind == GL_HELD_SOCKET || kind == GL_HELD_THREAD ||
+           (kind == GL_HELD_SIGNAL && gl_source_thread(source));
+}
+
+static gl_source within_cap(const struct gl_ledger *ledger, gl_source source)
+{
+    if (is_capped(source) && ledger->channels.count >= GL_LEDGER_CHANNELS &&
+        !gl_ledger_find(ledger, source))
+        return gl_source_of(GL_HELD_UNTRACKED, gl_source_kind(source));
     return source;
 }
 
 struct gl_channel *gl_ledger_send(struct gl_ledger *ledger, const struct gl_message *message)
 {
+    size_t known = ledger->channels.count;
     gl_source source = within_cap(ledger, message->source);
     struct gl_channel *channel = gl_ledger_open(ledger, source, message->label);
     if (!channel)
         return NULL;
+    GL_CHECK("held.bounded",
+             !is_capped(source) || ledger->channels.count <= gl_max(known, GL_LEDGER_CHANNELS));
     if (channel->last_serial && channel->route != message->route)
         channel->unordered = true;
     channel->route = message->route;
     if (message->successor)
         channel->successor = message->successor;
     /* held.behind: a message that was recorded during the call may be the later one. */
-    if (channel->last_serial <= message->since)
+    if (message->weight && channel->last_serial <= message->since) {
         channel->total += message->weight;
+        channel->counted_since = message->since;
+    }
     channel->last_serial = gl_ledger_tick(ledger);
     return channel;
 }
@@ -186,6 +199,7 @@ bool gl_ledger_adopt(struct gl_ledger *ledger, const struct gl_message *message,
 
 static bool has_report(const struct gl_ledger *ledger, gl_source source, uint64_t word)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     const struct gl_record *record = gl_table_find(&ledger->records, record_key(word, source));
     return record && record->reported;
 }
@@ -236,6 +250,7 @@ void gl_ledger_close(struct gl_ledger *ledger, gl_source source)
 
 void gl_ledger_close_owned(struct gl_ledger *ledger, gl_source owner)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     size_t cursor = 0;
     for (struct gl_channel *channel; (channel = gl_table_next(&ledger->channels, &cursor));)
         if (channel->owner == owner)
@@ -254,6 +269,7 @@ void gl_ledger_settle(struct gl_ledger *ledger, gl_source source, struct gl_mome
     else
         channel->released = channel->emptied;
     channel->emptied = emptied;
+    GL_CHECK("held.later", channel->released.serial <= asked.serial);
 }
 
 /* ---- Sets, and the count of registrations for when the kernel cannot be asked ---- */
@@ -331,8 +347,12 @@ static bool keep_record(void *item, void *context)
     struct gl_channel *channel = gl_ledger_find(sweep->ledger, source);
     if (!channel)
         return true; /* memory ran out */
+    GL_CHECK("held.behind", record->added.position == channel->total ||
+                                record->added.serial <= channel->counted_since ||
+                                sweep->ledger->lost);
     bool keep = record->added.position > channel->released.position ||
                 record->added.serial > channel->released.serial;
+    GL_CHECK("held.later", keep || record->added.serial <= channel->released.serial);
     gl_source successor = keep ? 0 : successor_of(sweep->ledger, record, channel);
     if (successor) {
         struct gl_key *handed = gl_vector_push(&sweep->handed_on, sizeof *handed);
@@ -362,6 +382,7 @@ static bool keep_epoll_slot(void *item, void *context)
 
 void gl_ledger_sweep(struct gl_ledger *ledger, struct gl_listed listed)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     struct sweep sweep = {.ledger = ledger, .listed = listed};
     gl_table_sweep(&ledger->records, keep_record, &sweep);
     gl_table_sweep(&ledger->channels, keep_channel, NULL);
@@ -392,6 +413,7 @@ void gl_ledger_tidy(struct gl_ledger *ledger)
 
 void gl_ledger_restart_journal(struct gl_ledger *ledger)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     ledger->journal_since = gl_peek(&ledger->clock);
     ledger->journal_count = 0;
 }
@@ -404,6 +426,7 @@ static void visit_record(const struct gl_record *record, gl_held_visitor *visit,
 void gl_ledger_visit(const struct gl_ledger *ledger, gl_held_visitor *visit, void *context,
                      bool only_new)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     const struct gl_record *record;
     if (only_new && ledger->journal_count <= GL_LEDGER_JOURNAL) {
         for (size_t i = 0; i < ledger->journal_count; i++)

@@ -26,8 +26,10 @@ struct gl_moment {
 };
 
 struct gl_channel {
-    struct gl_key key; /* the source */
-    uint64_t total, last_serial;
+    struct gl_key key;         /* the source */
+    uint64_t total;            /* the weight of all its messages */
+    uint64_t last_serial;      /* the ledger's clock at its last message or record */
+    uint64_t counted_since;    /* the same before the last call that added to `total` */
     struct gl_moment released; /* records up to here may go */
     struct gl_moment emptied;  /* had left the queue at the last refresh */
     uint64_t seen_empty;       /* the ledger's clock before a wrapper last found it so */

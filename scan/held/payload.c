@@ -32,6 +32,7 @@ static void search_buffer(void *context, struct gl_range buffer)
 void gl_hold_payload(struct gl_ledger *ledger, struct gl_channel *request, int fd,
                      struct gl_buffers buffers)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     struct gl_file file = gl_file_identify(fd);
     if (file.type != GL_FILE_PIPE && !(file.type == GL_FILE_SOCKET && gl_socket_is_local(fd)))
         return;

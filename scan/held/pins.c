@@ -61,6 +61,7 @@ static void pin_buffer(void *context, struct gl_range buffer)
 
 void gl_pins_add(struct gl_ledger *ledger, struct gl_channel *request, struct gl_buffers buffers)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     if (!request)
         return;
     if (pending.count >= TIDY_MIN_COUNT + 2 * count_after_tidy)
@@ -79,6 +80,7 @@ static void visit_all(const struct gl_table *table, gl_range_visitor *visit, voi
 
 void gl_pins_harvest(struct gl_ledger *ledger, gl_range_visitor *visit, void *context)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     tidy(ledger);
     visit_all(&pending, visit, context);
     visit_all(&filled, visit, context);

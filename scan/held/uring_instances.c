@@ -26,6 +26,7 @@ static _Atomic unsigned being_created, being_registered;
 
 static struct gl_ring *find_ring(uint64_t inode)
 {
+    GL_CHECK("lock.held", gl_held_is_locked());
     return gl_table_find(&rings, (struct gl_key){inode, 0});
 }
 
@@ -281,6 +282,7 @@ void gl_rings_find_closed(void)
 
 const char *gl_rings_objection(void)
 {
+    GL_CHECK("lock.held", gl_held_is_locked());
     size_t cursor = 0;
     for (const struct gl_ring *ring; (ring = gl_table_next(&rings, &cursor));)
         if (ring->objection && !ring->absences)
@@ -296,5 +298,6 @@ const char *gl_rings_objection_to(uint64_t inode)
 
 bool gl_rings_exist(void)
 {
+    GL_CHECK("lock.held", gl_held_is_locked());
     return rings.count > 0;
 }

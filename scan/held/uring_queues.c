@@ -185,6 +185,7 @@ bool gl_ring_was_bypassed(const struct gl_ring *ring, uintptr_t submissions)
 
 bool gl_ring_record(struct gl_ledger *ledger, struct gl_ring *ring)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     const struct io_uring_params *layout = &ring->parameters;
     uint32_t tail = load(ring->view.submissions, layout->sq_off.tail);
     if (tail - ring->recorded > layout->sq_entries)
@@ -221,6 +222,7 @@ static void hold_result(struct gl_ledger *ledger, const struct gl_ring *ring, ui
 
 void gl_ring_harvest(struct gl_ledger *ledger, struct gl_ring *ring, uintptr_t completions)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     const struct io_uring_params *layout = &ring->parameters;
     uint32_t tail = load(completions, layout->cq_off.tail);
     if (tail - ring->harvested > layout->cq_entries)
@@ -283,6 +285,7 @@ static void hold_registered(struct gl_ledger *ledger, const struct gl_ring *ring
 void gl_ring_register(struct gl_ledger *ledger, struct gl_ring *ring, unsigned opcode,
                       uintptr_t argument, unsigned count)
 {
+    GL_CHECK_LOCKED(&ledger->lock);
     struct resources resources;
     switch (opcode) {
     case IORING_REGISTER_BUFFERS:

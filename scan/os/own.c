@@ -33,6 +33,7 @@ static unsigned class_of(size_t *size)
 
 static void *carve(size_t size)
 {
+    GL_CHECK_LOCKED(&own.lock);
     size_t alignment = size >= PAGED_SIZE ? GL_PAGE : GRAIN;
     if (gl_align_up(own.unused.start, alignment) + size > own.unused.end) {
         if (!own.area.base)

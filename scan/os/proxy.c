@@ -82,6 +82,7 @@ long gl_unread_bytes(int fd)
 {
     int bytes = 0;
     bool on_proxy = gl_on_proxy();
+    GL_CHECK("proxy.unlocked", !on_proxy || gl_may_lock(NULL, GL_RANK_COLLECTOR));
     if (on_proxy)
         proxy.asking_since_ns = gl_now_ns();
     long result = gl_sys(SYS_ioctl, fd, FIONREAD, &bytes);

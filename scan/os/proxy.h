@@ -3,7 +3,8 @@
  * Locking  One task at a time, under a lock of rank GL_RANK_PROXY.
  *
  * Invariants
- *   proxy.control  Only a program thread starts or ends it. */
+ *   proxy.control   Only a program thread starts or ends it.
+ *   proxy.unlocked  A task holds no lock in gl_unread_bytes, where it may be abandoned. */
 #ifndef GL_PROXY_H
 #define GL_PROXY_H
 
@@ -25,7 +26,7 @@ bool gl_on_proxy(void);
 bool gl_with_program_descriptors(void (*task)(void *), void *argument);
 
 /* FIONREAD, or -errno. On a pipe that can stall (pipe_stall.h). A task on the proxy is then
- * abandoned and never returns from here, so it must hold no lock. */
+ * abandoned and never returns from here. */
 long gl_unread_bytes(int fd);
 
 /* In a forked child, where the thread does not exist. */

@@ -7,6 +7,11 @@ enum { WORDS = 6000 }; /* more than the journal takes */
 static struct gl_ledger ledger = GL_LEDGER_EMPTY;
 static bool visited[WORDS];
 
+static void lock_ledger(void)
+{
+    gl_lock(&ledger.lock, GL_RANK_HELD);
+}
+
 static uint64_t word_of(size_t index)
 {
     return GL_TAG_VALUE + 16 * index;
@@ -180,6 +185,7 @@ END_TEST
 int main(void)
 {
     TCase *cases = tcase_create("held");
+    tcase_add_checked_fixture(cases, lock_ledger, NULL);
     tcase_add_loop_test(cases, exactly_the_unread_messages_are_held, 0, 4);
     tcase_add_test(cases, an_answer_releases_nothing_sent_since_the_question);
     tcase_add_loop_test(cases, of_two_messages_in_unknown_order_either_may_be_the_one_left, 0, 2);
