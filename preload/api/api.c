@@ -6,6 +6,7 @@
 #include "preload/reporting/replies.h"
 #include "preload/stacks/ignored.h"
 #include "preload/stacks/sampler.h"
+#include "scan/held/held.h"
 #include "scan/os/log.h"
 #include "scan/runtime/requests.h"
 #include "scan/threads/safepoint.h"
@@ -61,6 +62,7 @@ void lsan_enable(void)
 int lsan_check(void)
 {
     gl_host_init();
+    gl_held_search_messages(true); /* for the next check, if this one was found by dlsym */
     struct gl_amount leaked;
     const char *problem = gl_count_leaks(&leaked);
     if (problem)

@@ -46,7 +46,8 @@ static void expect_signal(const struct sigevent *event, const int *status)
 /* Likewise for the pointers in what will be written. */
 static void expect_write(const struct aiocb *request)
 {
-    struct gl_ledger *ledger = gl_held_may_record() ? gl_held_enter() : NULL;
+    struct gl_ledger *ledger =
+        gl_held_searches_messages() && gl_held_may_record() ? gl_held_enter() : NULL;
     if (!ledger)
         return;
     gl_source source = gl_source_of(GL_HELD_LIBC_REQUEST, (uintptr_t)&request->__error_code << 8);

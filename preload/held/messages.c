@@ -1,12 +1,12 @@
 /* Pointers inside what is written to pipes, local sockets, eventfds and message queues. */
 #include "preload/held/observers.h"
 #include "preload/host/host.h"
+#include "preload/linker/symbols.h"
 #include "preload/process/program_threads.h"
 #include "preload/process/start.h"
 #include "scan/held/open_files.h"
 #include "scan/held/unreported.h"
 #include "scan/os/iovecs.h"
-#include "scan/runtime/requests.h"
 
 #include <fcntl.h>
 #include <mqueue.h>
@@ -159,9 +159,15 @@ static bool keeps_a_block(uintptr_t word)
     return false;
 }
 
-__attribute__((constructor)) static void filter_surveys(void)
+/* Searching costs time and, where faults are blocked, a small risk (is_trusted). It is left out
+ * where a missed pointer only parks a block, and no report would call that block a leak. */
+__attribute__((constructor)) static void configure(void)
 {
     gl_held_set_filter(keeps_a_block);
+    gl_host_init();
+    gl_held_search_messages(gl_needs_exact_verdicts(&gl_options) || gl_options.control ||
+                            gl_options.dump[0] ||
+                            gl_is_imported("__lsan_do_recoverable_leak_check"));
 }
 
 static void consider(void *context, uintptr_t at, uintptr_t word)
@@ -184,7 +190,7 @@ static bool is_worth_searching(struct search *search)
 static void search_buffer(struct search *search, const void *buffer, size_t size, size_t sent)
 {
     size = gl_min(size, sent + PARTIAL_WORD);
-    if (sent == 0 || !is_worth_searching(search))
+    if (sent == 0 || !gl_held_searches_messages() || !is_worth_searching(search))
         return;
     /* A buffered writer may flush in the middle of a pointer, as a vector may split one. */
     _Atomic uint64_t *kept = &tails[(unsigned)search->update.message.label % GL_COUNT(tails)];
@@ -327,8 +333,8 @@ void gl_before_mq_close(int queue)
 {
     uint64_t since = gl_held_clock();
     struct mq_attr state = {0};
-    if (!since || !gl_held_may_post() || gl_sys(SYS_mq_getsetattr, queue, NULL, &state) < 0 ||
-        state.mq_curmsgs)
+    if (!since || !gl_held_searches_messages() || !gl_held_may_post() ||
+        gl_sys(SYS_mq_getsetattr, queue, NULL, &state) < 0 || state.mq_curmsgs)
         return;
     gl_source source = gl_source_of(GL_HELD_POSIX_QUEUE, gl_file_identify(queue).id);
     gl_held_post(&(struct gl_held_update){{source, .since = since}, .verb = GL_UPDATE_EMPTY});

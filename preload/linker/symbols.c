@@ -100,6 +100,38 @@ const struct link_map *gl_module_with(const struct link_map *module, const char 
     return module;
 }
 
+static size_t number_of(const struct link_map *module, Elf64_Sxword tag)
+{
+    const Elf64_Dyn *entry = entry_of(module, tag);
+    return entry ? entry->d_un.d_val : 0;
+}
+
+static bool any_refers_to(const struct link_map *module, const Elf64_Rela *relocations,
+                          size_t first, size_t bytes, const char *name)
+{
+    const Elf64_Sym *symbols = table_of(module, DT_SYMTAB);
+    const char *names = table_of(module, DT_STRTAB);
+    for (size_t i = first; relocations && symbols && names && i < bytes / sizeof *relocations;
+         i++) {
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        if (symbol->st_shndx == SHN_UNDEF && !strcmp(names + symbol->st_name, name))
+            return true;
+    }
+    return false;
+}
+
+/* By the relocations, since the hash tables list only definitions. */
+bool gl_is_imported(const char *name)
+{
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+        if (any_refers_to(module, table_of(module, DT_RELA), number_of(module, DT_RELACOUNT),
+                          number_of(module, DT_RELASZ), name) ||
+            any_refers_to(module, table_of(module, DT_JMPREL), 0, number_of(module, DT_PLTRELSZ),
+                          name))
+            return true;
+    return false;
+}
+
 void *gl_symbol(const char *name)
 {
     return gl_symbol_in(gl_module_with(_r_debug.r_map, name), name);

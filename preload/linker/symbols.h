@@ -33,6 +33,9 @@ const Elf64_Ehdr *gl_module_header(const struct link_map *module);
 /* In any module, so NULL only if none has it. */
 void *gl_symbol(const char *name);
 
+/* Whether some module refers to `name` without defining it. Only at start-up. */
+bool gl_is_imported(const char *name);
+
 const struct link_map *gl_own_module(void);
 
 /* Both look only among the modules that were loaded after ours. */

@@ -36,6 +36,18 @@ static struct {
 
 static const char lost[] = "a pointer that the kernel holds could not be recorded";
 
+static _Atomic bool searches_messages = true;
+
+void gl_held_search_messages(bool search)
+{
+    searches_messages = search;
+}
+
+bool gl_held_searches_messages(void)
+{
+    return gl_peek(&searches_messages);
+}
+
 /* ---- One survey ---- */
 
 struct survey_run {

@@ -56,6 +56,11 @@ const char *gl_held_confirm(gl_held_doomed *doomed, void *context);
  * or a static string that says why reclaiming is unsafe while that mapping exists. */
 const char *gl_held_check_mapping(uintptr_t start, uint64_t inode, const char *name);
 
+/* Whether sent messages are searched for pointers, as they are at first. Without that, a block
+ * that only a message points to may be condemned. Async-signal-safe. */
+void gl_held_search_messages(bool search);
+bool gl_held_searches_messages(void);
+
 /* Around fork. */
 void gl_held_lock(void);
 void gl_held_unlock(bool in_child);

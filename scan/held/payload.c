@@ -33,6 +33,8 @@ void gl_hold_payload(struct gl_ledger *ledger, struct gl_channel *request, int f
                      struct gl_buffers buffers)
 {
     GL_CHECK_LOCKED(&ledger->lock);
+    if (!gl_held_searches_messages())
+        return;
     struct gl_file file = gl_file_identify(fd);
     if (file.type != GL_FILE_PIPE && !(file.type == GL_FILE_SOCKET && gl_socket_is_local(fd)))
         return;
