@@ -5,7 +5,7 @@
 #include "scan/runtime/requests.h"
 #include "scan/syscalls/syscall_table.h"
 
-/* With a `before`, `after` hears of failures too. */
+/* With a `before`, `after` is called for failures too. */
 static const struct observers {
     gl_held_observer *before, *after;
     bool only_for_messages;

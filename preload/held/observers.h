@@ -1,6 +1,6 @@
 /* observers.h - what is recorded for each system call.
  *
- * Most words are read after a successful call: then the kernel has vouched for the addresses, and
+ * Most words are read after a successful call: then the kernel has checked the addresses, and
  * until then the caller's arguments keep the words reachable. Asynchronous I/O is recorded before,
  * because its arguments may be reused at any time. */
 #ifndef GL_HELD_OBSERVERS_H
@@ -20,7 +20,7 @@ typedef void gl_held_observer(const struct gl_held_call *call);
 /* Whether records may be changed and system calls made. May cost one, so ask late. */
 bool gl_held_may_record(void);
 
-/* The same at no cost, for what does no harm if it is noted by a child of vfork. */
+/* The same at no cost, for what does no harm if a child of vfork posts it. */
 bool gl_held_may_post(void);
 
 /* messages.c */

@@ -214,7 +214,8 @@ static uint64_t zero_if_sockets_are_empty(struct gl_survey *survey)
         zero_if_all_are_empty(survey, &survey->files, GL_FILE_SOCKET, socket_has_input);
     if (backlog)
         return backlog;
-    /* A connection may have been accepted after the census, and before its listener was asked. */
+    /* A connection may have been accepted after the files were listed, and before its listener was
+     * asked. */
     struct gl_open_files later;
     gl_open_files_list(&later, true);
     backlog = zero_if_all_are_empty(survey, &later, GL_FILE_SOCKET, socket_has_input);

@@ -12,8 +12,8 @@
 
 #include <fcntl.h>
 
-/* A thorough survey that costs more than this is followed by a rest in proportion, which keeps
- * surveys to a few percent of one processor however many descriptors there are. */
+/* A thorough survey that costs more than this is followed by a proportional rest from them, which
+ * keeps surveys to a few percent of one processor however many descriptors there are. */
 enum { FREE_COST = 1024 };
 #define REST_PER_COST (20 * GL_US)
 
@@ -215,7 +215,8 @@ void gl_held_read_watched(bool stopped)
 {
     if (!is_exact())
         return;
-    /* A stream that was opened during marking needs a census, outside the pause if possible. */
+    /* A stream that was opened during marking needs a new list of files, if possible outside
+     * the pause. */
     struct survey_run run = {.survey.thorough = gl_unreported_has_new_stream(),
                              .in_pause = stopped};
     if (run.survey.thorough || (stopped && gl_unreported_list_watched(&run.survey.files)))

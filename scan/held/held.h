@@ -1,7 +1,12 @@
-/* held.h - pointers that only the kernel holds, as the collector sees them.
+/* held.h - pointers that only the kernel holds, such as epoll data or a message in a pipe.
  *
- * Refreshing, confirming and a stopped visit examine the program's descriptors, so they run on a
- * program thread that defers stops, or on a service thread while the proxy exists. */
+ * The *ledger* (ledger.h) records each such word, and is a root. libc's wrappers add to it
+ * (updates.h). A *survey* (survey.h) asks the kernel what it still holds: that drops the words
+ * which have come back, and finds those which no wrapper reported (unreported.h).
+ *
+ * Threads  Refreshing, confirming and a stopped visit examine the program's descriptors, so they
+ *          run on a program thread that defers stops, or on a service thread while the proxy
+ * exists. Locking  All take the ledger's lock themselves, which is held across fork. */
 #ifndef GL_HELD_H
 #define GL_HELD_H
 
@@ -13,9 +18,9 @@ typedef void gl_held_visitor(void *context, uintptr_t word, const char *what, in
 /* How far a cycle goes to find every word. Short of exactness, it fails only for asynchronous
  * requests that cannot be seen, and examines no descriptor in a pause. */
 enum gl_held_effort {
-    GL_HELD_POLL_ONLY,     /* reads no pipe or socket, and only polls pipes */
-    GL_HELD_READ_MESSAGES, /* does, unless a splice might hold it up */
-    GL_HELD_EXACT,
+    GL_HELD_POLL_ONLY,     /* asks only whether a pipe is empty */
+    GL_HELD_READ_MESSAGES, /* reads pipes and sockets, unless a splice might stall that */
+    GL_HELD_EXACT,         /* reads them in any case, and in the final pause too */
 };
 
 /* Before marking starts, with the program running, on the thread that runs the cycle: forgets what
@@ -23,7 +28,7 @@ enum gl_held_effort {
  * string that says why reclaiming is unsafe. `heap_bytes` is how much of the heap is in use. */
 const char *gl_held_refresh(size_t heap_bytes, enum gl_held_effort effort);
 
-/* Looks into the files that are written behind the wrappers' backs. gl_held_visit does so itself,
+/* Reads the watched files (unreported.h). gl_held_visit does so itself,
  * unless `only_new`: then it must be done before dirty pages are listed, since a sleeping reader
  * may move a word from the file to a page at any time. */
 void gl_held_read_watched(bool stopped);

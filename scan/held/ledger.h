@@ -1,13 +1,15 @@
 /* ledger.h - which words the kernel was given, and through which channel.
  *
- * A record is one word in one source. A channel counts what went into a source, and knows up to
- * which moment all of it has come out. Nothing here asks the kernel anything.
+ * A *source* (source.h) is a kernel object, and a *record* is one word in one source. A *channel*
+ * counts what went into a source, and knows up to which moment all of it has come out: when the
+ * kernel says that N bytes are left, the records before the last N can go. The *clock* ticks at
+ * each change, and so orders records against system calls. Nothing here asks the kernel anything.
  *
  * Locking  The caller holds `lock`, which ranks before own memory's.
  *
  * Invariants
- *   held.behind   What a channel counts after a record's position entered the queue after that
- *                 record's message. Missing a message only delays the release.
+ *   held.behind   A message is counted behind a record only if it entered the queue after that
+ *                 record's message. Leaving a message uncounted only delays the release.
  *   held.later    An answer from the kernel releases no record made since the question was put.
  *   held.bounded  Sending a word again adds no record, and the number of channels is capped, so
  *                 the tables stop growing even if no cycle ever runs. */

@@ -1,7 +1,7 @@
 /* open_files.h - what the program's descriptors refer to.
  *
- * All of this runs where those descriptors are visible, opens none, and is async-signal-safe but
- * for the census's memory. */
+ * All of this runs where those descriptors are visible, opens none, and is async-signal-safe except
+ * where it allocates a list. */
 #ifndef GL_OPEN_FILES_H
 #define GL_OPEN_FILES_H
 

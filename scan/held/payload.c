@@ -18,7 +18,7 @@ static void hold_word(void *context, uintptr_t at, uintptr_t word)
         gl_ledger_hold_for(payload->ledger, payload->request, word, payload->destination);
 }
 
-/* Page by page, since the kernel has yet to vouch for any. */
+/* Page by page, since the kernel has not checked the address yet. */
 static void search_buffer(void *context, struct gl_range buffer)
 {
     struct payload *payload = context;

@@ -12,13 +12,13 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#define PEEK_BYTES (128 * GL_KIB)
+#define COPY_BYTES (128 * GL_KIB)
 
-static char *peek_buffer(void)
+static char *copy_buffer(void)
 {
     static char *bytes; /* surveys never overlap */
     if (!bytes)
-        bytes = gl_own_alloc(PEEK_BYTES);
+        bytes = gl_own_alloc(COPY_BYTES);
     return bytes;
 }
 
@@ -26,10 +26,10 @@ static char *peek_buffer(void)
 static size_t bytes_worth_reading(int fd)
 {
     long queued = gl_unread_bytes(fd);
-    return queued >= (int)sizeof(uint64_t) && (size_t)queued < PEEK_BYTES ? (size_t)queued : 0;
+    return queued >= (int)sizeof(uint64_t) && (size_t)queued < COPY_BYTES ? (size_t)queued : 0;
 }
 
-struct peeked {
+struct contents {
     struct gl_survey *survey;
     const struct gl_open_file *file;
     struct gl_message message;
@@ -38,8 +38,8 @@ struct peeked {
 static void adopt_word(void *context, uintptr_t at, uintptr_t word)
 {
     (void)at;
-    const struct peeked *peeked = context;
-    gl_unreported_adopt(peeked->survey, peeked->file, &peeked->message, word);
+    const struct contents *contents = context;
+    gl_unreported_adopt(contents->survey, contents->file, &contents->message, word);
 }
 
 static void renew_words_ending_in(const struct gl_message *message, const char *end, size_t size)
@@ -57,29 +57,29 @@ static void renew_words_ending_in(const struct gl_message *message, const char *
 static void search(struct gl_survey *survey, const struct gl_open_file *file,
                    enum gl_held_kind kind, long size, bool whole)
 {
-    const char *bytes = peek_buffer();
+    const char *bytes = copy_buffer();
     survey->cost += 32;
     if (size < (long)sizeof(uint64_t))
         return;
-    struct peeked peeked = {
+    struct contents contents = {
         survey, file, {gl_source_of(kind, file->key.second), .label = file->fd}};
-    gl_message_words(bytes, (size_t)size, adopt_word, &peeked);
+    gl_message_words(bytes, (size_t)size, adopt_word, &contents);
     survey->cost += (size_t)size / 256;
     if (!whole)
         return;
     /* What was not seen has left, unless the reader is in the middle of it. */
     for (size_t left = 1; left <= GL_TAG_BYTE && survey->releases; left++)
         if (gl_is_heap_tag((uint8_t)bytes[left - 1]))
-            renew_words_ending_in(&peeked.message, bytes, left);
+            renew_words_ending_in(&contents.message, bytes, left);
     struct gl_question *questions = survey->questions.items;
     for (size_t i = 0; i < survey->questions.count; i++)
-        if (questions[i].source == peeked.message.source)
+        if (questions[i].source == contents.message.source)
             questions[i].backlog = 0;
 }
 
 /* ---- Sockets ---- */
 
-/* A peek would move the offset of a program that uses SO_PEEK_OFF. On a datagram socket it would
+/* MSG_PEEK would move the offset of a program that uses SO_PEEK_OFF. On a datagram socket it would
  * show one message only, and take a pending error away. */
 static bool may_peek(int fd)
 {
@@ -88,34 +88,34 @@ static bool may_peek(int fd)
 
 bool gl_socket_holds_no_pointer(int fd)
 {
-    if (!may_peek(fd) || !peek_buffer())
+    if (!may_peek(fd) || !copy_buffer())
         return false;
     int queued = 0;
     gl_sys(SYS_ioctl, fd, FIONREAD, &queued);
     long size =
-        queued ? gl_sys(SYS_recvfrom, fd, peek_buffer(), PEEK_BYTES, MSG_PEEK | MSG_DONTWAIT) : -1;
-    return size >= queued && !gl_find_tag(peek_buffer(), peek_buffer() + size);
+        queued ? gl_sys(SYS_recvfrom, fd, copy_buffer(), COPY_BYTES, MSG_PEEK | MSG_DONTWAIT) : -1;
+    return size >= queued && !gl_find_tag(copy_buffer(), copy_buffer() + size);
 }
 
 static void read_socket(struct gl_survey *survey, const struct gl_open_file *socket)
 {
     int fd = socket->fd;
     survey->cost++;
-    if (!gl_socket_is_local(fd) || !bytes_worth_reading(fd) || !may_peek(fd) || !peek_buffer() ||
+    if (!gl_socket_is_local(fd) || !bytes_worth_reading(fd) || !may_peek(fd) || !copy_buffer() ||
         !gl_file_is(fd, GL_FILE_SOCKET, socket->key.second))
         return;
     /* Asked again at the last moment: reading an empty socket takes a pending error too. */
     size_t queued = bytes_worth_reading(fd);
     long size =
-        queued ? gl_sys(SYS_recvfrom, fd, peek_buffer(), PEEK_BYTES, MSG_PEEK | MSG_DONTWAIT) : 0;
-    /* A peek ends early at a message that carries descriptors. */
+        queued ? gl_sys(SYS_recvfrom, fd, copy_buffer(), COPY_BYTES, MSG_PEEK | MSG_DONTWAIT) : 0;
+    /* MSG_PEEK ends early at a message that carries descriptors. */
     search(survey, socket, GL_HELD_RECEIVED, size, size >= (long)queued);
 }
 
 /* ---- Pipes ---- */
 
 /* Copies the pipe's contents without consuming them. Returns their size, or -errno. */
-static long peek_pipe(const struct gl_survey *survey, const struct gl_open_file *pipe, char *bytes)
+static long copy_pipe(const struct gl_survey *survey, const struct gl_open_file *pipe, char *bytes)
 {
     char path[GL_SURVEY_PATH];
     gl_survey_path(survey, "fd", pipe->fd, path);
@@ -129,7 +129,7 @@ static long peek_pipe(const struct gl_survey *survey, const struct gl_open_file 
     if (source >= 0 && gl_sys(SYS_pipe2, copy, O_CLOEXEC | O_NONBLOCK) == 0) {
         long capacity = gl_sys(SYS_fcntl, source, F_GETPIPE_SZ);
         if (gl_sys(SYS_fcntl, copy[1], F_SETPIPE_SZ, capacity) >= capacity)
-            size = gl_sys(SYS_tee, source, copy[1], PEEK_BYTES, SPLICE_F_NONBLOCK);
+            size = gl_sys(SYS_tee, source, copy[1], COPY_BYTES, SPLICE_F_NONBLOCK);
     }
     gl_close(&source);
     for (long done = 0, got; done < size; done += got)
@@ -170,12 +170,12 @@ bool gl_survey_read_sockets(struct gl_survey *survey)
 void gl_survey_read_pipes(struct gl_survey *survey)
 {
     const struct gl_open_file *pipes = survey->own_pipes.items;
-    for (size_t i = 0; i < survey->own_pipes.count && peek_buffer(); i++) {
+    for (size_t i = 0; i < survey->own_pipes.count && copy_buffer(); i++) {
         gl_pipe_calls_begin();
-        long size = peek_pipe(survey, &pipes[i], peek_buffer());
+        long size = copy_pipe(survey, &pipes[i], copy_buffer());
         gl_pipe_calls_end();
         survey->missed_watched |=
             size < 0 && size != -EAGAIN && gl_unreported_is_watched(&pipes[i]);
-        search(survey, &pipes[i], GL_HELD_PIPE, size, size < (long)PEEK_BYTES);
+        search(survey, &pipes[i], GL_HELD_PIPE, size, size < (long)COPY_BYTES);
     }
 }

@@ -1,5 +1,6 @@
-/* request_buffers.h - reading a call's arguments before the kernel has vouched for them.
- * Async-signal-safe. */
+/* request_buffers.h - the buffers that an asynchronous request names.
+ *
+ * The kernel has not checked the request yet, so any address in it may be bad. */
 #ifndef GL_REQUEST_BUFFERS_H
 #define GL_REQUEST_BUFFERS_H
 

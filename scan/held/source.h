@@ -83,7 +83,7 @@ struct gl_stream_tail {
     uint64_t bytes;
 };
 
-/* Visits the words that begin before `part` and end in it, and moves the tail to its end. */
+/* Visits the words that begin before `part` and end in it, and makes `tail` its last bytes. */
 void gl_straddling_words(struct gl_stream_tail *tail, const void *part, size_t size,
                          gl_word_visitor *visit, void *context);
 

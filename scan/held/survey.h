@@ -1,7 +1,12 @@
 /* survey.h - one round of questions to the kernel about what it holds.
  *
  * The first half runs with the program's descriptors and opens none; the second reads /proc with
- * private ones. Neither holds the ledger's lock while it waits for the kernel. */
+ * private ones.
+ *
+ * Locking  Neither half holds the ledger's lock while it waits for the kernel.
+ *
+ * Invariants
+ *   survey.alone  Surveys never overlap, so they may keep static state without a lock. */
 #ifndef GL_HELD_SURVEY_H
 #define GL_HELD_SURVEY_H
 
@@ -22,7 +27,7 @@ struct gl_question {
 
 struct gl_survey {
     bool releases; /* as a refresh does; otherwise it only looks for what no wrapper saw */
-    bool thorough; /* takes a files, which costs more with every descriptor; else one is given */
+    bool thorough; /* lists every descriptor; otherwise it has only the `files` that it is given */
     bool reads_messages; /* in pipes and sockets */
     bool avoids_pipes;   /* since a blocked splice holds up all but polling */
     bool has_records, has_eventfd_records;
@@ -39,22 +44,22 @@ struct gl_survey {
     gl_held_doomed *doomed; /* may be NULL */
     void *doomed_context;
     bool found_doomed;
-    bool missed_watched; /* a pipe that is fed past the wrappers could not be read */
+    bool missed_watched; /* a watched pipe could not be read */
 };
 
 /* backlog.c: the first half, and the second. */
 void gl_survey_ask(struct gl_survey *survey);
 void gl_survey_ask_proc(struct gl_survey *survey);
 
-/* listings.c: likewise. The first returns whether there is anything to read. */
+/* proc_listings.c: likewise. The first returns whether there is anything to read. */
 bool gl_survey_plan_listings(struct gl_survey *survey);
 void gl_survey_read_listings(struct gl_survey *survey);
 
-/* contents.c: likewise. The first returns whether there are pipes to read. */
+/* queued_messages.c: likewise. The first returns whether there are pipes to read. */
 bool gl_survey_read_sockets(struct gl_survey *survey);
 void gl_survey_read_pipes(struct gl_survey *survey);
 
-/* Whether a peek shows that a socket has no pointer to be read, nor the rest of one. */
+/* Whether MSG_PEEK shows that a socket has no pointer to be read, nor the rest of one. */
 bool gl_socket_holds_no_pointer(int fd);
 
 /* Names one of the program's descriptors in the "fd" or "fdinfo" directory. */

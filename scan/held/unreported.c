@@ -176,7 +176,7 @@ void gl_unreported_after_fork(void)
     has_new_stream = streams.count > 0;
 }
 
-/* ---- Suspects ---- */
+/* ---- Watched files ---- */
 
 static bool follow_watched(void *item, void *files)
 {

@@ -1,11 +1,11 @@
-/* unreported.h - words that a survey finds in the kernel, and the files that are fed past the
- * wrappers.
+/* unreported.h - words that reached the kernel without passing a wrapper, as stdio's do.
  *
- * A word can enter and leave a file between two surveys. So a file in which one was found that no
- * wrapper reported becomes a suspect, and is read in every final pause for as long as it is open.
- * So does one of the process's own that stdio writes to.
+ * Such a word can enter and leave a file between two surveys. So a file in which one was found is
+ * *watched*: it is read in every final pause for as long as it is open. So is a pipe or socket pair
+ * of the process's own that stdio writes to. A wrapper may be just about to report a word, so at
+ * first its file is only a *candidate*.
  *
- * Locking  These take the ledger's lock. Surveys never overlap. */
+ * Locking  These take the ledger's lock, and rely on survey.alone. */
 #ifndef GL_UNREPORTED_H
 #define GL_UNREPORTED_H
 
@@ -20,14 +20,14 @@ bool gl_held_is_worth_holding(uintptr_t word);
 void gl_unreported_adopt(struct gl_survey *survey, const struct gl_open_file *file,
                          const struct gl_message *message, uint64_t word);
 
-/* Before a refresh: the wrappers have had a cycle to report what the last surveys found. */
+/* Before a refresh: watches the candidates that no wrapper has explained since the last cycle. */
 void gl_unreported_watch_candidates(void);
 
 /* From a wrapper: stdio will write to `fd`, with calls that no wrapper sees. */
 void gl_unreported_stream_opened(int fd);
 bool gl_unreported_has_new_stream(void);
 
-/* Before a census, and after it with the program's descriptors. */
+/* Before the open files are listed; and afterwards, with the program's descriptors. */
 void gl_unreported_before_listing(void);
 void gl_unreported_watch_streams(const struct gl_open_files *files);
 
@@ -35,12 +35,12 @@ void gl_unreported_watch_streams(const struct gl_open_files *files);
 void gl_unreported_after_fork(void);
 void gl_unreported_forget(void);
 
-/* After a survey. Forgets the watched that a complete census lacks. */
+/* After a survey. Stops watching the files that a complete list lacks. */
 void gl_unreported_review(const struct gl_open_files *files);
 
 bool gl_unreported_is_watched(const struct gl_open_file *file);
 
-/* Adds the files that a final pause must read to an empty census. Returns whether there are any. */
+/* Adds the files that a final pause must read to an empty list. Returns whether there are any. */
 bool gl_unreported_list_watched(struct gl_open_files *files);
 
 #endif

@@ -33,7 +33,7 @@ void gl_rings_find_closed(void);
 /* Returns NULL, or why some ring's requests are unknown. */
 const char *gl_rings_objection(void);
 
-/* For a ring that is mapped. */
+/* The same for one ring, which is mapped. */
 const char *gl_rings_objection_to(uint64_t inode);
 
 bool gl_rings_exist(void);

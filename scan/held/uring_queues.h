@@ -24,7 +24,7 @@ struct gl_ring {
     bool has_descriptor;
 };
 
-/* Returns NULL if a ring of this make can be followed. */
+/* Returns NULL if a ring with these parameters can be followed, or else why not. */
 const char *gl_ring_objection(const struct io_uring_params *parameters);
 
 /* The bytes that each part of a view must have. */

@@ -16,8 +16,7 @@ enum { GL_AREA_HOLES = 32 };
 #define GL_AREA_MAX ((size_t)1 << 39)
 #define GL_HEAP_MAX ((size_t)1 << 45)
 
-/* How many tags after GL_HEAP_TAG the heap has reached. Raised before their memory is handed out.
- */
+/* How many tags after GL_HEAP_TAG the heap has reached. Raised before they are handed out. */
 extern _Atomic unsigned gl_further_tags;
 
 GL_INLINE bool gl_is_heap_tag(uint64_t tag)

@@ -1,4 +1,6 @@
-/* guard.h - running code that may fault, because the program can unmap or protect at any time. */
+/* guard.h - running code that may fault, because the program can unmap or protect at any time.
+ *
+ * This is for long loops over the heap and the roots. To copy a few bytes, use safe_read.h. */
 #ifndef GL_GUARD_H
 #define GL_GUARD_H
 
@@ -16,7 +18,7 @@ void gl_guard_handler_installed(void);
 bool gl_guard_has_handler(void);
 
 /* A service thread unblocks faults only while it works, since it may then be given one that was
- * sent to the process. It keeps that, and sends it again when it closes. */
+ * sent to the process. gl_guard_keep_sent remembers such a signal, and closing sends it again. */
 void gl_guard_open(void);
 void gl_guard_close(void);
 void gl_guard_keep_sent(int number);

@@ -156,7 +156,7 @@ bool gl_page_is_writable(uintptr_t address)
                   FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
 }
 
-/* That call does nothing else. */
+/* MS_INVALIDATE fails on locked pages, and otherwise does nothing. */
 bool gl_pages_are_locked(struct gl_range pages)
 {
     long result = gl_sys(SYS_msync, pages.start, pages.end - pages.start, MS_INVALIDATE);

@@ -47,7 +47,8 @@ bool gl_system_has_swap(void);
 
 enum gl_page_read { GL_PAGE_READ, GL_PAGE_EMPTY, GL_PAGE_UNREADABLE };
 
-/* Copies `part` of one page whatever its protection. */
+/* Copies `part` of one page whatever its protection, through /proc/self/mem. Unlike a safe read
+ * (safe_read.h), this also sees what the program itself could not. */
 enum gl_page_read gl_page_read_forcibly(struct gl_range part, void *copy);
 
 #endif

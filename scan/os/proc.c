@@ -16,8 +16,7 @@ struct gl_proc_path gl_proc_thread_directory(void)
 {
     struct gl_proc_path path = {"/proc/"};
     size_t length = strlen(path.text);
-    /* The link has the right ids even in the /proc of another pid namespace. Linux 3.17 added it.
-     */
+    /* The link has the right ids even in the /proc of another pid namespace. Since Linux 3.17. */
     if (gl_sys(SYS_readlinkat, AT_FDCWD, "/proc/thread-self", path.text + length,
                sizeof path.text - length - 1) < 0)
         gl_format(path.text, sizeof path.text, "/proc/self/task/%ld", gl_sys(SYS_gettid));

@@ -1,5 +1,7 @@
-/* program_flags.h - what the program has been seen to do, which the roots and the barriers allow
- * for. */
+/* program_flags.h - what the program has been seen to do, which the roots and barriers allow for.
+ *
+ * Whoever sees the event sets its flag, and any thread or signal handler may read it. A forked
+ * child keeps them all. */
 #ifndef GL_PROGRAM_FLAGS_H
 #define GL_PROGRAM_FLAGS_H
 
@@ -21,8 +23,7 @@ extern const char *_Atomic gl_unseen_writer;
 /* The program has made itself non-dumpable; and it has tried to change its user or groups. */
 extern _Atomic bool gl_dumps_forbidden, gl_credentials_changed;
 
-/* Set for good before a userfaultfd of the program's takes on a span that is flagged as remapped.
- */
+/* Set for good before a userfaultfd of the program's takes on a span that is flagged remapped. */
 extern _Atomic bool gl_serves_heap_faults;
 
 /* Set before mlockall makes every page present, and for good unless that fails. */

@@ -1,4 +1,6 @@
-/* maps.h - the process's mappings, as /proc lists them. */
+/* maps.h - the process's mappings, as /proc lists them.
+ *
+ * For the thread that runs the cycle, which has the files of proc.h open. */
 #ifndef GL_MAPS_H
 #define GL_MAPS_H
 

@@ -110,7 +110,7 @@ static const struct gl_mapping *neighbour(const struct walk *walk, int step)
 static bool visit_tracked(struct walk *walk, struct gl_range part)
 {
     const struct gl_mapping *mapping = walk->mapping;
-    /* There, harvesting the heap takes the dirty pages. */
+    /* Inside the heap's range, harvest_heap has already taken the dirty pages. */
     if (gl_area_has(&walk->roots->heap->chunks.space, part.start))
         return false;
     const struct gl_mapping *below = neighbour(walk, -1), *above = neighbour(walk, 1);
@@ -314,7 +314,7 @@ static void visit_thread(struct walk *walk, const struct gl_thread *thread)
         pass->word(pass->context, &walk->root, thread->registers[i]);
     if (pass->brief && !pass->barrier && sp)
         visit_innermost_frames(walk, thread, sp);
-    /* A handler of the program's that was installed behind our back may run there. */
+    /* A handler of the program's that an inline system call installed may run there. */
     if (gl_range_has(gl_thread_altstack(thread), sp)) {
         walk->root.kind = GL_ROOT_STACK;
         emit(walk, gl_thread_altstack(thread));
@@ -331,7 +331,8 @@ static void visit_held(void *context, uintptr_t word, const char *what, int key)
 const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pass)
 {
     struct walk walk = {.roots = roots, .pass = pass};
-    /* First, since a sleeper's read may yet move a pointer from a pipe to an untouched page. */
+    /* First, since a sleeping thread's read may yet move a pointer from a pipe to an untouched
+     * page. */
     if (pass->stopped && !pass->barrier && pass->share != GL_ROOTS_INHERITED)
         gl_held_read_watched(true);
     for (size_t i = 0; i < roots->mappings.count; i++) {

@@ -1,7 +1,9 @@
 /* roots.h - everything outside the heap that may hold a pointer, a pass at a time.
  *
  * A cycle makes passes while the program runs, and a last one with the world stopped. A later pass
- * leaves out what has not changed since an earlier one. */
+ * leaves out what has not changed since an earlier one.
+ *
+ * Locking  None: a struct gl_roots belongs to the thread that runs the cycle. */
 #ifndef GL_ROOTS_H
 #define GL_ROOTS_H
 
@@ -16,7 +18,7 @@ struct gl_roots {
     struct gl_vector mappings, stacks;
     uint64_t mapped_bytes; /* the process's size when `mappings` was read */
 
-    /* The root map: read-only file mappings that were scanned and cannot have changed since. */
+    /* Read-only file mappings that were scanned and cannot have changed since. */
     struct gl_vector constant;
     uint32_t constant_at, read_at; /* gl_protection_changes */
 };
@@ -34,8 +36,8 @@ struct gl_root_pass {
     enum gl_root_share share;
     const struct gl_barrier *barrier; /* NULL to visit changed and unchanged alike */
     bool stopped;
-    bool brief; /* leaves out what is large or constant, unless a barrier tracks it or it is a stack
-                 */
+    /* Leaves out what is large or constant, unless a barrier tracks it or it is a stack. */
+    bool brief;
 };
 
 /* Before a cycle's first pass. */
@@ -46,7 +48,8 @@ void gl_roots_forget(struct gl_roots *roots);
 const char *gl_roots_list(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed);
 const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pass);
 
-/* Flags the spans whose protection the survey shows changed. No barrier may be protecting any. */
+/* Flags the spans whose protection the list of mappings shows to have changed. No barrier may be
+ * protecting any. */
 void gl_roots_flag_protected_spans(const struct gl_roots *roots);
 
 #endif

@@ -22,7 +22,7 @@ static struct gl_thread_stack stack_of(const struct gl_thread *thread,
     return stack;
 }
 
-/* Shell's, since qsort allocates. */
+/* Shell sort, since qsort allocates. */
 static void sort(struct gl_thread_stack *stacks, size_t count)
 {
     for (size_t gap = count / 3 + 1;; gap = gap / 3 + 1) {
