@@ -255,6 +255,7 @@ void gl_after_vmsplice(const struct gl_held_call *call)
         return;
     struct search search;
     begin(&search, call, GL_HELD_SPLICED, (size_t)call->result);
+    search.reader.is_trusted = NULL; /* this also runs where messages are not searched */
     search_vector(&search, (const struct iovec *)call->args[1], (size_t)call->args[2]);
 }
 

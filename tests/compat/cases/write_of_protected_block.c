@@ -2,6 +2,7 @@
 // a fault. An inline mprotect stands for a receiver that protects the block at the worst moment.
 #include "case.h"
 
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 static void protect_inline(void *page, long protection)
