@@ -40,7 +40,11 @@ static void read_own_flag(struct parser *parser, int index, const char *attached
     if (flag->value == NULL && attached != NULL)
         usage_error(parser->arguments, "--%s takes no value", flag->name);
     bool bare = attached == NULL && (flag->value == NULL || flag->value[0] == '[');
-    parser->arguments->values[index] = bare ? "" : take_value(parser, flag->name, attached);
+    struct arguments *arguments = parser->arguments;
+    if (arguments->given_count == GIVEN_FLAGS_MAX)
+        usage_error(arguments, "more than %d flags", GIVEN_FLAGS_MAX);
+    arguments->given[arguments->given_count++] =
+        (struct given_flag){index, bare ? "" : take_value(parser, flag->name, attached)};
 }
 
 static void read_format(struct parser *parser, const char *format)
@@ -147,7 +151,19 @@ void arguments_parse(struct arguments *arguments, int argc, char **argv)
 const char *arguments_flag(const struct arguments *arguments, const char *name)
 {
     int index = flag_index(arguments->command, name);
-    return index >= 0 ? arguments->values[index] : NULL;
+    for (size_t i = arguments->given_count; i-- > 0;)
+        if (arguments->given[i].index == index)
+            return arguments->given[i].value;
+    return NULL;
+}
+
+const char *arguments_nth_flag(const struct arguments *arguments, const char *name, size_t n)
+{
+    int index = flag_index(arguments->command, name);
+    for (size_t i = 0; i < arguments->given_count; i++)
+        if (arguments->given[i].index == index && n-- == 0)
+            return arguments->given[i].value;
+    return NULL;
 }
 
 long arguments_number(const struct arguments *arguments, const char *name, long limit,

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-enum { FLAGS_MAX = 16, OPERANDS_MAX = 256 };
+enum { FLAGS_MAX = 16, GIVEN_FLAGS_MAX = 256, OPERANDS_MAX = 256 };
 
 struct arguments {
     const struct command *command;
@@ -17,7 +17,11 @@ struct arguments {
     char **program;      /* CMD and its arguments, or NULL */
     char *operands[OPERANDS_MAX]; /* the other words: a pid, files */
     size_t operand_count;
-    const char *values[FLAGS_MAX]; /* read through arguments_flag */
+    struct given_flag {
+        int index;
+        const char *value;
+    } given[GIVEN_FLAGS_MAX]; /* read through arguments_flag */
+    size_t given_count;
 };
 
 /* Exits after --help or a usage error. For a command that starts a program, CMD begins after
@@ -26,6 +30,9 @@ void arguments_parse(struct arguments *arguments, int argc, char **argv);
 
 /* The value of one of the command's own flags: NULL when absent, "" when given bare. */
 const char *arguments_flag(const struct arguments *arguments, const char *name);
+
+/* For a flag whose every use counts, not only the last: its value at use `n`, from 0; or NULL. */
+const char *arguments_nth_flag(const struct arguments *arguments, const char *name, size_t n);
 
 /* A flag's value from 0 to `limit`, or `otherwise` if it is absent. */
 long arguments_number(const struct arguments *arguments, const char *name, long limit,

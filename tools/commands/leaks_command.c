@@ -154,6 +154,7 @@ static const struct flag leaks_flags[] = {
     FLAG_SUPPRESSIONS,
     FLAG_BY_GROWTH,
     FLAG_TOP,
+    FLAG_UNFOLD,
     FLAG_DEBUG_DIR,
     {0},
 };
@@ -165,10 +166,11 @@ COMMAND(leaks, .rank = 30, .usage = "[FLAG]... -- CMD [ARG]...\n[FLAG]... PID",
             "exits. Unless overridden it sets " EXACT_DEFAULTS ".\n"
             "With PID, reports on a running process, with the change since its previous report.\n"
             "Exits 23 if there are leaks, and otherwise as CMD did; 1 if a report is missing.",
-        .list_formats = report_format_names, .flags = leaks_flags, .starts_program = true,
+        .list_formats = leak_format_names, .flags = leaks_flags, .starts_program = true,
         .run = command_leaks);
 
-static const struct flag heap_flags[] = {FLAG_BY_GROWTH, FLAG_TOP, FLAG_DEBUG_DIR, {0}};
+static const struct flag heap_flags[] = {
+    FLAG_BY_GROWTH, FLAG_TOP, FLAG_UNFOLD, FLAG_DEBUG_DIR, {0}};
 
 COMMAND(heap, .rank = 40, .usage = "[FLAG]... PID",
         .summary = "list reachable memory by stack, its growth, and what holds it",
@@ -179,6 +181,7 @@ COMMAND(heap, .rank = 40, .usage = "[FLAG]... PID",
 static const struct flag allocs_flags[] = {
     {"by", "KEY", "rank and weigh by bytes (the default), blocks or young"},
     FLAG_TOP,
+    FLAG_UNFOLD,
     FLAG_DEBUG_DIR,
     {0},
 };

@@ -81,9 +81,9 @@ void presenter_start(struct presenter *presenter, const struct arguments *argume
                                     .order = read_order(arguments),
                                     .top = arguments_number(arguments, "top", INT_MAX, -1)};
     check_order(presenter, kind);
-    const char *suppressions = arguments_flag(arguments, "suppressions");
-    if (suppressions != NULL)
-        load_suppressions(&presenter->suppressions, suppressions);
+    const char *path = NULL;
+    for (size_t i = 0; (path = arguments_nth_flag(arguments, "suppressions", i)) != NULL; i++)
+        load_suppressions(&presenter->suppressions, path);
     const char *debug_directory = arguments_flag(arguments, "debug-dir");
     if (debug_directory != NULL && access(debug_directory, X_OK) != 0)
         fail(EXIT_USAGE, "cannot search %s: %s", debug_directory, strerror(errno));
@@ -141,6 +141,7 @@ void present(struct presenter *presenter, struct report *report, bool descendant
     report_finish(report, presenter->order);
     size_t usual_top = report->kind == REPORT_LEAKS ? 0 : DEFAULT_TOP;
     report->top = presenter->top >= 0 ? (size_t)presenter->top : usual_top;
+    report->unfolded = arguments_flag(presenter->arguments, "unfold") != NULL;
     progress_clear();
     if (is_shared(presenter->arguments->output))
         write_shared(presenter, report);

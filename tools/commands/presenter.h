@@ -13,13 +13,18 @@
     {                                                                                     \
         "top", "N", "show the first N stacks as text, 0 for all (default: 20; all leaks)" \
     }
+#define FLAG_UNFOLD                                                                              \
+    {                                                                                            \
+        "unfold", NULL, "show held blocks apart, the standard library's frames, and whole names" \
+    }
 #define FLAG_DEBUG_DIR                                                   \
     {                                                                    \
         "debug-dir", "DIR", "also look for debug files in DIR/.build-id" \
     }
-#define FLAG_SUPPRESSIONS                                                     \
-    {                                                                         \
-        "suppressions", "FILE", "leave out what its leak:PATTERN lines match" \
+#define FLAG_SUPPRESSIONS                                                                 \
+    {                                                                                     \
+        "suppressions", "FILE",                                                           \
+            "leave out what this LeakSanitizer or valgrind file matches; may be repeated" \
     }
 
 struct presenter {

@@ -47,9 +47,10 @@ static void convert_report(struct presenter *presenter, struct report *report,
     enum report_kind kind = wanted_kind(arguments);
     if (kind != REPORT_KINDS && kind != report->kind)
         fail(EXIT_ERROR, "%s: it holds only a report of %s", path, name);
-    if (presenter->format == NULL)
+    bool of_leaks = report->kind == REPORT_LEAKS;
+    if (presenter->format == NULL || (presenter->format->only_leaks && !of_leaks))
         fail(EXIT_ERROR, "%s: a report of %s has no %s form; its formats are %s", path, name,
-             arguments->format, report_format_names());
+             arguments->format, of_leaks ? leak_format_names() : report_format_names());
     present(presenter, report, false);
     report_free(report);
 }
@@ -103,7 +104,7 @@ static const char *list_formats(void)
     static char *names;
     if (names != NULL)
         return names;
-    list_append(&names, "|", report_format_names());
+    list_append(&names, "|", leak_format_names());
     for (size_t i = 0; measurement_format_at(i) != NULL; i++)
         if (report_format_named(measurement_format_at(i)) == NULL)
             list_append(&names, "|", measurement_format_at(i));
@@ -115,6 +116,7 @@ static const struct flag report_flags[] = {
     FLAG_SUPPRESSIONS,
     {"by", "KEY", "rank and weigh by bytes (the default), blocks, growth or young"},
     FLAG_TOP,
+    FLAG_UNFOLD,
     FLAG_DEBUG_DIR,
     {0},
 };

@@ -129,6 +129,7 @@ static const struct frame *read_frame(struct reader *reader, const json_t *objec
 {
     struct frame frame = {
         .function = string(reader, object, "function"),
+        .symbol = string(reader, object, "symbol"),
         .file = string(reader, object, "file"),
         .module = string(reader, object, "module"),
         .build_id = string(reader, object, "build_id"),
@@ -155,6 +156,12 @@ static const struct stack *read_stack(struct reader *reader, const json_t *entry
         refuse(reader, "stack", "has more than 1024 frames");
     for (; !reader->failed && stack.depth < json_array_size(array); stack.depth++)
         frames[stack.depth] = read_frame(reader, json_array_get(array, stack.depth));
+    const json_t *allocators = array_of(reader, entry, "allocators", JSON_STRING);
+    for (size_t i = 0; i < json_array_size(allocators); i++) {
+        const char *name = json_string_value(json_array_get(allocators, i));
+        int bit = name_index(allocator_names, ALLOCATORS, name);
+        stack.allocators |= bit >= 0 ? 1U << bit : 0;
+    }
     return report_stack(reader->report, &stack);
 }
 
@@ -173,6 +180,7 @@ static void read_entry(struct reader *reader, const json_t *entries, size_t inde
     require(reader, object, "blocks");
     struct report_entry entry = {.stack = stacks[index],
                                  .slot_size = number(reader, object, "slot_size"),
+                                 .on_cycle = boolean(reader, object, "on_cycle"),
                                  .in_use = reader->in_use,
                                  .figures = read_figures(reader, object, "bytes", "blocks")};
     if (reader->report->kind == REPORT_LEAKS && !entry.in_use)

@@ -1,6 +1,7 @@
 #include "tools/formats/read.h"
 
 #include "tools/io/terminal.h"
+#include "tools/report/frames.h"
 #include "tools/report/phrases.h"
 #include "tools/symbols/raw_stacks.h"
 

@@ -5,9 +5,16 @@
 #include <string.h>
 
 const struct report_format report_formats[] = {
-    {"text", write_text, .separator = "\n"}, {"json", write_json, .separator = ""},
-    {"pprof", write_pprof, .binary = true},  {"folded", write_folded, .separator = ""},
-    {"html", write_html, .separator = NULL}, {0},
+    {"text", write_text, .separator = "\n"},
+    {"json", write_json, .separator = ""},
+    {"pprof", write_pprof, .binary = true},
+    {"folded", write_folded, .separator = ""},
+    {"html", write_html, .separator = NULL},
+    {"junit", write_junit, .only_leaks = true},
+    {"sarif", write_sarif, .only_leaks = true},
+    {"lsan-supp", write_lsan_suppressions, .separator = "", .only_leaks = true},
+    {"valgrind-supp", write_valgrind_suppressions, .separator = "", .only_leaks = true},
+    {0},
 };
 
 const struct report_format *report_format_named(const char *name)
@@ -18,11 +25,23 @@ const struct report_format *report_format_named(const char *name)
     return NULL;
 }
 
+static const char *list_names(char **names, bool of_leaks)
+{
+    if (*names == NULL)
+        for (const struct report_format *format = report_formats; format->name != NULL; format++)
+            if (of_leaks || !format->only_leaks)
+                list_append(names, "|", format->name);
+    return *names;
+}
+
 const char *report_format_names(void)
 {
     static char *names;
-    if (names == NULL)
-        for (const struct report_format *format = report_formats; format->name != NULL; format++)
-            list_append(&names, "|", format->name);
-    return names;
+    return list_names(&names, false);
+}
+
+const char *leak_format_names(void)
+{
+    static char *names;
+    return list_names(&names, true);
 }

@@ -13,8 +13,11 @@ if (data.kind === "allocs") measures.push(["young", "Blocks that died young"]);
 const columns = measures.map(([key, title]) => ({ key, title, numeric: true }));
 if (data.kind === "leaks") columns.push({ key: "kind", title: "Kind" });
 columns.push({ key: "site", title: "Allocated in" });
-for (const row of data.rows) row.holder = row.owner ?? row.path.join(" \u2192 ");
-if (data.rows.some((row) => row.holder)) columns.push({ key: "holder", title: "Held by" });
+// The flame graph draws every row, and the table each root together with what it holds.
+const bugsOf = (rows) => [...new Set(rows.map((row) => data.bugs[row.bug] ?? row))];
+for (const row of [...data.rows, ...bugsOf(data.rows)])
+  row.holder = row.owner ?? row.path.join(" \u2192 ");
+if (bugsOf(data.rows).some((row) => row.holder)) columns.push({ key: "holder", title: "Held by" });
 
 const view = { rows: data.rows, sortKey: data.order, descending: true, shown: ROWS_AT_A_TIME };
 
@@ -96,6 +99,7 @@ function stackDetails(row) {
     list.appendChild(element("li", frame.name)).append(element("span", where, "place"));
   }
   details.append(element("summary", row.site), list);
+  for (const held of row.holds ?? []) details.append(element("p", `holds ${held}`, "place"));
   return details;
 }
 
@@ -125,7 +129,7 @@ function heading({ key, title, numeric }) {
 function drawTable() {
   const key = view.sortKey;
   const rising = (a, b) => (a[key] > b[key]) - (a[key] < b[key]);
-  const sorted = [...view.rows].sort(view.descending ? (a, b) => rising(b, a) : rising);
+  const sorted = bugsOf(view.rows).sort(view.descending ? (a, b) => rising(b, a) : rising);
   byId("columns").replaceChildren(...columns.map(heading));
   byId("rows").replaceChildren();
   for (const row of sorted.slice(0, view.shown))

@@ -44,6 +44,8 @@ static json_t *frame_json(const struct frame *frame)
                                     frame->module, "offset", json_sprintf("0x%lx", frame->offset)));
     if (*frame->build_id != '\0')
         json_object_set_new(object, "build_id", json_string(frame->build_id));
+    if (*frame->symbol != '\0')
+        json_object_set_new(object, "symbol", json_string(frame->symbol));
     if (frame->inlined)
         json_object_set_new(object, "inlined", json_true());
     return object;
@@ -67,6 +69,15 @@ static json_t *stack_json(const struct stack *stack, struct shared *shared)
     return array;
 }
 
+static json_t *allocators_json(const struct stack *stack)
+{
+    json_t *array = must(json_array());
+    for (unsigned bit = 0; bit < ALLOCATORS; bit++)
+        if (stack->allocators & 1U << bit)
+            json_array_append_new(array, json_string(allocator_names[bit]));
+    return array;
+}
+
 static json_t *entry_json(const struct report *report, const struct report_entry *entry,
                           struct shared *shared)
 {
@@ -80,11 +91,15 @@ static json_t *entry_json(const struct report *report, const struct report_entry
     }
     if (entry->owner != NULL && shared->places[entry->owner->id] > 0)
         set_number(object, "owner", shared->places[entry->owner->id] - 1);
+    if (entry->on_cycle)
+        json_object_set_new(object, "on_cycle", json_true());
     set_details(object, report, &entry->figures);
     if (entry->slot_size > 0)
         set_number(object, "slot_size", entry->slot_size);
     if (report->kind == REPORT_HEAP)
         json_object_set_new(object, "held_by", texts_json(&entry->held_by));
+    if (entry->stack->allocators != 0)
+        json_object_set_new(object, "allocators", allocators_json(entry->stack));
     if (entry->stack->truncated)
         json_object_set_new(object, "truncated", json_true());
     json_object_set_new(object, "stack", stack_json(entry->stack, shared));

@@ -1,6 +1,7 @@
 #include "pprof.pb-c.h"
 #include "tools/formats/write.h"
 #include "tools/io/terminal.h"
+#include "tools/report/frames.h"
 #include "tools/report/phrases.h"
 
 #include <stdlib.h>
@@ -124,11 +125,13 @@ static uint64_t add_location(struct builder *builder, const struct frame *frame)
     return location->id;
 }
 
+/* pprof charges the innermost frame, so that should be the user's. */
 static void set_locations(struct builder *builder, Pprof__Sample *sample,
-                          const struct report_entry *entry)
+                          const struct report_entry *entry, bool unfolded)
 {
     sample->location_ids = new_words(builder, entry->stack->depth + 1);
-    for (size_t i = 0; i < entry->stack->depth; i++) {
+    size_t first = unfolded ? 0 : stack_library_depth(entry->stack);
+    for (size_t i = first; i < entry->stack->depth; i++) {
         const struct frame *frame = entry->stack->frames[i];
         if (builder->locations[frame->id] == 0)
             builder->locations[frame->id] = add_location(builder, frame);
@@ -164,7 +167,7 @@ static void add_sample(struct builder *builder, const struct report *report,
     Pprof__Sample *sample = NEW(builder, Pprof__Sample, PPROF__SAMPLE__INIT);
     sample->values = arena_copy(&builder->memory, values, sizeof values);
     sample->n_values = COLUMNS;
-    set_locations(builder, sample, entry);
+    set_locations(builder, sample, entry, report->unfolded);
     sample->labels = new_words(builder, LABELS_MAX);
     if (report->kind == REPORT_LEAKS)
         add_label(builder, sample, "kind", leak_kind_names[entry->kind]);

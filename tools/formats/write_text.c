@@ -1,5 +1,6 @@
 #include "tools/formats/write.h"
 #include "tools/io/terminal.h"
+#include "tools/report/frames.h"
 #include "tools/report/phrases.h"
 
 #include <stdlib.h>
@@ -10,10 +11,12 @@ static void put_and_free(FILE *stream, char *untrusted)
     free(untrusted);
 }
 
-static void put_frame(FILE *stream, size_t number, const struct frame *frame)
+/* `callee` is the library function that it called, if that has been folded away. */
+static void put_frame(FILE *stream, size_t number, const struct frame *frame, bool unfolded,
+                      const struct frame *callee)
 {
     fprintf(stream, "    #%-2zu ", number);
-    put_and_free(stream, frame_name(frame));
+    put_and_free(stream, unfolded ? frame_name(frame) : frame_short_name(frame));
     fputs(colour(stream, COLOUR_DIM), stream);
     if (frame->line > 0)
         put_and_free(stream, text_of("  %s:%u", frame->file, frame->line));
@@ -21,29 +24,51 @@ static void put_frame(FILE *stream, size_t number, const struct frame *frame)
         put_and_free(stream, text_of("  %s+0x%lx", frame->module, frame->offset));
     else if (*frame->module != '\0')
         put_and_free(stream, text_of("  %s", frame->module));
-    fprintf(stream, "%s%s\n", frame->inlined ? " (inlined)" : "", colour(stream, COLOUR_RESET));
+    fputs(frame->inlined ? " (inlined)" : "", stream);
+    if (callee != NULL) {
+        fputs("\n        in its call of ", stream);
+        put_and_free(stream, frame_short_name(callee));
+    }
+    fprintf(stream, "%s\n", colour(stream, COLOUR_RESET));
+}
+
+static void put_stack(FILE *stream, const struct report_entry *entry, bool unfolded)
+{
+    const struct stack *stack = entry->stack;
+    size_t first = unfolded ? 0 : stack_library_depth(stack);
+    bool folding = !unfolded && stack->depth > 0 && !frame_is_library(stack->frames[first]);
+    size_t folded = 0; /* those left at the end only start the process or the thread */
+    for (size_t i = first; i < stack->depth; i++) {
+        if (folding && frame_is_library(stack->frames[i])) {
+            folded++;
+            continue;
+        }
+        if (folded > 0)
+            fprintf(stream, "        (%s)\n", counted(folded, "standard-library frame").text);
+        folded = 0;
+        bool calls_library = i == first && first > stack_new_depth(stack);
+        put_frame(stream, i, stack->frames[i], unfolded,
+                  calls_library ? stack->frames[i - 1] : NULL);
+    }
+    if (stack->depth == 0)
+        fprintf(stream, "    (%s)\n", stackless_phrase(entry).text);
+    else if (stack->truncated)
+        fputs("    (outer frames were not recorded)\n", stream);
 }
 
 void write_stack_text(FILE *stream, const struct report_entry *entry)
 {
-    for (size_t i = 0; i < entry->stack->depth; i++)
-        put_frame(stream, i, entry->stack->frames[i]);
-    if (entry->stack->depth == 0)
-        fprintf(stream, "    (%s)\n", stackless_phrase(entry).text);
-    else if (entry->stack->truncated)
-        fputs("    (outer frames were not recorded)\n", stream);
+    put_stack(stream, entry, false);
 }
 
-static void put_title(FILE *stream, const struct report *report, const struct report_entry *entry)
+static void put_title(FILE *stream, const struct report *report, const struct bug *bug)
 {
-    static const char *const leak_titles[LEAK_KINDS] = {"Direct leak of ", "Indirect leak of ",
-                                                        "Leaked cycle of ", "Reclaimed leak of ",
-                                                        "Parked leak of "};
-    const struct figures *figures = &entry->figures;
-    fprintf(stream, "\n%s%s%s%s%s", colour(stream, COLOUR_BOLD),
-            report->kind == REPORT_LEAKS ? leak_titles[entry->kind] : "",
-            amount_phrase(figures->amount).text, colour(stream, COLOUR_RESET),
-            figures->estimated ? ", estimated" : "");
+    const struct figures *figures = &bug->total;
+    struct phrase title = report->kind == REPORT_LEAKS
+                              ? leak_phrase(bug->root->kind, figures->amount)
+                              : amount_phrase(figures->amount);
+    fprintf(stream, "%s%s%s%s", colour(stream, COLOUR_BOLD), title.text,
+            colour(stream, COLOUR_RESET), figures->estimated ? ", estimated" : "");
     if (report->has_previous)
         fprintf(stream, " (%s%s%s)",
                 figures_measure(figures, BY_GROWTH) > 0 ? colour(stream, COLOUR_RED) : "",
@@ -54,14 +79,34 @@ static void put_title(FILE *stream, const struct report *report, const struct re
     fputc('\n', stream);
 }
 
-static void put_entry(FILE *stream, const struct report *report, const struct report_entry *entry)
+static void put_holdings(FILE *stream, const struct bug *bug)
 {
+    enum { SHOWN_MAX = 5 };
+    fprintf(stream, "    This stack allocated %s, holding\n", amount_phrase(bug->own.amount).text);
+    struct gl_amount rest = {0};
+    for (size_t i = 0; i < bug->holding_count; i++) {
+        if (i >= SHOWN_MAX) {
+            amount_add(&rest, bug->holdings[i].figures.amount);
+            continue;
+        }
+        fputs("        ", stream);
+        put_and_free(stream, holding_phrase(&bug->holdings[i]));
+        fputc('\n', stream);
+    }
+    if (bug->holding_count > SHOWN_MAX)
+        fprintf(stream, "        %s from %s; --unfold shows all\n", amount_phrase(rest).text,
+                counted(bug->holding_count - SHOWN_MAX, "more line").text);
+}
+
+void write_bug_text(FILE *stream, const struct report *report, const struct bug *bug)
+{
+    const struct report_entry *entry = bug->root;
     if (entry->in_use) {
-        fprintf(stream, "\n%s", colour(stream, COLOUR_BOLD));
+        fputs(colour(stream, COLOUR_BOLD), stream);
         put_and_free(stream, in_use_title(entry));
         fprintf(stream, "%s\n", colour(stream, COLOUR_RESET));
     } else {
-        put_title(stream, report, entry);
+        put_title(stream, report, bug);
     }
     if (entry->owner != NULL && entry->owner->depth > 0) {
         fprintf(stream, "    held by %s from ", entry->in_use ? "blocks" : "the leak");
@@ -74,22 +119,28 @@ static void put_entry(FILE *stream, const struct report *report, const struct re
     }
     if (entry->held_by.count > 0)
         fputc('\n', stream);
-    write_stack_text(stream, entry);
+    put_stack(stream, entry, report->unfolded);
+    if (bug->holding_count > 0)
+        put_holdings(stream, bug);
 }
 
 /* Returns how many it showed. */
 static size_t put_entries(FILE *stream, const struct report *report,
                           struct report_entry *const *entries, size_t count)
 {
-    size_t shown = report->top > 0 && report->top < count ? report->top : count;
-    for (size_t i = 0; i < shown; i++)
-        put_entry(stream, report, entries[i]);
+    struct bugs bugs = bugs_of(report, entries, count);
+    size_t shown = report->top > 0 && report->top < bugs.count ? report->top : bugs.count;
+    for (size_t i = 0; i < shown; i++) {
+        fputc('\n', stream);
+        write_bug_text(stream, report, &bugs.items[i]);
+    }
     struct gl_amount rest = {0};
-    for (size_t i = shown; i < count; i++)
-        amount_add(&rest, entries[i]->figures.amount);
-    if (shown < count)
+    for (size_t i = shown; i < bugs.count; i++)
+        amount_add(&rest, bugs.items[i].total.amount);
+    if (shown < bugs.count)
         fprintf(stream, "\nNot shown: %s from %s; --top=0 shows all.\n", amount_phrase(rest).text,
-                counted(count - shown, "more stack").text);
+                counted(bugs.count - shown, "more stack").text);
+    bugs_free(&bugs);
     return shown;
 }
 

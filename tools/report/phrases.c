@@ -1,6 +1,7 @@
 #include "tools/report/phrases.h"
 
 #include "tools/io/terminal.h"
+#include "tools/report/frames.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -67,14 +68,32 @@ char *frame_name(const struct frame *frame)
     return text_of("unknown code at 0x%lx", frame->offset);
 }
 
+char *frame_short_name(const struct frame *frame)
+{
+    return *frame->function != '\0' ? name_shortened(frame->function) : frame_name(frame);
+}
+
 char *frame_label(const struct frame *frame)
 {
-    char *name = frame_name(frame);
+    char *name = frame_short_name(frame);
     if (frame->line == 0)
         return name;
     char *label = text_of("%s (%s:%u)", name, basename(frame->file), frame->line);
     free(name);
     return label;
+}
+
+char *entry_label(const struct report_entry *entry)
+{
+    const struct frame *site = stack_site(entry->stack);
+    return site != NULL ? frame_label(site) : must(strdup(stackless_phrase(entry).text));
+}
+
+struct phrase leak_phrase(enum gl_leak_kind kind, struct gl_amount amount)
+{
+    static const char *const titles[LEAK_KINDS] = {"Direct leak", "Indirect leak", "Leaked cycle",
+                                                   "Reclaimed leak", "Parked leak"};
+    return phrase_of("%s of %s", titles[kind], amount_phrase(amount).text);
 }
 
 const char in_use_reason[] =

@@ -6,7 +6,7 @@
 
 /* By value, so that several can be arguments of one printf. */
 struct phrase {
-    char text[96];
+    char text[112];
 };
 
 struct phrase grouped(uint64_t number);                           /* 1,234,567 */
@@ -18,8 +18,17 @@ struct phrase stackless_phrase(const struct report_entry *entry); /* no stack, 6
 /* The function, or else module+offset. */
 char *frame_name(const struct frame *frame);
 
-/* Likewise, and then "(file.c:12)" if that is known. */
+/* Likewise, with long template arguments left out. */
+char *frame_short_name(const struct frame *frame);
+
+/* That, and then "(file.c:12)" if it is known. */
 char *frame_label(const struct frame *frame);
+
+/* The label of the frame to blame, or else the stackless phrase. */
+char *entry_label(const struct report_entry *entry);
+
+/* Direct leak of 48 bytes in 2 blocks */
+struct phrase leak_phrase(enum gl_leak_kind kind, struct gl_amount amount);
 
 /* Why the entries of `in_use` are set apart, and what one of them amounts to. */
 extern const char in_use_reason[];

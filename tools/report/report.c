@@ -10,6 +10,7 @@
 const char *const report_kind_names[] = {"leaks", "heap", "allocs"};
 const char *const measure_names[] = {"bytes", "blocks", "growth", "young"};
 const char *const leak_kind_names[] = {"direct", "indirect", "cycle", "reclaimed", "parked"};
+const char *const allocator_names[] = {"malloc", "calloc", "realloc", "memalign"};
 
 typedef int comparison(const void *a, const void *b);
 
@@ -122,7 +123,7 @@ static int compare_keys(const uint64_t *a, const uint64_t *b, size_t count)
     return memcmp(a, b, count * sizeof *a);
 }
 
-enum { FRAME_KEY_WORDS = 7, ENTRY_KEY_WORDS = 5 };
+enum { FRAME_KEY_WORDS = 7, ENTRY_KEY_WORDS = 6 };
 
 static const uint64_t *frame_key(const struct frame *frame, uint64_t key[static FRAME_KEY_WORDS])
 {
@@ -154,6 +155,8 @@ const struct frame *report_frame(struct report *report, const struct frame *fram
     const struct frame *found = find(&report->frame_set, &own, compare_frames);
     if (found != NULL)
         return found;
+    bool distinct = frame->symbol != NULL && strcmp(frame->symbol, frame->function) != 0;
+    own.symbol = report_string(report, distinct ? frame->symbol : "");
     own.id = report->frame_count++;
     return insert(&report->frame_set, arena_copy(&report->memory, &own, sizeof own),
                   compare_frames);
@@ -173,9 +176,11 @@ static int compare_stacks(const void *first, const void *second)
 
 const struct stack *report_stack(struct report *report, const struct stack *stack)
 {
-    const struct stack *found = find(&report->stack_set, stack, compare_stacks);
-    if (found != NULL)
+    struct stack *found = find(&report->stack_set, stack, compare_stacks);
+    if (found != NULL) {
+        found->allocators |= stack->allocators;
         return found;
+    }
     struct stack own = *stack;
     own.frames = stack->depth > 0
                      ? arena_copy(&report->memory, own.frames, own.depth * sizeof(void *))
@@ -189,7 +194,8 @@ static const uint64_t *entry_key(const struct report_entry *entry,
                                  uint64_t key[static ENTRY_KEY_WORDS])
 {
     const uint64_t words[ENTRY_KEY_WORDS] = {(uintptr_t)entry->stack, (uintptr_t)entry->owner,
-                                             entry->slot_size, entry->kind, entry->in_use};
+                                             entry->slot_size,        entry->kind,
+                                             entry->on_cycle,         entry->in_use};
     return memcpy(key, words, sizeof words);
 }
 
@@ -242,6 +248,7 @@ struct report_entry *report_add(struct report *report, const struct report_entry
                                .owner = entry->owner,
                                .slot_size = entry->slot_size,
                                .kind = entry->kind,
+                               .on_cycle = entry->on_cycle,
                                .in_use = entry->in_use,
                                .arrival = *count};
     struct report_entry *own = find(&report->entry_set, &key, compare_entries);
@@ -352,18 +359,24 @@ struct figures report_in_use_total(const struct report *report)
     return sum;
 }
 
+int figures_compare(const struct figures *a, const struct figures *b, enum measure order)
+{
+    const enum measure measures[] = {order, BY_BYTES, BY_BLOCKS};
+    for (size_t i = 0; i < sizeof measures / sizeof *measures; i++) {
+        int64_t of_a = figures_measure(a, measures[i]);
+        int64_t of_b = figures_measure(b, measures[i]);
+        if (of_a != of_b)
+            return COMPARE(of_b, of_a);
+    }
+    return 0;
+}
+
 static int compare_ranks(const void *first, const void *second, void *order)
 {
     const struct report_entry *a = *(struct report_entry *const *)first;
     const struct report_entry *b = *(struct report_entry *const *)second;
-    const enum measure measures[] = {*(enum measure *)order, BY_BYTES, BY_BLOCKS};
-    for (size_t i = 0; i < sizeof measures / sizeof *measures; i++) {
-        int64_t of_a = figures_measure(&a->figures, measures[i]);
-        int64_t of_b = figures_measure(&b->figures, measures[i]);
-        if (of_a != of_b)
-            return COMPARE(of_b, of_a);
-    }
-    return COMPARE(a->arrival, b->arrival);
+    return figures_compare(&a->figures, &b->figures, *(enum measure *)order)
+               ?: COMPARE(a->arrival, b->arrival);
 }
 
 /* Entries with a stack come first, and then those with the most blocks seen in use. */
@@ -418,28 +431,4 @@ void report_finish(struct report *report, enum measure order)
     size_t taken =
         fold_smallest(report, report->in_use, &report->in_use_count, REPORT_FRAMES_MAX / 2);
     fold_smallest(report, report->entries, &report->entry_count, REPORT_FRAMES_MAX - taken);
-}
-
-/* Only a guess, which picks a label and never hides a frame. */
-static bool looks_like_allocator(const struct frame *frame)
-{
-    static const char *const endings[] = {"alloc",  "alloc0",  "allocarray", "memalign",
-                                          "strdup", "strndup", "memdup"};
-    size_t length = strcspn(frame->function, "(");
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
-        size_t size = strlen(endings[i]);
-        if (length >= size && strncasecmp(frame->function + length - size, endings[i], size) == 0)
-            return true;
-    }
-    return strncmp(frame->function, "operator new", strlen("operator new")) == 0 ||
-           strstr(frame->file, "/include/c++/") != NULL ||
-           strstr(frame->module, "/libstdc++.so") != NULL;
-}
-
-const struct frame *stack_site(const struct stack *stack)
-{
-    for (size_t i = 0; i < stack->depth; i++)
-        if (!looks_like_allocator(stack->frames[i]))
-            return stack->frames[i];
-    return stack->depth > 0 ? stack->frames[0] : NULL;
 }

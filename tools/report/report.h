@@ -23,14 +23,19 @@ enum {
 enum report_kind { REPORT_LEAKS, REPORT_HEAP, REPORT_ALLOCS, REPORT_KINDS };
 enum measure { BY_BYTES, BY_BLOCKS, BY_GROWTH, BY_YOUNG, MEASURES };
 enum { LEAK_KINDS = GL_LEAK_PARKED + 1 };
+enum { GL_BY_MALLOC = 1, GL_BY_CALLOC = 2, GL_BY_REALLOC = 4, GL_BY_MEMALIGN = 8 };
+enum { ALLOCATORS = 4 };
 
 extern const char *const report_kind_names[REPORT_KINDS];
 extern const char *const measure_names[MEASURES];
 extern const char *const leak_kind_names[LEAK_KINDS];
+extern const char *const allocator_names[ALLOCATORS]; /* by bit of stack.allocators */
 
 /* What is unknown is "" or 0. Without a module, `offset` is an address. */
 struct frame {
     const char *function, *file, *module, *build_id;
+    /* As the symbol table has it or, if inlined, the bare name; "" if it is the function. */
+    const char *symbol;
     uint64_t offset;
     uint32_t line;
     bool inlined; /* into the frame that follows */
@@ -41,7 +46,8 @@ struct stack {
     const struct frame **frames; /* innermost first */
     size_t depth;
     bool truncated;
-    size_t id; /* below report.stack_count */
+    unsigned allocators; /* GL_BY_*: all that its innermost frame was seen to call; 0 if unknown */
+    size_t id;           /* below report.stack_count */
 };
 
 struct texts {
@@ -60,7 +66,8 @@ struct report_entry {
     const struct stack *owner; /* of the leak that an indirect one hangs from, or NULL */
     uint64_t slot_size;
     enum gl_leak_kind kind;
-    bool in_use; /* no leak, and of no kind: see report.in_use */
+    bool on_cycle; /* a root, or blocks that it holds, which hold each other */
+    bool in_use;   /* no leak, and of no kind: see report.in_use */
     struct figures figures;
     struct texts held_by; /* root first */
     size_t arrival;       /* breaks ties in sorting */
@@ -91,7 +98,8 @@ struct report {
     struct report_entry **in_use;
     size_t in_use_count;
     enum measure order;
-    size_t top; /* how many entries the text shows, or 0 for all */
+    size_t top;    /* how many entries the text shows, or 0 for all */
+    bool unfolded; /* show every entry apart, every frame, and whole names */
     struct texts warnings;
     struct suppression_use *suppressed;
     size_t suppressed_count;
@@ -110,11 +118,12 @@ const char *report_text(struct report *report, const char *bytes, size_t size);
 const char *report_string(struct report *report, const char *string);
 void report_append(struct report *report, struct texts *texts, const char *string);
 
-/* Both copy their argument. Calls on one source line are one frame. */
+/* Both copy their argument. Calls on one source line are one frame, whose `symbol` may be given as
+ * NULL. */
 const struct frame *report_frame(struct report *report, const struct frame *frame);
 const struct stack *report_stack(struct report *report, const struct stack *stack);
 
-/* Adds to the entry with the same stack, owner, kind, slot size and `in_use`, or makes it. */
+/* Adds to the entry with the same stack, owner, kind, slot size and flags, or makes it. */
 struct report_entry *report_add(struct report *report, const struct report_entry *entry);
 void report_add_suppressed(struct report *report, const char *pattern, struct gl_amount amount);
 
@@ -138,12 +147,10 @@ struct figures report_in_use_total(const struct report *report);
 void report_finish(struct report *report, enum measure order);
 
 int64_t figures_measure(const struct figures *figures, enum measure measure);
+/* For sorting, largest first. */
+int figures_compare(const struct figures *a, const struct figures *b, enum measure order);
 void figures_add(struct figures *sum, const struct figures *term);
 void amount_add(struct gl_amount *sum, struct gl_amount term);
-
-/* The frame to blame: the innermost that does not look like part of an allocator. NULL for an
- * empty stack. */
-const struct frame *stack_site(const struct stack *stack);
 
 /* Makes room for one more element in an array that has `count` and was grown only by this. */
 void *array_grow(void *array, size_t count, size_t element_size);

@@ -1,6 +1,7 @@
 #include "tools/report/suppressions.h"
 
 #include "tools/io/terminal.h"
+#include "tools/report/frames.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -8,119 +9,195 @@
 
 #define PREFIX "leak:"
 
-static struct bytes trimmed(struct bytes text)
+struct parser {
+    struct suppressions *list;
+    struct valgrind_block block;
+    size_t line, block_line; /* the second is 0 outside a block */
+};
+
+static char *trimmed(const char *text, size_t size)
 {
-    while (text.size > 0 && isspace((unsigned char)text.data[text.size - 1]))
-        text.size--;
-    while (text.size > 0 && isspace((unsigned char)*text.data))
-        text = (struct bytes){text.data + 1, text.size - 1};
-    return text;
+    while (size > 0 && isspace((unsigned char)text[size - 1]))
+        size--;
+    for (; size > 0 && isspace((unsigned char)*text); size--)
+        text++;
+    return must(strndup(text, size));
 }
 
-static bool parse_line(struct suppressions *list, struct bytes line, struct problem *problem)
+static void rule_free(struct rule *rule)
 {
-    enum { QUOTED_MAX = 60 };
-    size_t skipped = strlen(PREFIX);
-    if (line.size == 0 || *line.data == '#')
-        return true;
-    if (line.size < skipped || memcmp(line.data, PREFIX, skipped) != 0)
-        return complain(problem, "expected '" PREFIX "PATTERN', not '%.*s'",
-                        line.size < QUOTED_MAX ? (int)line.size : QUOTED_MAX, line.data);
-    struct bytes pattern = trimmed((struct bytes){line.data + skipped, line.size - skipped});
-    if (pattern.size == 0)
-        return complain(problem, "the pattern is empty");
-    if (list->count == SUPPRESSIONS_MAX)
+    for (size_t i = 0; i < rule->location_count; i++)
+        free(rule->locations[i].pattern);
+    free(rule->locations);
+    free(rule->name);
+    *rule = (struct rule){0};
+}
+
+/* Takes over the rule, and leaves it empty. */
+static bool add_rule(struct suppressions *list, struct rule *rule, struct problem *problem)
+{
+    if (list->count == SUPPRESSIONS_MAX) {
+        rule_free(rule);
         return complain(problem, "more than %d patterns", SUPPRESSIONS_MAX);
-    list->patterns = array_grow(list->patterns, list->count, sizeof *list->patterns);
-    list->patterns[list->count++] = must(strndup(pattern.data, pattern.size));
+    }
+    list->rules = array_grow(list->rules, list->count, sizeof *rule);
+    list->rules[list->count++] = *rule;
+    *rule = (struct rule){0};
     return true;
+}
+
+static bool continue_block(struct parser *parser, const char *line, struct problem *problem)
+{
+    struct valgrind_block *block = &parser->block;
+    if (!valgrind_read_line(block, line, problem))
+        return false;
+    if (block->stage != BLOCK_ENDED)
+        return true;
+    parser->block_line = 0;
+    block->stage = BEFORE_NAME;
+    if (block->rule.kinds != 0)
+        return add_rule(parser->list, &block->rule, problem);
+    rule_free(&block->rule);
+    return true;
+}
+
+static bool parse_line(struct parser *parser, const char *line, struct problem *problem)
+{
+    if (*line == '\0' || *line == '#')
+        return true;
+    if (parser->block_line > 0)
+        return continue_block(parser, line, problem);
+    if (strcmp(line, "{") == 0) {
+        parser->block_line = parser->line;
+        return true;
+    }
+    if (strncmp(line, PREFIX, strlen(PREFIX)) != 0)
+        return complain(problem, "expected '" PREFIX "PATTERN' or '{', not '%.60s'", line);
+    const char *pattern = line + strlen(PREFIX);
+    if (*pattern == '\0')
+        return complain(problem, "the pattern is empty");
+    return add_rule(parser->list, &(struct rule){.name = trimmed(pattern, strlen(pattern))},
+                    problem);
 }
 
 bool suppressions_parse(struct suppressions *list, struct bytes text, struct problem *problem)
 {
     text = input_without_bom(text);
-    if (memchr(text.data, '\0', text.size) != NULL)
+    if (text.size > 0 && memchr(text.data, '\0', text.size) != NULL)
         return complain(problem, "not UTF-8 text: it has NUL bytes, as UTF-16 does");
-    size_t number = 1;
-    for (size_t start = 0, end = 0; start < text.size; start = ++end, number++) {
+    struct parser parser = {.list = list};
+    bool good = true;
+    for (size_t start = 0, end = 0; good && start < text.size; start = ++end) {
         while (end < text.size && text.data[end] != '\n' && text.data[end] != '\r')
             end++;
-        if (!parse_line(list, trimmed((struct bytes){text.data + start, end - start}), problem))
-            return complain(problem, "line %zu: %s", number, problem->text);
+        char *line = trimmed(text.data + start, end - start);
+        parser.line++;
+        good = parse_line(&parser, line, problem) ||
+               complain(problem, "line %zu: %s", parser.line, problem->text);
+        free(line);
         end += end + 1 < text.size && memcmp(text.data + end, "\r\n", 2) == 0;
     }
-    return true;
+    if (good && parser.block_line > 0)
+        good = complain(problem, "line %zu: this '{' has no '}'", parser.block_line);
+    rule_free(&parser.block.rule);
+    return good;
 }
 
 void suppressions_free(struct suppressions *list)
 {
     for (size_t i = 0; i < list->count; i++)
-        free(list->patterns[i]);
-    free(list->patterns);
+        rule_free(&list->rules[i]);
+    free(list->rules);
 }
 
-/* The earliest place for each piece between stars is the best, so nothing backtracks. */
-bool suppression_matches(const char *pattern, const char *text)
+enum { UNTRIED = 0, NO_MATCH = -1 }; /* a verdict is one of these, or 1 + the index of a rule */
+
+struct matcher {
+    const struct suppressions *list;
+    int *by_frame;
+    struct stack_verdicts {
+        int as[(LOST_DEFINITELY | LOST_INDIRECTLY) + 1];
+        /* Of the stack of a root: what matches among the blocks that hold that root in turn. */
+        int of_partners;
+        struct gl_amount partners;
+        int of_root;
+    } * by_stack;
+};
+
+static int match_frame(struct matcher *matcher, const struct frame *frame)
 {
-    size_t left = strlen(text);
-    if (left == 0)
-        return false; /* an unknown name matches nothing */
-    bool at_start = *pattern == '^';
-    pattern += at_start;
-    for (;; at_start = false) {
-        size_t length = strcspn(pattern, "*");
-        bool last = pattern[length] == '\0';
-        if (last && length > 0 && pattern[length - 1] == '$') {
-            length--;
-            return (at_start ? left == length : left >= length) &&
-                   memcmp(text + left - length, pattern, length) == 0;
-        }
-        const char *found = memmem(text, left, pattern, length);
-        if (found == NULL || (at_start && found != text))
-            return false;
-        if (last)
-            return true;
-        left -= (size_t)(found - text) + length;
-        text = found + length;
-        pattern += length + 1;
+    int *verdict = &matcher->by_frame[frame->id];
+    for (size_t i = 0; *verdict == UNTRIED && i < matcher->list->count; i++) {
+        const struct rule *rule = &matcher->list->rules[i];
+        if (rule->locations == NULL && lsan_matches_frame(rule->name, frame))
+            *verdict = (int)i + 1;
+    }
+    return *verdict = *verdict ?: NO_MATCH;
+}
+
+static int match_stack(struct matcher *matcher, const struct stack *stack, unsigned kinds)
+{
+    int *verdict = &matcher->by_stack[stack->id].as[kinds];
+    for (size_t i = 0; *verdict == UNTRIED && i < matcher->list->count; i++) {
+        const struct rule *rule = &matcher->list->rules[i];
+        if (rule->locations != NULL ? rule->kinds & kinds && valgrind_matches(rule, stack)
+                                    : lsan_matches_allocator(rule->name, stack))
+            *verdict = (int)i + 1;
+    }
+    for (size_t i = stack_new_depth(stack); *verdict == UNTRIED && i < stack->depth; i++)
+        if (match_frame(matcher, stack->frames[i]) != NO_MATCH)
+            *verdict = match_frame(matcher, stack->frames[i]);
+    return *verdict = *verdict ?: NO_MATCH;
+}
+
+/* To LeakSanitizer a suppressed block keeps all that it reaches, and valgrind may take any block of
+ * a cycle for its root. So a root goes with its partners, if there is one for each of its blocks.
+ */
+static void match_partners(struct matcher *matcher, const struct report_entry *entry)
+{
+    if (!entry->on_cycle || entry->owner == NULL)
+        return;
+    int verdict = match_stack(matcher, entry->stack, LOST_DEFINITELY);
+    if (verdict != NO_MATCH) {
+        matcher->by_stack[entry->owner->id].of_partners = verdict;
+        amount_add(&matcher->by_stack[entry->owner->id].partners, entry->figures.amount);
     }
 }
 
-enum { UNTRIED = 0, NO_MATCH = -1 }; /* or else 1 + the index of a pattern */
-
-static int match_frame(const struct suppressions *list, const struct frame *frame)
+static void match_root(struct matcher *matcher, const struct report_entry *entry)
 {
-    for (size_t i = 0; i < list->count; i++)
-        if (suppression_matches(list->patterns[i], frame->function) ||
-            suppression_matches(list->patterns[i], frame->file) ||
-            suppression_matches(list->patterns[i], frame->module))
-            return (int)i + 1;
-    return NO_MATCH;
+    struct stack_verdicts *known = &matcher->by_stack[entry->stack->id];
+    if (entry->on_cycle && entry->kind != GL_LEAK_INDIRECT &&
+        known->partners.blocks >= entry->figures.amount.blocks)
+        known->of_root = known->of_partners;
 }
 
-static int match_stack(const struct suppressions *list, const struct stack *stack, int *verdicts)
+static int match_entry(struct matcher *matcher, const struct report_entry *entry)
 {
-    for (size_t i = 0; stack != NULL && i < stack->depth; i++) {
-        int *verdict = &verdicts[stack->frames[i]->id];
-        if (*verdict == UNTRIED)
-            *verdict = match_frame(list, stack->frames[i]);
-        if (*verdict != NO_MATCH)
-            return *verdict;
-    }
-    return NO_MATCH;
+    bool linked = entry->kind != GL_LEAK_PARKED && entry->kind != GL_LEAK_RECLAIMED;
+    unsigned kinds = entry->kind == GL_LEAK_INDIRECT ? LOST_INDIRECTLY : LOST_DEFINITELY;
+    int verdict = match_stack(matcher, entry->stack, linked ? kinds : kinds | LOST_INDIRECTLY);
+    if (verdict == NO_MATCH && entry->owner != NULL)
+        verdict = match_stack(matcher, entry->owner, LOST_DEFINITELY);
+    if (verdict == NO_MATCH && (entry->owner != NULL || entry->on_cycle))
+        verdict = matcher->by_stack[(entry->owner ?: entry->stack)->id].of_root ?: NO_MATCH;
+    return verdict;
 }
 
 void suppressions_apply(const struct suppressions *list, struct report *report)
 {
-    int *verdicts = must(calloc(report->frame_count + 1, sizeof *verdicts));
+    struct matcher matcher = {list, must(calloc(report->frame_count + 1, sizeof(int))),
+                              must(calloc(report->stack_count + 1, sizeof *matcher.by_stack))};
+    for (size_t i = 0; i < report->entry_count; i++)
+        match_partners(&matcher, report->entries[i]);
+    for (size_t i = 0; i < report->entry_count; i++)
+        match_root(&matcher, report->entries[i]);
     struct gl_amount *uses = must(calloc(list->count + 1, sizeof *uses));
     struct figures removed = {0};
     size_t kept = 0;
     for (size_t i = 0; i < report->entry_count; i++) {
         struct report_entry *entry = report->entries[i];
-        int verdict = match_stack(list, entry->stack, verdicts);
-        if (verdict == NO_MATCH)
-            verdict = match_stack(list, entry->owner, verdicts);
+        int verdict = match_entry(&matcher, entry);
         if (verdict == NO_MATCH) {
             report->entries[kept++] = entry;
         } else {
@@ -132,7 +209,8 @@ void suppressions_apply(const struct suppressions *list, struct report *report)
     report_lower_total(report, &removed);
     for (size_t i = 0; i < list->count; i++)
         if (uses[i].blocks > 0)
-            report_add_suppressed(report, list->patterns[i], uses[i]);
+            report_add_suppressed(report, list->rules[i].name, uses[i]);
     free(uses);
-    free(verdicts);
+    free(matcher.by_frame);
+    free(matcher.by_stack);
 }

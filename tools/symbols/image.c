@@ -305,7 +305,7 @@ size_t image_code_at(struct image *image, uint64_t address,
 {
     const struct span *covering = index_find(&image->symbols, address);
     const char *symbol = covering != NULL ? covering->symbol : "";
-    frames[0] = (struct frame){.function = symbol, .file = ""};
+    frames[0] = (struct frame){.function = symbol, .symbol = symbol, .file = ""};
     const struct span *range = index_find(&image->unit_ranges, address);
     if (range == NULL)
         return 1;
@@ -324,6 +324,7 @@ size_t image_code_at(struct image *image, uint64_t address,
         Dwarf_Die *call = &calls[count - 1 - i];
         frames[i].inlined = i + 1 < count;
         frames[i].function = function_name(call, frames[i].inlined ? "" : symbol);
+        frames[i].symbol = frames[i].inlined ? string_attribute(call, DW_AT_name) : symbol;
         if (frames[i].inlined)
             set_source(image, unit, &frames[i + 1], call_file(unit, call),
                        number_attribute(call, DW_AT_call_line, 0));

@@ -3,6 +3,7 @@
 #include "tools/symbols/saved_names.h"
 
 #include "tools/io/terminal.h"
+#include "tools/report/frames.h"
 #include "tools/report/phrases.h"
 
 #include <stdlib.h>
@@ -60,6 +61,7 @@ static bool improve_frame(struct renaming *renaming, json_t *saved, json_t *stac
                                json_pack("{ss ss sI sb}", "function", frames[i]->function, "file",
                                          frames[i]->file, "line", (json_int_t)frames[i]->line,
                                          "inlined", frames[i]->inlined));
+        json_object_set_new(frame, "symbol", json_string(frames[i]->symbol));
         json_array_append_new(stack, frame);
     }
     renaming->improved++;

@@ -119,12 +119,16 @@ size_t symbols_code_at(struct symbols *symbols, struct report *report, struct mo
         warn(report, module, image_flaw(image));
     for (size_t i = 0; i < count; i++) {
         char *function = readable(found[i].function);
+        const char *versioned = found[i].symbol ?: "";
+        char *symbol = must(strndup(versioned, strcspn(versioned, "@")));
         found[i].function = function;
+        found[i].symbol = symbol;
         found[i].module = module != NULL ? module->path : "";
         found[i].build_id = module != NULL ? module->build_id : "";
         found[i].offset = offset;
         frames[i] = report_frame(report, &found[i]);
         free(function);
+        free(symbol);
     }
     return count;
 }

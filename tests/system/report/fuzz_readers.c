@@ -5,6 +5,7 @@
 #include "tools/formats/read.h"
 #include "tools/formats/write.h"
 #include "tools/io/terminal.h"
+#include "tools/report/frames.h"
 #include "tools/report/suppressions.h"
 
 #include <stdlib.h>
@@ -69,8 +70,12 @@ static void exercise(struct report *report, const struct problem *problem)
         return;
     }
     fuzz_accepted++;
-    char *patterns[] = {"^pair*up$", "libc"};
-    suppressions_apply(&(struct suppressions){patterns, 2}, report);
+    char rules[] = "leak:^pair*up$\nleak:libc\n{\nx\nMemcheck:Leak\n...\nfun:name_*\nsrc:*:1\n}";
+    struct suppressions list = {0};
+    struct problem fault;
+    expect(suppressions_parse(&list, (struct bytes){rules, strlen(rules)}, &fault), "bad rules");
+    suppressions_apply(&list, report);
+    suppressions_free(&list);
     report_finish(report, (enum measure)(report->pid % MEASURES));
     check_text(report);
     check_round_trip(report);
@@ -86,10 +91,11 @@ static void exercise_suppressions(struct bytes input)
     if (suppressions_parse(&list, input, &problem)) {
         fuzz_accepted++;
         for (size_t i = 0; i < list.count; i++) {
-            const char *pattern = list.patterns[i];
+            const char *pattern = list.rules[i].name;
             bool plain = strpbrk(pattern, "^$") == NULL;
-            expect(suppression_matches(pattern, pattern) || !plain, "a pattern misses itself");
-            suppression_matches(pattern, list.patterns[0]);
+            expect(lsan_matches_text(pattern, pattern) || !plain, "a pattern misses itself");
+            lsan_matches_text(pattern, list.rules[0].name);
+            free(name_shortened(pattern));
         }
     }
     suppressions_free(&list);

@@ -55,7 +55,7 @@ class OrdersTest(ReportTest):
     def test_exit_conventions(self):
         done = self.gleaner("leaks", "--", self.orders, 5000, status=23)
         self.assertIn(f"{SOURCE}:{line_of(SOURCE, 'the order')}", done.stderr)
-        self.assertIn("Indirect leak", done.stderr)
+        self.assertRegex(done.stderr, r"holding\n.* blocks from parse_order")
         self.assertNotIn("libgleaner", done.stderr)
         self.gleaner("leaks", "--exitcode=9", "--", self.orders, 5000, status=9)
         self.gleaner("leaks", "--exitcode=0", "--", self.orders, 5000)

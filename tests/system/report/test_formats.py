@@ -29,7 +29,7 @@ def hostile_use():
 
 class TextTest(ReportTest):
     def test_leaks(self):
-        text = self.render(LEAKS)
+        text = self.render(LEAKS, "--unfold")
         self.assertTrue(text.startswith("server (pid 4242) leaked 4,336 bytes in 213 blocks\n"))
         self.assertEqual(re.findall(r"^\w+ (?:leak|cycle) of .*", text, re.MULTILINE), [
             "Direct leak of 2,400 bytes in 100 blocks (+1,200 bytes, +50 blocks)",
@@ -38,6 +38,13 @@ class TextTest(ReportTest):
             "Direct leak of 96 bytes in 3 blocks (+96 bytes, +3 blocks)"])
         self.assertIn("held by the leak from session_open (session.c:31)", text)
         self.assertIn("rounded up", text)
+
+    def test_a_root_comes_with_what_it_holds(self):
+        text = self.render(LEAKS, "--top=1")
+        self.assertIn("\nDirect leak of 4,000 bytes in 200 blocks (+2,000 bytes, +100 blocks)\n", text)
+        self.assertRegex(text, "allocated 2,400 bytes in 100 blocks, holding\n"
+                               " +1,600 bytes in 100 blocks from name_copy ")
+        self.assertIn("Not shown: 336 bytes in 13 blocks from 2 more stacks", text)
 
     def test_parked_blocks_and_those_in_use(self):
         leaks, in_use = self.render(PARKED).split("\nSeen in use\n")
@@ -100,6 +107,14 @@ class PprofTest(ReportTest):
         self.assertRegex(self.pprof([LEAKS], "-top", "-unit=B", "-tagfocus=kind=cycle"),
                          "accounting for 240B")
 
+    def test_the_users_function_is_charged(self):
+        stack = [{"function": "operator new(unsigned long)"},
+                 {"function": "grow", "file": "/usr/include/c++/12/vector", "line": 1},
+                 {"function": "add_user"}]
+        report = {"version": 1, "live_bytes": 8, "sites": [{"bytes": 8, "blocks": 1, "stack": stack}]}
+        top = self.pprof([report], "-top", "-unit=B")
+        self.assertRegex(top, r"cum%\n +8B +100% .* add_user\n\Z")
+
     def test_blocks_in_use_are_comments(self):
         self.assertRegex(self.pprof([PARKED], "-top", "-unit=B", "-tagfocus=kind=parked"),
                          "accounting for 4000B, .* of 4320B total")
@@ -139,7 +154,7 @@ class PageTest(ReportTest):
 
     def test_sort_zoom_and_filter(self):
         seen = self.browse(LEAKS, """
-            seen.push(texts("td:first-child"));
+            seen.push(texts("details p")[0].slice(0, 20), texts("td:first-child"));
             named("th button", "Bytes").click();
             seen.push(texts("td:first-child"));
             seen.push(Math.round(parseFloat(share("session_open"))));
@@ -148,9 +163,9 @@ class PageTest(ReportTest):
             all("#filter")[0].value = "PAIR.c";
             all("#filter")[0].dispatchEvent(new Event("input"));
             seen.push(texts("summary"), share("pair_up"));""")
-        sizes = ["2,400", "1,600", "about 240", "96"]
-        self.assertEqual(seen, [sizes, sizes[::-1], 55, "60%", None, ["pair_up (pair.c:9)"],
-                                "100%"])
+        sizes = ["4,000", "about 240", "96"]
+        self.assertEqual(seen, ["holds 1,600 bytes in", sizes, sizes[::-1], 55, "60%", None,
+                                ["pair_up (pair.c:9)"], "100%"])
 
     def test_blocks_in_use_have_a_section(self):
         seen = self.browse(hostile_use(), """

@@ -204,9 +204,32 @@ class SuppressionsTest(ReportTest):
                      "leak:session_open\rleak:pair_up\r"):
             self.assertEqual(self.suppress(text), clean)
 
+    def test_valgrind_files_as_people_save_them(self):
+        text = (FIXTURES / "valgrind.supp").read_text()
+        clean = self.suppress(text)
+        self.assertEqual(clean["suppressions"],
+                         [{"pattern": "open sessions", "bytes": 4000, "blocks": 200}])
+        for changed in ("\ufeff" + text.replace("\n", " \r\n\r\n"), text.strip(),
+                        text.replace("   ", "\t# why\n\t")):
+            self.assertEqual(self.suppress(changed), clean)
+
+    def test_every_file_counts(self):
+        report = self.as_json(LEAKS, "--suppressions", FIXTURES / "valgrind.supp",
+                              "--suppressions", self.save("leak:pair_up"))
+        self.assertEqual([use["pattern"] for use in report["suppressions"]],
+                         ["open sessions", "pair_up"])
+
     def test_faults_are_named(self):
+        start = "{\nname\nMemcheck:Leak\n"
         cases = {
-            "line 3: expected 'leak:PATTERN', not 'race:\\x1b'": "# a\r\n\r\nrace:\x1b",
+            "line 1: this '{' has no '}'": start + "fun:a",
+            "line 4: the suppression before this one has no '}'": start + start,
+            "line 3: expected a tool and a kind": "{\nMemcheck:Leak\nfun:a\n}",
+            "line 4: expected 'fun:', 'obj:', 'src:', '...' or '}', not 'fn:a'": start + "fn:a\n}",
+            "line 4: unknown kind of leak 'sure'": start + "match-leak-kinds: sure\nfun:a\n}",
+            "line 5: a suppression needs": start + "...\n}",
+            "more than 500 frames": start + "fun:a\n" * 501,
+            "line 3: expected 'leak:PATTERN' or '{', not 'race:\\x1b'": "# a\r\n\r\nrace:\x1b",
             "line 1: the pattern is empty": "leak: ",
             "UTF-16": "leak:a".encode("utf-16"),
             "more than 4096 patterns": "leak:a\n" * 4097,
