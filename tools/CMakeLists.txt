@@ -40,7 +40,7 @@ gleaner_module(tools/stats    USES tools/io)
 # The work behind the commands of the same names.
 gleaner_module(tools/audit    USES tools/control tools/formats tools/launch)
 gleaner_module(tools/doctor   USES tools/launch tools/stats scan/park HEADERS_OF preload/api)
-gleaner_module(tools/pauses   USES tools/cli tools/stats)
+gleaner_module(tools/pauses   USES tools/cli tools/control tools/stats)
 # main, and each command's flags, help and exit status.
 gleaner_module(tools/commands USES tools/audit tools/doctor tools/pauses)
 

@@ -114,7 +114,7 @@ static const char *fault_in(const struct gl_control_request *request)
         return "this is not a request of gleaner's";
     if (request->version != GL_PROTOCOL_VERSION)
         return "the request is of another version of the protocol";
-    if (request->command < GL_COMMAND_STATS || request->command > GL_COMMAND_ALLOCS)
+    if (request->command < GL_COMMAND_STATS || request->command > GL_COMMAND_EVENTS)
         return "the request has an unknown command";
     return NULL;
 }

@@ -67,7 +67,8 @@ static struct gl_writer *begin(struct job *job)
     };
     const char *name = gl_program_name();
     gl_writer_record(writer, GL_RECORD_PROCESS, &process, sizeof process, name, strlen(name));
-    if (job->command == GL_COMMAND_STATS || job->command == GL_COMMAND_COLLECT)
+    if (job->command == GL_COMMAND_STATS || job->command == GL_COMMAND_COLLECT ||
+        job->command == GL_COMMAND_EVENTS)
         return writer;
     if (gl_options.stacks != GL_STACKS_OFF && !gl_stack_table_is_open())
         warn(writer, "No stacks were recorded, since libunwind could not be loaded.");
@@ -185,6 +186,24 @@ static void make_stats(struct job *job)
     finish(job, writer, true);
 }
 
+/* The document outgrows a record, so it goes through a file and out in pieces. */
+static void make_events(struct job *job)
+{
+    struct gl_writer *writer = begin(job);
+    if (!writer)
+        return;
+    struct gl_gauges gauges = gl_gauges();
+    int file = new_memory_file();
+    bool written = file >= 0 && gl_stats_write_events(&gauges, gl_program_name(), file);
+    char piece[GL_STATS_JSON_MAX];
+    long size = -1;
+    for (long done = 0;
+         written && (size = gl_sys(SYS_pread64, file, piece, sizeof piece, done)) > 0; done += size)
+        gl_writer_record(writer, GL_RECORD_STATS, NULL, 0, piece, (size_t)size);
+    gl_close(&file);
+    finish(job, writer, size == 0);
+}
+
 static void read_last_sweep(void *outcome)
 {
     *(struct gl_raw_collected *)outcome = gl_history_swept()->last;
@@ -227,6 +246,8 @@ struct gl_reply gl_reply_to(enum gl_command command)
     const char *problem = NULL;
     if (command == GL_COMMAND_STATS)
         make_stats(&job);
+    else if (command == GL_COMMAND_EVENTS)
+        make_events(&job);
     else if (command == GL_COMMAND_COLLECT)
         make_collection(&job);
     else if (command == GL_COMMAND_ALLOCS)

@@ -192,6 +192,7 @@ static void reap(struct gl_cycle *cycle, long pid)
                       (uint64_t)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * GL_US;
     cycle->record.cpu_ns += cpu_ns;
     clones.cpu_ns += cpu_ns;
+    gl_stats_clone_cpu(cpu_ns);
 }
 
 bool gl_clone_reserve(void)

@@ -5,14 +5,16 @@
 /* For threads to answer. It is four times as long after each abandoned cycle, up to twice. */
 #define FIRST_PATIENCE (50 * GL_MS)
 
-static void record_pause(struct gl_cycle *cycle, uint64_t end_ns)
+/* Returns false if the stop never began. */
+static bool end_pause(struct gl_cycle *cycle, uint64_t end_ns)
 {
     if (!cycle->stop.start_ns)
-        return;
+        return false;
     cycle->pause.start_ns = cycle->stop.start_ns;
     cycle->pause.stop_ns = cycle->stop.stopped_ns - cycle->stop.start_ns;
     cycle->pause.total_ns = end_ns - cycle->stop.start_ns;
-    gl_stats_pause(&cycle->pause);
+    gl_stats_pause_ending(&cycle->pause);
+    return true;
 }
 
 /* park.exact: only withdrawn spans are evicted or recalled. */
@@ -41,8 +43,8 @@ const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
     cycle->record.threads = cycle->stop.threads;
     if (failure && cycle->program_thread)
         gl_proc_close();
-    if (failure)
-        record_pause(cycle, cycle->stop.stopped_ns);
+    if (failure && end_pause(cycle, cycle->stop.stopped_ns))
+        gl_stats_pause(&cycle->pause);
     return failure;
 }
 
@@ -57,9 +59,10 @@ void gl_cycle_release(struct gl_cycle *cycle)
     if (cycle->program_thread) /* the files are among the program's descriptors */
         gl_proc_close();
     /* Before the wake-up, in which a released thread may take this one's core. */
-    uint64_t end_ns = gl_now_ns();
+    bool paused = end_pause(cycle, gl_now_ns());
     gl_world_release();
-    record_pause(cycle, end_ns);
+    if (paused)
+        gl_stats_pause(&cycle->pause);
 }
 
 /* Each round and each pause spends a microsecond or more on every mapping. With thousands of them,

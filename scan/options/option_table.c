@@ -124,6 +124,16 @@ const struct gl_option gl_option_table[] = {
         .help = "The target for one pause.",
     },
     {
+        .key = "warmup",
+        .kind = GL_OPTION_SECONDS,
+        .offset = FIELD(warmup_ns),
+        .preset = "0s",
+        .most = GL_SECOND * 3600 * 24,
+        .accepted = "a time up to 1d, such as 500ms or 30s",
+        .help = "Leave this much of each process's start out of the figures about pauses and "
+                "delays.",
+    },
+    {
         .key = "generational",
         .offset = FIELD(generational),
         SWITCH,

@@ -45,6 +45,7 @@ struct gl_options {
     uint64_t limit_bytes; /* or GL_OFF, GL_LIMIT_CGROUP */
     uint64_t period_ns;   /* or GL_OFF */
     uint64_t pause_ns;
+    uint64_t warmup_ns;
     uint64_t markers;           /* 0 is auto */
     uint64_t store_limit_bytes; /* or GL_OFF */
     char store[GL_PATH_MAX];    /* a directory; empty for GL_DEFAULT_STORE */

@@ -37,6 +37,7 @@ enum gl_command {
     GL_COMMAND_LEAKS,     /* GL_RECORD_LEAK_TOTALS, GL_RECORD_LEAK */
     GL_COMMAND_HEAP,      /* GL_RECORD_HEAP_TOTALS, GL_RECORD_SITE, GL_RECORD_STEP */
     GL_COMMAND_ALLOCS,    /* GL_RECORD_ALLOC_TOTALS, GL_RECORD_ALLOC */
+    GL_COMMAND_EVENTS,    /* GL_RECORD_STATS, whose tails join up to an events document */
 };
 
 struct gl_control_request {

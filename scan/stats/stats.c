@@ -1,12 +1,11 @@
 #include "scan/stats/tally.h"
 
+#include "scan/stats/longest.h"
+
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
-
-/* About 2 MiB in all, touched as it fills. */
-enum { KEPT_CYCLES = 4096, KEPT_PAUSES = 16384, KEPT_DELAYS = 16384 };
 
 /* Ordinary faults come by the million and would push all else out of the record. */
 #define SHORTEST_KEPT_FAULT_NS (100 * GL_US)
@@ -51,12 +50,14 @@ static void clear_tally(void)
 void gl_stats_start(const struct gl_options *options)
 {
     clear_tally();
+    gl_longest_restart();
     gl_run.options = options;
+    gl_run.warmup_ns = options->warmup_ns;
     gl_run.start_ns = gl_now_ns();
-    if (options->events[0] && gl_run.cycles.item_words == 0) {
-        gl_event_ring_create(&gl_run.cycles, KEPT_CYCLES, sizeof(struct gl_cycle_entry));
-        gl_event_ring_create(&gl_run.pauses, KEPT_PAUSES, sizeof(struct gl_pause_record));
-        gl_event_ring_create(&gl_run.delays, KEPT_DELAYS, sizeof(struct gl_delay_entry));
+    if ((options->events[0] || options->control) && gl_run.cycles.item_words == 0) {
+        gl_event_ring_create(&gl_run.cycles, GL_KEPT_CYCLES, sizeof(struct gl_cycle_entry));
+        gl_event_ring_create(&gl_run.pauses, GL_KEPT_PAUSES, sizeof(struct gl_pause_record));
+        gl_event_ring_create(&gl_run.delays, GL_KEPT_DELAYS, sizeof(struct gl_delay_entry));
     }
     gl_event_ring_restart(&gl_run.cycles);
     gl_event_ring_restart(&gl_run.pauses);
@@ -65,8 +66,20 @@ void gl_stats_start(const struct gl_options *options)
 
 uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns)
 {
-    /* The clone that marks a snapshot is a process of its own, which this clock leaves out. */
-    return gl_max(gl_clock_ns(CLOCK_PROCESS_CPUTIME_ID), collector_cpu_ns);
+    /* A collector's time is read apart from the clock, and so may be a little ahead of it. */
+    return gl_max(gl_clock_ns(CLOCK_PROCESS_CPUTIME_ID) + gl_peek(&gl_tally.clone_cpu_ns),
+                  collector_cpu_ns);
+}
+
+void gl_stats_clone_cpu(uint64_t cpu_ns)
+{
+    touch_tally();
+    gl_count_up(&gl_tally.clone_cpu_ns, cpu_ns);
+}
+
+static bool is_warmup(uint64_t time_ns)
+{
+    return gl_excess(time_ns, gl_run.start_ns) < gl_run.warmup_ns;
 }
 
 /* The caller runs the cycle, so its own faults cost the program nothing. */
@@ -80,14 +93,18 @@ static uint64_t faults_of_other_threads(void)
 
 /* Under these barriers the kernel serves write faults without a signal, so they cannot be timed.
  * Its count of minor faults, which includes first touches, is multiplied by a typical cost. */
-static void estimate_faults(enum gl_barrier_kind barrier)
+static void estimate_faults(const struct gl_cycle_record *cycle)
 {
+    enum gl_barrier_kind barrier = cycle->barrier;
     static const uint64_t typical_ns[GL_BARRIER_KINDS] = {
         [GL_BARRIER_UFFD] = 900, [GL_BARRIER_SNAPSHOT] = 3000};
     if (!typical_ns[barrier])
         return;
     uint64_t count = gl_excess(faults_of_other_threads(), gl_tally.faults_at_start);
-    gl_stats_estimated_faults(count, count * typical_ns[barrier]);
+    if (is_warmup(cycle->start_ns))
+        gl_count_up(&gl_tally.warmup_delay_ns[GL_DELAY_FAULT], count * typical_ns[barrier]);
+    else
+        gl_stats_estimated_faults(count, count * typical_ns[barrier]);
 }
 
 static void charge_pause_to_cycle(const struct gl_pause_record *pause)
@@ -112,9 +129,19 @@ static void charge_pause_to_cycle(const struct gl_pause_record *pause)
     cycle->pauses++;
 }
 
+void gl_stats_pause_ending(const struct gl_pause_record *pause)
+{
+    if (!is_warmup(pause->start_ns))
+        gl_longest_add_pause(pause);
+}
+
 void gl_stats_pause(const struct gl_pause_record *pause)
 {
     touch_tally();
+    charge_pause_to_cycle(pause);
+    gl_event_ring_push(&gl_run.pauses, pause);
+    if (is_warmup(pause->start_ns))
+        return;
     size_t band = 0;
     while (band < GL_PAUSE_BANDS - 1 && pause->total_ns > gl_pause_band_us[band] * GL_US)
         band++;
@@ -125,8 +152,6 @@ void gl_stats_pause(const struct gl_pause_record *pause)
     gl_histogram_add(&gl_tally.pause_parts[GL_PART_ROOTS], pause->roots_ns);
     gl_histogram_add(&gl_tally.pause_parts[GL_PART_RESCAN], pause->rescan_ns);
     gl_utilisation_add_pause(&gl_tally.utilisation, pause->start_ns, pause->total_ns);
-    charge_pause_to_cycle(pause);
-    gl_event_ring_push(&gl_run.pauses, pause);
 }
 
 static struct gl_reason *find_reason(const char *text)
@@ -168,7 +193,8 @@ static void count_completed(const struct gl_cycle_record *cycle)
 static void charge_delays_to_cycle(struct gl_cycle_entry *cycle)
 {
     for (size_t kind = 0; kind < GL_DELAY_KINDS; kind++) {
-        uint64_t total_ns = gl_peek(&gl_tally.delays[kind].total_ns);
+        uint64_t total_ns =
+            gl_peek(&gl_tally.delays[kind].total_ns) + gl_peek(&gl_tally.warmup_delay_ns[kind]);
         if (kind == GL_DELAY_FAULT)
             total_ns += gl_peek(&gl_tally.estimated_faults.total_ns);
         cycle->delay_ns[kind] = total_ns - gl_tally.delay_charged_ns[kind];
@@ -185,13 +211,13 @@ void gl_stats_cycle(const struct gl_cycle_record *cycle)
     if (cycle->marked_ns < cycle->start_ns) /* It was abandoned before marking ended. */
         entry.record.marked_ns = cycle->end_ns;
     if (entry.start_pause_ns != 0)
-        estimate_faults(cycle->barrier);
+        estimate_faults(cycle);
     charge_delays_to_cycle(&entry);
 
     gl_count_up(&gl_tally.mark_ns, gl_excess(entry.record.marked_ns, cycle->start_ns));
     gl_count_up(&gl_tally.sweep_ns, gl_excess(cycle->end_ns, entry.record.marked_ns));
     gl_count_up(&gl_tally.cycle_cpu_ns, cycle->cpu_ns);
-    GL_STATS_ADD(overruns, cycle->overrun);
+    GL_STATS_ADD(overruns, cycle->overrun && !is_warmup(entry.record.marked_ns));
     GL_STATS_ADD(dirty_pages, cycle->dirty_pages);
     GL_STATS_ADD(reclaimed_bytes, cycle->reclaimed_bytes);
     GL_STATS_ADD(reclaimed_blocks, cycle->reclaimed_blocks);
@@ -211,10 +237,17 @@ void gl_stats_cycle(const struct gl_cycle_record *cycle)
 void gl_stats_delay(enum gl_delay_kind kind, uint64_t start_ns, uint64_t duration_ns)
 {
     touch_tally();
+    bool noticeable = kind != GL_DELAY_FAULT || duration_ns >= SHORTEST_KEPT_FAULT_NS;
+    if (noticeable)
+        gl_event_ring_push(&gl_run.delays, &(struct gl_delay_entry){kind, start_ns, duration_ns});
+    if (is_warmup(start_ns)) {
+        gl_count_up(&gl_tally.warmup_delay_ns[kind], duration_ns);
+        return;
+    }
     gl_histogram_add(&gl_tally.delays[kind], duration_ns);
     gl_utilisation_add_delay(&gl_tally.utilisation, start_ns, duration_ns);
-    if (kind != GL_DELAY_FAULT || duration_ns >= SHORTEST_KEPT_FAULT_NS)
-        gl_event_ring_push(&gl_run.delays, &(struct gl_delay_entry){kind, start_ns, duration_ns});
+    if (noticeable)
+        gl_longest_add_delay(kind, start_ns, duration_ns);
 }
 
 void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns)

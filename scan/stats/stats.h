@@ -88,6 +88,9 @@ struct gl_recorded *gl_stats_recorded(void);
  * It must be cheap, since every process runs it. */
 void gl_stats_start(const struct gl_options *options);
 
+/* Both, for each pause. The first is brief, and comes before the threads go on: afterwards their
+ * delays could overtake it. */
+void gl_stats_pause_ending(const struct gl_pause_record *pause);
 void gl_stats_pause(const struct gl_pause_record *pause);
 
 /* Also logs the cycle's line under trace=1. */
@@ -98,6 +101,9 @@ void gl_stats_delay(enum gl_delay_kind kind, uint64_t start_ns, uint64_t duratio
 /* Faults that the kernel handled alone (uffd, snapshot), whose time can only be estimated.
  * gl_stats_cycle adds those since the cycle's first pause. */
 void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns);
+
+/* The CPU time of a clone that has ended, which the clock of the process leaves out. */
+void gl_stats_clone_cpu(uint64_t cpu_ns);
 
 struct gl_totals {
     uint64_t cycles, abandoned_cycles, live_bytes, reclaimed_bytes, reclaimed_blocks;

@@ -1,5 +1,6 @@
 /* stats_json.c - the JSON of the `stats` option and of `gleaner stats`: a writer for each shape of
  * value, and then the rows of statistics.def. */
+#include "scan/stats/longest.h"
 #include "scan/stats/tally.h"
 
 #include <sys/resource.h>
@@ -128,6 +129,11 @@ static void write_estimate(struct gl_json *json, const char *key,
     gl_json_close(json, '}');
 }
 
+static void write_stall(struct gl_json *json, const char *key, struct gl_stall stall)
+{
+    gl_stall_put_json(json, key, &stall, gl_run.start_ns);
+}
+
 static void write_curve_point(struct gl_json *json, uint64_t window_ns, uint64_t millionths)
 {
     gl_json_open(json, NULL, '{');
@@ -165,6 +171,7 @@ void gl_stats_put_json(struct gl_json *json, const char *key, const struct gl_ga
                        const char *program)
 {
     uint64_t elapsed_ns = gl_now_ns() - gl_run.start_ns;
+    uint64_t measured_ns = gl_excess(elapsed_ns, gl_run.warmup_ns) ?: elapsed_ns;
     gl_json_open(json, key, '{');
 #define RECORDED(name, ...) write_counter(json, #name, &gl_tally.recorded.name);
 #define GAUGE(name, ...) write_number(json, #name, gauges->name);

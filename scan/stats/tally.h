@@ -42,7 +42,7 @@ struct gl_delay_entry {
 struct gl_tally {
     _Alignas(GL_PAGE) struct gl_recorded recorded;
     _Atomic uint64_t cycles_by_barrier[GL_BARRIER_KINDS], cycles_by_trigger[GL_TRIGGERS];
-    _Atomic uint64_t mark_ns, sweep_ns, cycle_cpu_ns, peak_heap_bytes;
+    _Atomic uint64_t mark_ns, sweep_ns, cycle_cpu_ns, clone_cpu_ns, peak_heap_bytes;
     struct gl_floating {
         _Atomic uint64_t born, dirtied;
         _Atomic uint64_t last_born, last_dirtied; /* in the latest completed cycle */
@@ -62,15 +62,19 @@ struct gl_tally {
     struct gl_estimate {
         _Atomic uint64_t count, total_ns;
     } estimated_faults;
+    _Atomic uint64_t warmup_delay_ns[GL_DELAY_KINDS]; /* which only the cycles show */
     _Atomic uint64_t pauses_by_kind[GL_PAUSE_KINDS], pauses_by_band[GL_PAUSE_BANDS];
     struct gl_histogram pauses, pause_parts[GL_PAUSE_PARTS], delays[GL_DELAY_KINDS];
     struct gl_utilisation utilisation;
 };
 
-/* What a forked child keeps. The rings keep nothing unless the `events` option is set. */
+/* About 2 MiB in all, touched as it fills. */
+enum { GL_KEPT_CYCLES = 4096, GL_KEPT_PAUSES = 16384, GL_KEPT_DELAYS = 16384 };
+
+/* What a forked child keeps. The rings keep nothing without `events` or `control`. */
 struct gl_run {
     const struct gl_options *options;
-    uint64_t start_ns;
+    uint64_t start_ns, warmup_ns;
     struct gl_event_ring cycles, pauses, delays;
 };
 

@@ -98,7 +98,8 @@ START_TEST(merges_by_its_rule)
     if (json_is_integer(value_at(total, row->key)))
         ck_assert_int_eq(json_integer_value(value_at(total, row->key)), expected[row->merge]);
     else
-        ck_assert_msg(row->merge == MERGE_SUM, "%s is no number, so its rule is unused", row->key);
+        ck_assert_msg(row->merge == MERGE_SUM || row->merge == MERGE_LONGEST,
+                      "%s is no number, so its rule is unused", row->key);
     json_decref(total);
 }
 END_TEST

@@ -63,8 +63,10 @@ static const char *events_file(void)
 
 static void pause_at(enum gl_pause_kind kind, uint64_t offset_ns, uint64_t total_ns)
 {
-    gl_stats_pause(&(struct gl_pause_record){
-        .kind = kind, .start_ns = gl_run.start_ns + offset_ns, .total_ns = total_ns});
+    struct gl_pause_record pause = {
+        .kind = kind, .start_ns = gl_run.start_ns + offset_ns, .total_ns = total_ns};
+    gl_stats_pause_ending(&pause);
+    gl_stats_pause(&pause);
 }
 
 static int by_value(const void *a, const void *b)
@@ -262,6 +264,48 @@ START_TEST(delays_from_many_threads_all_count)
 }
 END_TEST
 
+static void assist_at(uint64_t offset_us, uint64_t total_us)
+{
+    gl_stats_delay(GL_DELAY_STALL, gl_run.start_ns + offset_us * GL_US, total_us * GL_US);
+}
+
+START_TEST(a_stall_runs_on_over_short_breaks_and_outlasts_the_record)
+{
+    assist_at(1000, 300);
+    assist_at(1401, 200); /* after too long a break */
+    assist_at(1701, 200);
+    pause_at(GL_PAUSE_PARK, 2400 * GL_US, 100 * GL_US); /* seems apart until its assist ends */
+    assist_at(1901, 1000);
+    for (uint64_t i = 0; i < GL_KEPT_DELAYS; i++)
+        assist_at(10000 + 1000 * i, 500);
+    const char *summary = summary_of("");
+    assert_contains(summary, "\"longest_stall\": {\"start_us\": 1401, \"length_us\": 1500,");
+    assert_contains(summary, "\"eviction\": 100, \"report\": 0, \"fault\": 0, \"assist\": 1400,");
+    assert_contains(summary, "\"longest_pause\": {\"start_us\": 2400, \"length_us\": 100,");
+
+    start(); /* as in a forked child */
+    assist_at(2901, 7);
+    assert_contains(summary_of(""), "\"longest_stall\": {\"start_us\": 2901, \"length_us\": 7,");
+    assert_contains(summary_of(""), "\"longest_pause\": {\"start_us\": 0, \"length_us\": 0,");
+}
+END_TEST
+
+START_TEST(warmup_is_in_the_timeline_alone)
+{
+    options.warmup_ns = 10 * GL_MS;
+    start();
+    options.warmup_ns = 0;
+    pause_at(GL_PAUSE_FINAL, 0, 5 * GL_MS);
+    assist_at(5000, 4000);
+    pause_at(GL_PAUSE_FINAL, 20 * GL_MS, 70 * GL_US);
+    const char *events = events_file();
+    assert_contains(events, "\"longest_stall\": {\"start_us\": 20000, \"length_us\": 70,");
+    assert_contains(events, "\"pause_us\": {\"count\": 1,");
+    assert_contains(events, "\"assist\": {\"count\": 0,");
+    ck_assert_uint_eq(occurrences(events, "\"total_ns\""), 3);
+}
+END_TEST
+
 START_TEST(a_forked_child_counts_from_zero)
 {
     pause_at(GL_PAUSE_FINAL, 0, GL_MS);
@@ -356,6 +400,8 @@ int main(void)
     tcase_add_test(cases, the_largest_summary_fits);
     tcase_add_test(cases, any_program_name_is_valid_json);
     tcase_add_test(cases, delays_from_many_threads_all_count);
+    tcase_add_test(cases, a_stall_runs_on_over_short_breaks_and_outlasts_the_record);
+    tcase_add_test(cases, warmup_is_in_the_timeline_alone);
     tcase_add_test(cases, a_forked_child_counts_from_zero);
     tcase_add_test(cases, a_failed_write_is_reported);
     tcase_add_test(cases, the_trace_line_splits_a_cycle);

@@ -223,19 +223,31 @@ bool control_request(pid_t pid, enum gl_command command, struct bytes *reply,
     return false;
 }
 
-char *control_stats(pid_t pid, struct problem *problem)
+static char *request_json(pid_t pid, enum gl_command command, struct problem *problem)
 {
     struct bytes reply;
-    if (!control_request(pid, GL_COMMAND_STATS, &reply, problem))
+    if (!control_request(pid, command, &reply, problem))
         return NULL;
-    struct record record = {0};
-    char *json = NULL;
-    if (records_find(reply, GL_RECORD_STATS, &record))
-        json = must(strndup(record.tail.data, record.tail.size));
-    else
-        complain(problem, "process %d sent no stats", pid);
+    char *json = must(calloc(reply.size + 1, 1));
+    char *end = json;
+    for (struct record record = {0}; records_find(reply, GL_RECORD_STATS, &record);)
+        end = mempcpy(end, record.tail.data, record.tail.size);
     free(reply.data);
-    return json;
+    if (end > json)
+        return json;
+    free(json);
+    complain(problem, "process %d sent no stats", pid);
+    return NULL;
+}
+
+char *control_stats(pid_t pid, struct problem *problem)
+{
+    return request_json(pid, GL_COMMAND_STATS, problem);
+}
+
+char *control_events(pid_t pid, struct problem *problem)
+{
+    return request_json(pid, GL_COMMAND_EVENTS, problem);
 }
 
 static void insert_pid(pid_t **pids, size_t *count, pid_t pid)

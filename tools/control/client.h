@@ -16,6 +16,9 @@ bool control_request(pid_t pid, enum gl_command command, struct bytes *reply,
 /* The process's stats as JSON text, for the caller to parse and free; or NULL. */
 char *control_stats(pid_t pid, struct problem *problem);
 
+/* Likewise, its events document. */
+char *control_events(pid_t pid, struct problem *problem);
+
 /* The processes that listen in this network namespace, in rising order, other users' too. The
  * caller frees `*pids`. */
 size_t control_list(pid_t **pids);

@@ -176,8 +176,11 @@ static void await(struct outcome *outcome, const sigset_t *relayed)
     pid_t ended = 0;
     while ((ended = wait4(outcome->pid, &status, WNOHANG, &outcome->usage)) == 0) {
         siginfo_t signal;
-        if (sigwaitinfo(relayed, &signal) > 0)
+        int number = sigwaitinfo(relayed, &signal);
+        if (number > 0)
             relay(&signal, outcome->pid);
+        if (number == SIGINT || number == SIGTERM || number == SIGHUP)
+            outcome->interruption = number;
     }
     if (ended < 0)
         fail(EXIT_ERROR, "cannot wait for the program: %s", strerror(errno));
@@ -200,6 +203,8 @@ struct outcome launch_wait(const struct launch *launch)
     if (outcome.pid < 0)
         fail(EXIT_ERROR, "cannot start a process: %s", strerror(errno));
     if (outcome.pid > 0) {
+        if (launch->started != NULL)
+            launch->started(outcome.pid, launch->context);
         await(&outcome, &relayed);
         outcome.wall_ns = monotonic_ns() - start_ns;
         /* A signal sent to the whole group may still be pending here, and was the program's. */

@@ -11,18 +11,21 @@
 /* Settings are "key=value:..." or NULL. Later ones win: control=1, `defaults`, the inherited
  * GLEANER_OPTIONS, `flags`, `required`. */
 struct launch {
-    char **program;       /* CMD and its arguments */
-    const char *defaults; /* the command's preferences */
-    const char *flags;    /* arguments.options */
-    const char *required; /* what the command cannot work without */
-    bool bare;            /* under plain glibc, as a baseline */
-    bool quiet;           /* with /dev/null for stdin and stdout */
+    char **program;                                /* CMD and its arguments */
+    const char *defaults;                          /* the command's preferences */
+    const char *flags;                             /* arguments.options */
+    const char *required;                          /* what the command cannot work without */
+    bool bare;                                     /* under plain glibc, as a baseline */
+    bool quiet;                                    /* with /dev/null for stdin and stdout */
+    void (*started)(pid_t program, void *context); /* or NULL; runs with signals blocked */
+    void *context;
 };
 
 struct outcome {
     pid_t pid;
-    int status; /* as a shell reports it: the exit code, or 128 + signal */
-    int signal; /* what killed the program, or 0 */
+    int status;       /* as a shell reports it: the exit code, or 128 + signal */
+    int signal;       /* what killed the program, or 0 */
+    int interruption; /* SIGINT, SIGTERM or SIGHUP if this process got one meanwhile, or 0 */
     uint64_t wall_ns;
     struct rusage usage;
 };

@@ -65,7 +65,7 @@ static json_int_t microseconds(struct timeval time)
     return (json_int_t)time.tv_sec * 1000000 + time.tv_usec;
 }
 
-static json_t *run_once(const struct arguments *arguments, const char *setting)
+static json_t *run_once(const struct arguments *arguments, struct load *load, const char *setting)
 {
     char *flags = NULL;
     settings_append(&flags, arguments->options);
@@ -75,21 +75,30 @@ static json_t *run_once(const struct arguments *arguments, const char *setting)
     malloc_trim(0); /* A child's peak memory starts from what this process holds. */
     struct outcome outcome;
     json_t *stats = NULL;
-    if (launch.bare)
+    if (launch.bare) {
+        load_attach(load, &launch);
         outcome = launch_wait(&launch);
-    else
-        stats = trial_run(launch, &outcome);
+        load_finish(load, &outcome);
+    } else {
+        stats = trial_run(launch, load, &outcome);
+    }
     free(flags);
+    /* A server catches the signal and ends well, but the user meant every run. */
+    outcome.signal = outcome.interruption ?: outcome.signal;
     if (outcome.signal == SIGINT || outcome.signal == SIGTERM || outcome.signal == SIGHUP)
         launch_exit_like(&outcome);
 
     json_object_del(stats, "processes");
+    json_object_del(stats, "load");
     json_object_set_new(stats, "kind", json_string("stats"));
-    return must(json_pack(
-        "{ss si sI sI sI so?}", "setting", setting != NULL ? setting : "glibc", "exit_status",
-        outcome.status, "wall_us", (json_int_t)(outcome.wall_ns / 1000), "cpu_us",
-        microseconds(outcome.usage.ru_utime) + microseconds(outcome.usage.ru_stime),
-        "peak_resident_bytes", (json_int_t)outcome.usage.ru_maxrss * 1024, "stats", stats));
+    double wall_us =
+        load->result != NULL ? number_at(load->result, "wall_us") : (double)outcome.wall_ns / 1e3;
+    return must(
+        json_pack("{ss si sI sI sI so? sO*}", "setting", setting != NULL ? setting : "glibc",
+                  "exit_status", outcome.status, "wall_us", (json_int_t)wall_us, "cpu_us",
+                  microseconds(outcome.usage.ru_utime) + microseconds(outcome.usage.ru_stime),
+                  "peak_resident_bytes", (json_int_t)outcome.usage.ru_maxrss * 1024, "stats", stats,
+                  "load", load->result));
 }
 
 static void insert_by_time(json_t *runs, json_t *run)
@@ -101,12 +110,17 @@ static void insert_by_time(json_t *runs, json_t *run)
     json_array_insert_new(runs, place, run);
 }
 
+static bool trial_failed(const json_t *run)
+{
+    return number_at(run, "exit_status") != 0 || *string_at(run, "load.failure") != '\0';
+}
+
 /* The median, unless that would hide a failure. */
 static json_t *representative(const json_t *runs)
 {
     json_t *median = json_array_get(runs, json_array_size(runs) / 2);
-    for (size_t i = 0; i < json_array_size(runs) && number_at(median, "exit_status") == 0; i++)
-        if (number_at(json_array_get(runs, i), "exit_status") != 0)
+    for (size_t i = 0; i < json_array_size(runs) && !trial_failed(median); i++)
+        if (trial_failed(json_array_get(runs, i)))
             return json_array_get(runs, i);
     return median;
 }
@@ -130,7 +144,8 @@ static json_t *conclude(struct variant_list *list, size_t rounds)
     return comparison;
 }
 
-json_t *trial_compare(const struct arguments *arguments, const char *choice, size_t rounds)
+json_t *trial_compare(const struct arguments *arguments, struct load *load, const char *choice,
+                      size_t rounds)
 {
     struct variant_list list = {0};
     add_variant(&list, NULL);
@@ -139,9 +154,11 @@ json_t *trial_compare(const struct arguments *arguments, const char *choice, siz
     size_t total = rounds * list.count;
     for (size_t done = 0; done < total; done++) {
         struct variant *variant = &list.variants[done % list.count];
-        progress("run %zu of %zu: %s ", done + 1, total,
-                 variant->setting != NULL ? variant->setting : "glibc");
-        insert_by_time(variant->runs, run_once(arguments, variant->setting));
+        /* The load's own output needs a heading that stays. */
+        (load->command != NULL ? notice : progress)("run %zu of %zu: %s", done + 1, total,
+                                                    variant->setting != NULL ? variant->setting
+                                                                             : "glibc");
+        insert_by_time(variant->runs, run_once(arguments, load, variant->setting));
     }
     progress_clear();
     return conclude(&list, rounds);

@@ -59,11 +59,14 @@ static char *advise(const json_t *pauses, const struct gl_options *options)
                    smaller_kib);
 }
 
-json_t *trial_run(struct launch launch, struct outcome *outcome)
+json_t *trial_run(struct launch launch, struct load *load, struct outcome *outcome)
 {
     const char *directory = NULL;
+    load_attach(load, &launch);
     *outcome = launch_capturing(launch, "events", &directory);
+    load_finish(load, outcome);
     json_t *pauses = gather(directory, outcome);
+    json_object_set(pauses, "load", load->result);
     json_object_set_new(pauses, "exit_status", json_integer(outcome->status));
     json_object_set_new(pauses, "options", json_string(launch.flags));
     if (pauses != NULL && number_at(pauses, "cycles") == 0) {

@@ -106,6 +106,11 @@ class Chart {
         this.solid("rect", kind, { x: this.x(from), y: this.y(lane) - 6, width, height: 12 }, tip);
     }
 
+    band(kind, from, to, tip) {
+        const width = Math.max(this.x(to) - this.x(from), 3);
+        this.solid("rect", kind, { x: this.x(from), width, height: this.height }, tip);
+    }
+
     column(kind, band, value, tip) {
         const width = Math.min(0.7 * (this.x(1) - this.x(0)), 56);
         const height = value > 0 ? Math.max(this.height - this.y(value), 2) : 0;

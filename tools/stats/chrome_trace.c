@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Slices on one track must nest, so delays that overlap go on tracks of their own. */
-enum { CYCLE_TRACK = 1, PAUSE_TRACK, FIRST_DELAY_TRACK, DELAY_TRACKS_MAX = 256 };
+enum { CYCLE_TRACK = 1, PAUSE_TRACK, STALL_TRACK, FIRST_DELAY_TRACK, DELAY_TRACKS_MAX = 256 };
 
 struct trace {
     json_t *events;
@@ -111,6 +111,17 @@ static void add_delays(struct trace *trace, const json_t *delays)
     }
 }
 
+static void add_longest_stall(struct trace *trace, json_t *stall)
+{
+    if (number_at(stall, "length_us") <= 0)
+        return;
+    add_name(trace, "thread_name", STALL_TRACK, "longest stall");
+    json_object_set(add_slice(trace, STALL_TRACK, "longest stall",
+                              1e3 * number_at(stall, "start_us"),
+                              1e3 * number_at(stall, "length_us")),
+                    "args", stall);
+}
+
 static void add_process(struct trace *trace, const json_t *process)
 {
     trace->pid = json_integer_value(value_at(process, "stats.pid"));
@@ -128,6 +139,7 @@ static void add_process(struct trace *trace, const json_t *process)
         add_pause(trace, item);
     }
     add_delays(trace, value_at(process, "delays"));
+    add_longest_stall(trace, value_at(process, "stats.longest_stall"));
 }
 
 json_t *trace_of(const json_t *pauses)

@@ -6,6 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct distribution distributions[DISTRIBUTIONS] = {
+    {"buckets_ns.pause", "pause_us"},
+    {"buckets_ns.stop", "pause_parts_us.stop"},
+    {"buckets_ns.roots", "pause_parts_us.roots"},
+    {"buckets_ns.rescan", "pause_parts_us.rescan"},
+    {"buckets_ns.fault", "delay_us.fault"},
+    {"buckets_ns.assist", "delay_us.assist"},
+    {"buckets_ns.memory", "delay_us.memory"},
+};
+
 json_t *document_create(const char *kind)
 {
     return must(json_pack("{si ss}", "version", DOCUMENT_VERSION, "kind", kind));

@@ -14,6 +14,12 @@
 
 enum { DOCUMENT_VERSION = 1 };
 
+/* The path of each distribution's buckets in an events document, and of its figures in stats. */
+enum { DISTRIBUTIONS = 7 };
+extern const struct distribution {
+    const char *buckets, *figures;
+} distributions[DISTRIBUTIONS];
+
 json_t *document_create(const char *kind);
 bool document_is(const json_t *document, const char *kind);
 

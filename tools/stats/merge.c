@@ -3,6 +3,7 @@
 #include "scan/stats/histogram.h"
 #include "tools/io/terminal.h"
 #include "tools/stats/document.h"
+#include "tools/stats/remedies.h"
 #include "tools/stats/statistics.h"
 
 #include <math.h>
@@ -12,22 +13,10 @@
 /* A build starts thousands of processes. All count in the figures; these keep their timelines. */
 enum { TIMELINES_MAX = 16 };
 
-static const struct {
-    const char *buckets, *figures;
-} distributions[] = {
-    {"buckets_ns.pause", "pause_us"},
-    {"buckets_ns.stop", "pause_parts_us.stop"},
-    {"buckets_ns.roots", "pause_parts_us.roots"},
-    {"buckets_ns.rescan", "pause_parts_us.rescan"},
-    {"buckets_ns.fault", "delay_us.fault"},
-    {"buckets_ns.assist", "delay_us.assist"},
-    {"buckets_ns.memory", "delay_us.memory"},
-};
-
 struct merge {
     json_t *total, *timelines;
     json_int_t processes;
-    struct gl_histogram pooled[GL_COUNT(distributions)];
+    struct gl_histogram pooled[DISTRIBUTIONS];
 };
 
 struct merge *merge_begin(void)
@@ -77,9 +66,25 @@ static void combine(const char *key, json_t *total, json_t *more)
             json_t *so_far = json_object_get(total, key);
             if (so_far == NULL || json_is_null(so_far))
                 json_object_set_new(total, key, json_deep_copy(value));
-            else
+            else if (rule_for(key) != MERGE_LONGEST)
                 combine(key, so_far, value);
         }
+    }
+}
+
+static void keep_longest(json_t *total, const json_t *stats)
+{
+    const struct statistic *row = NULL;
+    for (size_t i = 0; (row = statistic_at(i)) != NULL; i++) {
+        const json_t *stall = json_object_get(stats, row->key);
+        const json_t *kept = json_object_get(total, row->key);
+        if (row->merge != MERGE_LONGEST || !json_is_object(stall) ||
+            (value_at(kept, "pid") &&
+             number_at(kept, "length_us") >= number_at(stall, "length_us")))
+            continue;
+        json_t *copy = must(json_deep_copy(stall));
+        json_object_set_new(copy, "pid", json_deep_copy(value_at(stats, "pid")));
+        json_object_set_new(total, row->key, copy);
     }
 }
 
@@ -94,18 +99,18 @@ static void pool_buckets(struct gl_histogram *pooled, const json_t *buckets)
     }
 }
 
-static double paused_us(const json_t *events)
+static double stalled_us(const json_t *events)
 {
-    return number_at(events, "stats.pause_us.total");
+    return number_at(events, "stats.longest_stall.length_us");
 }
 
-/* Keeps the first process, and after it those that paused longest. */
+/* Keeps the first process, and after it those with the longest stalls. */
 static void keep_timeline(json_t *timelines, json_t *events)
 {
     size_t place = json_array_size(timelines);
     if (place > 0 && number_at(events, "stats.pause_us.count") == 0)
         return;
-    while (place > 1 && paused_us(json_array_get(timelines, place - 1)) < paused_us(events))
+    while (place > 1 && stalled_us(json_array_get(timelines, place - 1)) < stalled_us(events))
         place--;
     json_array_insert(timelines, place, events);
     json_array_remove(timelines, TIMELINES_MAX);
@@ -118,7 +123,8 @@ void merge_add(struct merge *merge, json_t *events)
         merge->total = must(json_deep_copy(stats));
     else
         combine("", merge->total, stats);
-    for (size_t i = 0; i < GL_COUNT(distributions); i++)
+    keep_longest(merge->total, stats);
+    for (size_t i = 0; i < DISTRIBUTIONS; i++)
         pool_buckets(&merge->pooled[i], value_at(events, distributions[i].buckets));
     keep_timeline(merge->timelines, events);
     json_decref(events);
@@ -137,11 +143,13 @@ json_t *merge_end(struct merge *merge)
 {
     json_t *total = merge->total;
     if (total != NULL) {
-        for (size_t i = 0; i < GL_COUNT(distributions); i++)
+        for (size_t i = 0; i < DISTRIBUTIONS; i++)
             set_percentiles(value_at(total, distributions[i].figures), &merge->pooled[i]);
         json_object_set_new(total, "kind", json_string("pauses"));
         json_object_set_new(total, "process_count", json_integer(merge->processes));
         json_object_set(total, "processes", merge->timelines);
+        if (value_at(total, "longest_stall") != NULL)
+            json_object_set_new(total, "remedies", remedies_of(total));
     }
     json_decref(merge->timelines);
     free(merge);

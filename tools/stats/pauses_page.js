@@ -23,6 +23,39 @@ function drawFigures(parent, figures) {
         ([name, value]) => html("div", {}, html("b", {}, value), name))));
 }
 
+const stallParts = {
+    stop: "stopping threads", roots: "roots", rescan: "rescans", barrier: "the barrier",
+    eviction: "eviction", report: "a report's snapshot", fault: "faults", assist: "assists",
+    memory: "waiting for memory",
+};
+const stallSpan = stall => [stall.start_us * 1e3, (stall.start_us + stall.length_us) * 1e3];
+const stalledProcess = () =>
+    report.processes.findIndex(process => process.stats.pid === report.longest_stall?.pid);
+
+function describeStall(stall) {
+    const parts = Object.entries(stall.parts_us).filter(([, us]) => us >= stall.length_us / 100)
+        .sort((a, b) => b[1] - a[1]).map(([part, us]) => `${duration(us)} ${stallParts[part] ?? part}`);
+    const owner = report.process_count > 1 && stall.pid ? ` in pid ${stall.pid}` : "";
+    return `at ${(stall.start_us / 1e6).toFixed(3)} s${owner}: ${parts.join(", ")}`;
+}
+
+function drawLead(parent) {
+    const stall = report.longest_stall;
+    if (report.warmup_us > 0)
+        parent.append(html("p", {}, "The figures about pauses and delays leave out the first " +
+                                    `${duration(report.warmup_us)}.`));
+    if (!(stall?.length_us > 0))
+        return;
+    const lead = html("p", { id: "lead" }, html("b", {}, `Longest stall: ${duration(stall.length_us)}`),
+                      ` ${describeStall(stall)} `);
+    if (stalledProcess() >= 0) {
+        const [from, to] = stallSpan(stall), margin = (to - from) / 4;
+        lead.appendChild(html("button", {}, "Zoom to it")).onclick =
+            () => draw({ process: stalledProcess(), zoom: [Math.max(from - margin, 0), to + margin] });
+    }
+    parent.append(lead, ...(report.remedies ?? []).map(({ text }) => html("p", { class: "remedy" }, text)));
+}
+
 function drawHeader(parent) {
     const barriers = Object.entries(report.cycles_by_barrier).filter(([, count]) => count > 0);
     const facts = [
@@ -34,8 +67,10 @@ function drawHeader(parent) {
     ].filter(fact => fact && fact !== " cycles");
     parent.append(html("h1", {}, `Collection pauses of ${report.program}`),
                   html("p", {}, facts.join(" · ")));
+    drawLead(parent);
     const warnings = [
         report.advice,
+        report.load?.failure,
         report.halted && `The collector halted: ${report.halted}`,
         report.store_fault && `Leaked memory stays in RAM: ${report.store_fault}`,
         ...Object.entries(report.abandoned_by_reason).map(([why, n]) => `${n} abandoned: ${why}`),
@@ -47,7 +82,7 @@ function drawHeader(parent) {
         "pauses": report.pause_us.count,
         "median": duration(report.pause_us.p50),
         "99th percentile": duration(report.pause_us.p99),
-        "longest": duration(report.pause_us.max),
+        "longest pause": duration(report.pause_us.max),
         "faults, assists and waits": duration(delayed + report.estimated_fault_us.total),
         "of CPU time in the collector": percent(report.collector_cpu_us / (report.cpu_us || 1)),
         "reclaimed": size(report.reclaimed_bytes),
@@ -123,9 +158,17 @@ const describePause = pause => `${pause.kind} pause: ${durationNs(pause.total_ns
     `stop ${durationNs(pause.stop_ns)}, roots ${durationNs(pause.roots_ns)}, ` +
     `rescan ${durationNs(pause.rescan_ns)})`;
 
-function drawPhases(parent, shown, time) {
+function drawPhases(parent, shown, time, { longest_stall: stall, warmup_us }) {
+    const keys = {
+        ...stall?.length_us > 0 && { longest: "longest stall" },
+        ...warmup_us > 0 && { warmup: "left out" },
+    };
     const lanes = ["delayed", "paused", "sweep", "mark"];
-    const chart = new Chart(section(parent, "phases", "Phases"), 96, time, bandScale(lanes));
+    const chart = new Chart(section(parent, "phases", "Phases", keys), 96, time, bandScale(lanes));
+    if (keys.warmup)
+        chart.band("warmup", 0, warmup_us * 1e3, "Left out of the figures");
+    if (keys.longest)
+        chart.band("longest", ...stallSpan(stall), `${duration(stall.length_us)} ${describeStall(stall)}`);
     for (const cycle of shown.cycles) {
         const tip = describeCycle(cycle);
         chart.span(cycle.abandoned ? "abandoned" : "mark", cycle.start_ns, cycle.marked_ns, 3, tip);
@@ -148,7 +191,7 @@ function drawStalls(parent, shown, time) {
         ...report.pauses_by_kind?.park > 0 && { park: "pause for parking" },
         delay: "assist, wait or slow fault",
     };
-    const chart = new Chart(section(parent, "stalls", "Each stall", keys), 120, time, scale);
+    const chart = new Chart(section(parent, "stalls", "Each pause and delay", keys), 120, time, scale);
     for (const delay of shown.delays)
         chart.dot("delay", delay.start_ns, us(delay), describeDelay(delay));
     for (const pause of shown.pauses)
@@ -175,8 +218,8 @@ function drawTimelineControls(parent, process) {
 function drawTimelines(parent) {
     const process = report.processes[view.process];
     const first = process.cycles[0];
-    const [from, to] = view.zoom ??
-        [first?.number > 1 ? first.start_ns : 0, process.stats.elapsed_us * 1e3];
+    const start = report.duration_us ? report.warmup_us * 1e3 : first?.number > 1 ? first.start_ns : 0;
+    const [from, to] = view.zoom ?? [start, process.stats.elapsed_us * 1e3];
     const time = linearScale(from, to, ns => `${Number((ns / 1e9).toFixed(6))} s`, { count: 10 });
     const inView = (items, end) => items.filter(item => item.start_ns <= to && end(item) >= from);
     const shown = {
@@ -188,7 +231,7 @@ function drawTimelines(parent) {
     box.ondblclick = () => draw({ zoom: null });
     const charts = [drawHeap(box, process, time),
                     ...process.stats.parked_bytes > 0 ? [drawParked(box, process, time)] : [],
-                    drawPhases(box, shown, time), drawStalls(box, shown, time)];
+                    drawPhases(box, shown, time, process.stats), drawStalls(box, shown, time)];
     for (const chart of charts)
         chart.onDrag((...shares) => draw({ zoom: shares.map(share => from + share * (to - from)) }));
     drawTimelineControls(box, process);
@@ -241,7 +284,7 @@ function draw(change) {
     const scrolled = window.scrollY;
     main.replaceChildren();
     drawHeader(main);
-    if (report.pause_us.count === 0)
+    if (report.pause_us.count === 0 && !(report.longest_stall?.length_us > 0))
         return;
     drawTimelines(main);
     const pair = main.appendChild(html("div", { class: "pair" }));
@@ -256,4 +299,5 @@ function draw(change) {
 
 document.title = `gleaner pauses: ${report.program}`;
 window.onresize = () => draw({});
-draw({ process: Math.max(report.processes.findIndex(process => process.pauses.length > 0), 0) });
+const firstPaused = report.processes.findIndex(process => process.pauses.length > 0);
+draw({ process: stalledProcess() >= 0 ? stalledProcess() : Math.max(firstPaused, 0) });

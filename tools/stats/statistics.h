@@ -9,6 +9,7 @@ enum merge_rule {
     MERGE_SUM,
     MERGE_HIGHEST, /* for sizes: the processes need not have lived at the same time */
     MERGE_FIRST,
+    MERGE_LONGEST, /* for a stall, which is taken whole and given the pid of its process */
 };
 
 /* The labelled lines of the text summary, in order. */

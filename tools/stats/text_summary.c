@@ -268,12 +268,15 @@ static void put_utilisation(FILE *out, const json_t *stats)
 void write_summary(FILE *out, const json_t *stats)
 {
     put_title(out, stats);
+    write_lead(out, stats);
     for (enum summary_line line = LINE_NONE + 1; line < SUMMARY_LINES; line++)
         if (is_shown(line, stats))
             put_line(out, line, stats);
-    if (number_at(stats, "pause_us.count") > 0) {
+    bool paused = number_at(stats, "pause_us.count") > 0;
+    if (paused || number_at(stats, "longest_stall.length_us") > 0) {
         put_distributions(out, stats);
-        put_histogram(out, value_at(stats, "pause_histogram"));
+        if (paused)
+            put_histogram(out, value_at(stats, "pause_histogram"));
         put_utilisation(out, stats);
     }
     if (*string_at(stats, "advice") != '\0') {

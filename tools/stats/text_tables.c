@@ -56,7 +56,8 @@ static void put_ratio(FILE *out, const json_t *run, const json_t *baseline, cons
     fprintf(out, " %8.2fx", number_at(run, path) / fmax(number_at(baseline, path), 1));
 }
 
-static void put_run(FILE *out, const json_t *run, const json_t *baseline, int name_width)
+static void put_run(FILE *out, const json_t *run, const json_t *baseline, int name_width,
+                    bool with_stall)
 {
     const char *setting = string_at(run, "setting");
     put_untrusted(out, setting);
@@ -68,6 +69,8 @@ static void put_run(FILE *out, const json_t *run, const json_t *baseline, int na
     const json_t *stats = value_at(run, "stats");
     if (json_is_object(stats)) {
         put_count(out, number_at(stats, "cycles"));
+        if (with_stall)
+            put_time(out, number_at(stats, "longest_stall.length_us"));
         put_time(out, number_at(stats, "pause_us.p50"));
         put_time(out, number_at(stats, "pause_us.p99"));
         put_time(out, number_at(stats, "pause_us.max"));
@@ -107,6 +110,11 @@ static void put_notes(FILE *out, const json_t *run)
         begin_note(out, run);
         fprintf(out, "the program's exit status was %.0f.\n", number_at(run, "exit_status"));
     }
+    if (*string_at(run, "load.failure") != '\0') {
+        begin_note(out, run);
+        put_untrusted(out, string_at(run, "load.failure"));
+        fputs(".\n", out);
+    }
     if (number_at(run, "stats.abandoned_cycles") > 0) {
         begin_note(out, run);
         fprintf(out, "abandoned %.0f of the cycles: ", number_at(run, "stats.abandoned_cycles"));
@@ -125,15 +133,21 @@ void write_comparison(FILE *out, const json_t *comparison)
 {
     const json_t *runs = value_at(comparison, "runs");
     int name_width = 0;
+    bool with_stall = false; /* Older files lack it. */
     for (size_t i = 0; i < json_array_size(runs); i++) {
         int width = (int)strlen(string_at(json_array_get(runs, i), "setting"));
         name_width = width > name_width ? width : name_width;
+        with_stall |= value_at(json_array_get(runs, i), "stats.longest_stall") != NULL;
     }
-    PUT_HEADING(out, "", name_width, "time", "vs glibc", "CPU", "peak RSS", "cycles", "pause p50",
-                "p99", "max", "delays", "MMU 10 ms");
+    bool loaded = value_at(json_array_get(runs, 0), "load") != NULL;
+    PUT_HEADING(out, "", name_width, loaded ? "load time" : "time", "vs glibc", "CPU", "peak RSS",
+                "cycles");
+    if (with_stall)
+        PUT_HEADING(out, "", 0, "max stall");
+    PUT_HEADING(out, "", 0, "pause p50", "p99", "max", "delays", "MMU 10 ms");
     fputc('\n', out);
     for (size_t i = 0; i < json_array_size(runs); i++)
-        put_run(out, json_array_get(runs, i), json_array_get(runs, 0), name_width);
+        put_run(out, json_array_get(runs, i), json_array_get(runs, 0), name_width, with_stall);
     for (size_t i = 0; i < json_array_size(runs); i++)
         put_notes(out, json_array_get(runs, i));
     if (*string_at(comparison, "advice") != '\0') {

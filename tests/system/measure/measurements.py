@@ -1,6 +1,7 @@
 """What the tests of `gleaner pauses` and `gleaner stats` share."""
 
 import json
+import math
 
 from support.compiler import program
 from support.harness import Test
@@ -24,7 +25,36 @@ def parking(document):
     return document | keys | {"pauses_by_kind": kinds}
 
 
+def stall(start_us, **parts_us):
+    return {"start_us": start_us, "length_us": sum(parts_us.values()), "parts_us": parts_us}
+
+
+def stalled(document, longest, pause=stall(0, stop=100)):
+    """Returns a stats fixture with the keys that tell of its longest stall."""
+    return document | {"pause_target_us": 500, "longest_stall": longest, "longest_pause": pause}
+
+
 class MeasureTest(Test):
+    def measure(self, *arguments, status=0):
+        self.gleaner("pauses", "--format=json", "-o", "out.json", *arguments, status=status)
+        return json.loads((self.folder / "out.json").read_text())
+
+    def assert_stall_matches_the_events(self, report):
+        runs = []
+        for process in report["processes"]:
+            start = end = -math.inf
+            for span in sorted(process["pauses"] + process["delays"], key=lambda s: s["start_ns"]):
+                if span["start_ns"] > end + 100_000:
+                    start = span["start_ns"]
+                end = max(end, span["start_ns"] + span["total_ns"])
+                runs.append((end - start, start, process["stats"]["pid"]))
+        longest = report["longest_stall"]
+        self.assertAlmostEqual(longest["length_us"], max(runs)[0] / 1000, delta=0.5)
+        self.assertIn((longest["length_us"], longest["start_us"], longest["pid"]),
+                      [((ns + 500) // 1000, (start + 500) // 1000, pid) for ns, start, pid in runs])
+        self.assertLessEqual(sum(longest["parts_us"].values()), longest["length_us"] + 5)
+        self.assertEqual(report["longest_pause"]["length_us"], report["pause_us"]["max"])
+
     def render(self, document, form):
         return self.gleaner("report", f"--format={form}", self.save(document)).stdout
 

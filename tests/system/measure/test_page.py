@@ -3,7 +3,7 @@
 import json
 import unittest
 
-from measurements import HOSTILE_NAME, LITTER, MeasureTest, fixture
+from measurements import HOSTILE_NAME, LITTER, MeasureTest, fixture, stall
 from support import browser
 
 PROBE = """
@@ -70,20 +70,39 @@ class Page(MeasureTest):
         self.assertIn(f"{evictions}pauses for parking", seen["figures"])
         self.assertRegex("\n".join(seen["figures"]), r"\d MiBstore on disk")
 
+    def test_the_longest_stall_leads_and_can_be_zoomed_to(self):
+        report = self.measure("--pause=1us", "--barrier=none", "--warmup=1us", LITTER, "16",
+                              "leak", "cycles")
+        seen = self.look(report, """
+            const share = () => all("#phases rect.longest")[0].width.baseVal.value /
+                all("#phases svg svg")[0].width.baseVal.value;
+            seen.order = all("#lead, .remedy, .figures").slice(0, 2).map(node => node.textContent);
+            seen.warmup = count("#phases rect.warmup");
+            all("#lead button")[0].click();
+            seen.share = share();
+        """)
+        self.assertRegex(seen["order"][0], r"^Longest stall: [\d.]+ \w+ at [\d.]+ s: ")
+        self.assertEqual(seen["order"][1], report["remedies"][0]["text"])
+        self.assertEqual(seen["warmup"], 1)
+        self.assertAlmostEqual(seen["share"], 2 / 3, delta=0.15)
+
     def test_text_from_the_program_stays_text(self):
         name = f"</script>{HOSTILE_NAME}"
         report = fixture("pauses") | {"program": name, "options": name, "halted": name}
         report |= {"mode": name, "store_fault": name}
         report["abandoned_by_reason"] = {name: 1}
+        longest = stall(0, **{name: 900}) | {"pid": report["processes"][1]["stats"]["pid"]}
+        report |= {"longest_stall": longest, "remedies": [{"text": name}]}
+        report["processes"][1]["stats"]["longest_stall"] = longest
         report["processes"][1]["stats"]["program"] = name
         report["processes"][1]["cycles"][0]["abandoned"] = name
         seen = self.look(report, """
             seen.elements = [count("img"), count("script")];
             seen.texts = [...texts("h1"), ...texts(".warning"), texts("option")[1],
-                          texts(".abandoned title")[0]];
+                          texts(".abandoned title")[0], ...texts("#lead, .remedy, .longest title")];
         """)
         self.assertEqual(seen["elements"], [0, 3])  # the data, the page's script and the probe
-        self.assertEqual([name in text for text in seen["texts"]], [True] * 6)
+        self.assertEqual([name in text for text in seen["texts"]], [True] * 9)
 
     def test_a_run_without_cycles_gives_advice(self):
         self.gleaner("pauses", "--format=json", "-o", "idle.json", "true")

@@ -17,10 +17,6 @@ LEAKER = [LITTER, "64", "leak", "cycles"]
 
 
 class Pauses(MeasureTest):
-    def measure(self, *arguments, status=0):
-        self.gleaner("pauses", "--format=json", "-o", "out.json", *arguments, status=status)
-        return json.loads((self.folder / "out.json").read_text())
-
     def assert_figures_match_the_events(self, report):
         events = [pause for process in report["processes"] for pause in process["pauses"]]
         lengths = sorted(pause["total_ns"] / 1000 for pause in events)
@@ -35,6 +31,7 @@ class Pauses(MeasureTest):
         for pause in events:
             parts = pause["stop_ns"] + pause["roots_ns"] + pause["rescan_ns"]
             self.assertLessEqual(parts, pause["total_ns"])
+        self.assert_stall_matches_the_events(report)
         worst = min(lengths[-1] / 10000, 1)
         self.assertLessEqual(report["mmu"][3]["utilisation"], 1 - worst + 1e-6)
 
@@ -196,6 +193,10 @@ class Pauses(MeasureTest):
             (["--compare=barrier", "--format=html"], 2, "text or json"),
             (["--compare=barrier", "--runs=0"], 2, "--runs"),
             (["--runs=2"], 2, "goes with --compare"),
+            (["--ready=true"], 2, "goes with --load"),
+            (["--load="], 2, "needs a shell command"),
+            (["--duration=1s"], 2, "goes with a process id"),
+            (["--warmup=soon"], 2, "warmup"),
             (["-o", "absent/out"], 1, "cannot write absent/out"),
         ]:
             with self.subTest(flags):

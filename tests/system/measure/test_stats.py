@@ -26,7 +26,19 @@ class Stats(MeasureTest):
             self.assertGreater(stats[key], 0, key)
         self.assertGreaterEqual(stats["pause_us"]["count"], stats["cycles"])
         self.assertRegex(self.read(pid),
-                         rf"^litter, pid {pid}, .*\n\nMode +park\nCycles +[1-9]")
+                         rf"^litter, pid {pid}, .*\n\nLongest stall +\d(?s:.*)"
+                         r"\nMode +park\nCycles +[1-9]")
+
+    def test_the_cpu_time_of_reports_is_not_taken_from_the_program(self):
+        pid = self.host().pid
+        readings = [json.loads(self.read("--format=json", pid))]
+        for _ in range(3):
+            self.gleaner("heap", pid)
+        readings.append(json.loads(self.read("--format=json", pid)))
+        total, collector = (readings[1][key] - readings[0][key]
+                            for key in ("cpu_us", "collector_cpu_us"))
+        self.assertGreater(collector, 0)
+        self.assertGreater(total, 0.9 * collector)
 
     def test_metrics_of_a_process_with_any_name(self):
         link = self.folder / HOSTILE_NAME

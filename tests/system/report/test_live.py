@@ -147,7 +147,7 @@ class SocketTest(LiveTest):
             b"incomplete": HEAP_REQUEST[:-1],
             b"not a request": b"GET / HTTP/1.1\r\n" * 100_000,
             b"another version": raw.MAGIC + struct.pack("<II", 2, 1),
-            b"unknown command": raw.MAGIC + struct.pack("<II", 1, 6),
+            b"unknown command": raw.MAGIC + struct.pack("<II", 1, 999),
         }.items():
             self.assertIn(cause, self.reply_to(request))
         self.assert_unharmed()
