@@ -18,20 +18,20 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-/* A thread changes these by itself, and surveys do not depend on them. */
+/* One thread can change these for itself, and scan/held does not depend on them. */
 enum { LIGHT_NAMESPACES = CLONE_NEWNET | CLONE_NEWUTS | CLONE_NEWCGROUP };
 enum { FEW_DESCRIPTORS = 16, LANDLOCK_ALL_THREADS = 1 << 3 /* LANDLOCK_RESTRICT_SELF_TSYNC */ };
 
 static void step_aside(struct gl_effect *effect)
 {
     effect->begun = GL_EFFECT_ASIDE;
-    effect->token = gl_collector_step_aside();
+    effect->collector_was_running = gl_collector_step_aside();
 }
 
 static void stand_by(struct gl_effect *effect)
 {
     effect->begun = GL_EFFECT_SANDBOX;
-    effect->token = gl_collector_stand_by();
+    effect->collector_was_running = gl_collector_stand_by();
 }
 
 static bool has_other_threads(void)
@@ -58,7 +58,7 @@ static bool unshares_descriptors(const struct gl_effect *effect)
 static void before_unsharing_descriptors(struct gl_effect *effect)
 {
     effect->begun = GL_EFFECT_ASIDE;
-    effect->token = gl_collector_stand_by();
+    effect->collector_was_running = gl_collector_stand_by();
     gl_proxy_end();
 }
 
@@ -143,7 +143,7 @@ static void before_namespace(struct gl_effect *effect, int kinds)
     if (gl_in_vfork_child())
         return;
     if (!kinds || kinds & CLONE_NEWPID)
-        gl_permits_review(); /* no trial can be held afterwards */
+        gl_permits_review(); /* afterwards its throwaway child could not be made */
     if (effect->number == SYS_unshare && kinds == CLONE_FILES)
         before_unsharing_descriptors(effect);
     else if (!kinds || kinds & ~LIGHT_NAMESPACES)
@@ -201,7 +201,7 @@ static bool shuts_out(const struct gl_effect *effect)
     }
 }
 
-static void note_dumpability(const struct gl_effect *effect)
+static void track_dumpability(const struct gl_effect *effect)
 {
     bool sets = effect->number == SYS_prctl && (int)effect->args[0] == PR_SET_DUMPABLE &&
                 (uintptr_t)effect->args[1] <= 1;
@@ -223,7 +223,7 @@ void gl_confinement_before(struct gl_effect *effect)
         if (effect->number != SYS_prctl)
             gl_collector_open_store();
     }
-    note_dumpability(effect);
+    track_dumpability(effect);
     switch (effect->number) {
     case SYS_unshare:
         before_namespace(effect, (int)args[0]);
@@ -257,7 +257,7 @@ void gl_confinement_follow(const struct gl_effect *effect)
 {
     if (!effect->begun)
         follow_privileges(effect);
-    else if (effect->begun == GL_EFFECT_SANDBOX && effect->token)
+    else if (effect->begun == GL_EFFECT_SANDBOX && effect->collector_was_running)
         join_sandbox(effect);
     else if (unshares_descriptors(effect))
         after_unsharing_descriptors();

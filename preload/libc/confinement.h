@@ -3,7 +3,9 @@
  *
  * The collector has to open /proc before it is out of reach, and its threads have to end up as
  * confined as the program. New threads inherit that. Where they could not open /proc, the old ones
- * stay and make the same call. */
+ * stay and make the same call.
+ *
+ * This is part of effects.h, and has its contract. */
 #ifndef GL_CONFINEMENT_H
 #define GL_CONFINEMENT_H
 

@@ -42,6 +42,7 @@ static void zero_page(uintptr_t page)
 
 void gl_after_discarding(const struct gl_effect *effect, long result)
 {
+    GL_CHECK("park.exact", gl_stops_are_deferred());
     for (struct gl_range rest = advised_pages(effect), run;
          result >= 0 && (run = gl_chunks_first_run(&gl_heap.chunks, GL_CHUNKS_EVICTED, rest, true),
                         run.start < run.end);

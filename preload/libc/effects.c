@@ -29,10 +29,11 @@ static void before_clone(struct gl_effect *effect)
     if (flags & (CLONE_VM | CLONE_SETTLS | CLONE_VFORK))
         return;
     effect->begun = GL_EFFECT_FORK;
-    effect->token = gl_before_fork();
+    effect->fork_locked = gl_before_fork();
 }
 
-static void ready_spans(const struct gl_effect *effect)
+/* Brings evicted pages back, and has spans restored before they are reused. */
+static void prepare_remapped_spans(const struct gl_effect *effect)
 {
     struct gl_request request = {.number = effect->number};
     memcpy(request.args, effect->args, sizeof request.args);
@@ -54,7 +55,7 @@ void gl_effect_before(struct gl_effect *effect)
 {
     const long *args = effect->args;
     gl_confinement_before(effect);
-    ready_spans(effect);
+    prepare_remapped_spans(effect);
     switch (effect->number) {
     case SYS_prctl:
         if ((int)args[0] == PR_SET_SYSCALL_USER_DISPATCH)
@@ -85,7 +86,7 @@ void gl_effect_before(struct gl_effect *effect)
         gl_before_advice(effect);
         break;
     case SYS_mlockall:
-        effect->token = args[0] & MCL_CURRENT && !atomic_exchange(&gl_all_locked, true);
+        effect->first_to_lock_all = args[0] & MCL_CURRENT && !atomic_exchange(&gl_all_locked, true);
         break;
     case SYS_rseq: /* the kernel writes there at any time, as it does to a stack */
         gl_new_stack(gl_range_at((uintptr_t)args[0], (uint32_t)args[1]));
@@ -101,19 +102,21 @@ void gl_effect_before(struct gl_effect *effect)
 
 bool gl_effect_retry(struct gl_effect *effect, int error)
 {
-    /* Growing in place fails as a matter of course. One retry only, since threads go on freeing. */
+    /* The heap's free addresses may be what is lacking. Not so for an mremap that must stay in
+     * place, which often fails. One retry only, since other threads keep freeing more. */
     bool may_move = effect->number == SYS_mremap && effect->args[3] & MREMAP_MAYMOVE;
-    bool maps = effect->number == SYS_mmap || effect->number == SYS_shmat || may_move;
+    bool maps = effect->number == SYS_mmap || effect->number == SYS_brk ||
+                effect->number == SYS_shmat || may_move;
     if ((maps || effect->number == SYS_mlockall) && error == ENOMEM &&
-        !effect->short_of_addresses) {
-        effect->short_of_addresses = true;
+        !effect->returned_addresses) {
+        effect->returned_addresses = true;
         return !effect->begun && (maps ? gl_return_addresses_if_limited() : gl_return_addresses());
     }
     /* While the uffd barrier has one of two neighbouring mappings registered, they do not merge. */
     if (effect->number != SYS_mremap || error != EFAULT || effect->begun || !gl_service_count())
         return false;
     effect->begun = GL_EFFECT_ASIDE;
-    effect->token = gl_collector_stand_by();
+    effect->collector_was_running = gl_collector_stand_by();
     return true;
 }
 
@@ -123,12 +126,12 @@ void gl_effect_after(struct gl_effect *effect, long result)
         gl_confinement_follow(effect);
     if (effect->begun == GL_EFFECT_DISCARD)
         gl_after_discarding(effect, result);
-    if (effect->number == SYS_mlockall && effect->token && result < 0)
+    if (effect->first_to_lock_all && result < 0)
         gl_all_locked = false;
     if (effect->begun == GL_EFFECT_ASIDE || effect->begun == GL_EFFECT_SANDBOX)
-        gl_collector_come_back(effect->token);
+        gl_collector_come_back(effect->collector_was_running);
     if (effect->begun == GL_EFFECT_FORK)
-        gl_after_fork(effect->token, result == 0);
+        gl_after_fork(effect->fork_locked, result == 0);
     if (gl_call_protects(effect->number))
         gl_protection_changes++;
 }

@@ -1,4 +1,5 @@
-/* Wrappers that leave no frame: the function is variadic, or looks at who called it. */
+/* Wrappers that call a hook (frameless.c) and then jump to the next definition, leaving no frame:
+ * for a function that is variadic, returns twice, or looks at who called it. */
 #include "scan/os/asm.h"
 
 .macro before name, hook

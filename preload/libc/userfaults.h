@@ -1,4 +1,6 @@
-/* userfaults.h - making way for a program that serves page faults itself. */
+/* userfaults.h - making way for a program that serves page faults itself, with userfaultfd.
+ *
+ * This is part of effects.h, and has its contract. */
 #ifndef GL_USERFAULTS_H
 #define GL_USERFAULTS_H
 
