@@ -1,4 +1,4 @@
-/* The functions that a program may call: those of gleaner.h, and LeakSanitizer's. */
+/* api.c - the functions that a program may call: those of gleaner.h, and LeakSanitizer's. */
 #define GLEANER_LIBRARY
 #include "preload/api/gleaner.h"
 

@@ -15,15 +15,14 @@
 #define GL_ALIAS(name, function) \
     __asm__(".globl " #name "\n.type " #name ", @function\n.set " #name ", " #function)
 
-/* For `extern` arrays that are the linker's __start_ or __stop_ of a section, which may be empty.
- */
+/* Declares the linker's __start_ or __stop_ symbol of a section, which may be empty. */
 #define GL_SECTION_BOUND(name) __asm__(name) __attribute__((weak, visibility("hidden")))
 
 extern struct gl_heap gl_heap;
 extern struct gl_options gl_options;
 
-/* The calling thread's cache, for the fast paths. Never NULL: gl_no_cache is empty and has no room.
- */
+/* The calling thread's cache. Never NULL: it starts as gl_no_cache, which is empty and has no
+ * room, so that the fast paths need no test for it. */
 extern __thread struct gl_cache *gl_local_cache;
 extern struct gl_cache gl_no_cache;
 

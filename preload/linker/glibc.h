@@ -2,7 +2,9 @@
  *
  * The library binds to no symbol that libc.so.6 of glibc 2.17 lacks. Anything newer is looked up
  * at run time, and so is all that was in libpthread, libdl or librt before 2.34: loading those
- * would turn on locking in a program that has no threads. */
+ * would turn on locking in a program that has no threads.
+ *
+ * Nothing here keeps state or takes a lock, except that loading takes the loader's. */
 #ifndef GL_GLIBC_H
 #define GL_GLIBC_H
 

@@ -1,6 +1,6 @@
 /* loaded.h - from an address to the module that the loader has there.
  *
- * Takes no lock, unlike dl_iterate_phdr: the loader frees blocks under its own. */
+ * Locking  None. dl_iterate_phdr would not do: the loader calls free under its lock. */
 #ifndef GL_LOADED_H
 #define GL_LOADED_H
 

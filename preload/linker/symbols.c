@@ -161,7 +161,7 @@ bool gl_is_interposed(void)
     return gl_libc_module() != NULL;
 }
 
-/* The link maps of the libraries that the program started with are not in our heap. */
+/* The libraries that the program started with stay. Their link maps are not in our heap. */
 bool gl_module_may_be_unloaded(const struct link_map *module)
 {
     const Elf64_Dyn *flags = entry_of(module, DT_FLAGS_1);

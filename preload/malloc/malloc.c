@@ -1,4 +1,8 @@
-/* malloc.c - the allocator's entry points and their fast paths. */
+/* malloc.c - the allocator's entry points and their fast paths.
+ *
+ * A fast path pops a slot from the thread's cache, or pushes one, without a lock or a safepoint
+ * (cache.stamp, span.held). Before start-up the cache is empty and has no room, so the first call
+ * goes to slow_paths.c, as does everything unusual. */
 #include "preload/linker/glibc.h"
 #include "preload/malloc/slow_paths.h"
 #include "preload/process/program_threads.h"
@@ -51,7 +55,7 @@ GL_EXPORT void free(void *block)
     release(block);
 }
 
-/* C23's. Those of an allocator that the program links would be given our blocks. */
+/* From C23. Without these two, an allocator that the program links would be handed our blocks. */
 GL_EXPORT void free_sized(void *block, size_t size)
 {
     (void)size;
@@ -154,7 +158,7 @@ GL_EXPORT void *pvalloc(size_t size)
                                      : allocate_aligned(GL_PAGE, gl_align_up(size, GL_PAGE));
 }
 
-/* The smallest slot gives up its padding: programs count on two words, as glibc has at least. */
+/* The smallest slot counts its padding byte too: programs rely on two words, which glibc gives. */
 GL_EXPORT size_t malloc_usable_size(void *block)
 {
     struct gl_slot slot;

@@ -18,6 +18,8 @@
 #define ZEROED_BY_KERNEL (4 * GL_MIB)
 enum { MOST_COMPLAINTS = 10 };
 
+/* ---- Allocating ---- */
+
 /* Leaves in *outermost whether the caller may wait for the collector. */
 static struct gl_cached take(unsigned class, size_t request, size_t alignment, uintptr_t frame,
                              bool *outermost)
@@ -100,6 +102,8 @@ void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
     return hand_out_small(slot, class, request);
 }
 
+/* ---- Freeing, resizing and measuring ---- */
+
 static bool was_reclaimed(uintptr_t address)
 {
     struct gl_slot slot;
@@ -112,8 +116,8 @@ static bool was_reclaimed(uintptr_t address)
     return reclaimed;
 }
 
-/* Tells why `block` is no live block, which `function` was given. */
-static void refuse(void *block, const char *function)
+/* Counts and logs a pointer that was passed to `function`, but is no live block. */
+static void report_bad_block(void *block, const char *function)
 {
     uintptr_t address = (uintptr_t)block;
     struct gl_slot slot;
@@ -135,16 +139,15 @@ static void refuse(void *block, const char *function)
                      : "invalid pointer, not the start of a block from malloc");
 }
 
-/* A call on a block, during which stops are deferred (span.held). */
-struct call {
+/* A call on a block. A slot's index does not keep it reachable, so stops are
+ * deferred from before the lookup until the slot has last been used (span.held). */
+struct operation {
     struct gl_slot slot;
     bool outermost, resurrected;
     size_t usable;
 };
 
-/* Under parking, free=ignore keeps freed blocks in quarantine, and the program may go on using
- * them.
- */
+/* Under free=ignore the program may go on using a freed block, even one that is in quarantine. */
 static bool revive(void *block, struct gl_slot *slot)
 {
     if (gl_options.free != GL_FREE_IGNORE || !gl_heap_find(&gl_heap, (uintptr_t)block, slot) ||
@@ -158,39 +161,46 @@ static bool revive(void *block, struct gl_slot *slot)
     return state & GL_SLOT_ALLOCATED;
 }
 
+static bool look_up(void *block, struct gl_slot *slot)
+{
+    GL_CHECK("span.held", gl_stops_are_deferred());
+    return gl_find_live(block, slot);
+}
+
 /* Returns false, with stops allowed again, if `block` is none that the program holds. */
-static bool begin_call(void *block, struct call *call)
+static bool begin_operation(void *block, struct operation *op)
 {
     gl_host_init();
-    *call = (struct call){.outermost = gl_defer_stops()};
+    *op = (struct operation){.outermost = gl_defer_stops()};
     do { /* again if the span was withdrawn just then */
-        if (!gl_find_live(block, &call->slot) && !revive(block, &call->slot)) {
+        if (!look_up(block, &op->slot) && !revive(block, &op->slot)) {
             gl_parked_unpark_block(&gl_heap, (uintptr_t)block);
-            if (!gl_find_live(block, &call->slot)) {
+            if (!look_up(block, &op->slot)) {
                 gl_allow_stops();
                 return false;
             }
         }
-        if (GL_UNLIKELY(gl_slot_state(call->slot) & GL_SLOT_CONDEMNED))
-            call->resurrected |= gl_evidence_resurrect(call->slot, call->outermost);
-    } while (GL_UNLIKELY(gl_state_is_parked(gl_slot_state(call->slot))));
-    call->usable = gl_slot_usable_size(call->slot);
+        if (GL_UNLIKELY(gl_slot_state(op->slot) & GL_SLOT_CONDEMNED))
+            op->resurrected |= gl_evidence_resurrect(op->slot, op->outermost);
+    } while (GL_UNLIKELY(gl_state_is_parked(gl_slot_state(op->slot))));
+    op->usable = gl_slot_usable_size(op->slot);
     return true;
 }
 
-static void end_call(void *block, const struct call *call, const char *deed)
+static void end_operation(void *block, const struct operation *op, const char *verb)
 {
+    GL_CHECK("span.held", gl_stops_are_deferred());
     gl_allow_stops();
-    if (GL_UNLIKELY(call->resurrected))
-        gl_evidence_tell((uintptr_t)block, call->usable, deed);
+    if (GL_UNLIKELY(op->resurrected))
+        gl_evidence_tell((uintptr_t)block, op->usable, verb);
 }
 
-/* Tells the profiler that the program is done with the block, or is resizing it. */
-static bool announce(const struct call *call)
+/* The program is done with the block, or is resizing it. Returns whether it has a sample. */
+static bool report_to_sampler(const struct operation *op)
 {
-    const struct gl_sample *sample = gl_slot_sample(call->slot);
-    if (sample && call->outermost)
-        gl_sampler_on_free(call->slot, *sample);
+    const struct gl_sample *sample = gl_slot_sample(op->slot);
+    if (sample && op->outermost)
+        gl_sampler_on_free(op->slot, *sample);
     return sample != NULL;
 }
 
@@ -207,13 +217,15 @@ static enum gl_free_mode free_mode(void)
     /* With no collector to take them later, freed blocks would pile up. */
     if (gl_heap.honours_free || gl_collector_retired())
         return GL_FREE_NOW;
-    /* Only a mode that reuses every unreachable block need not know which were freed. */
+    /* Parking, and a halted collector, reuse only blocks that the program has freed. So those have
+     * to be marked as such even under free=ignore. */
     bool must_know = gl_collector_halted() || gl_mode_parks(gl_options.mode);
     return must_know ? GL_FREE_QUARANTINE : gl_options.free;
 }
 
 static void give_back(struct gl_slot slot)
 {
+    GL_CHECK("span.held", gl_stops_are_deferred());
     if (slot.span->class == GL_CLASS_LARGE) {
         uint8_t state = atomic_exchange(slot.span->states, GL_SLOT_FREED);
         if (state & GL_SLOT_ALLOCATED || gl_state_is_parked(state)) /* else freed twice at once */
@@ -225,50 +237,50 @@ static void give_back(struct gl_slot slot)
 
 void gl_free_slowly(void *block)
 {
-    struct call call;
-    if (!begin_call(block, &call)) {
-        refuse(block, "free");
+    struct operation op;
+    if (!begin_operation(block, &op)) {
+        report_bad_block(block, "free");
         return;
     }
-    announce(&call);
+    report_to_sampler(&op);
     enum gl_free_mode mode = free_mode();
     if (mode != GL_FREE_IGNORE)
-        drop_sample(call.slot);
+        drop_sample(op.slot);
     if (mode == GL_FREE_QUARANTINE)
-        call.slot.span->states[call.slot.index] |= GL_SLOT_QUARANTINED;
+        op.slot.span->states[op.slot.index] |= GL_SLOT_QUARANTINED;
     else if (mode == GL_FREE_NOW)
-        give_back(call.slot);
-    end_call(block, &call, "freed");
+        give_back(op.slot);
+    end_operation(block, &op, "freed");
 }
 
 enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable)
 {
-    struct call call;
-    if (!begin_call(block, &call)) {
-        refuse(block, "realloc");
+    struct operation op;
+    if (!begin_operation(block, &op)) {
+        report_bad_block(block, "realloc");
         return GL_RESIZE_REFUSED;
     }
-    *usable = call.usable;
-    bool large = call.slot.span->class == GL_CLASS_LARGE;
-    bool resized = !large && request <= call.usable && request >= call.usable / 2;
-    /* A quarantine covers the tail of a block too. */
-    if (large && request >= GL_SMALL_LIMIT / 2 && (gl_heap.honours_free || request > call.usable))
-        resized = gl_heap_resize_large(&gl_heap, call.slot.span, request);
-    bool sampled = resized && (announce(&call) || large);
-    end_call(block, &call, "reallocated");
+    *usable = op.usable;
+    bool large = op.slot.span->class == GL_CLASS_LARGE;
+    bool resized = !large && request <= op.usable && request >= op.usable / 2;
+    /* Shrinking would free the block's tail at once, which only free=now may do. */
+    if (large && request >= GL_SMALL_LIMIT / 2 && (gl_heap.honours_free || request > op.usable))
+        resized = gl_heap_resize_large(&gl_heap, op.slot.span, request);
+    bool sampled = resized && (report_to_sampler(&op) || large);
+    end_operation(block, &op, "reallocated");
     if (sampled)
-        gl_sampler_on_allocate(call.slot, request, 0);
-    if (resized && large && call.outermost)
-        gl_collector_pace(&gl_heap, gl_excess(request, call.usable));
+        gl_sampler_on_allocate(op.slot, request, 0);
+    if (resized && large && op.outermost)
+        gl_collector_pace(&gl_heap, gl_excess(request, op.usable));
     gl_keep_reachable(block);
     return resized ? GL_RESIZE_DONE : GL_RESIZE_MOVE;
 }
 
 size_t gl_measure_slowly(void *block)
 {
-    struct call call;
-    if (!begin_call(block, &call))
+    struct operation op;
+    if (!begin_operation(block, &op))
         return 0;
-    end_call(block, &call, "measured");
-    return call.usable;
+    end_operation(block, &op, "measured");
+    return op.usable;
 }

@@ -1,6 +1,10 @@
-/* slow_paths.h - the allocator's slow paths: refills, large, flagged and parked blocks, and bad
+/* slow_paths.h - the allocator's slow paths: refills, large, sampled and parked blocks, and bad
  * frees.
- */
+ *
+ * Locking  They take the heap's locks with stops deferred. Only the outermost call on a thread may
+ *          then wait for the collector.
+ * Signals  The program's handlers are postponed while stops are deferred, except for faults.
+ * Fork     preload/process/fork.h holds every lock across it. */
 #ifndef GL_SLOW_PATHS_H
 #define GL_SLOW_PATHS_H
 
@@ -10,7 +14,7 @@
 void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed);
 void gl_free_slowly(void *block);
 
-/* Unless it refuses `block`, leaves in *usable what that could hold before. */
+/* Resizes in place if it can. Sets *usable to the old usable size, unless `block` is refused. */
 enum gl_resizing { GL_RESIZE_DONE, GL_RESIZE_MOVE, GL_RESIZE_REFUSED };
 enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable);
 
@@ -23,7 +27,7 @@ GL_INLINE bool gl_find_live(void *block, struct gl_slot *slot)
            gl_slot_range(*slot).start == (uintptr_t)block && gl_state_is_live(gl_slot_state(*slot));
 }
 
-/* Old contents would keep garbage alive. */
+/* For calloc (`required`), and because old contents would keep garbage alive. */
 GL_INLINE void gl_erase(struct gl_cached slot, size_t slot_size, bool required)
 {
     if (!gl_cached_is_zeroed(slot) && (required || slot_size <= gl_heap.clear_limit))

@@ -2,7 +2,7 @@
  *
  * glibc may decide on cancellation by where the signal finds the thread, so its handler has to be
  * entered through ours, which undoes the trampoline. But glibc installs it only in the first
- * pthread_cancel, which also sends the signal. So the target is detained during that call, and
+ * pthread_cancel, which also sends the signal. So the target is suspended during that call, and
  * takes the signal only once the handler is ours. */
 #include "preload/linker/next.h"
 #include "scan/threads/safepoint.h"
@@ -31,9 +31,10 @@ static struct gl_thread *thread_of(pthread_t handle)
     return NULL;
 }
 
-static int cancel_detained(pthread_t handle)
+static int cancel_suspended(pthread_t handle)
 {
-    /* A lock that a forked child finds free. Its waiters allow stops, so they can be detained. */
+    /* A lock that holds its owner's pid, so that a forked child finds it free. A thread that waits
+     * for it allows stops, since it may be the owner's target. */
     static _Atomic int locked_in_pid;
     for (gl_defer_stops(); atomic_exchange(&locked_in_pid, gl_threads_pid()) == gl_threads_pid();
          gl_defer_stops()) {
@@ -62,11 +63,11 @@ GL_EXPORT int gl_cancel(pthread_t handle)
         return gl_next(pthread_cancel)(handle);
     int saved_errno = errno, state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    /* Loads the unwinder now, since the target may be detained with the loader's lock. */
+    /* Loads the unwinder now, since the suspended target may hold the loader's lock. */
     void *frame;
     backtrace(&frame, 1);
     errno = saved_errno;
-    int error = cancel_detained(handle);
+    int error = cancel_suspended(handle);
     pthread_setcancelstate(state, NULL);
     return error;
 }

@@ -36,7 +36,7 @@ GL_NEXT(__register_atfork);
 bool gl_before_fork(void)
 {
     gl_host_init();
-    /* Else this is a signal handler that interrupted the allocator, and the child can only exec. */
+    /* If already inside, this is a signal handler, and what it interrupted may hold a lock. */
     if (!gl_defer_stops())
         return false;
     gl_rebinding_lock();
@@ -56,6 +56,7 @@ static void unlock_heap(void)
     gl_heap_unlock_all(&gl_heap);
 }
 
+/* Those that rank before GL_RANK_HELD. */
 static void unlock_outer_locks(void)
 {
     gl_history_unlock();
@@ -73,6 +74,7 @@ static void restart_reporting(void)
 
 void gl_after_fork(bool locked, bool in_child)
 {
+    GL_CHECK("lock.stopped", gl_stops_are_deferred());
     if (locked && in_child) {
         *gl_host_ready = true;
         gl_actions_after_fork();
@@ -94,8 +96,8 @@ void gl_after_fork(bool locked, bool in_child)
     gl_allow_stops();
 }
 
-/* Only the collector's threads can have held a lock, or the child could not allocate under glibc.
- */
+/* A program that allocates after a bare fork had one thread, or it would hang under glibc too. So a
+ * lock can only have been held by the collector's threads, which the child does not have. */
 void gl_adopt_bare_fork(void)
 {
     *gl_host_ready = true;
@@ -109,7 +111,8 @@ void gl_adopt_bare_fork(void)
 
 static __thread bool fork_locked;
 
-/* A thread may allocate while it holds the list of streams, which fork takes after the handlers. */
+/* fork locks the list of streams after the handlers have run. Another thread may be allocating
+ * under that lock, so we take it before ours. */
 static void prepare(void)
 {
     lock_streams();

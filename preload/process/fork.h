@@ -1,4 +1,10 @@
-/* fork.h - keeping the allocator whole across fork, however it is called. */
+/* fork.h - keeps the allocator whole across fork, however it is called.
+ *
+ * Locking  gl_before_fork defers stops and takes, in order of rank, every lock that the child will
+ *          need. gl_after_fork releases them. In the child it also has each module forget what was
+ *          the parent's.
+ * Signals  In a handler that interrupted the allocator no lock is taken, and the child can only
+ * exec. */
 #ifndef GL_FORK_H
 #define GL_FORK_H
 
@@ -12,7 +18,7 @@ void gl_watch_forks(void);
 bool gl_before_fork(void);
 void gl_after_fork(bool locked, bool in_child);
 
-/* In a child that was forked by an inline system call. */
+/* In the child of a bare fork: an inline system call, which nothing of ours saw. */
 void gl_adopt_bare_fork(void);
 
 /* Before any clone call of the program's. */

@@ -41,7 +41,7 @@ static void thread_ends(void *unused)
     if (!thread)
         return;
     thread->exiting = true;
-    /* The stack stays a root while glibc keeps it for the next thread. */
+    /* glibc keeps the stack for the next thread, and its old pointers would keep garbage. */
     uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
     if (gl_range_has(thread->stack, sp) && sp - thread->stack.start > 2 * KEPT_STACK)
         scrub_stack();
@@ -62,6 +62,7 @@ static void watch_thread_end(void)
 struct gl_cache *gl_thread_cache(void)
 {
     static _Atomic unsigned created;
+    GL_CHECK("lock.stopped", gl_stops_are_deferred());
     if (GL_LIKELY(gl_local_cache != &gl_no_cache))
         return gl_local_cache;
     struct gl_thread *thread = gl_thread_self_if_known();
@@ -133,6 +134,7 @@ static uint64_t mask_to_hand_down(void)
     return blocked.__val[0] & GL_DISPATCH_SIGNALS;
 }
 
+/* `carrier` is a reserved record, which keeps the start argument reachable until now. */
 static void *enter_thread(void *argument)
 {
     struct gl_thread *carrier = argument, *self = gl_thread_self();

@@ -6,8 +6,7 @@
  * collector.
  *
  * Locking  None. The first call comes before a second thread can, since creating one allocates.
- * Fork     gl_host_init also notices a fork that ran no handlers, and repairs the child (fork.h).
- */
+ * Fork     gl_host_init also repairs the child of a fork that ran no handlers (fork.h). */
 #ifndef GL_START_H
 #define GL_START_H
 

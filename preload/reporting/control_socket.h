@@ -3,8 +3,7 @@
  * Ownership  One service thread polls every client and never waits for any. Its descriptors are
  *            not the program's.
  * Locking    None.
- * Fork       The child has neither the thread nor the descriptors, and opens a socket of its own.
- */
+ * Fork       The child has neither the thread nor the descriptors, and opens its own socket. */
 #ifndef GL_CONTROL_SOCKET_H
 #define GL_CONTROL_SOCKET_H
 

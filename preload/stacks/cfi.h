@@ -1,4 +1,8 @@
-/* cfi.h - asks libunwind how to step out of the frame at a code address, once for each address. */
+/* cfi.h - asks libunwind how to step out of the frame at a code address, by its call frame
+ * information (CFI). The answer is a rule of one word.
+ *
+ * Locking  The lock of stack_table.h, which also guards the one stack that libunwind runs on.
+ * Signals  The program's are blocked meanwhile. */
 #ifndef GL_CFI_H
 #define GL_CFI_H
 

@@ -1,7 +1,7 @@
-/* frame_rules.h - the frame rules learnt so far, by return address.
+/* frame_rules.h - the frame rules (cfi.h) learnt so far, by return address.
  *
- * Lookups take no lock: an entry's address never changes, its rule is one word, and a table that
- * was outgrown is never freed. */
+ * Locking  Changes take the lock of stack_table.h. Lookups take none: an entry's address never
+ *          changes, its rule is one word, and a table that was outgrown is never freed. */
 #ifndef GL_FRAME_RULES_H
 #define GL_FRAME_RULES_H
 

@@ -1,7 +1,9 @@
 /* ignored.h - blocks that the program has declared to be no leaks.
  *
  * Their addresses are kept in an ordinary anonymous mapping, which is a root like any other. So
- * they and what they hold are neither reported nor reclaimed. */
+ * they and what they hold are neither reported nor reclaimed.
+ *
+ * Locking  The lock of stack_table.h. */
 #ifndef GL_IGNORED_H
 #define GL_IGNORED_H
 

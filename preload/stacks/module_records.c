@@ -99,7 +99,7 @@ static void find_file(struct gl_raw_module *raw, struct gl_range mapping, const 
 
 /* A library that comes back unchanged, with no other at its address meanwhile, keeps its record
  * and so its stacks: a program may load and unload it for ever. */
-static struct gl_module *former_self(const struct gl_raw_module *raw)
+static struct gl_module *earlier_record(const struct gl_raw_module *raw)
 {
     for (size_t i = modules.count; i-- > 0;) {
         struct gl_raw_module old = modules.records[i].raw;
@@ -146,7 +146,7 @@ static const struct gl_module *discover(const struct gl_loaded *loaded, uintptr_
     if (gl_chunks_entry(&gl_heap.chunks, (uintptr_t)map) && !gl_watch_block((uintptr_t)map))
         return NULL;
     find_file(&raw, first, map->l_name);
-    struct gl_module *module = former_self(&raw);
+    struct gl_module *module = earlier_record(&raw);
     if (!module && !(module = new_record(&raw)))
         return NULL;
     module->raw.last_generation = GL_STILL_LOADED;

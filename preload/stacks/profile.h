@@ -1,6 +1,9 @@
 /* profile.h - what each stack has allocated, and how much of that died young.
  *
- * A thread counts in a small table of its own, and passes an entry on when it needs the place. */
+ * Ownership  A thread counts in a small table of its own, and adds an entry to the shared totals
+ *            when it needs the place.
+ * Locking    None: the totals are atomic.
+ * Fork       The child counts from zero. */
 #ifndef GL_PROFILE_H
 #define GL_PROFILE_H
 
@@ -65,7 +68,6 @@ GL_INLINE bool gl_profile_is_young(struct gl_sample sample)
 /* Writes the totals, and the record and the stack of each site. Fails without memory. */
 bool gl_profile_write(struct gl_writer *writer);
 
-/* A forked child counts from zero. */
 void gl_profile_after_fork(void);
 
 #endif

@@ -6,6 +6,7 @@
 #include "scan/os/cpu.h"
 #include "scan/os/hash.h"
 #include "scan/os/own.h"
+#include "scan/threads/safepoint.h"
 
 #include <errno.h>
 
@@ -154,6 +155,7 @@ GL_INLINE uint64_t first_difference(const struct gl_memo *memo, uintptr_t frame)
 /* The memos of one frame address form a tree: where one differs, the word found picks the next. */
 uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame)
 {
+    GL_CHECK("lock.stopped", gl_stops_are_deferred());
     if (GL_UNLIKELY(walker->rules_version != gl_peek(&gl_rules.version)))
         forget_memos(walker);
     if (!walker->memos)

@@ -1,4 +1,7 @@
-/* walk.h - from a frame of the calling thread to the id of its stack, without ever faulting. */
+/* walk.h - from a frame of the calling thread to the id of its stack, without ever faulting.
+ *
+ * Ownership  A walker is one thread's at a time.
+ * Locking    That of stack_table.h, for a stack or a return address that is new. */
 #ifndef GL_WALK_H
 #define GL_WALK_H
 
@@ -13,10 +16,10 @@ struct gl_memo {
     uint32_t stack;
     uint8_t count;
     uint16_t version;
-    uint64_t checks[GL_MEMO_CHECKS]; /* a word, above its distance from `frame` in words */
+    uint64_t checks[GL_MEMO_CHECKS]; /* word << 16 | its distance from `frame`, in words */
 };
 
-/* One thread's. A zeroed one is valid. */
+/* A zeroed one is valid. */
 struct gl_walker {
     struct gl_range own_stack; /* the part of the thread's stack that is known to be mapped */
     uintptr_t stack_floor;     /* no frame at or below this belongs to it */
@@ -31,6 +34,7 @@ struct gl_walker {
     uintptr_t frames[GL_STACK_DEPTH];
 };
 
+/* At start-up, on the main thread. */
 void gl_walk_set_main_thread(void);
 
 /* Hands the walker to the calling thread. */

@@ -1,4 +1,11 @@
-/* blocking.h - calling the next definition of a blocking function, as a waiter. */
+/* blocking.h - calls the next definition of a blocking function, with the thread on record as a
+ * waiter, which a stop need not signal (scan/threads/waiters.h).
+ *
+ *     GL_BLOCKING(write, write);         at file scope: the function, and its system call
+ *     gl_block(write, fd, buffer, size);
+ *
+ * Locking  None.
+ * Signals  Async-signal-safe, and a cancellation point, if the function is. */
 #ifndef GL_BLOCKING_H
 #define GL_BLOCKING_H
 
@@ -7,7 +14,7 @@
 
 struct gl_blocking {
     struct gl_next *next;
-    long number; /* of the call that it makes, in a glibc whose code does not tell */
+    long number; /* of its system call, for when that cannot be read from glibc's code */
     enum gl_wait_kind kind;
     _Atomic enum { GL_OWNER_UNKNOWN, GL_OWNER_GLIBC, GL_OWNER_OTHER } owner;
 };
@@ -26,7 +33,6 @@ long gl_block_in(struct gl_blocking *blocking, const long args[GL_WAIT_ARGUMENTS
     ((const long[]){(long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f), (long)(g)})
 #define GL_WORDS(...) GL_WORDS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
-/* gl_block(write, fd, buffer, size) */
 #define gl_block(function, ...) gl_block_in(&gl_blocking_##function, GL_WORDS(__VA_ARGS__), NULL)
 
 #endif

@@ -1,6 +1,8 @@
-/* blocking_functions.c - libc's blocking functions. Stops leave a thread in one of them alone
- * (waiters.h), and where one cannot, the masks let its signal through. Those that send are in
- * preload/held/. */
+/* blocking_functions.c - libc's blocking functions, except those that send (preload/held).
+ *
+ * A row gives the result's type, the function, its system call, its parameters, and the same as
+ * arguments. WRAP_NAMING adds the system call's arguments where they differ, and WRAP_AS the kind
+ * of wait too. A signal mask is STRIPPED, so that a stop can get through if it has to. */
 #include "preload/waits/blocking.h"
 
 #include "preload/linker/next.h"

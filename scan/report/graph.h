@@ -1,4 +1,6 @@
-/* graph.h - a marked heap that stands still, seen as blocks and the pointers between them. */
+/* graph.h - a marked heap that stands still, seen as blocks and the pointers between them.
+ *
+ * Nothing here keeps state or takes a lock. */
 #ifndef GL_GRAPH_H
 #define GL_GRAPH_H
 

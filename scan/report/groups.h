@@ -1,4 +1,6 @@
-/* groups.h - blocks added up by where they came from. A zeroed table is empty. */
+/* groups.h - blocks added up by where they came from.
+ *
+ * Ownership  The caller's, as is any locking. A zeroed table is empty. */
 #ifndef GL_GROUPS_H
 #define GL_GROUPS_H
 
@@ -19,8 +21,8 @@ struct gl_group {
     uint64_t variance;      /* of that figure */
     uint32_t flags;         /* GL_FIGURE_* */
     bool explained;         /* of blocks without a stack: the samples account for them all */
-    uint32_t witness;       /* for holders.h: the block whose path is shown, and its lead */
-    uint64_t votes;
+    uint32_t witness;       /* for holders.h: the block whose path is shown */
+    uint64_t votes;         /* by how many its root leads the others */
 };
 
 struct gl_groups {

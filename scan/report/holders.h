@@ -2,7 +2,9 @@
  *
  * The search is breadth-first, so paths are shortest. It starts from globals alone, then from what
  * the kernel holds, and only then from stacks, registers and mappings: a thread that happens to be
- * working on a cache is not what keeps it. Nothing is freed; the tables go with the clone. */
+ * working on a cache is not what keeps it.
+ *
+ * Part of analysis.h, with its contract. */
 #ifndef GL_HOLDERS_H
 #define GL_HOLDERS_H
 

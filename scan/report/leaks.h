@@ -1,4 +1,6 @@
-/* leaks.h - sorts unreachable blocks into direct leaks, cycles, and what hangs from those. */
+/* leaks.h - sorts unreachable blocks into direct leaks, cycles, and what hangs from those.
+ *
+ * Part of analysis.h, with its contract. */
 #ifndef GL_LEAKS_H
 #define GL_LEAKS_H
 

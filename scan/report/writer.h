@@ -1,4 +1,6 @@
-/* writer.h - writes a raw stream (format.h) to a descriptor. */
+/* writer.h - writes a raw stream (format.h) to a descriptor.
+ *
+ * Ownership  A writer is one thread's, and does not close the descriptor. */
 #ifndef GL_WRITER_H
 #define GL_WRITER_H
 
@@ -26,7 +28,8 @@ void gl_writer_stack(struct gl_writer *writer, uint32_t id);
 /* Ends the stream and frees the writer. Returns whether all of it was written. */
 bool gl_writer_close(struct gl_writer *writer);
 
-/* Frees the writer without a word: after a failure, or when a clone has ended the stream. */
+/* Frees the writer and writes nothing more: after a failure, or when a clone has ended the stream.
+ */
 void gl_writer_discard(struct gl_writer *writer);
 
 /* Composes a whole stream that is only an error. Returns its length. */
