@@ -15,6 +15,15 @@
 enum { CANCEL_SIGNAL = GL_FIRST_QUEUED_SIGNAL };
 
 GL_NEXT(pthread_cancel);
+GL_NEXT(pthread_getcpuclockid);
+
+/* The kernel names a thread's CPU clock after the thread. Returns 0 if that has ended. */
+static int id_of(pthread_t handle)
+{
+    enum { KIND_BITS = 3 };
+    clockid_t clock;
+    return gl_next(pthread_getcpuclockid)(handle, &clock) == 0 ? ~clock >> KIND_BITS : 0;
+}
 
 static bool handler_is_ready(void)
 {
@@ -59,6 +68,9 @@ __asm__(".symver gl_cancel, pthread_cancel@GLIBC_2.2.5\n"
 
 GL_EXPORT int gl_cancel(pthread_t handle)
 {
+    int tid = id_of(handle);
+    if (tid > 0)
+        gl_waiters_before_cancel(tid);
     if (handle == pthread_self() || handler_is_ready())
         return gl_next(pthread_cancel)(handle);
     int saved_errno = errno, state;

@@ -103,7 +103,8 @@ static const struct gl_request *sleeping_call(const struct gl_stop *stop,
                                               const struct gl_thread *thread)
 {
     uint32_t state = stop->wake_sleepers ? GL_RUNNING : thread->state;
-    if (state == GL_WAITING && !(gl_attention & GL_ATTEND_DISPATCH) && !gl_threads.shares_tls)
+    if (state == GL_WAITING && !(gl_attention & GL_ATTEND_DISPATCH) && !gl_threads.shares_tls &&
+        !thread->cancelled)
         return &thread->wait.request;
     return state == GL_ASLEEP ? &thread->trampolines[thread->current_trampoline].call.request
                               : NULL;

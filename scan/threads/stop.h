@@ -56,7 +56,7 @@ void gl_world_after_fork(void);
 /* In a handler, with the thread's registers on record: waits until no stop is in force. */
 void gl_world_suspend(struct gl_thread *thread, ucontext_t *context);
 
-/* For a waiter whose call has returned: the same, without answering the stop. */
+/* The same outside a handler, and without answering the stop. */
 void gl_world_await_release(void);
 
 /* For checks: the serial number of a stop that every thread can see, or 0. */

@@ -41,8 +41,9 @@ struct gl_thread {
     _Atomic uint32_t suspended_in; /* the serial number of the stop that it last answered */
     _Atomic bool unanswered;       /* was sent the stop signal, and has not been heard from since */
     _Atomic bool exiting;
-    bool silent;         /* a zombie leader or a kernel worker: counted, but never stopped */
-    uint32_t settled_in; /* the last stop in which the collector saw it suspended or asleep */
+    _Atomic bool cancelled; /* it may unwind at any moment, so a stop cannot trust GL_WAITING */
+    bool silent;            /* a zombie leader or a kernel worker: counted, but never stopped */
+    uint32_t settled_in;    /* the last stop in which the collector saw it suspended or asleep */
 
     struct gl_local *local; /* NULL until the thread itself has entered the library */
     struct gl_cache *cache; /* the allocator's, which the record's next thread inherits */

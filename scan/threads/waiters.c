@@ -2,6 +2,7 @@
 
 #include "scan/threads/barrier_hooks.h"
 #include "scan/threads/private.h"
+#include "scan/threads/safepoint.h"
 #include "scan/threads/sigactions.h"
 #include "scan/threads/stop.h"
 
@@ -28,6 +29,18 @@ void gl_waiters_note_socket_timeout(void)
 void gl_waiters_set_exact(bool exact)
 {
     records_are_exact = exact;
+}
+
+void gl_waiters_before_cancel(int tid)
+{
+    if (gl_threads.sealed || !gl_threads_in_own_process())
+        return;
+    gl_defer_stops();
+    struct gl_thread *target = gl_thread_for(tid); /* a new thread may have no record yet */
+    if (target)
+        target->cancelled = true;
+    gl_allow_stops();
+    gl_world_await_release(); /* a stop that is under way may have passed it over already */
 }
 
 static void check_in(struct gl_thread *thread)
@@ -103,7 +116,7 @@ void gl_wait_ends(void)
         thread->wait.sp = 0;
 }
 
-/* The personality of the frame: cancellation can leave it without any signal. */
+/* The frame's personality routine, since cancellation unwinds through it. */
 _Unwind_Reason_Code gl_wait_unwinds(void)
 {
     gl_wait_ends();

@@ -45,6 +45,10 @@ void gl_waiters_note_socket_timeout(void);
 /* Whether a waiter's record must have the base of GS, even where that takes a system call. */
 void gl_waiters_set_exact(bool exact);
 
+/* Before pthread_cancel. The target may start to unwind inside a wrapped function, and the unwinder
+ * allocates and writes to the heap. So from now on stops signal it, even as a waiter. */
+void gl_waiters_before_cancel(int tid);
+
 /* ---- In the handler ---- */
 
 /* Whether the thread's record is that of the call which `context` is making. */
