@@ -70,7 +70,9 @@ static void on_hidden_signal(struct gl_thread *thread, const siginfo_t *info, uc
 {
     gl_mprotect_lapse();
     gl_hook_update_context(thread, context);
-    if (info->si_code != SI_USER || gl_sys(SYS_kill, gl_threads_pid(), info->si_signo) < 0)
+    if (info->si_code == SI_USER)
+        gl_signal_process(info);
+    else
         gl_signal_thread((int)gl_sys(SYS_getpid), (int)gl_sys(SYS_gettid), info);
 }
 

@@ -28,7 +28,12 @@ bool gl_guard_has_handler(void)
     return has_handler;
 }
 
-static _Atomic uint64_t sent;
+/* A SIGSEGV and a SIGBUS. A second one merges with the first, as it would in the kernel. */
+enum { EMPTY, CHANGING, FULL };
+static struct kept {
+    _Atomic int state;
+    siginfo_t info;
+} sent[2];
 
 void gl_guard_open(void)
 {
@@ -38,13 +43,22 @@ void gl_guard_open(void)
 void gl_guard_close(void)
 {
     gl_signal_mask(SIG_BLOCK, GL_FAULT_SIGNALS);
-    for (uint64_t rest = atomic_exchange(&sent, 0); rest; rest &= rest - 1)
-        gl_sys(SYS_kill, gl_sys(SYS_getpid), __builtin_ctzl(rest) + 1);
+    for (struct kept *kept = sent; kept < sent + GL_COUNT(sent); kept++) {
+        if (!atomic_compare_exchange_strong(&kept->state, &(int){FULL}, CHANGING))
+            continue;
+        siginfo_t info = kept->info;
+        kept->state = EMPTY;
+        gl_signal_process(&info);
+    }
 }
 
-void gl_guard_keep_sent(int number)
+void gl_guard_keep_sent(const siginfo_t *info)
 {
-    sent |= GL_SIGNAL_BIT(number);
+    struct kept *kept = &sent[info->si_signo == SIGBUS];
+    if (!atomic_compare_exchange_strong(&kept->state, &(int){EMPTY}, CHANGING))
+        return;
+    kept->info = *info;
+    kept->state = FULL;
 }
 
 bool gl_guard_catch(ucontext_t *context)

@@ -21,6 +21,6 @@ bool gl_guard_has_handler(void);
  * sent to the process. gl_guard_keep_sent remembers such a signal, and closing sends it again. */
 void gl_guard_open(void);
 void gl_guard_close(void);
-void gl_guard_keep_sent(int number);
+void gl_guard_keep_sent(const siginfo_t *info);
 
 #endif

@@ -33,6 +33,14 @@ static inline long gl_signal_thread(int pid, int tid, const siginfo_t *info)
     return gl_sys(SYS_rt_tgsigqueueinfo, pid, tid, info->si_signo, info);
 }
 
+/* Queues `info` for the whole process. The kernel accepts any sender in it only from a thread that
+ * names itself, which still stands for its process here. */
+static inline void gl_signal_process(const siginfo_t *info)
+{
+    if (gl_sys(SYS_rt_sigqueueinfo, gl_sys(SYS_gettid), info->si_signo, info) < 0)
+        gl_sys(SYS_kill, gl_sys(SYS_getpid), info->si_signo);
+}
+
 GL_INLINE bool gl_is_own_thread(long tid)
 {
     return gl_sys(SYS_tgkill, gl_sys(SYS_getpid), tid, 0) != -ESRCH;

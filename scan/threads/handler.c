@@ -48,7 +48,7 @@ static void on_service_thread(const siginfo_t *info, ucontext_t *context)
     else if (gl_signal_is_fault(info))
         gl_deliver_default(info, context);
     else
-        gl_guard_keep_sent(info->si_signo);
+        gl_guard_keep_sent(info);
 }
 
 static void on_stop(struct gl_thread *thread, ucontext_t *context)
