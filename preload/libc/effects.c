@@ -13,6 +13,7 @@
 #include "scan/os/service.h"
 #include "scan/runtime/collector.h"
 #include "scan/runtime/shortage.h"
+#include "scan/threads/handler.h"
 #include "scan/threads/threads.h"
 
 #include <linux/sched.h>
@@ -76,6 +77,8 @@ void gl_effect_before(struct gl_effect *effect)
     case SYS_execveat:
         if (!gl_in_vfork_child() && !gl_collector_retired())
             gl_clone_make_way();
+        if (!gl_collector_retired())
+            gl_handler_before_exec();
         break;
     case SYS_exit_group:
         gl_before_exit(0);

@@ -18,9 +18,9 @@ bool gl_guarded(unsigned slot, void (*body)(void *), void *argument)
 
 static _Atomic bool has_handler;
 
-void gl_guard_handler_installed(void)
+void gl_guard_set_has_handler(bool installed)
 {
-    has_handler = true;
+    has_handler = installed;
 }
 
 bool gl_guard_has_handler(void)

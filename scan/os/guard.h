@@ -14,7 +14,7 @@ bool gl_guarded(unsigned slot, void (*body)(void *), void *argument);
 bool gl_guard_catch(ucontext_t *context);
 
 /* Whether that handler has been installed, which happens before a second thread starts. */
-void gl_guard_handler_installed(void);
+void gl_guard_set_has_handler(bool installed);
 bool gl_guard_has_handler(void);
 
 /* A service thread unblocks faults only while it works, since it may then be given one that was

@@ -23,10 +23,30 @@ void gl_handler_prepare_thread(struct gl_thread *thread)
 
 void gl_handler_expect_threads(struct gl_thread *thread)
 {
+    if (!gl_guard_has_handler()) /* as after an exec that failed */
+        gl_actions_take_over(0, 0);
     if (gl_actions_open_signals())
         return;
     gl_handler_prepare_thread(thread); /* its own alternate stack may not hold two frames */
     gl_actions_open();
+}
+
+static bool is_only_thread(void)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (thread->tid && thread != gl_thread_self_if_known())
+            return false;
+    }
+    return !gl_service_count();
+}
+
+void gl_handler_before_exec(void)
+{
+    if (!gl_threads_in_own_process()) /* a child of vfork has actions of its own */
+        gl_actions_give_back_ignored();
+    else if (is_only_thread() && gl_actions_give_back_ignored())
+        gl_guard_set_has_handler(false);
 }
 
 bool gl_handler_signal_waits(ucontext_t *context)

@@ -17,6 +17,10 @@ void gl_handler_prepare_thread(struct gl_thread *thread);
  * our handler blocks. From now on it leaves them open. */
 void gl_handler_expect_threads(struct gl_thread *thread);
 
+/* exec resets a signal that has our handler, even if the program ignores it. This takes the handler
+ * off such signals, unless another thread could need it meanwhile. */
+void gl_handler_before_exec(void);
+
 /* In the handler: blocks the open signals too. Returns whether one is waiting for `context`. */
 bool gl_handler_signal_waits(ucontext_t *context);
 

@@ -155,7 +155,7 @@ void gl_actions_take_over(uint64_t always, uint64_t when_fatal)
     leave(mask);
     gl_actions_adopt(GL_ALL_SIGNALS);
     if (actions.taken_over)
-        gl_guard_handler_installed();
+        gl_guard_set_has_handler(true);
 }
 
 bool gl_actions_taken_over(void)
@@ -188,6 +188,22 @@ void gl_actions_give_back(void)
     actions.taken_over = false;
     actions.given_back = true;
     leave(mask);
+}
+
+bool gl_actions_give_back_ignored(void)
+{
+    bool any = false;
+    for (uint64_t rest = GL_SYNCHRONOUS_SIGNALS; rest && actions.taken_over; rest &= rest - 1) {
+        int number = __builtin_ctzl(rest) + 1;
+        if (gl_actions_handler_of(number) != (uintptr_t)SIG_IGN)
+            continue;
+        struct gl_action seen = {0};
+        uint64_t mask = enter();
+        if (exchange(number, NULL, &seen) == 0 && is_ours(&seen))
+            any |= exchange(number, &actions.program[number], NULL) == 0;
+        leave(mask);
+    }
+    return any;
 }
 
 long gl_actions_change(int number, const struct gl_action *action, struct gl_action *previous,

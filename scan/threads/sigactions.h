@@ -55,6 +55,10 @@ bool gl_actions_adopt(uint64_t signals);
 /* Hands everything back to the kernel, for good. */
 void gl_actions_give_back(void);
 
+/* Lets the kernel ignore the faults that the program ignores, until the next gl_actions_take_over.
+ * Returns whether there were any. */
+bool gl_actions_give_back_ignored(void);
+
 /* rt_sigaction as the program should see it. With `unrecorded`, in a child of vfork, the kernel
  * gets the action as it is. Returns 0 or -errno. */
 long gl_actions_change(int number, const struct gl_action *action, struct gl_action *previous,
