@@ -83,11 +83,13 @@ static void run_handler(void (*handler)(int, siginfo_t *, void *), uint64_t mask
 }
 
 /* Go's runtime asks the kernel for the alternate stack by an inline call, takes ours for its own,
- * and aborts if its handler runs anywhere else. It is known by having one handler for everything,
- * its preemption signal included. */
+ * and aborts if its handler runs anywhere else. It is known by its flags, its full mask, and by
+ * having one handler for everything, its preemption signal included. */
 static bool is_go_handler(const struct gl_action *action)
 {
-    return action->flags & SA_ONSTACK && action->flags & SA_SIGINFO &&
+    const uint64_t flags = SA_ONSTACK | SA_SIGINFO | SA_RESTART;
+    const uint64_t mask = (GL_SIGNAL_BIT(GL_FIRST_QUEUED_SIGNAL) - 1) & ~GL_UNCATCHABLE_SIGNALS;
+    return (action->flags & flags) == flags && (action->mask & mask) == mask &&
            action->handler == gl_actions_handler_of(SIGURG);
 }
 
