@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <termios.h>
 
 enum { MEMORY_DEVICE_MAJOR = 1, LAST_ENDLESS_MINOR = 9 };
 
@@ -114,6 +116,18 @@ static bool may_receive_descriptors(const struct gl_call *call)
            socket_option(call, SO_DOMAIN) == AF_UNIX;
 }
 
+/* How many bytes a read of this device waits for without any timeout; 0 unless it is a terminal. */
+static size_t terminal_minimum(uintptr_t fd, dev_t device)
+{
+    enum { LEGACY_MASTER_MAJOR = 2, MOST_AWAITED = 64 /* since Linux 5.11 */ };
+    struct termios mode = {0};
+    /* The master of a pseudo-terminal reports the other side's mode, and does not obey it. */
+    if (device == makedev(5, 2) || major(device) == LEGACY_MASTER_MAJOR ||
+        gl_sys(SYS_ioctl, fd, TCGETS, &mode) < 0 || mode.c_lflag & ICANON || mode.c_cc[VTIME])
+        return 0;
+    return gl_min(mode.c_cc[VMIN], MOST_AWAITED);
+}
+
 /* Whether the call would have moved more, but for the signal. */
 static bool promises_more(struct gl_call *call)
 {
@@ -140,6 +154,10 @@ static bool promises_more(struct gl_call *call)
         /* recvmmsg leaves the interruption as an error for the next call. This clears it. */
         socket_option(call, SO_ERROR);
         return !call->request.args[4];
+    }
+    if (S_ISCHR(file.st_mode)) {
+        call->enough = terminal_minimum(fd, file.st_rdev);
+        return call->moved < call->enough;
     }
     if (!S_ISSOCK(file.st_mode) || socket_option(call, SO_TYPE) != SOCK_STREAM ||
         may_receive_descriptors(call))
