@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -225,7 +226,7 @@ END_TEST
 
 int main(void)
 {
-    TCase *cases = tcase_create("buffers");
+    TCase *cases = tcase_create("outputs");
     tcase_add_checked_fixture(cases, set_up, NULL);
     tcase_add_test(cases, results_of_a_fixed_size);
     tcase_add_test(cases, arrays);
@@ -233,5 +234,5 @@ int main(void)
     tcase_add_test(cases, sockets_and_messages);
     tcase_add_test(cases, more_buffers_than_pins_are_all_covered);
     tcase_add_test(cases, what_is_unknown_may_write_anywhere_and_output_calls_nowhere);
-    return run_cases("buffers", cases);
+    return run_cases("outputs", cases);
 }
