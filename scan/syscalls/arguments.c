@@ -1,6 +1,7 @@
 /* arguments.c - what follows from a call's row together with its arguments. */
 #include "scan/os/iovecs.h"
 #include "scan/os/safe_read.h"
+#include "scan/os/uring_abi.h"
 #include "scan/syscalls/syscall_table.h"
 
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
-enum { RING_WAITS = 1, RING_EXTENDED_ARGUMENT = 8, RING_ARGUMENT_WORDS = 3 };
+enum { RING_ARGUMENT_WORDS = 3 };
 enum { FUTEX_WAITER_WORDS = 3, MOST_FUTEX_WAITERS = 128 };
 
 static enum gl_waiting futex_waiting(const uintptr_t *args)
@@ -37,9 +38,9 @@ struct gl_syscall gl_syscall_of(const struct gl_request *request)
             row.waiting = GL_NEVER_SLEEPS;
         break;
     case SYS_io_uring_enter: /* an extended argument, too, begins with the mask's address */
-        if (!(args[3] & RING_EXTENDED_ARGUMENT))
+        if (!(args[3] & IORING_ENTER_EXT_ARG))
             row.reach = GL_REACHES_ARGUMENTS;
-        if (!(args[3] & RING_WAITS))
+        if (!(args[3] & IORING_ENTER_GETEVENTS))
             row.mask = GL_NO_MASK;
         break;
     case SYS_rt_sigprocmask:
