@@ -51,7 +51,7 @@ add_compat_test(park
   blocking_transfers_complete coroutine_frees_locked_block daemon_closes_all_fds
   fork_while_threads_allocate main_thread_exits_first mmap_shared_stays_sparse
   process_limit_is_zero unshare_user_namespace vfork_child_allocates waits_are_left_alone
-  worker_forked_after_setuid)
+  worker_forked_after_setuid leak_check_sees_messages write_of_protected_block)
 # And those whose hidden blocks are more than plain data to the kernel or to libc.
 add_compat_test(park.hidden --hide ${checked}
   chroot_to_empty_directory coroutine_malloc_stack descriptor_table_is_full executable_memory
