@@ -111,13 +111,12 @@ static gl_source within_cap(const struct gl_ledger *ledger, gl_source source)
 
 struct gl_channel *gl_ledger_send(struct gl_ledger *ledger, const struct gl_message *message)
 {
-    size_t known = ledger->channels.count;
     gl_source source = within_cap(ledger, message->source);
     struct gl_channel *channel = gl_ledger_open(ledger, source, message->label);
     if (!channel)
         return NULL;
-    GL_CHECK("held.bounded",
-             !is_capped(source) || ledger->channels.count <= gl_max(known, GL_LEDGER_CHANNELS));
+    GL_CHECK("held.bounded", !is_capped(source) || channel->last_serial ||
+                                 ledger->channels.count <= GL_LEDGER_CHANNELS || ledger->lost);
     if (channel->last_serial && channel->route != message->route)
         channel->unordered = true;
     channel->route = message->route;
