@@ -18,13 +18,13 @@ GL_EXPORT int lsan_check(void) __asm__("__lsan_do_recoverable_leak_check");
 
 GL_EXPORT int gleaner_collect(void)
 {
-    gl_host_init();
+    gl_ensure_started();
     return gl_collect_now() ? GLEANER_FAILED : GLEANER_OK;
 }
 
 GL_EXPORT int gleaner_stats(struct gleaner_figures *figures, size_t size)
 {
-    gl_host_init();
+    gl_ensure_started();
     struct gl_totals totals = gl_stats_totals();
     struct gleaner_figures all = {
         .cycles = totals.cycles,
@@ -61,7 +61,7 @@ void lsan_enable(void)
 /* A check that fails must not pass for one that found nothing. */
 int lsan_check(void)
 {
-    gl_host_init();
+    gl_ensure_started();
     gl_held_search_messages(true); /* for the next check, if this one was found by dlsym */
     struct gl_amount leaked;
     const char *problem = gl_count_leaks(&leaked);

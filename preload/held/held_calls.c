@@ -47,7 +47,7 @@ bool gl_held_may_record(void)
 
 bool gl_held_may_post(void)
 {
-    gl_host_init(); /* notices a fork that ran no handlers, and left the ledger locked */
+    gl_ensure_started(); /* notices a fork that ran no handlers, and left the ledger locked */
     return !gl_collector_retired();
 }
 

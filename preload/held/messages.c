@@ -164,7 +164,7 @@ static bool keeps_a_block(uintptr_t word)
 __attribute__((constructor)) static void configure(void)
 {
     gl_held_set_filter(keeps_a_block);
-    gl_host_init();
+    gl_ensure_started();
     gl_held_search_messages(gl_needs_exact_verdicts(&gl_options) || gl_options.control ||
                             gl_options.dump[0] ||
                             gl_is_imported("__lsan_do_recoverable_leak_check"));

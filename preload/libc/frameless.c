@@ -28,7 +28,7 @@ void gl_before_vfork(void)
 void gl_before_dlopen(const char *path, int flags)
 {
     (void)path;
-    gl_host_init();
+    gl_ensure_started();
     gl_redirect_libc(flags & RTLD_DEEPBIND);
     gl_return_addresses_if_limited(); /* a wrapper without a frame cannot try again */
 }

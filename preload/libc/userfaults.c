@@ -22,7 +22,7 @@ void gl_before_ioctl(unsigned request, uintptr_t argument)
     if ((request != NEW_DESCRIPTOR && request != REGISTER) || gl_collector_retired() ||
         !gl_collector_can_wait())
         return;
-    gl_host_init();
+    gl_ensure_started();
     gl_collector_give_up(GL_BARRIER_UFFD); /* a mapping can be registered only once */
     if (request != REGISTER || !gl_safe_read(&registration, argument, sizeof registration))
         return;

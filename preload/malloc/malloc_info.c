@@ -16,7 +16,7 @@ struct mallinfo2 {
 GL_EXPORT int malloc_trim(size_t pad)
 {
     (void)pad;
-    gl_host_init();
+    gl_ensure_started();
     gl_defer_stops();
     gl_cache_flush(&gl_heap, gl_local_cache);
     size_t released = gl_heap_trim(&gl_heap);

@@ -92,7 +92,7 @@ GL_INLINE void *allocate(size_t size, size_t alignment)
     GL_OPERATOR(name, catches);                                      \
     GL_EXPORT type name parameters                                   \
     {                                                                \
-        gl_host_init();                                              \
+        gl_ensure_started();                                         \
         void *next = gl_operator##name.next;                         \
         return next ? ((__typeof__(&name))next)arguments : standard; \
     }

@@ -78,7 +78,7 @@ static bool is_pacing_due(unsigned class)
 
 void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
 {
-    gl_host_init();
+    gl_ensure_started();
     unsigned class = alignment > GL_MIN_ALIGNMENT
                          ? gl_class_of_aligned(gl_heap.classes, request, alignment)
                          : gl_class_of(request);
@@ -170,7 +170,7 @@ static bool look_up(void *block, struct gl_slot *slot)
 /* Returns false, with stops allowed again, if `block` is none that the program holds. */
 static bool begin_operation(void *block, struct operation *op)
 {
-    gl_host_init();
+    gl_ensure_started();
     *op = (struct operation){.outermost = gl_defer_stops()};
     do { /* again if the span was withdrawn just then */
         if (!look_up(block, &op->slot) && !revive(block, &op->slot)) {

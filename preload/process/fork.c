@@ -35,7 +35,7 @@ GL_NEXT(__register_atfork);
 
 bool gl_before_fork(void)
 {
-    gl_host_init();
+    gl_ensure_started();
     /* If already inside, this is a signal handler, and what it interrupted may hold a lock. */
     if (!gl_defer_stops())
         return false;
@@ -76,7 +76,7 @@ void gl_after_fork(bool locked, bool in_child)
 {
     GL_CHECK("lock.stopped", gl_stops_are_deferred());
     if (locked && in_child) {
-        *gl_host_ready = true;
+        *gl_started = true;
         gl_actions_after_fork();
         gl_threads_after_fork();
     }
@@ -100,7 +100,7 @@ void gl_after_fork(bool locked, bool in_child)
  * lock can only have been held by the collector's threads, which the child does not have. */
 void gl_adopt_bare_fork(void)
 {
-    *gl_host_ready = true;
+    *gl_started = true;
     unlock_heap();
     gl_held_after_bare_fork();
     unlock_outer_locks();
@@ -226,6 +226,6 @@ GL_EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argum
 
 bool gl_in_vfork_child(void)
 {
-    gl_host_init();
+    gl_ensure_started();
     return !gl_collector_retired() && !gl_threads_in_own_process();
 }

@@ -155,7 +155,7 @@ static void *enter_thread(void *argument)
 GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes,
                              void *(*start)(void *), void *argument)
 {
-    gl_host_init();
+    gl_ensure_started();
     gl_retire_if_filtered();
     struct gl_thread *self = gl_threads_sealed() ? NULL : gl_thread_self();
     struct gl_thread *carrier = self ? gl_thread_reserve(start, argument) : NULL;

@@ -30,7 +30,7 @@
 #define RSEQ_OFFSET "__rseq_offset"
 
 static bool never_ready;
-bool *gl_host_ready = &never_ready;
+bool *gl_started = &never_ready;
 
 static bool begun; /* start-up has been entered */
 static bool idle;  /* the library is only an allocator */
@@ -122,8 +122,8 @@ static void begin(void)
     const char *objection = interposed ? gl_glibc_objection() : "the library was not preloaded";
     if (!objection && gl_options.mode == GL_MODE_COLLECT && !gl_glibc_scrambles_as_known())
         objection = "this glibc hides the pointers in a jmp_buf in an unknown way";
-    gl_host_ready = flag_lost_in_fork();
-    *gl_host_ready = true;
+    gl_started = flag_lost_in_fork();
+    *gl_started = true;
     if (objection)
         stay_idle(objection);
     errno = saved_errno;
@@ -136,10 +136,10 @@ void gl_retire_if_filtered(void)
         gl_collector_retire(objection, gl_write_stats);
 }
 
-void gl_host_init_slowly(void)
+void gl_start_slowly(void)
 {
     if (begun) {
-        if (gl_host_ready != &never_ready)
+        if (gl_started != &never_ready)
             gl_adopt_bare_fork();
         return;
     }
@@ -149,7 +149,7 @@ void gl_host_init_slowly(void)
 
 __attribute__((constructor)) static void start_up(void)
 {
-    gl_host_init();
+    gl_ensure_started();
     gl_publish_root_pid();
     gl_wrap_stdio();
     gl_watch_forks();
