@@ -1,5 +1,7 @@
-/* The tables behind a report: stacks, groups and their estimates, the focus, and the writer. */
-#include "scan/report/focus.h"
+/* The tables behind a report: stacks, groups and their estimates, the focus, what sweeps and
+ * earlier reports found, and the writer. */
+#include "scan/report/outcome.h"
+#include "scan/report/swept.h"
 #include "scan/report/writer.h"
 
 #include <check.h>
@@ -184,6 +186,50 @@ START_TEST(a_failed_write_is_reported)
 }
 END_TEST
 
+START_TEST(only_reclaimed_blocks_outlast_their_sweep)
+{
+    static struct gl_swept swept;
+    ck_assert(!gl_swept_finish(&swept, &focus));
+    for (int sweep = 0; sweep < 2; sweep++) {
+        gl_swept_add_slots(&swept, CLASS, SLOT, 5, GL_LEAK_DIRECT);
+        gl_swept_add_slots(&swept, CLASS, SLOT, 3, GL_LEAK_RECLAIMED);
+        gl_swept_add_slots(&swept, CLASS, SLOT, 2, GL_LEAK_PARKED);
+        ck_assert(gl_swept_finish(&swept, &focus));
+    }
+    ck_assert_uint_eq(swept.last.unreachable.blocks, 10);
+    ck_assert_uint_eq(swept.last.reclaimed.blocks, 3);
+    ck_assert_uint_eq(gl_groups_total(&swept.reclaimed).amount.blocks, 6);
+    ck_assert_uint_eq(focus.last.without_stack[CLASS], 15); /* the kept ones count once */
+    ck_assert(gl_focus_is_dense(&focus, CLASS));
+
+    gl_swept_after_fork(&swept, &focus);
+    ck_assert_uint_eq(swept.reclaimed.list.count, 0);
+    ck_assert_uint_eq(focus.last.without_stack[CLASS], 0);
+}
+END_TEST
+
+START_TEST(an_outcome_becomes_the_baseline_that_growth_is_judged_by)
+{
+    for (uint32_t stack = 0; stack < 100; stack++)
+        add(stack, GL_LEAK_DIRECT, stack + 1, 0);
+    int fd = memfd_create("outcome", 0);
+    struct gl_outcome outcome;
+    ck_assert(!gl_outcome_load(&outcome, fd));
+    ck_assert(gl_outcome_save(&(struct gl_outcome){.groups = groups, .leaked = {7, 1}}, fd));
+    ck_assert(gl_outcome_load(&outcome, fd));
+    ck_assert_uint_eq(outcome.leaked.bytes, 7);
+
+    static struct gl_baseline baseline;
+    gl_baseline_replace(&baseline, &outcome);
+    ck_assert_uint_eq(gl_groups_total(&baseline.groups).amount.blocks, 5050);
+    gl_outcome_focus_on_growth(&(struct gl_outcome){.groups = groups}, &baseline, &focus);
+    ck_assert(!gl_focus_is_dense(&focus, CLASS));
+    add(GL_NO_STACK, GL_LEAK_DIRECT, 1, 0);
+    gl_outcome_focus_on_growth(&(struct gl_outcome){.groups = groups}, &baseline, &focus);
+    ck_assert(gl_focus_is_dense(&focus, CLASS));
+}
+END_TEST
+
 int main(void)
 {
     TCase *tests = tcase_create("tables");
@@ -195,6 +241,8 @@ int main(void)
     tcase_add_test(tests, cycles_that_nobody_asked_for_are_seldom_dense);
     tcase_add_test(tests, a_stream_has_each_stack_once_and_counts_its_records);
     tcase_add_test(tests, a_failed_write_is_reported);
+    tcase_add_test(tests, only_reclaimed_blocks_outlast_their_sweep);
+    tcase_add_test(tests, an_outcome_becomes_the_baseline_that_growth_is_judged_by);
     Suite *suite = suite_create("report");
     suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
