@@ -11,7 +11,7 @@
 /* One stall, in the process that had it. */
 struct evidence {
     const json_t *stall, *stats;
-    const json_t *cycles; /* NULL without a timeline */
+    const json_t *cycles, *delays; /* NULL without a timeline */
 };
 
 static bool mostly_under(const struct evidence *evidence, const char *barrier)
@@ -42,6 +42,22 @@ static bool waited_for_store(const struct evidence *evidence)
     if (marking_ns + sweeping_ns > 0)
         return sweeping_ns > marking_ns;
     return number_at(evidence->stats, "sweep_us") > number_at(evidence->stats, "mark_us");
+}
+
+/* An assist sleeps for half the target, so one that took far longer was waiting for a core. */
+static bool overslept(const struct evidence *evidence)
+{
+    double from_ns = 1e3 * (number_at(evidence->stall, "start_us") - 1);
+    double length_ns = 1e3 * number_at(evidence->stall, "length_us");
+    double usual_ns = fmax(4e3 * number_at(evidence->stats, "pause_target_us"), 1e6);
+    double overslept_ns = 0;
+    for (size_t i = 0; i < json_array_size(evidence->delays); i++) {
+        const json_t *delay = json_array_get(evidence->delays, i);
+        double offset_ns = number_at(delay, "start_ns") - from_ns;
+        if (offset_ns >= 0 && offset_ns < length_ns && number_at(delay, "total_ns") > usual_ns)
+            overslept_ns += number_at(delay, "total_ns");
+    }
+    return overslept_ns > length_ns / 2;
 }
 
 static bool near_limit(const struct evidence *evidence)
@@ -101,6 +117,9 @@ static const struct remedy {
                        "or while the program is idle."},
     {"fault", .text = "Writes wait for the barrier's signal handler. Use --barrier=uffd, or when "
                       "parking --barrier=optimistic."},
+    {"assist", overslept, "cores",
+     "A thread that lent its core waited long to get one back. Run fewer busy threads than cores, "
+     "lift a CPU quota, or raise --growth for fewer assists."},
     {"assist", near_limit,
      .text = "Allocation is held back as the heap nears its limit. Raise --limit."},
     {"assist", waited_for_store, "eviction",
@@ -146,10 +165,10 @@ static struct evidence evidence_for(const json_t *stats, const char *key)
     for (size_t i = 0; i < json_array_size(processes); i++) {
         const json_t *process = json_array_get(processes, i);
         if (number_at(process, "stats.pid") == number_at(stall, "pid"))
-            return (struct evidence){stall, value_at(process, "stats"),
-                                     value_at(process, "cycles")};
+            return (struct evidence){stall, value_at(process, "stats"), value_at(process, "cycles"),
+                                     value_at(process, "delays")};
     }
-    return (struct evidence){stall, stats, NULL};
+    return (struct evidence){stall, stats, NULL, NULL};
 }
 
 /* Returns the row that it used, or NULL. It never repeats `said`. */

@@ -145,7 +145,8 @@ class Saved(MeasureTest):
 
     def test_running_out_of_memory_is_not_blamed_on_the_file(self):
         path = self.save(fixture("stats") | {"padding": [[]] * 1000000})
-        finished = self.gleaner("report", path, launcher=["prlimit", f"--data={32 << 20}"], status=1)
+        limited = ["prlimit", f"--data={32 << 20}"]
+        finished = self.gleaner("report", path, launcher=limited, status=1)
         self.assertEqual(finished.stderr, "gleaner: out of memory\n")
 
     def test_damage_gives_a_report_or_an_error_but_no_crash(self):

@@ -17,8 +17,8 @@ RT_SIGTIMEDWAIT = 128
 
 class Remedies(MeasureTest):
     def remedies(self, stats, **events):
-        run = json.loads(self.render(fixture("events") | events | {"stats": stats}, "json"))
-        return run["remedies"]
+        saved = fixture("events") | {"delays": [], "stats": stats} | events
+        return json.loads(self.render(saved, "json"))["remedies"]
 
     def test_text_leads_with_the_stall(self):
         longest = stall(1_500_000, stop=6600, assist=153_400, roots=9)
@@ -58,6 +58,14 @@ class Remedies(MeasureTest):
                                 cycles=cycles)[0]["cause"] for start_us in (7000, 9000)]
         self.assertEqual(causes, ["assist", "eviction"])
 
+    def test_an_assist_that_overslept_is_put_down_to_the_cores(self):
+        stats = stalled(fixture("stats"), stall(1000, assist=9000))
+        for count, cause in (1, "cores"), (30, "assist"):
+            each_ns = 9_000_000 // count
+            delays = [{"kind": "assist", "start_ns": 1_000_000 + i * each_ns, "total_ns": each_ns}
+                      for i in range(count)]
+            self.assertEqual(self.remedies(stats, delays=delays)[0]["cause"], cause)
+
     def test_no_remedy_within_the_target(self):
         self.assertEqual(self.remedies(stalled(fixture("stats"), stall(0, assist=500))), [])
 
@@ -72,7 +80,8 @@ class Remedies(MeasureTest):
     def test_warmup_counts_only_in_the_timeline(self):
         report = self.measure("--warmup=1h", "--", LITTER, "16", "leak", "cycles")
         self.assertTrue(report["processes"][0]["pauses"])
-        self.assertEqual((report["pause_us"]["count"], report["longest_stall"]["length_us"]), (0, 0))
+        self.assertEqual(report["pause_us"]["count"], 0)
+        self.assertEqual(report["longest_stall"]["length_us"], 0)
         self.assertIn("nothing: the warm-up of 60 min is longer than", self.render(report, "text"))
 
 
