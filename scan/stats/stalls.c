@@ -27,14 +27,23 @@ struct gl_stall gl_stall_of_delay(enum gl_delay_kind kind, uint64_t start_ns, ui
     return stall;
 }
 
+static uint64_t break_between(const struct gl_stall *a, const struct gl_stall *b)
+{
+    return gl_excess(gl_max(a->start_ns, b->start_ns), gl_min(a->end_ns, b->end_ns));
+}
+
 static bool adjoins(const struct gl_stall *a, const struct gl_stall *b)
 {
-    return a->start_ns <= b->end_ns + GL_STALL_BREAK_NS &&
-           b->start_ns <= a->end_ns + GL_STALL_BREAK_NS;
+    uint64_t break_ns = break_between(a, b);
+    uint64_t length_ns = gl_stall_length_ns(a) + break_ns + gl_stall_length_ns(b);
+    return break_ns <= GL_SHORT_BREAK_NS ||
+           (break_ns <= GL_LONG_BREAK_NS &&
+            (a->breaks_ns + break_ns + b->breaks_ns) * GL_STALL_PER_BREAK <= length_ns);
 }
 
 static void absorb(struct gl_stall *into, struct gl_stall *run)
 {
+    into->breaks_ns += break_between(into, run) + run->breaks_ns;
     into->start_ns = gl_min(into->start_ns, run->start_ns);
     into->end_ns = gl_max(into->end_ns, run->end_ns);
     for (size_t part = 0; part < GL_STALL_PARTS; part++)
@@ -44,13 +53,17 @@ static void absorb(struct gl_stall *into, struct gl_stall *run)
 
 bool gl_stall_runs_add(struct gl_stall_runs *runs, struct gl_stall event)
 {
+    /* With each run that it absorbs, it may come to adjoin one that it has passed. */
+    for (size_t i = 0; i < GL_OPEN_STALLS;) {
+        bool joins = runs->open[i].end_ns != 0 && adjoins(&runs->open[i], &event);
+        if (joins)
+            absorb(&event, &runs->open[i]);
+        i = joins ? 0 : i + 1;
+    }
     struct gl_stall *oldest = runs->open;
-    for (struct gl_stall *run = runs->open; run < runs->open + GL_OPEN_STALLS; run++) {
-        if (run->end_ns != 0 && adjoins(run, &event))
-            absorb(&event, run);
+    for (struct gl_stall *run = runs->open; run < runs->open + GL_OPEN_STALLS; run++)
         if (run->end_ns < oldest->end_ns)
             oldest = run;
-    }
     *oldest = event;
     if (gl_stall_length_ns(&event) < gl_stall_length_ns(&runs->longest))
         return false;

@@ -8,8 +8,11 @@
 #include "scan/stats/json_writer.h"
 #include "scan/stats/stats.h"
 
-/* The program gets no useful work done in a shorter break. */
-#define GL_STALL_BREAK_NS (100 * GL_US)
+/* The program gets no useful work done in a short break. A long one, in which it fills the blocks
+ * that it waited for, is passed over while all breaks are a small part of the stall. */
+#define GL_SHORT_BREAK_NS (100 * GL_US)
+#define GL_LONG_BREAK_NS GL_MS
+enum { GL_STALL_PER_BREAK = 4 };
 
 enum gl_stall_part {
     GL_STALL_STOP,
@@ -23,7 +26,7 @@ enum gl_stall_part {
 };
 
 struct gl_stall {
-    uint64_t start_ns, end_ns;
+    uint64_t start_ns, end_ns, breaks_ns;
     uint64_t part_ns[GL_STALL_PARTS]; /* Delays may overlap pauses and each other. */
 };
 

@@ -271,8 +271,8 @@ static void assist_at(uint64_t offset_us, uint64_t total_us)
 
 START_TEST(a_stall_runs_on_over_short_breaks_and_outlasts_the_record)
 {
-    assist_at(1000, 300);
-    assist_at(1401, 200); /* after too long a break */
+    assist_at(100, 300); /* before too long a break */
+    assist_at(1401, 200);
     assist_at(1701, 200);
     pause_at(GL_PAUSE_PARK, 2400 * GL_US, 100 * GL_US); /* seems apart until its assist ends */
     assist_at(1901, 1000);
@@ -287,6 +287,19 @@ START_TEST(a_stall_runs_on_over_short_breaks_and_outlasts_the_record)
     assist_at(2901, 7);
     assert_contains(summary_of(""), "\"longest_stall\": {\"start_us\": 2901, \"length_us\": 7,");
     assert_contains(summary_of(""), "\"longest_pause\": {\"start_us\": 0, \"length_us\": 0,");
+}
+END_TEST
+
+START_TEST(a_long_break_is_passed_over_only_in_a_dense_stall)
+{
+    for (uint64_t i = 0; i < 100; i++)
+        assist_at(1000 * i, 500);
+    assert_contains(summary_of(""), "\"length_us\": 500,");
+    assist_at(200000, 2000);
+    assist_at(203000, 1000);
+    assist_at(204400, 100); /* The breaks would be over a quarter. */
+    assert_contains(summary_of(""),
+                    "\"longest_stall\": {\"start_us\": 200000, \"length_us\": 4000,");
 }
 END_TEST
 
@@ -401,6 +414,7 @@ int main(void)
     tcase_add_test(cases, any_program_name_is_valid_json);
     tcase_add_test(cases, delays_from_many_threads_all_count);
     tcase_add_test(cases, a_stall_runs_on_over_short_breaks_and_outlasts_the_record);
+    tcase_add_test(cases, a_long_break_is_passed_over_only_in_a_dense_stall);
     tcase_add_test(cases, warmup_is_in_the_timeline_alone);
     tcase_add_test(cases, a_forked_child_counts_from_zero);
     tcase_add_test(cases, a_failed_write_is_reported);

@@ -34,24 +34,31 @@ def stalled(document, longest, pause=stall(0, stop=100)):
     return document | {"pause_target_us": 500, "longest_stall": longest, "longest_pause": pause}
 
 
+def runs_in(process, break_ns):
+    """Yields the start of a run of pauses and delays, and its end so far, after each of them."""
+    start = end = -math.inf
+    for span in sorted(process["pauses"] + process["delays"], key=lambda span: span["start_ns"]):
+        if span["start_ns"] > end + break_ns:
+            start = span["start_ns"]
+        end = max(end, span["start_ns"] + span["total_ns"])
+        yield start, end
+
+
 class MeasureTest(Test):
     def measure(self, *arguments, status=0):
         self.gleaner("pauses", "--format=json", "-o", "out.json", *arguments, status=status)
         return json.loads((self.folder / "out.json").read_text())
 
     def assert_stall_matches_the_events(self, report):
-        runs = []
-        for process in report["processes"]:
-            start = end = -math.inf
-            for span in sorted(process["pauses"] + process["delays"], key=lambda s: s["start_ns"]):
-                if span["start_ns"] > end + 100_000:
-                    start = span["start_ns"]
-                end = max(end, span["start_ns"] + span["total_ns"])
-                runs.append((end - start, start, process["stats"]["pid"]))
         longest = report["longest_stall"]
-        self.assertAlmostEqual(longest["length_us"], max(runs)[0] / 1000, delta=0.5)
-        self.assertIn((longest["length_us"], longest["start_us"], longest["pid"]),
-                      [((ns + 500) // 1000, (start + 500) // 1000, pid) for ns, start, pid in runs])
+        # Breaks of 100 us never end a stall, and those over 1 ms always do.
+        least = max(end - start for process in report["processes"]
+                    for start, end in runs_in(process, 100_000))
+        self.assertGreaterEqual(longest["length_us"], least / 1000 - 0.5)
+        [owner] = [p for p in report["processes"] if p["stats"]["pid"] == longest["pid"]]
+        start_us, end_us = longest["start_us"], longest["start_us"] + longest["length_us"]
+        self.assertTrue(any(start / 1000 - 1 <= start_us and end_us <= end / 1000 + 1
+                            for start, end in runs_in(owner, 1_000_000)), longest)
         self.assertLessEqual(sum(longest["parts_us"].values()), longest["length_us"] + 5)
         self.assertEqual(report["longest_pause"]["length_us"], report["pause_us"]["max"])
 
