@@ -22,6 +22,7 @@ int main(void)
     send_canaries();
     scrub();
     CHECK(!leak_check || leak_check() == 0);
+    churn(LEAK_BYTES / 4);
     for (size_t id = 0; id < MESSAGES; id++) {
         void *canary = NULL;
         CHECK(recv(ends[1], &canary, sizeof canary, 0) == sizeof canary);
