@@ -19,6 +19,7 @@
 int capset(void *header, const void *data);
 int pivot_root(const char *root, const char *old_root);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 /* Calls the next definition between the effects, again if they have made way for it. */
 #define CALL_AND_RETURN(type, name, arguments)                     \
     gl_effect_before(&effect);                                     \
@@ -36,6 +37,7 @@ int pivot_root(const char *root, const char *old_root);
         struct gl_effect effect = {.number = SYS_##call, .args = {__VA_ARGS__}}; \
         CALL_AND_RETURN(type, name, arguments);                                  \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 WRAP(int, setuid, setuid, (uid_t id), (id), 0)
