@@ -269,13 +269,13 @@ static void arm(struct gl_range pages, bool heap)
 /* For the check: the kernel must refuse a write at both ends of each run that counts as clean. */
 static bool clean_pages_are_protected(struct gl_range rest)
 {
-    bool protected = true;
+    bool refused = true;
     lock();
     for (struct gl_range run; run = gl_cards_first_run(rest, true), run.start < run.end;
          rest.start = run.end)
-    protected &= !gl_page_is_writable(run.start) && !gl_page_is_writable(run.end - GL_PAGE);
+        refused &= !gl_page_is_writable(run.start) && !gl_page_is_writable(run.end - GL_PAGE);
     gl_unlock(&barrier.lock);
-    return protected;
+    return refused;
 }
 
 static void harvest_heap(bool rearm, gl_range_visitor *visit, void *context)
