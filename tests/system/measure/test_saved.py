@@ -5,7 +5,7 @@ import random
 import unittest
 from collections import defaultdict
 
-from measurements import HOSTILE_NAME, MeasureTest, fixture, parking
+from measurements import HOSTILE_NAME, MeasureTest, fixture, parking, stall, stalled
 from support import process
 from support.paths import FIXTURES, GLEANER
 
@@ -154,6 +154,8 @@ class Saved(MeasureTest):
         for _ in range(150):
             kind = dice.choice(list(FORMATS))
             document = parking(fixture(kind)) if kind in ("stats", "pauses") else fixture(kind)
+            stats = document.get("stats", document)
+            stats |= stalled({}, stall(9, assist=900), stall(9, stop=800))
             for container, key in dice.sample(list(places_in(document)), 4):
                 container[key] = dice.choice([None, "", [], {}, -1, 0, 2**63 - 1, 1e308, True])
             form = dice.choice(FORMATS[kind])
