@@ -141,8 +141,8 @@ static uint64_t sysv_queue_backlog(uint64_t id)
 /* The program may have unmapped a request that is over. */
 static bool is_in_progress(uintptr_t status_address)
 {
-    return gl_probe(status_address, EINPROGRESS) == GL_PROBE_EQUAL ||
-           gl_probe(status_address, (uint32_t)EAI_INPROGRESS) == GL_PROBE_EQUAL;
+    return gl_word_equals(status_address, EINPROGRESS) ||
+           gl_word_equals(status_address, (uint32_t)EAI_INPROGRESS);
 }
 
 static uint64_t signal_bit(gl_source source)

@@ -6,21 +6,24 @@
 #include <linux/futex.h>
 #include <sys/uio.h>
 
-enum gl_probe gl_probe(uintptr_t address, uint32_t expected)
+bool gl_word_equals(uintptr_t address, uint32_t expected)
 {
     uint32_t unused = 0; /* no waiter is woken, and none is moved here */
-    long result = gl_sys(SYS_futex, gl_align_down(address, sizeof expected),
-                         FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused, expected);
-    if (result >= 0)
-        return GL_PROBE_EQUAL;
-    /* EINVAL follows a successful comparison if a priority-inheriting waiter sleeps there. */
-    return result == -EAGAIN || result == -EINVAL ? GL_PROBE_DIFFERENT : GL_PROBE_UNREADABLE;
+    return gl_sys(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &unused, expected) >= 0;
+}
+
+/* The cheapest call that reads memory: it copies the mask before it rejects the operation. */
+static bool page_is_readable(uintptr_t address)
+{
+    enum { NO_OPERATION = -1 };
+    return gl_sys(SYS_rt_sigprocmask, NO_OPERATION, gl_align_down(address, GL_PAGE), NULL,
+                  sizeof(uint64_t)) == -EINVAL;
 }
 
 bool gl_is_readable(uintptr_t start, size_t size)
 {
     struct gl_range rest = gl_range_at(start, size);
-    while (rest.start < rest.end && gl_probe(rest.start, 0) != GL_PROBE_UNREADABLE)
+    while (rest.start < rest.end && page_is_readable(rest.start))
         rest.start = gl_align_up(rest.start + 1, GL_PAGE);
     return rest.start >= rest.end && rest.end - start == size;
 }
@@ -49,7 +52,7 @@ static bool read_within_page(struct gl_reader *reader, void *to, uintptr_t from,
     }
     uintptr_t page_end = gl_align_up(from + 1, GL_PAGE);
     if (reader->method == GL_READ_AFTER_PROBE && reader->probed_until != page_end) {
-        if (!gl_is_readable(from, 1))
+        if (!page_is_readable(from))
             return false;
         reader->probed_until = page_end;
     }

@@ -33,11 +33,11 @@ static inline bool gl_safe_read(void *to, uintptr_t from, size_t size)
     return gl_safe_read_some(NULL, to, from, size) == size;
 }
 
-/* The probe has the kernel compare an aligned word, by a futex call that every filter allows. */
-enum gl_probe { GL_PROBE_UNREADABLE, GL_PROBE_DIFFERENT, GL_PROBE_EQUAL };
-enum gl_probe gl_probe(uintptr_t address, uint32_t expected);
-
-/* Probes each page of the range. */
+/* The probe. Costs a short system call for each page of the range. */
 bool gl_is_readable(uintptr_t start, size_t size);
+
+/* Has the kernel compare an aligned word, which is free of races under any filter. False if the
+ * word cannot be read. */
+bool gl_word_equals(uintptr_t address, uint32_t expected);
 
 #endif

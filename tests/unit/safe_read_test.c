@@ -41,7 +41,7 @@ static void set_up(int circumstance)
         *(uint8_t *)at = (uint8_t)(at % 251);
     if (circumstance >= FAULTS_CAUGHT) {
         catch_faults();
-        gl_guard_handler_installed();
+        gl_guard_set_has_handler(true);
     }
     if (circumstance >= FAULTS_BLOCKED)
         gl_signal_mask(SIG_BLOCK, GL_FAULT_SIGNALS);
@@ -122,12 +122,12 @@ START_TEST(another_thread_may_protect_the_page_at_any_time)
 }
 END_TEST
 
-START_TEST(the_probe_compares_and_sees_a_hole)
+START_TEST(the_kernel_compares_a_word_and_the_probe_sees_a_hole)
 {
     set_up(NO_HANDLER);
     uint32_t word = 7;
-    ck_assert(gl_probe((uintptr_t)&word, 7) == GL_PROBE_EQUAL);
-    ck_assert(gl_probe((uintptr_t)&word, 8) == GL_PROBE_DIFFERENT);
+    ck_assert(gl_word_equals((uintptr_t)&word, 7) && !gl_word_equals((uintptr_t)&word, 8));
+    ck_assert(!gl_word_equals(readable.end, 0));
     struct gl_range pages = map_pages(3);
     ck_assert(gl_is_readable(pages.start + 1, 3 * GL_PAGE - 1));
     protect_page(pages.start + GL_PAGE, PROT_NONE);
@@ -166,7 +166,7 @@ int main(void)
     tcase_add_loop_test(cases, a_handler_that_blocks_everything_can_read, 0, CIRCUMSTANCES);
     tcase_add_loop_test(cases, another_thread_may_protect_the_page_at_any_time, FAULTS_CAUGHT,
                         KERNEL_REFUSES);
-    tcase_add_test(cases, the_probe_compares_and_sees_a_hole);
+    tcase_add_test(cases, the_kernel_compares_a_word_and_the_probe_sees_a_hole);
     tcase_add_loop_test(cases, iovecs_are_visited_as_far_as_they_can_be_read, 0, CIRCUMSTANCES);
     return run_cases("safe_read", cases);
 }
