@@ -166,7 +166,7 @@ __attribute__((constructor)) static void configure(void)
     gl_held_set_filter(keeps_a_block);
     gl_ensure_started();
     gl_held_search_messages(gl_needs_exact_verdicts(&gl_options) || gl_options.control ||
-                            gl_options.dump[0] ||
+                            gl_options.dump[0] || gl_is_imported("__lsan_do_leak_check") ||
                             gl_is_imported("__lsan_do_recoverable_leak_check"));
 }
 

@@ -12,25 +12,25 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-GL_NOINLINE static void *allocate_larger(size_t request, bool zeroed)
+GL_NOINLINE static void *allocate_larger(size_t request, enum gl_allocator called)
 {
     unsigned class = gl_class_of(request);
     struct gl_bin *bin = &gl_local_cache->bins[class];
     if (GL_UNLIKELY(!gl_bin_can_pop(bin)))
-        return gl_allocate_slowly(request, GL_MIN_ALIGNMENT, zeroed);
+        return gl_allocate_slowly(request, GL_MIN_ALIGNMENT, called);
     struct gl_cached slot = gl_bin_pop(bin);
-    gl_erase(slot, gl_heap.classes[class].size, zeroed);
+    gl_erase(slot, gl_heap.classes[class].size, called == GL_BY_CALLOC);
     return gl_cached_hand_out(&gl_heap, slot);
 }
 
-GL_INLINE void *allocate(size_t request, bool zeroed)
+GL_INLINE void *allocate(size_t request, enum gl_allocator called)
 {
     if (GL_LIKELY(request < GL_TINY_LIMIT)) {
         void *block = gl_cache_alloc_tiny(&gl_heap, gl_local_cache, request);
         if (GL_LIKELY(block))
             return block;
     }
-    return allocate_larger(request, zeroed);
+    return allocate_larger(request, called);
 }
 
 GL_INLINE void release(void *block)
@@ -47,7 +47,7 @@ static void *fail(int error)
 
 GL_EXPORT void *malloc(size_t size)
 {
-    return allocate(size, false);
+    return allocate(size, GL_BY_MALLOC);
 }
 
 GL_EXPORT void free(void *block)
@@ -71,13 +71,14 @@ GL_EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
 GL_EXPORT void *calloc(size_t count, size_t size)
 {
     size_t bytes;
-    return __builtin_mul_overflow(count, size, &bytes) ? fail(ENOMEM) : allocate(bytes, true);
+    return __builtin_mul_overflow(count, size, &bytes) ? fail(ENOMEM)
+                                                       : allocate(bytes, GL_BY_CALLOC);
 }
 
 GL_INLINE void *reallocate(void *block, size_t size)
 {
     if (!block)
-        return allocate(size, false);
+        return allocate(size, GL_BY_REALLOC_OF_NULL);
     if (!size) {
         release(block);
         return NULL;
@@ -96,7 +97,7 @@ GL_INLINE void *reallocate(void *block, size_t size)
             return outcome == GL_RESIZE_DONE ? block : fail(EINVAL);
         usable = found;
     }
-    void *moved = allocate(size, false);
+    void *moved = allocate(size, GL_BY_REALLOC);
     if (GL_UNLIKELY(!moved))
         return size <= usable ? block : NULL;
     memcpy(moved, block, gl_min(size, usable + 1));
@@ -119,10 +120,11 @@ GL_EXPORT void *reallocarray(void *block, size_t count, size_t size)
 static void *allocate_aligned(size_t alignment, size_t size)
 {
     if (alignment <= GL_MIN_ALIGNMENT)
-        return allocate(size, false);
+        return allocate(size, GL_BY_MEMALIGN);
     if (alignment > SIZE_MAX / 2 + 1)
         return fail(EINVAL);
-    return gl_allocate_slowly(size, (size_t)2 << (63 - __builtin_clzl(alignment - 1)), false);
+    return gl_allocate_slowly(size, (size_t)2 << (63 - __builtin_clzl(alignment - 1)),
+                              GL_BY_MEMALIGN);
 }
 
 GL_EXPORT void *memalign(size_t alignment, size_t size)

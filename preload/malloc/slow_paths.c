@@ -40,7 +40,8 @@ static struct gl_cached take(unsigned class, size_t request, size_t alignment, u
     return slot;
 }
 
-static void *hand_out_small(struct gl_cached cached, unsigned class, size_t request)
+static void *hand_out_small(struct gl_cached cached, unsigned class, size_t request,
+                            enum gl_allocator called)
 {
     struct gl_bin *bin = &gl_local_cache->bins[class];
     void *block = gl_cached_hand_out(&gl_heap, cached);
@@ -48,12 +49,13 @@ static void *hand_out_small(struct gl_cached cached, unsigned class, size_t requ
     if (bin->countdown > 1)
         bin->countdown--;
     else if (bin->capacity && gl_heap_find(&gl_heap, (uintptr_t)block, &slot))
-        bin->countdown = gl_sampler_on_allocate(slot, request, bin->countdown);
+        bin->countdown = gl_sampler_on_allocate(slot, request, called, bin->countdown);
     return block;
 }
 
-static void *hand_out_large(struct gl_cached cached, size_t request, bool zeroed)
+static void *hand_out_large(struct gl_cached cached, size_t request, enum gl_allocator called)
 {
+    bool zeroed = called == GL_BY_CALLOC;
     struct gl_slot slot = {
         (struct gl_span *)((char *)cached.state - offsetof(struct gl_span, states)), 0};
     size_t size = slot.span->slot_size;
@@ -62,7 +64,7 @@ static void *hand_out_large(struct gl_cached cached, size_t request, bool zeroed
     else if (!gl_cached_is_zeroed(cached) && (zeroed || size <= gl_heap.clear_limit))
         gl_zero_pages(gl_slot_range(slot));
     void *block = gl_cached_hand_out(&gl_heap, cached);
-    gl_sampler_on_allocate(slot, request, 0);
+    gl_sampler_on_allocate(slot, request, called, 0);
     return block;
 }
 
@@ -76,7 +78,7 @@ static bool is_pacing_due(unsigned class)
     return !bin->batch;
 }
 
-void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
+void *gl_allocate_slowly(size_t request, size_t alignment, enum gl_allocator called)
 {
     gl_ensure_started();
     unsigned class = alignment > GL_MIN_ALIGNMENT
@@ -97,9 +99,9 @@ void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed)
     if (outermost && is_pacing_due(class))
         gl_collector_pace(&gl_heap, request);
     if (class == GL_CLASS_LARGE)
-        return hand_out_large(slot, request, zeroed);
-    gl_erase(slot, gl_heap.classes[class].size, zeroed);
-    return hand_out_small(slot, class, request);
+        return hand_out_large(slot, request, called);
+    gl_erase(slot, gl_heap.classes[class].size, called == GL_BY_CALLOC);
+    return hand_out_small(slot, class, request, called);
 }
 
 /* ---- Freeing, resizing and measuring ---- */
@@ -269,7 +271,7 @@ enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable)
     bool sampled = resized && (report_to_sampler(&op) || large);
     end_operation(block, &op, "reallocated");
     if (sampled)
-        gl_sampler_on_allocate(op.slot, request, 0);
+        gl_sampler_on_allocate(op.slot, request, GL_BY_REALLOC, 0);
     if (resized && large && op.outermost)
         gl_collector_pace(&gl_heap, gl_excess(request, op.usable));
     gl_keep_reachable(block);

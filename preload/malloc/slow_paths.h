@@ -9,9 +9,10 @@
 #define GL_SLOW_PATHS_H
 
 #include "preload/host/host.h"
+#include "scan/report/format.h"
 
 /* `alignment` is a power of two. Returns NULL and sets errno when memory runs out. */
-void *gl_allocate_slowly(size_t request, size_t alignment, bool zeroed);
+void *gl_allocate_slowly(size_t request, size_t alignment, enum gl_allocator called);
 void gl_free_slowly(void *block);
 
 /* Resizes in place if it can. Sets *usable to the old usable size, unless `block` is refused. */

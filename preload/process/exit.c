@@ -26,7 +26,7 @@ void gl_before_exit(int signal)
         gl_write_stats();
         return;
     }
-    gl_write_dump(signal);
+    gl_write_dump(true, signal);
     if (gl_options.stats[0] || gl_options.events[0] || gl_options.mode == GL_MODE_AUDIT)
         gl_collector_look_for_uses();
     gl_clone_make_way();

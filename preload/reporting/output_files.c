@@ -2,6 +2,7 @@
 
 #include "preload/host/host.h"
 #include "preload/host/names.h"
+#include "preload/reporting/lsan_settings.h"
 #include "preload/reporting/replies.h"
 #include "scan/os/log.h"
 #include "scan/os/service.h"
@@ -106,10 +107,15 @@ static void make_dump(void *signal)
     gl_close(&reply.fd);
 }
 
-void gl_write_dump(int signal)
+void gl_write_dump(bool at_exit, int signal)
 {
+    static _Atomic long written_in_pid;
     if (!gl_options.dump[0] || gl_collector_retired())
         return;
+    long pid = gl_sys(SYS_getpid);
+    if (atomic_exchange(&written_in_pid, pid) == pid)
+        return;
+    gl_lsan_begin_check(at_exit);
     const char *problem = gl_between_cycles(make_dump, &signal);
     if (problem)
         save_dump((struct gl_reply){-1, GL_ERROR_ABANDONED, problem});

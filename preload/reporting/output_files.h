@@ -5,13 +5,16 @@
 #ifndef GL_OUTPUT_FILES_H
 #define GL_OUTPUT_FILES_H
 
+#include <stdbool.h>
+
 /* The `stats` and `events` files, with the figures as they stand. */
 void gl_write_stats(void);
 
 /* Keeps an audit's figures on disk, since a false verdict may end in a crash. */
 void gl_after_cycle(void);
 
-/* `signal` is the one that is ending the process, or 0. */
-void gl_write_dump(int signal);
+/* Only a process's first call counts, which the program may make before its exit. `signal` is the
+ * one that is ending the process, or 0. */
+void gl_write_dump(bool at_exit, int signal);
 
 #endif

@@ -3,6 +3,7 @@
 #include "preload/host/host.h"
 #include "preload/host/names.h"
 #include "preload/reporting/history.h"
+#include "preload/reporting/lsan_settings.h"
 #include "preload/reporting/root_names.h"
 #include "preload/stacks/module_records.h"
 #include "preload/stacks/sampler.h"
@@ -70,6 +71,8 @@ static struct gl_writer *begin(struct job *job)
     if (job->command == GL_COMMAND_STATS || job->command == GL_COMMAND_COLLECT ||
         job->command == GL_COMMAND_EVENTS)
         return writer;
+    if (job->command == GL_COMMAND_LEAKS)
+        gl_lsan_write(writer, job->at_exit);
     if (gl_options.stacks != GL_STACKS_OFF && !gl_stack_table_is_open())
         warn(writer, "No stacks were recorded, since libunwind could not be loaded.");
     else if (gl_stack_table_is_open() && gl_stacks_crowded(gl_stack_table()))
@@ -285,6 +288,8 @@ void gl_replies_start(void)
     start_ns = gl_now_ns();
     if (gl_options.control)
         gl_root_names_start();
+    if (gl_options.control || gl_options.dump[0])
+        gl_lsan_start();
 }
 
 /* The parent's collector may have been halfway through a change, so the tables are not freed. */

@@ -59,6 +59,15 @@ void gl_ignored_add(uintptr_t address)
     gl_stacks_unlock();
 }
 
+void gl_ignored_cancel(uintptr_t address)
+{
+    gl_stacks_lock();
+    uintptr_t block = gl_watch_block(address);
+    if (block)
+        gl_ignored_remove(block);
+    gl_stacks_unlock();
+}
+
 void gl_ignored_remove(uintptr_t block)
 {
     GL_CHECK("lock.held", gl_stacks_are_locked());

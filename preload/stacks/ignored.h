@@ -12,6 +12,9 @@
 /* With stops deferred; takes the lock. `address` may point anywhere, or anywhere in a block. */
 void gl_ignored_add(uintptr_t address);
 
+/* Likewise, and undoes that. */
+void gl_ignored_cancel(uintptr_t address);
+
 /* Under the lock. */
 void gl_ignored_remove(uintptr_t block);
 

@@ -117,15 +117,15 @@ static uint32_t pace_class(struct gl_sampler *sampler, unsigned class, struct gl
 }
 
 /* With stops deferred. Returns the next countdown. */
-GL_INLINE uint32_t take_sample(struct gl_slot slot, size_t request, uint32_t countdown,
-                               uintptr_t frame)
+GL_INLINE uint32_t take_sample(struct gl_slot slot, size_t request, enum gl_allocator called,
+                               uint32_t countdown, uintptr_t frame)
 {
     struct gl_sample sample = gl_sample_for(slot, request);
     struct gl_sampler *sampler = gl_stack_table_is_open() ? own_sampler() : NULL;
     bool paced = gl_options.stacks == GL_STACKS_SAMPLED && slot.span->class != GL_CLASS_LARGE;
     uint32_t next = 1;
     if (GL_LIKELY(sampler)) {
-        sample.stack = gl_walk(&sampler->walker, frame) & ((1U << GL_STACK_ID_BITS) - 1);
+        sample.stack = gl_walk(&sampler->walker, frame, called) & ((1U << GL_STACK_ID_BITS) - 1);
         if (paced && countdown > 1) { /* resized in place: it keeps its old weight */
             sample.rarity = sampler->last_freed.rarity;
             next = countdown;
@@ -140,13 +140,15 @@ GL_INLINE uint32_t take_sample(struct gl_slot slot, size_t request, uint32_t cou
     return next;
 }
 
-GL_NOINLINE static uint32_t on_allocate(struct gl_slot slot, size_t request, uint32_t countdown)
+GL_NOINLINE static uint32_t on_allocate(struct gl_slot slot, size_t request,
+                                        enum gl_allocator called, uint32_t countdown)
 {
     uint32_t next = 1;
     if (gl_defer_stops()) { /* else a signal handler, or libunwind, interrupted us */
         next = gl_options.stacks == GL_STACKS_OFF
                    ? NEVER
-                   : take_sample(slot, request, countdown, (uintptr_t)__builtin_frame_address(0));
+                   : take_sample(slot, request, called, countdown,
+                                 (uintptr_t)__builtin_frame_address(0));
         if (GL_UNLIKELY(thread.ignoring > 0)) {
             gl_ignored_add(gl_slot_range(slot).start);
             next = 1;
@@ -156,11 +158,12 @@ GL_NOINLINE static uint32_t on_allocate(struct gl_slot slot, size_t request, uin
     return next;
 }
 
-uint32_t gl_sampler_on_allocate(struct gl_slot slot, size_t request, uint32_t previous_countdown)
+uint32_t gl_sampler_on_allocate(struct gl_slot slot, size_t request, enum gl_allocator called,
+                                uint32_t previous_countdown)
 {
     if (gl_options.stacks == GL_STACKS_OFF && thread.ignoring <= 0)
         return NEVER;
-    uint32_t next = on_allocate(slot, request, previous_countdown);
+    uint32_t next = on_allocate(slot, request, called, previous_countdown);
     /* on_allocate saved the new block's address on the stack. If a later frame did not overwrite
      * that word, it would keep the block reachable and hide a leak. */
     gl_walk_wipe_callee_frame();

@@ -40,7 +40,8 @@ void gl_sampler_start(void);
 
 /* For a block that was just allocated or resized in place: any large one, a small one whose bin's
  * countdown is at most 1, or one that had a sample. Returns the bin's next countdown. */
-uint32_t gl_sampler_on_allocate(struct gl_slot slot, size_t request, uint32_t previous_countdown);
+uint32_t gl_sampler_on_allocate(struct gl_slot slot, size_t request, enum gl_allocator called,
+                                uint32_t previous_countdown);
 
 /* When the program frees or resizes a sampled block, whatever the `free` option says. This is also
  * how an unloaded library is noticed: the loader frees its link map. The caller defers stops, and

@@ -122,16 +122,20 @@ static struct gl_stack follow_rules(struct gl_walker *walker, uintptr_t frame)
     return stack;
 }
 
-GL_NOINLINE static uint32_t walk(struct gl_walker *walker, uintptr_t frame, struct gl_memo *memo)
+GL_NOINLINE static uint32_t walk(struct gl_walker *walker, uintptr_t frame,
+                                 enum gl_allocator called, struct gl_memo *memo)
 {
     if (!gl_range_has(walker->own_stack, frame))
         extend_own_stack(walker, frame);
     walker->probed_page = gl_align_down(frame, GL_PAGE);
     walker->repeatable = true;
     walker->trail.frame = frame;
+    walker->trail.called = (uint8_t)called;
     walker->trail.count = 0;
     walker->trail.version = walker->version;
-    uint32_t id = gl_stack_table_add(follow_rules(walker, frame));
+    struct gl_stack stack = follow_rules(walker, frame);
+    stack.flags |= (uint16_t)(called << GL_STACK_ALLOCATOR_SHIFT);
+    uint32_t id = gl_stack_table_add(stack);
     walker->trail.stack = id;
     if (memo && walker->repeatable)
         memcpy(memo, &walker->trail, offsetof(struct gl_memo, checks[walker->trail.count]));
@@ -153,24 +157,24 @@ GL_INLINE uint64_t first_difference(const struct gl_memo *memo, uintptr_t frame)
 }
 
 /* The memos of one frame address form a tree: where one differs, the word found picks the next. */
-uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame)
+uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame, enum gl_allocator called)
 {
     GL_CHECK("lock.stopped", gl_stops_are_deferred());
     if (GL_UNLIKELY(walker->rules_version != gl_peek(&gl_rules.version)))
         forget_memos(walker);
     if (!walker->memos)
-        return walk(walker, frame, NULL);
+        return walk(walker, frame, called, NULL);
     struct gl_memo *memo = NULL;
-    uint64_t key = frame;
+    uint64_t key = frame + called;
     for (unsigned hop = 0; hop < MEMO_HOPS; hop++) {
         key = gl_hash_mix(key ^ key >> 32);
         memo = &walker->memos[key >> (64 - MEMO_BITS)];
-        if (memo->frame != frame || memo->version != walker->version)
+        if (memo->frame != frame || memo->called != called || memo->version != walker->version)
             break;
         uint64_t difference = first_difference(memo, frame);
         if (!difference)
             return memo->stack;
         key += difference;
     }
-    return walk(walker, frame, memo);
+    return walk(walker, frame, called, memo);
 }

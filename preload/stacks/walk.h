@@ -15,6 +15,7 @@ struct gl_memo {
     uintptr_t frame;
     uint32_t stack;
     uint8_t count;
+    uint8_t called; /* one call through a pointer may reach several allocators */
     uint16_t version;
     uint64_t checks[GL_MEMO_CHECKS]; /* word << 16 | its distance from `frame`, in words */
 };
@@ -41,7 +42,7 @@ void gl_walk_set_main_thread(void);
 void gl_walker_adopt(struct gl_walker *walker);
 
 /* With stops deferred. `frame` is the __builtin_frame_address(0) of a caller. */
-uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame);
+uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame, enum gl_allocator called);
 
 /* After a call: zeroes the top of the frame that the callee had. */
 GL_INLINE void gl_walk_wipe_callee_frame(void)

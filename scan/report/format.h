@@ -6,13 +6,12 @@
  * No record needs a count or a size of what follows, so a writer needs only a small buffer.
  *
  * Order      GL_RECORD_PROCESS comes first, unless the stream is only an error. A GL_RECORD_STEP
- *            follows its GL_RECORD_SITE. The rest may come in any order.
- * Growth     Readers skip unknown types, ignore the end of a longer struct and read zeros past the
- *            end of a shorter one. Add types and trailing fields freely; any other change needs a
- *            new GL_FORMAT_VERSION.
- * Merging    Several records may describe the same code. The tool adds up those whose stacks have
- *            the same frames, and sorts; the host need do neither.
- * Privacy    No record carries the contents of a block. */
+ *            follows its GL_RECORD_SITE, and pieces of text are in order. The rest may come in any
+ * order. Growth     Readers skip unknown types, ignore the end of a longer struct and read zeros
+ * past the end of a shorter one. Add types and trailing fields freely; any other change needs a new
+ * GL_FORMAT_VERSION. Merging    Several records may describe the same code. The tool adds up those
+ * whose stacks have the same frames, and sorts; the host need do neither. Privacy    No record
+ * carries the contents of a block, unless the program gives it as suppressions. */
 #ifndef GL_FORMAT_H
 #define GL_FORMAT_H
 
@@ -53,6 +52,8 @@ enum gl_record_type {
     GL_RECORD_STATS,   /* no struct; the tail is the JSON of gl_stats_json */
     GL_RECORD_WARNING, /* no struct; the tail is a sentence to show with the report */
     GL_RECORD_USE,
+    GL_RECORD_LSAN,
+    GL_RECORD_SUPPRESSIONS,
 };
 
 struct gl_record_header {
@@ -69,6 +70,7 @@ struct gl_amount {
 enum {
     GL_FIGURE_ESTIMATED = 1 << 0, /* scaled up from samples; never set on leak or heap totals */
     GL_FIGURE_ROUNDED = 1 << 1,   /* slot sizes, not requested sizes */
+    GL_FIGURE_ON_CYCLE = 1 << 2, /* leaks: a root, or blocks that it holds, which hold each other */
 };
 
 /* A stream without this record was cut short. */
@@ -129,7 +131,19 @@ struct gl_raw_module {
     uint64_t file_inode, file_size, file_mtime_ns;
 };
 
-enum { GL_STACK_TRUNCATED = 1 << 0 }; /* outer frames are missing */
+enum {
+    GL_STACK_TRUNCATED = 1 << 0,  /* outer frames are missing */
+    GL_STACK_ALLOCATOR_SHIFT = 8, /* from this bit on, a gl_allocator; 0 if unknown */
+};
+
+/* The function that was called, which suppressions name. realloc of NULL counts as malloc too. */
+enum gl_allocator {
+    GL_BY_MALLOC = 1 << 0,
+    GL_BY_CALLOC = 1 << 1,
+    GL_BY_REALLOC = 1 << 2,
+    GL_BY_MEMALIGN = 1 << 3, /* or another that aligns */
+    GL_BY_REALLOC_OF_NULL = GL_BY_MALLOC | GL_BY_REALLOC,
+};
 
 /* Tail: up to GL_STACK_FRAMES_MAX return addresses of 8 bytes, innermost first. The tool looks up
  * the byte before each. Send a stack once, and only if another record names it. */
@@ -152,9 +166,9 @@ struct gl_raw_leak_totals {
 };
 
 enum gl_leak_kind {
-    GL_LEAK_DIRECT,    /* no other leaked block points to it */
+    GL_LEAK_DIRECT,    /* no other leaked block points to it, but for its own parts */
     GL_LEAK_INDIRECT,  /* held by a direct leak or a cycle */
-    GL_LEAK_CYCLE,     /* one of several blocks that hold each other, and that nothing else holds */
+    GL_LEAK_CYCLE,     /* the root of blocks that hold each other, and that nothing else holds */
     GL_LEAK_RECLAIMED, /* already given back, so its links are unknown */
     GL_LEAK_PARKED,    /* moved to the store, so its links are unknown */
 };
@@ -167,7 +181,8 @@ struct gl_raw_leak {
     uint64_t slot_size; /* with GL_NO_STACK; 0 there means blocks of various sizes */
     struct gl_amount amount, previous;
     /* Of an indirect leak: the stack of the direct leak or cycle that it hangs from, so that one
-     * suppression covers a whole structure. It is part of the group's key. Else GL_NO_STACK. */
+     * suppression covers a whole structure. It is part of the group's key. Else it means nothing.
+     */
     uint32_t owner;
     uint32_t reserved;
 };
@@ -180,6 +195,31 @@ struct gl_raw_use {
     uint32_t flags;
     uint64_t slot_size;
     struct gl_amount amount;
+};
+
+enum gl_lsan_switch {
+    GL_LSAN_ON,
+    GL_LSAN_OFF_BY_OPTION,  /* detect_leaks=0 */
+    GL_LSAN_OFF_AT_EXIT,    /* leak_check_at_exit=0 */
+    GL_LSAN_OFF_BY_PROGRAM, /* __lsan_is_turned_off */
+};
+
+/* What the process asks of LeakSanitizer. Tail: the name of its suppression file, if any. */
+struct gl_raw_lsan {
+    int32_t exit_code;   /* -1 unless set */
+    uint32_t max_leaks;  /* 0 for all */
+    uint32_t file_errno; /* why the suppression file could not be read, or 0 */
+    uint8_t turned_off;  /* enum gl_lsan_switch */
+    uint8_t hides_suppressions;
+    uint16_t reserved;
+};
+
+enum gl_suppression_source { GL_FROM_PROGRAM, GL_FROM_FILE, GL_SUPPRESSION_SOURCES };
+enum { GL_SUPPRESSIONS_LIMIT_MIB = 1 }; /* the host stops soon after, and the tool refuses that */
+
+/* Tail: the next piece of the text of the process's own suppressions. */
+struct gl_raw_suppressions {
+    uint32_t source; /* enum gl_suppression_source */
 };
 
 /* Makes the stream a heap report. */

@@ -1,13 +1,14 @@
 /* A leaked block that no other points to is direct, and all that it reaches is indirect. What is
  * left lies in, or hangs from, cycles that nothing holds. Flooding from each block not yet flooded
  * gives a list of starts; taken backwards, a start that no later one reached is in such a cycle. A
- * path-based search for strongly connected components then tells that cycle from what it holds. */
+ * path-based search for strongly connected components then tells that cycle from what it holds.
+ * One of its blocks is taken for the root, and the others hang from that. */
 #include "scan/report/leaks.h"
 
 #include "scan/report/graph.h"
 
 /* The marks of leaked blocks, in the order that they are given. */
-enum { LOOSE = GL_UNMARKED, HELD = GL_VERIFIED + 1, FLOODED, OPEN, COUNTED };
+enum { LOOSE = GL_UNMARKED, HELD = GL_VERIFIED + 1, FLOODED, OPEN, NAMED, COUNTED };
 enum { LEAVING = 1 }; /* in the low bit of an address on the work stack */
 
 struct search {
@@ -55,17 +56,19 @@ static unsigned targets_of(const struct search *search, uintptr_t address, struc
     return kept;
 }
 
+static bool is_scanned(const struct search *search, struct gl_slot slot)
+{
+    return slot.span == search->scanned.span && slot.index == search->scanned.index;
+}
+
 static void hold_targets(void *context, uintptr_t at, uintptr_t address)
 {
     (void)at;
     struct search *search = context;
     struct gl_slot slots[2];
-    for (unsigned i = targets_of(search, address, slots); i-- > 0;) {
-        bool itself =
-            slots[i].span == search->scanned.span && slots[i].index == search->scanned.index;
-        if (!itself && gl_graph_mark(search->heap, slots[i]) == LOOSE)
+    for (unsigned i = targets_of(search, address, slots); i-- > 0;)
+        if (!is_scanned(search, slots[i]) && gl_graph_mark(search->heap, slots[i]) == LOOSE)
             gl_graph_set_mark(search->heap, slots[i], HELD);
-    }
 }
 
 static void count(struct search *search, struct gl_slot slot, enum gl_leak_kind kind)
@@ -136,25 +139,94 @@ static void open_block(struct search *search, struct gl_slot slot, uint32_t *pos
     gl_words_each(block, queue_targets, search);
 }
 
-/* The component at the bottom of `open` is the start's own. */
+/* The component at the bottom of `open` is the start's own, and stays there. The others are HELD
+ * again until their owner is known. */
 static void close_component(struct search *search)
 {
     size_t first = pop(&search->bounds);
-    while (search->open.count > first)
-        count(search, gl_graph_slot(search->heap, pop(&search->open)),
-              first == 0 ? GL_LEAK_CYCLE : GL_LEAK_INDIRECT);
+    while (first > 0 && search->open.count > first)
+        gl_graph_set_mark(search->heap, gl_graph_slot(search->heap, pop(&search->open)), HELD);
+}
+
+static struct gl_slot member_at(const struct search *search, size_t position)
+{
+    return gl_graph_slot(search->heap, ((const uintptr_t *)search->open.items)[position]);
+}
+
+static void name_targets(void *context, uintptr_t at, uintptr_t address)
+{
+    (void)at;
+    struct search *search = context;
+    struct gl_slot slots[2];
+    for (unsigned i = targets_of(search, address, slots); i-- > 0;)
+        if (!is_scanned(search, slots[i]) && gl_graph_mark(search->heap, slots[i]) == OPEN &&
+            address == gl_slot_range(slots[i]).start)
+            gl_graph_set_mark(search->heap, slots[i], NAMED);
+}
+
+/* The lowest is the likeliest owner: the stack that was seen first, or else the largest block.
+ * Estimates need a choice that does not depend on which blocks were sampled. */
+static uint64_t seniority(const struct search *search, struct gl_slot slot)
+{
+    uint32_t stack = search->leaks->sampled ? GL_NO_STACK : gl_graph_stack(slot);
+    return stack != GL_NO_STACK ? stack : ~(uint64_t)gl_peek(&slot.span->slot_size);
+}
+
+/* An object's own parts, such as the nodes of a std::map, point into its middle. So if only one
+ * block of a cycle has no pointer to its start, it is simply a leak that holds the rest. */
+static struct gl_slot choose_root(struct search *search, enum gl_leak_kind *kind)
+{
+    for (size_t i = 0; i < search->open.count; i++) {
+        search->scanned = member_at(search, i);
+        gl_words_each(gl_slot_range(search->scanned), name_targets, search);
+    }
+    struct gl_slot senior = member_at(search, 0), unnamed = senior;
+    size_t unnamed_count = 0;
+    for (size_t i = 0; i < search->open.count; i++) {
+        struct gl_slot slot = member_at(search, i);
+        if (seniority(search, slot) < seniority(search, senior))
+            senior = slot;
+        if (gl_graph_mark(search->heap, slot) == OPEN) {
+            unnamed = slot;
+            unnamed_count++;
+        }
+    }
+    *kind = unnamed_count == 1 ? GL_LEAK_DIRECT : GL_LEAK_CYCLE;
+    return unnamed_count == 1 ? unnamed : senior;
+}
+
+/* A root is its own owner here, which keeps it apart from those of its stack that are on no cycle.
+ */
+static void count_members(struct search *search)
+{
+    enum gl_leak_kind kind;
+    struct gl_slot root = choose_root(search, &kind);
+    search->owner = gl_graph_stack(root);
+    for (size_t i = 0; i < search->open.count; i++) {
+        struct gl_slot slot = member_at(search, i);
+        bool like_root = kind == GL_LEAK_DIRECT
+                             ? gl_graph_mark(search->heap, slot) == OPEN
+                             : seniority(search, slot) == seniority(search, root);
+        gl_graph_set_mark(search->heap, slot, COUNTED);
+        uint32_t owner = like_root && search->leaks->sampled ? gl_graph_stack(slot) : search->owner;
+        struct gl_group *group = gl_groups_count(search->leaks, slot, gl_slot_sample(slot),
+                                                 like_root ? kind : GL_LEAK_INDIRECT, owner);
+        if (group && group->key.stack != GL_NO_STACK)
+            group->flags |= GL_FIGURE_ON_CYCLE;
+    }
+    while (search->open.count)
+        flood(search, gl_graph_slot(search->heap, pop(&search->open)), COUNTED);
 }
 
 static void count_cycle(struct search *search, uintptr_t start)
 {
-    search->owner = gl_graph_stack(gl_graph_slot(search->heap, start));
     push(search, &search->work, start);
     while (search->work.count && !search->failed) {
         uintptr_t step = pop(&search->work);
         struct gl_slot slot = gl_graph_slot(search->heap, step & ~(uintptr_t)LEAVING);
         uint32_t *position = position_of(search, slot);
         uint8_t mark = gl_graph_mark(search->heap, slot);
-        if (!position || mark == COUNTED)
+        if (!position || mark == COUNTED || mark == HELD)
             continue;
         if (mark == FLOODED)
             open_block(search, slot, position);
@@ -164,6 +236,8 @@ static void count_cycle(struct search *search, uintptr_t start)
         else if (top_of(&search->bounds) == *position)
             close_component(search);
     }
+    if (search->open.count && !search->failed)
+        count_members(search);
 }
 
 static void count_cycles(struct search *search)

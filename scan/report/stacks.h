@@ -18,7 +18,7 @@ struct gl_stack {
     const uintptr_t *frames; /* return addresses, innermost first */
     uint32_t generation;     /* as in format.h */
     uint16_t depth;
-    uint16_t flags; /* GL_STACK_TRUNCATED */
+    uint16_t flags; /* as in format.h */
 };
 
 struct gl_stacks {

@@ -13,7 +13,7 @@ from support import collector, compiler, process
 from support.paths import GLEANER, LIBRARY
 
 # A developer's settings must neither change results nor send a test to the network.
-for variable in "DEBUGINFOD_URLS", "GLEANER_OPTIONS":
+for variable in "DEBUGINFOD_URLS", "GLEANER_OPTIONS", "LSAN_OPTIONS":
     os.environ.pop(variable, None)
 
 needs_root = unittest.skipUnless(os.geteuid() == 0, "needs root")

@@ -81,6 +81,8 @@ static enum gl_leak_kind kind_by_definition(int node)
             continue;
         if (distance[node][other] == FAR)
             return GL_LEAK_INDIRECT;
+        if (other < node) /* the first stack of a cycle is its root */
+            return GL_LEAK_INDIRECT;
         kind = GL_LEAK_CYCLE;
     }
     return kind;
@@ -105,6 +107,8 @@ START_TEST(kinds_and_owners_follow_their_definitions)
         ck_assert_uint_eq(group->key.kind, kind_by_definition(node));
         if (group->key.kind == GL_LEAK_INDIRECT)
             ck_assert(distance[owner][node] < FAR && kind_by_definition(owner) != GL_LEAK_INDIRECT);
+        ck_assert_int_eq((group->flags & GL_FIGURE_ON_CYCLE) != 0,
+                         owner >= 0 && distance[node][owner] < FAR);
     }
 }
 END_TEST
@@ -156,7 +160,7 @@ START_TEST(a_long_ring_is_one_cycle)
     first->links[1] = new_node(2, GL_UNMARKED, NULL);
 
     ck_assert(gl_leaks_find(&heap, &uses, &groups, &(struct gl_amount){0}));
-    ck_assert_uint_eq(amount_of((struct gl_group_key){0, 1, 0, GL_LEAK_CYCLE}).blocks, LONG_CHAIN);
+    ck_assert_uint_eq(amount_of((struct gl_group_key){0, 1, 1, GL_LEAK_CYCLE}).blocks, LONG_CHAIN);
     ck_assert_uint_eq(amount_of((struct gl_group_key){0, 2, 1, GL_LEAK_INDIRECT}).blocks, 1);
 }
 END_TEST

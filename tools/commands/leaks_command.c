@@ -20,7 +20,9 @@ struct job {
     struct arguments arguments;
     struct presenter presenter;
     enum report_kind kind;
-    bool leaked, failed;
+    int exit_code;   /* from --exitcode, or -1 */
+    int leak_status; /* what the first process with leaks asks for, or 0 */
+    bool failed;
 };
 
 static bool present_stream(struct job *job, struct bytes stream, bool descendant,
@@ -31,7 +33,9 @@ static bool present_stream(struct job *job, struct bytes stream, bool descendant
     if (report == NULL)
         return false;
     present(&job->presenter, report, descendant);
-    job->leaked |= report->kind == REPORT_LEAKS && report->total.amount.blocks > 0;
+    int asked = job->exit_code >= 0 ? job->exit_code : report->lsan.raw.exit_code;
+    if (report->kind == REPORT_LEAKS && report->total.amount.blocks > 0 && job->leak_status == 0)
+        job->leak_status = asked >= 0 ? asked & UINT8_MAX : EXIT_LEAKS;
     report_free(report);
     return true;
 }
@@ -112,7 +116,7 @@ static int run_command(enum report_kind kind, int argc, char **argv)
 {
     struct job job = {.kind = kind};
     arguments_parse(&job.arguments, argc, argv);
-    int leak_status = (int)arguments_number(&job.arguments, "exitcode", UINT8_MAX, EXIT_LEAKS);
+    job.exit_code = (int)arguments_number(&job.arguments, "exitcode", UINT8_MAX, -1);
     if (kind != REPORT_HEAP && job.arguments.program == NULL && job.arguments.operand_count == 0)
         usage_error(&job.arguments, "expected a process id, or -- and a command");
     struct outcome outcome = {0};
@@ -122,8 +126,8 @@ static int run_command(enum report_kind kind, int argc, char **argv)
         report_on_process(&job);
     presenter_end(&job.presenter);
 
-    if (job.leaked && leak_status != 0)
-        return leak_status;
+    if (job.leak_status != 0)
+        return job.leak_status;
     if (job.failed && outcome.status == 0)
         return EXIT_ERROR;
     launch_exit_like(&outcome);
@@ -152,6 +156,7 @@ static int command_allocs(int argc, char **argv)
 static const struct flag leaks_flags[] = {
     {"exitcode", "N", "exit with N instead of 23 if there are leaks; 0 keeps CMD's status"},
     FLAG_SUPPRESSIONS,
+    FLAG_IGNORE_LSAN,
     FLAG_BY_GROWTH,
     FLAG_TOP,
     FLAG_UNFOLD,

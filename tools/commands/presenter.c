@@ -134,12 +134,16 @@ static void write_shared(struct presenter *presenter, const struct report *repor
 void present(struct presenter *presenter, struct report *report, bool descendant)
 {
     check_order(presenter, report->kind);
+    if (arguments_flag(presenter->arguments, "ignore-lsan") != NULL)
+        report->lsan.raw = (struct gl_raw_lsan){.exit_code = -1};
+    else
+        suppressions_apply_own(report);
     if (report->kind == REPORT_LEAKS)
         suppressions_apply(&presenter->suppressions, report);
     else if (arguments_flag(presenter->arguments, "suppressions") != NULL)
         usage_error(presenter->arguments, "--suppressions applies only to a report of leaks");
     report_finish(report, presenter->order);
-    size_t usual_top = report->kind == REPORT_LEAKS ? 0 : DEFAULT_TOP;
+    size_t usual_top = report->kind == REPORT_LEAKS ? report->lsan.raw.max_leaks : DEFAULT_TOP;
     report->top = presenter->top >= 0 ? (size_t)presenter->top : usual_top;
     report->unfolded = arguments_flag(presenter->arguments, "unfold") != NULL;
     progress_clear();

@@ -17,6 +17,10 @@
     {                                                                                            \
         "unfold", NULL, "show held blocks apart, the standard library's frames, and whole names" \
     }
+#define FLAG_IGNORE_LSAN                                                              \
+    {                                                                                 \
+        "ignore-lsan", NULL, "disregard the process's LSAN_OPTIONS and __lsan_ hooks" \
+    }
 #define FLAG_DEBUG_DIR                                                   \
     {                                                                    \
         "debug-dir", "DIR", "also look for debug files in DIR/.build-id" \

@@ -114,6 +114,7 @@ static const char *list_formats(void)
 static const struct flag report_flags[] = {
     {"kind", "KIND", "the part of a dump file to read: leaks (the default) or allocs"},
     FLAG_SUPPRESSIONS,
+    FLAG_IGNORE_LSAN,
     {"by", "KEY", "rank and weigh by bytes (the default), blocks, growth or young"},
     FLAG_TOP,
     FLAG_UNFOLD,

@@ -213,6 +213,7 @@ static void read_summary(struct reader *reader, const json_t *root)
     struct report *report = reader->report;
     const struct json_keys *keys = &json_keys[report->kind];
     report->program = report_string(report, string(reader, root, "program"));
+    report->turned_off = report_string(report, string(reader, root, "turned_off"));
     report->pid = number(reader, root, "pid");
     report->parent_pid = number(reader, root, "parent_pid");
     report->at_exit = boolean(reader, root, "at_exit");

@@ -93,8 +93,10 @@ static bool read_leak(struct raw_stacks *raw_stacks, const struct record *record
         return complain(problem, "damaged report: a leak is of unknown kind %u", raw.kind);
     if (raw.amount.blocks == 0)
         return true; /* a group of the previous report that has emptied is no leak */
-    struct report_entry entry = {
-        .kind = raw.kind, .slot_size = raw.slot_size, .figures = figures_of(raw.amount, raw.flags)};
+    struct report_entry entry = {.kind = raw.kind,
+                                 .slot_size = raw.slot_size,
+                                 .on_cycle = raw.flags & GL_FIGURE_ON_CYCLE,
+                                 .figures = figures_of(raw.amount, raw.flags)};
     if (raw.kind == GL_LEAK_INDIRECT && raw.owner != GL_NO_STACK) {
         entry.owner = raw_stacks_stack(raw_stacks, raw.owner, problem);
         if (entry.owner == NULL)
@@ -203,6 +205,24 @@ static bool read_site(struct raw_stacks *raw_stacks, struct bytes stream, struct
     return true;
 }
 
+static void read_lsan(struct report *report, const struct record *record)
+{
+    record_read(record, &report->lsan.raw, sizeof report->lsan.raw);
+    report->lsan.file = report_text(report, record->tail.data, record->tail.size);
+}
+
+static void read_suppressions(struct report *report, const struct record *record)
+{
+    struct gl_raw_suppressions raw;
+    record_read(record, &raw, sizeof raw);
+    if (raw.source >= GL_SUPPRESSION_SOURCES || record->tail.size == 0)
+        return;
+    struct bytes *text = &report->lsan.suppressions[raw.source];
+    text->data = must(realloc(text->data, text->size + record->tail.size));
+    memcpy(text->data + text->size, record->tail.data, record->tail.size);
+    text->size += record->tail.size;
+}
+
 static bool read_entries(struct raw_stacks *raw_stacks, struct bytes stream,
                          struct problem *problem)
 {
@@ -216,6 +236,10 @@ static bool read_entries(struct raw_stacks *raw_stacks, struct bytes stream,
                           report_text(report, record.tail.data, record.tail.size));
         else if (record.type == GL_RECORD_LEAK && report->kind == REPORT_LEAKS)
             good = read_leak(raw_stacks, &record, problem);
+        else if (record.type == GL_RECORD_LSAN && report->kind == REPORT_LEAKS)
+            read_lsan(report, &record);
+        else if (record.type == GL_RECORD_SUPPRESSIONS && report->kind == REPORT_LEAKS)
+            read_suppressions(report, &record);
         else if (record.type == GL_RECORD_USE && report->kind == REPORT_LEAKS)
             good = read_use(raw_stacks, &record, problem);
         else if (record.type == GL_RECORD_SITE && report->kind == REPORT_HEAP)

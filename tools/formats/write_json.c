@@ -138,6 +138,8 @@ static void set_leak_summary(json_t *root, const struct report *report)
         json_array_append_new(uses, use);
     }
     json_object_set_new(root, "suppressions", uses);
+    if (*report->turned_off != '\0')
+        json_object_set_new(root, "turned_off", json_string(report->turned_off));
 }
 
 void write_json(FILE *stream, const struct report *report)

@@ -78,15 +78,16 @@ static void put_summary(FILE *stream, const struct report *report)
 void write_junit(FILE *stream, const struct report *report)
 {
     struct bugs bugs = bugs_of(report, report->entries, report->entry_count);
+    bool skipped = *report->turned_off != '\0';
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite", stream);
     put_attribute(stream, "name", report->program);
-    fprintf(stream, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" time=\"%.3f\">\n",
-            bugs.count ?: 1, bugs.count, (double)report->uptime_ms / 1e3);
+    fprintf(stream, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%d\" time=\"%.3f\">\n",
+            bugs.count ?: 1, bugs.count, skipped, (double)report->uptime_ms / 1e3);
     for (size_t i = 0; i < bugs.count; i++)
         put_failure(stream, report, &bugs.items[i], i + 1);
     if (bugs.count == 0) {
         open_case(stream, report, "no leaks");
-        fputs("/>\n", stream);
+        fputs(skipped ? "><skipped/></testcase>\n" : "/>\n", stream);
     }
     put_summary(stream, report);
     fputs("  </testsuite>\n</testsuites>\n", stream);

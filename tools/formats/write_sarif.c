@@ -13,8 +13,10 @@ static json_t *message_json(char *text)
 {
     char *escaped = must(malloc(2 * strlen(text) + 1)), *end = escaped;
     for (const char *at = text; *at != '\0'; at++) {
-        if (strchr("[]\\{}", *at) != NULL)
-            *end++ = *at == '{' || *at == '}' ? *at : '\\';
+        if (strchr("[]\\", *at) != NULL)
+            *end++ = '\\';
+        else if (*at == '{' || *at == '}')
+            *end++ = *at;
         *end++ = *at;
     }
     json_t *message = json_pack("{ss%}", "text", escaped, (size_t)(end - escaped));

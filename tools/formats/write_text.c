@@ -180,7 +180,7 @@ void write_text(FILE *stream, const struct report *report)
                 colour(stream, COLOUR_RESET), in_use_reason);
         shown += put_entries(stream, report, report->in_use, report->in_use_count);
     }
-    if (report->suppressed_count > 0)
+    if (report->suppressed_count > 0 && !report->lsan.raw.hides_suppressions)
         put_suppressions(stream, report);
     if (shown > ENTRIES_ON_A_SCREEN) {
         fputs("\nSummary: ", stream);

@@ -121,6 +121,9 @@ char *report_headline(const struct report *report)
     const char *program = *report->program != '\0' ? report->program : "the program";
     struct phrase pid =
         report->pid > 0 ? phrase_of(" (pid %lu)", report->pid) : (struct phrase){""};
+    if (*report->turned_off != '\0')
+        return text_of("%s%s was not checked, because of %s", program, pid.text,
+                       report->turned_off);
     if (report->kind == REPORT_LEAKS && report->total.amount.blocks == 0)
         return text_of("%s%s has no leaks", program, pid.text);
     return text_of("%s%s %s %s%s", program, pid.text, verbs[report->kind],

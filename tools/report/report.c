@@ -32,7 +32,8 @@ struct report *report_new(enum report_kind kind)
 {
     struct report *report = must(calloc(1, sizeof *report));
     report->kind = kind;
-    report->program = "";
+    report->program = report->turned_off = report->lsan.file = "";
+    report->lsan.raw.exit_code = -1;
     return report;
 }
 
@@ -59,6 +60,8 @@ void report_free(struct report *report)
     free(report->in_use);
     free(report->warnings.items);
     free(report->suppressed);
+    for (size_t i = 0; i < GL_SUPPRESSION_SOURCES; i++)
+        free(report->lsan.suppressions[i].data);
     free(report);
 }
 

@@ -7,6 +7,7 @@
 #define TOOLS_REPORT_REPORT_H
 
 #include "scan/report/format.h"
+#include "tools/io/input.h"
 #include "tools/report/arena.h"
 
 #include <stdbool.h>
@@ -23,7 +24,6 @@ enum {
 enum report_kind { REPORT_LEAKS, REPORT_HEAP, REPORT_ALLOCS, REPORT_KINDS };
 enum measure { BY_BYTES, BY_BLOCKS, BY_GROWTH, BY_YOUNG, MEASURES };
 enum { LEAK_KINDS = GL_LEAK_PARKED + 1 };
-enum { GL_BY_MALLOC = 1, GL_BY_CALLOC = 2, GL_BY_REALLOC = 4, GL_BY_MEMALIGN = 8 };
 enum { ALLOCATORS = 4 };
 
 extern const char *const report_kind_names[REPORT_KINDS];
@@ -78,6 +78,13 @@ struct suppression_use {
     struct gl_amount amount;
 };
 
+/* What the process asked of LeakSanitizer. Only a raw report has it. */
+struct lsan_settings {
+    struct gl_raw_lsan raw;
+    const char *file; /* of suppressions */
+    struct bytes suppressions[GL_SUPPRESSION_SOURCES];
+};
+
 struct report {
     enum report_kind kind;
     const char *program;
@@ -103,6 +110,8 @@ struct report {
     struct texts warnings;
     struct suppression_use *suppressed;
     size_t suppressed_count;
+    struct lsan_settings lsan;
+    const char *turned_off; /* the setting that kept the process from being checked, or "" */
 
     size_t frame_count, stack_count;
     void *text_set, *frame_set, *stack_set, *entry_set; /* tsearch trees */

@@ -214,3 +214,40 @@ void suppressions_apply(const struct suppressions *list, struct report *report)
     free(matcher.by_frame);
     free(matcher.by_stack);
 }
+
+/* As with LeakSanitizer, a fault matters only where there are leaks: a relative name is often
+ * inherited by programs that run elsewhere. */
+static void apply_source(struct report *report, const char *name, struct bytes text, int error)
+{
+    if (report->entry_count == 0)
+        return;
+    struct suppressions list = {0};
+    struct problem problem;
+    bool good = error == 0 || complain(&problem, "%s", strerror(error));
+    if (good && text.size > (size_t)SUPPRESSIONS_LIMIT_MIB << 20)
+        good = complain(&problem, "larger than the limit of %d MiB", SUPPRESSIONS_LIMIT_MIB);
+    if (good && suppressions_parse(&list, text, &problem)) {
+        if (list.count > 0)
+            suppressions_apply(&list, report);
+    } else {
+        char *warning = text_of("The suppressions of %s were not used: %s.", name, problem.text);
+        report_append(report, &report->warnings, warning);
+        free(warning);
+    }
+    suppressions_free(&list);
+}
+
+void suppressions_apply_own(struct report *report)
+{
+    static const char *const switches[] = {"", "detect_leaks=0", "leak_check_at_exit=0",
+                                           "__lsan_is_turned_off"};
+    const struct lsan_settings *lsan = &report->lsan;
+    if (lsan->raw.turned_off != GL_LSAN_ON && lsan->raw.turned_off <= GL_LSAN_OFF_BY_PROGRAM) {
+        report->turned_off = switches[lsan->raw.turned_off];
+        report->entry_count = report->in_use_count = 0;
+        report->total = (struct figures){0};
+        report->reclaimed = (struct gl_amount){0};
+    }
+    apply_source(report, lsan->file, lsan->suppressions[GL_FROM_FILE], (int)lsan->raw.file_errno);
+    apply_source(report, "__lsan_default_suppressions", lsan->suppressions[GL_FROM_PROGRAM], 0);
+}

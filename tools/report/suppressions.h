@@ -5,7 +5,7 @@
 
 #include "tools/report/rules.h"
 
-enum { SUPPRESSIONS_LIMIT_MIB = 1, SUPPRESSIONS_MAX = 4096 };
+enum { SUPPRESSIONS_LIMIT_MIB = GL_SUPPRESSIONS_LIMIT_MIB, SUPPRESSIONS_MAX = 4096 };
 
 struct suppressions {
     struct rule *rules;
@@ -20,5 +20,9 @@ void suppressions_free(struct suppressions *list);
 /* Takes out the leaks that match, and those that hang from them; lowers the totals, and lists the
  * rules used. Comes before report_finish. */
 void suppressions_apply(const struct suppressions *list, struct report *report);
+
+/* Likewise for what the process asked of LeakSanitizer: its own suppressions, or no check at all.
+ */
+void suppressions_apply_own(struct report *report);
 
 #endif

@@ -135,7 +135,10 @@ static const struct call *call_at(struct raw_stacks *raw_stacks, uint64_t addres
 static const struct stack *resolve(struct raw_stacks *raw_stacks, const struct raw_stack *raw)
 {
     const struct frame *frames[STACK_DEPTH_MAX];
-    struct stack stack = {.frames = frames, .truncated = raw->raw.flags & GL_STACK_TRUNCATED};
+    struct stack stack = {.frames = frames,
+                          .truncated = raw->raw.flags & GL_STACK_TRUNCATED,
+                          .allocators = raw->raw.flags >> GL_STACK_ALLOCATOR_SHIFT &
+                                        ((1U << ALLOCATORS) - 1)};
     for (size_t at = 0; at < raw->addresses.size; at += sizeof(uint64_t)) {
         uint64_t return_address = 0;
         memcpy(&return_address, raw->addresses.data + at, sizeof return_address);

@@ -74,6 +74,7 @@ static void exercise(struct report *report, const struct problem *problem)
     struct suppressions list = {0};
     struct problem fault;
     expect(suppressions_parse(&list, (struct bytes){rules, strlen(rules)}, &fault), "bad rules");
+    suppressions_apply_own(report);
     suppressions_apply(&list, report);
     suppressions_free(&list);
     report_finish(report, (enum measure)(report->pid % MEASURES));

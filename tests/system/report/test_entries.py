@@ -5,9 +5,11 @@ import re
 import unittest
 from xml.etree import ElementTree
 
-from reports import ReportTest
+from reports import ReportTest, line_of, lines_in
+from support.compiler import program, source_of
 from support.paths import FIXTURES
 
+SOURCE = source_of("owners.cc")
 LEAKS = FIXTURES / "leaks-v1.json"
 HEALTHY = {"version": 1, "program": "fine", "leaked_bytes": 0, "leaked_blocks": 0, "leaks": []}
 AWKWARD = "]]><a href=\"x\">&amp;\x1b\uffff[b](c){0}%s\u00e9"
@@ -17,6 +19,33 @@ def leaking(*frames):
     leak = {"bytes": 8, "blocks": 1, "direct": True, "stack": list(frames)}
     return {"version": 1, "program": AWKWARD, "leaked_bytes": 8, "leaked_blocks": 1,
             "leaks": [leak], "warnings": [AWKWARD]}
+
+
+class RootsTest(ReportTest):
+    def one_root(self, scene, kind, marker):
+        report = self.leaks_of(program("owners.cc"), scene)
+        [root] = (leak for leak in report["leaks"] if leak["direct"])
+        self.assertEqual((root["kind"], lines_in(SOURCE, root)[0]), (kind, line_of(SOURCE, marker)))
+        self.assertEqual({report["leaks"][leak["owner"]] is root for leak in report["leaks"]
+                          if leak is not root}, {True})
+        return report
+
+    def test_an_object_owns_its_map(self):
+        report = self.one_root("map", "direct", "the config")
+        text = self.render(report)
+        self.assertEqual(re.findall(r"^\w+ (?:leak|cycle) of ([\d,]+)", text, re.MULTILINE),
+                         [f"{report['leaked_bytes']:,}"])
+        self.assertRegex(text, r" blocks\n +#1 +make_config\(\) ")
+        self.assertRegex(text, r"holding\n.* blocks from fill\(Config\*\) \(owners.cc:\d+\)\n")
+        self.assertNotIn("std::_Rb_tree", text)
+        self.assertIn("std::_Rb_tree", self.render(report, "--unfold"))
+
+    def test_an_object_owns_a_map_that_is_older(self):
+        self.one_root("adopted", "direct", "the config")
+
+    def test_a_cycle_of_shared_pointers(self):
+        text = self.render(self.one_root("family", "cycle", "the parent"))
+        self.assertRegex(text, r" blocks\n +#\d+ +make_family\(\) .*\n +in its call of .*make_shared")
 
 
 class FoldingTest(ReportTest):
