@@ -45,7 +45,8 @@ class RootsTest(ReportTest):
 
     def test_a_cycle_of_shared_pointers(self):
         text = self.render(self.one_root("family", "cycle", "the parent"))
-        self.assertRegex(text, r" blocks\n +#\d+ +make_family\(\) .*\n +in its call of .*make_shared")
+        self.assertRegex(text,
+                         r" blocks\n +#\d+ +make_family\(\) .*\n +in its call of .*make_shared")
 
 
 class FoldingTest(ReportTest):

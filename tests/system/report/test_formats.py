@@ -41,7 +41,8 @@ class TextTest(ReportTest):
 
     def test_a_root_comes_with_what_it_holds(self):
         text = self.render(LEAKS, "--top=1")
-        self.assertIn("\nDirect leak of 4,000 bytes in 200 blocks (+2,000 bytes, +100 blocks)\n", text)
+        self.assertIn("\nDirect leak of 4,000 bytes in 200 blocks (+2,000 bytes, +100 blocks)\n",
+                      text)
         self.assertRegex(text, "allocated 2,400 bytes in 100 blocks, holding\n"
                                " +1,600 bytes in 100 blocks from name_copy ")
         self.assertIn("Not shown: 336 bytes in 13 blocks from 2 more stacks", text)
@@ -111,7 +112,8 @@ class PprofTest(ReportTest):
         stack = [{"function": "operator new(unsigned long)"},
                  {"function": "grow", "file": "/usr/include/c++/12/vector", "line": 1},
                  {"function": "add_user"}]
-        report = {"version": 1, "live_bytes": 8, "sites": [{"bytes": 8, "blocks": 1, "stack": stack}]}
+        site = {"bytes": 8, "blocks": 1, "stack": stack}
+        report = {"version": 1, "live_bytes": 8, "sites": [site]}
         top = self.pprof([report], "-top", "-unit=B")
         self.assertRegex(top, r"cum%\n +8B +100% .* add_user\n\Z")
 

@@ -44,6 +44,17 @@ class SavedTest(ReportTest):
             "epoll registration (7)", "chain of 1,200 48-byte blocks from server+0x1233",
             "(5 more blocks)"])
 
+    def test_version_1_with_its_own_suppressions(self):
+        """A pattern, in two pieces, matches the calloc of stack 2, which is on a cycle with 1."""
+        dump = FIXTURES / "lsan-v1.raw"
+        report = self.as_json(dump)
+        self.assertEqual((report["leaked_bytes"], report["suppressions"]),
+                         (40, [{"pattern": "*_calloc", "bytes": 30, "blocks": 2}]))
+        whole = self.as_json(dump, "--ignore-lsan")
+        self.assertEqual(whole["leaked_bytes"], 70)
+        self.assertEqual(self.as_json(whole, "--suppressions", self.save("leak:*_calloc", "own")),
+                         report)
+
     def test_version_1_with_blocks_in_use(self):
         """Stacks 1 and 2 are one line, 3 hangs from it, 4 leaks, and 5 was used and then freed."""
         report = self.as_json(FIXTURES / "parked-v1.raw")
