@@ -166,6 +166,7 @@ static const char *preclean(struct gl_cycle *cycle, uint64_t *scan_ns, bool *at_
 /* Blocks that are allocated from now on get the new epoch, and the sweep leaves them alone. */
 void gl_cycle_give_verdict(struct gl_cycle *cycle)
 {
+    GL_CHECK("world.stopped", gl_world_is_stopped());
     gl_heap_advance_epoch(cycle->heap);
     cycle->judged_bytes = gl_heap_used_bytes(cycle->heap);
 }
@@ -194,6 +195,7 @@ const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *d
     }
     cycle->pause.roots_ns = greyed_ns - cycle->stop.stopped_ns;
     cycle->pause.rescan_ns = gl_now_ns() - greyed_ns;
+    GL_CHECK("cache.stamp", !*done || gl_cycle_registers_are_marked(cycle));
     if (*done && cycle->options->verify)
         gl_cycle_verify_marks(cycle);
     if (*done && cycle->barrier)

@@ -116,6 +116,7 @@ static bool always(void *context)
 const char *gl_cycle_drain_stopped(struct gl_cycle *cycle, enum gl_root_share share)
 {
     struct gl_marking *marking = &cycle->marking;
+    GL_CHECK("world.stopped", gl_world_is_stopped());
     gl_marking_drain(marking, cycle->markers_stopped, always, NULL);
     /* Work that a full mark stack dropped is found again from the roots and the marked blocks. */
     for (int rescans = 0; marking->overflowed; rescans++) {

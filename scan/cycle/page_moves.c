@@ -16,6 +16,7 @@ static bool stop(void *context)
 static void release(void *context)
 {
     struct gl_cycle *cycle = context;
+    GL_CHECK("park.exact", gl_world_is_stopped());
     if (!cycle->program_thread)
         gl_cycle_release(cycle);
 }

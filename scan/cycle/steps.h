@@ -38,4 +38,7 @@ void gl_cycle_find_torn_pointers(struct gl_cycle *cycle);
 /* With the world stopped and marking done: marks again, and aborts if a block was missed. */
 void gl_cycle_verify_marks(struct gl_cycle *cycle);
 
+/* Likewise: whether each slot that a suspended thread points to is marked, allocated or not. */
+bool gl_cycle_registers_are_marked(const struct gl_cycle *cycle);
+
 #endif

@@ -94,8 +94,27 @@ static void restore_marks(struct gl_heap *heap)
     }
 }
 
+bool gl_cycle_registers_are_marked(const struct gl_cycle *cycle)
+{
+    GL_FOR_THREADS(thread)
+    {
+        /* A signal may have a waiter record its registers at any time. */
+        if (thread->tid <= 0 || thread->suspended_in != gl_world_announced_stop() ||
+            thread->wait.checks_in)
+            continue;
+        for (size_t i = 0; i < gl_min(thread->register_count, GL_REGISTER_WORDS); i++) {
+            struct gl_slot slot;
+            if (gl_heap_find(cycle->heap, thread->registers[i], &slot) &&
+                gl_heap_marks(cycle->heap, slot.span)[slot.index] != GL_MARKED)
+                return false;
+        }
+    }
+    return true;
+}
+
 void gl_cycle_verify_marks(struct gl_cycle *cycle)
 {
+    GL_CHECK("world.stopped", gl_world_is_stopped());
     struct verification verification = {.heap = cycle->heap};
     struct gl_root_pass pass = {.range = check_root_range,
                                 .word = check_root_word,
