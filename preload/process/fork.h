@@ -1,10 +1,10 @@
 /* fork.h - keeps the allocator whole across fork, however it is called.
  *
- * Locking  gl_before_fork defers stops and takes, in order of rank, every lock that the child will
- *          need. gl_after_fork releases them. In the child it also has each module forget what was
- *          the parent's.
+ * Locking  gl_before_fork defers stops and takes, in order of rank, every lock that the child
+ *          will need. gl_after_fork releases them. In the child it also has each module forget
+ *          what was the parent's.
  * Signals  In a handler that interrupted the allocator no lock is taken, and the child can only
- * exec. */
+ *          exec. */
 #ifndef GL_FORK_H
 #define GL_FORK_H
 

@@ -1,8 +1,8 @@
 /* program_threads.h - the program's threads and stacks, as they come and go.
  *
  * Ownership  A cache is never freed. It is flushed when its thread ends, and goes to the next
- * thread that gets the same record (scan/threads/threads.h). Locking    The heap's, with stops
- * deferred. */
+ *            thread that gets the same record (scan/threads/threads.h).
+ * Locking    The heap's, with stops deferred. */
 #ifndef GL_PROGRAM_THREADS_H
 #define GL_PROGRAM_THREADS_H
 

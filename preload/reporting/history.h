@@ -1,8 +1,8 @@
 /* history.h - what the collector has told of since start-up: swept blocks, and uses of parked ones.
  *
  * Locking  Only the sweeper adds swept blocks. Uses have a lock, which the collector's thread
- * takes, and program threads while they defer stops. So a clone finds both at rest. Fork     The
- * lock is held across fork. The child starts with no history. */
+ *          takes, and program threads while they defer stops. So a clone finds both at rest.
+ * Fork     The lock is held across fork. The child starts with no history. */
 #ifndef GL_HISTORY_H
 #define GL_HISTORY_H
 

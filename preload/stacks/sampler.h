@@ -1,11 +1,12 @@
 /* sampler.h - chooses the allocations that get a stack, and records it. docs/stacks.md has the
  * method.
  *
- * Ownership  A sampler belongs to a thread's cache, and passes with it to a later thread. Neither
- * is ever freed, so other threads may read the tallies and lower the countdowns. Locking    That of
- * stack_table.h, for a stack or a return address that is new. Signals    A handler that interrupted
- * the allocator gets no sample. Fork       The child keeps its samples, and counts the profile from
- * zero. */
+ * Ownership  A sampler belongs to a thread's cache, and passes with it to a later thread.
+ *            Neither is ever freed, so other threads may read the tallies and lower the
+ *            countdowns.
+ * Locking    That of stack_table.h, for a stack or a return address that is new.
+ * Signals    A handler that interrupted the allocator gets no sample.
+ * Fork       The child keeps its samples, and counts the profile from zero. */
 #ifndef GL_SAMPLER_H
 #define GL_SAMPLER_H
 

@@ -2,9 +2,9 @@
  *
  * Locking  The lock guards additions to this table, the frame rules, the module records and the
  *          ignored blocks. Program threads take it, with stops deferred. It ranks early, since
- * under it libunwind calls mmap and sigprocmask, and samples are added to the heap. Signals  A
- * handler that interrupted the allocator must not take it. Fork     It is held across fork, and the
- * child keeps the table. */
+ *          under it libunwind calls mmap and sigprocmask, and samples are added to the heap.
+ * Signals  A handler that interrupted the allocator must not take it.
+ * Fork     It is held across fork, and the child keeps the table. */
 #ifndef GL_STACK_TABLE_H
 #define GL_STACK_TABLE_H
 

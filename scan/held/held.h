@@ -6,7 +6,8 @@
  *
  * Threads  Refreshing, confirming and a stopped visit examine the program's descriptors, so they
  *          run on a program thread that defers stops, or on a service thread while the proxy
- * exists. Locking  All take the ledger's lock themselves, which is held across fork. */
+ *          exists.
+ * Locking  All take the ledger's lock themselves, which is held across fork. */
 #ifndef GL_HELD_H
 #define GL_HELD_H
 

@@ -5,13 +5,16 @@
  * tail. Integers are little-endian, nothing is padded, and text is any bytes without a terminator.
  * No record needs a count or a size of what follows, so a writer needs only a small buffer.
  *
- * Order      GL_RECORD_PROCESS comes first, unless the stream is only an error. A GL_RECORD_STEP
- *            follows its GL_RECORD_SITE, and pieces of text are in order. The rest may come in any
- * order. Growth     Readers skip unknown types, ignore the end of a longer struct and read zeros
- * past the end of a shorter one. Add types and trailing fields freely; any other change needs a new
- * GL_FORMAT_VERSION. Merging    Several records may describe the same code. The tool adds up those
- * whose stacks have the same frames, and sorts; the host need do neither. Privacy    No record
- * carries the contents of a block, unless the program gives it as suppressions. */
+ * Order    GL_RECORD_PROCESS comes first, unless the stream is only an error. A GL_RECORD_STEP
+ *          follows its GL_RECORD_SITE, and pieces of text are in order. The rest may come in any
+ *          order.
+ * Growth   Readers skip unknown types, ignore the end of a longer struct and read zeros past the
+ *          end of a shorter one. Add types and trailing fields freely; any other change needs a
+ *          new GL_FORMAT_VERSION.
+ * Merging  Several records may describe the same code. The tool adds up those whose stacks have
+ *          the same frames, and sorts; the host need do neither.
+ * Privacy  No record carries the contents of a block, unless the program gives it as
+ *          suppressions. */
 #ifndef GL_FORMAT_H
 #define GL_FORMAT_H
 

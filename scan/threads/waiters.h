@@ -5,8 +5,9 @@
  * (trampoline.check_in). The record also names the call, for when a signal has to come after all.
  *
  * Ownership  A thread writes its own gl_wait. The collector reads it while the thread is
- * GL_WAITING. Signals    Everything here is async-signal-safe. Fork       A child of vfork makes
- * its calls without a record.
+ *            GL_WAITING.
+ * Signals    Everything here is async-signal-safe.
+ * Fork       A child of vfork makes its calls without a record.
  *
  * Invariant
  *   waiter.unsignalled  A thread begins its call only if no stop was in force, and no stop signal
