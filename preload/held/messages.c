@@ -45,7 +45,7 @@ static bool is_trusted(uintptr_t address)
 {
     gl_chunk_entry entry = gl_chunks_entry(&gl_heap.chunks, address);
     if (entry)
-        return !(gl_peek(&gl_entry_span(entry)->flags) & GL_SPAN_PROTECTED);
+        return !(gl_load_relaxed(&gl_entry_span(entry)->flags) & GL_SPAN_PROTECTED);
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     return address >= frame && address < gl_end_of_stack(frame);
 }
@@ -94,13 +94,13 @@ static struct gl_file identify_file(int fd)
 {
     static _Atomic uint64_t last_ids[1024];
     _Atomic uint64_t *slot = (size_t)fd < GL_COUNT(last_ids) ? &last_ids[fd] : NULL;
-    uint64_t last_id = slot ? gl_peek(slot) : 0;
+    uint64_t last_id = slot ? gl_load_relaxed(slot) : 0;
     struct gl_file file = last_id ? gl_file_identify_local(fd) : gl_file_identify(fd);
     if (file.type == GL_FILE_SOCKET && file.id != last_id && !gl_socket_is_local(fd))
         file.type = GL_FILE_OTHER;
     uint64_t id = file.type == GL_FILE_PIPE || file.type == GL_FILE_SOCKET ? file.id : 0;
     if (slot && id != last_id)
-        gl_poke(slot, id);
+        gl_store_relaxed(slot, id);
     return file;
 }
 
@@ -195,7 +195,7 @@ static void search_buffer(struct search *search, const void *buffer, size_t size
     /* A buffered writer may flush in the middle of a pointer, as a vector may split one. */
     _Atomic uint64_t *kept = &tails[(unsigned)search->update.message.label % GL_COUNT(tails)];
     if (!search->has_tail)
-        search->tail.bytes = ~gl_peek(kept);
+        search->tail.bytes = ~gl_load_relaxed(kept);
     search->has_tail = true;
     for (size_t at = 0, copied = STRIDE; at < sent && copied >= STRIDE; at += STRIDE) {
         char copy[STRIDE + PARTIAL_WORD];
@@ -205,7 +205,7 @@ static void search_buffer(struct search *search, const void *buffer, size_t size
                             consider, search);
         gl_message_words(copy, copied, consider, search);
     }
-    gl_poke(kept, ~search->tail.bytes);
+    gl_store_relaxed(kept, ~search->tail.bytes);
 }
 
 static void search_part(void *context, struct gl_range part)

@@ -38,12 +38,12 @@ void gl_after_epoll_ctl(const struct gl_held_call *call)
     uint64_t word =
         operation == EPOLL_CTL_DEL ? 0 : ((struct epoll_event *)call->args[3])->data.u64;
     bool holds = gl_may_point_to_heap(word);
-    if (!holds && !gl_peek(&epoll_has_held))
+    if (!holds && !gl_load_relaxed(&epoll_has_held))
         return;
     /* Descriptors' numbers, which a child of vfork has its own of, matter only without /proc. */
     if (!(gl_epoll_is_unlistable() ? gl_held_may_record() : gl_held_may_post()))
         return;
-    if (!gl_peek(&epoll_has_held))
+    if (!gl_load_relaxed(&epoll_has_held))
         epoll_has_held = true;
     bool replaces = operation != EPOLL_CTL_ADD ||
                     (holds && gl_epoll_is_unlistable() && is_only_registration(instance, watched));

@@ -5,7 +5,7 @@
 
 void *gl_next_find(struct gl_next *next)
 {
-    void *address = gl_peek(&next->address), *none = NULL;
+    void *address = gl_load_relaxed(&next->address), *none = NULL;
     if (address)
         return address;
     const struct link_map *module = gl_next_module_with(next->name);

@@ -31,7 +31,7 @@ bool gl_next_is_glibc(const struct gl_next *next);
 
 GL_INLINE void *gl_next_address(struct gl_next *next)
 {
-    void *address = gl_peek(&next->address);
+    void *address = gl_load_relaxed(&next->address);
     return GL_LIKELY(address) ? address : gl_next_resolve(next);
 }
 

@@ -31,7 +31,7 @@ static struct gl_cached take(unsigned class, size_t request, size_t alignment, u
         slot = gl_heap_take_large(&gl_heap, cache->shard, request, alignment);
     else if (cache == &gl_no_cache)
         gl_heap_take_slots(&gl_heap, 0, class, &slot, 1);
-    else if (GL_UNLIKELY(gl_peek(&gl_heap.segregated[class])))
+    else if (GL_UNLIKELY(gl_load_relaxed(&gl_heap.segregated[class])))
         slot = gl_cache_take_from_lane(&gl_heap, cache, class,
                                        gl_lane_of(class, frame, gl_end_of_stack(frame)));
     else
@@ -72,7 +72,7 @@ static void *hand_out_large(struct gl_cached cached, size_t request, enum gl_all
 static bool is_pacing_due(unsigned class)
 {
     struct gl_bin *bin = &gl_local_cache->bins[class];
-    if (!gl_peek(&gl_heap.segregated[class]) || !bin->capacity)
+    if (!gl_load_relaxed(&gl_heap.segregated[class]) || !bin->capacity)
         return true;
     bin->batch = bin->batch + 1 < bin->capacity ? (uint16_t)(bin->batch + 1) : 0;
     return !bin->batch;
@@ -232,7 +232,7 @@ static void give_back(struct gl_slot slot)
         uint8_t state = atomic_exchange(slot.span->states, GL_SLOT_FREED);
         if (state & GL_SLOT_ALLOCATED || gl_state_is_parked(state)) /* else freed twice at once */
             gl_heap_give_large(&gl_heap, slot.span);
-    } else if (!gl_peek(&slot.span->parking) || !gl_parked_free(&gl_heap, slot)) {
+    } else if (!gl_load_relaxed(&slot.span->parking) || !gl_parked_free(&gl_heap, slot)) {
         gl_cache_give(&gl_heap, gl_thread_cache(), slot);
     }
 }

@@ -46,9 +46,9 @@ GL_INLINE struct gl_rule gl_rule_for(uintptr_t address)
     struct gl_rule_table *table = atomic_load_explicit(&gl_rules.table, memory_order_acquire);
     if (GL_LIKELY(table)) {
         struct gl_rule_entry *entry = gl_rule_entry(table, address);
-        struct gl_rule rule = gl_peek(&entry->rule);
+        struct gl_rule rule = gl_load_relaxed(&entry->rule);
         /* An empty entry may have been taken for another address since. */
-        if (GL_LIKELY(rule.flags && gl_peek(&entry->address) == address))
+        if (GL_LIKELY(rule.flags && gl_load_relaxed(&entry->address) == address))
             return rule;
     }
     return gl_rules_learn(address);

@@ -56,12 +56,13 @@ GL_INLINE void gl_profile_birth(struct gl_tallies *tallies, struct gl_sample *sa
         tallies->unclocked_bytes &= ((size_t)1 << GL_TICK_SHIFT) - 1;
     }
     sample->counted = true;
-    sample->birth = gl_peek(&gl_profile_clock) & ((1U << GL_BIRTH_BITS) - 1);
+    sample->birth = gl_load_relaxed(&gl_profile_clock) & ((1U << GL_BIRTH_BITS) - 1);
 }
 
 GL_INLINE bool gl_profile_is_young(struct gl_sample sample)
 {
-    uint64_t age = (gl_peek(&gl_profile_clock) - sample.birth) & ((1U << GL_BIRTH_BITS) - 1);
+    uint64_t age =
+        (gl_load_relaxed(&gl_profile_clock) - sample.birth) & ((1U << GL_BIRTH_BITS) - 1);
     return sample.counted && age < GL_YOUNG_BYTES >> GL_TICK_SHIFT;
 }
 

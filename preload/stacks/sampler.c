@@ -134,7 +134,7 @@ GL_INLINE uint32_t take_sample(struct gl_slot slot, size_t request, enum gl_allo
             gl_profile_birth(&sampler->tallies, &sample, request);
         }
     } else if (paced) {
-        return gl_peek(&started) && !gl_stack_table_is_open() ? NEVER : 1;
+        return gl_load_relaxed(&started) && !gl_stack_table_is_open() ? NEVER : 1;
     }
     gl_heap_add_sample(&gl_heap, slot, sample);
     return next;

@@ -24,7 +24,7 @@ bool gl_stack_table_open(void);
 extern _Atomic bool gl_stack_table_opened;
 GL_INLINE bool gl_stack_table_is_open(void)
 {
-    return gl_peek(&gl_stack_table_opened);
+    return gl_load_relaxed(&gl_stack_table_opened);
 }
 
 /* To read, which needs no lock. */

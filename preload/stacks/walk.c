@@ -160,7 +160,7 @@ GL_INLINE uint64_t first_difference(const struct gl_memo *memo, uintptr_t frame)
 uint32_t gl_walk(struct gl_walker *walker, uintptr_t frame, enum gl_allocator called)
 {
     GL_CHECK("lock.stopped", gl_stops_are_deferred());
-    if (GL_UNLIKELY(walker->rules_version != gl_peek(&gl_rules.version)))
+    if (GL_UNLIKELY(walker->rules_version != gl_load_relaxed(&gl_rules.version)))
         forget_memos(walker);
     if (!walker->memos)
         return walk(walker, frame, called, NULL);

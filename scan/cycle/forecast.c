@@ -10,7 +10,7 @@ GL_INLINE struct verdicts foresee(const struct gl_heap *heap, struct gl_span *sp
 {
     struct verdicts verdicts = {.states = gl_bytes_load(&span->states[index])};
     judge(&verdicts, gl_bytes_load(&gl_heap_marks(heap, span)[index]),
-          gl_peek(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_PARKED);
+          gl_load_relaxed(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_PARKED);
     return verdicts;
 }
 
@@ -21,7 +21,7 @@ static bool has_changed(struct gl_slot slot)
     struct gl_range block = gl_slot_range(slot);
     size_t bytes = gl_min(block.end - block.start, sizeof words);
     struct gl_reader reader = {.method = GL_READ_DIRECTLY};
-    if (gl_peek(&slot.span->flags) || gl_peek(&slot.span->parking) ||
+    if (gl_load_relaxed(&slot.span->flags) || gl_load_relaxed(&slot.span->parking) ||
         gl_safe_read_some(&reader, words, block.start, bytes) < bytes)
         return false;
     for (size_t i = 0; i < GL_COUNT(words); i++)
@@ -71,7 +71,7 @@ struct gl_forecast gl_sweep_forecast(const struct gl_heap *heap, gl_word_visitor
             continue;
         }
         forecast.blocks += blocks;
-        forecast.once_reached_bytes += old * gl_peek(&span->slot_size);
+        forecast.once_reached_bytes += old * gl_load_relaxed(&span->slot_size);
     }
     return forecast;
 }
@@ -81,8 +81,9 @@ bool gl_sweep_dooms(const struct gl_heap *heap, uintptr_t address)
     struct gl_slot slots[2];
     for (unsigned count = gl_words_resolve(heap, address & GL_ADDRESS_MASK, slots); count--;) {
         struct verdicts verdicts = {.states = gl_slot_state(slots[count])};
-        judge(&verdicts, gl_peek(&gl_heap_marks(heap, slots[count].span)[slots[count].index]),
-              gl_peek(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_RECLAIMED);
+        judge(&verdicts,
+              gl_load_relaxed(&gl_heap_marks(heap, slots[count].span)[slots[count].index]),
+              gl_load_relaxed(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_RECLAIMED);
         if (verdicts.unreachable)
             return true;
     }

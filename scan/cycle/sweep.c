@@ -34,7 +34,7 @@ GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_
                                      span->samples[first.index + byte], fate);
         }
         told |= verdicts.leaked & sampled;
-        GL_FOR_MEMBERS(gl_peek(&span->flags) & GL_SPAN_PROTECTED ? verdicts.taken : 0)
+        GL_FOR_MEMBERS(gl_load_relaxed(&span->flags) & GL_SPAN_PROTECTED ? verdicts.taken : 0)
         {
             unprotect(sweep, (struct gl_slot){span, first.index + byte});
         }
@@ -73,8 +73,8 @@ static void sweep_span(struct gl_sweep *sweep, struct gl_span *span)
 {
     struct gl_heap *heap = sweep->heap;
     const _Atomic uint8_t *marks = gl_heap_marks(heap, span);
-    size_t slots = gl_heap_slot_count(heap, span), size = gl_peek(&span->slot_size);
-    uint8_t epoch = gl_peek(&heap->birth_state) & GL_SLOT_EPOCH;
+    size_t slots = gl_heap_slot_count(heap, span), size = gl_load_relaxed(&span->slot_size);
+    uint8_t epoch = gl_load_relaxed(&heap->birth_state) & GL_SLOT_EPOCH;
     enum gl_fate fate = fate_of_leaks(sweep);
     bool ignores_marks = gl_rashly_condemns(sweep->mode, span);
     struct counts counts = {0};
@@ -115,7 +115,7 @@ void gl_sweep(struct gl_sweep *sweep)
     sweep->audits = gl_mode_policy(sweep->mode)->audits;
     struct gl_range rest = gl_chunks_range(&sweep->heap->chunks);
     for (struct gl_span *span; (span = gl_heap_next_span(sweep->heap, &rest));) {
-        bool withdrawn = gl_peek(&span->parking);
+        bool withdrawn = gl_load_relaxed(&span->parking);
         if (withdrawn)
             gl_parking_consider_withdrawn(sweep->parking, span);
         if (!withdrawn || sweep->audits) /* an audit withdraws live blocks too */

@@ -45,7 +45,7 @@ static void check_word(void *context, uintptr_t at, uintptr_t address)
             slot.span->parking) /* no barrier watches those */
             continue;
         if (*mark == GL_MARKED) {
-            gl_poke(mark, GL_VERIFIED);
+            gl_store_relaxed(mark, GL_VERIFIED);
             struct gl_range *waiting = gl_vector_push(&verification->blocks, sizeof *waiting);
             if (waiting)
                 *waiting = gl_slot_range(slot);

@@ -94,8 +94,8 @@ void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot 
 {
     struct gl_bin *bin = &cache->bins[slot.span->class];
     struct gl_cached cached = {(void *)gl_slot_range(slot).start, &slot.span->states[slot.index]};
-    gl_poke(cached.state, GL_SLOT_CACHED | GL_SLOT_FREED);
-    if (!bin->capacity || gl_peek(&heap->segregated[slot.span->class])) {
+    gl_store_relaxed(cached.state, GL_SLOT_CACHED | GL_SLOT_FREED);
+    if (!bin->capacity || gl_load_relaxed(&heap->segregated[slot.span->class])) {
         close_bin(heap, bin);
         gl_heap_give_slots(heap, &cached, 1);
         return;

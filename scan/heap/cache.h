@@ -43,16 +43,16 @@ void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot 
 
 GL_INLINE bool gl_cached_is_zeroed(struct gl_cached slot)
 {
-    return gl_peek(slot.state) == (GL_SLOT_CACHED | GL_SLOT_ZEROED);
+    return gl_load_relaxed(slot.state) == (GL_SLOT_CACHED | GL_SLOT_ZEROED);
 }
 
 /* Turns a cached slot into a block. Clear it first, so that old contents are never scanned. */
 GL_INLINE void *gl_cached_hand_out(const struct gl_heap *heap, struct gl_cached slot)
 {
-    GL_CHECK("span.state",
-             (gl_peek(slot.state) & (GL_SLOT_ALLOCATED | GL_SLOT_CACHED)) == GL_SLOT_CACHED);
+    GL_CHECK("span.state", (gl_load_relaxed(slot.state) & (GL_SLOT_ALLOCATED | GL_SLOT_CACHED)) ==
+                               GL_SLOT_CACHED);
     __asm__ volatile("" : "+r"(slot.block) : : "memory"); /* cache.stamp */
-    gl_poke(slot.state, gl_peek(&heap->birth_state));
+    gl_store_relaxed(slot.state, gl_load_relaxed(&heap->birth_state));
     return slot.block;
 }
 
@@ -116,9 +116,9 @@ GL_INLINE bool gl_cache_try_free(const struct gl_heap *heap, struct gl_cache *ca
     uint64_t scaled = gl_entry_offset(entry, (uintptr_t)block) * bin->reciprocal;
     _Atomic uint8_t *state = &gl_entry_span(entry)->states[scaled >> GL_RECIPROCAL_SHIFT];
     if (GL_UNLIKELY((scaled & ((UINT64_C(1) << GL_RECIPROCAL_SHIFT) - 1)) >= bin->reciprocal ||
-                    !gl_state_is_plain(gl_peek(state))))
+                    !gl_state_is_plain(gl_load_relaxed(state))))
         return false;
-    gl_poke(state, GL_SLOT_CACHED | GL_SLOT_FREED);
+    gl_store_relaxed(state, GL_SLOT_CACHED | GL_SLOT_FREED);
     gl_keep_reachable(block);
     top->block = block;
     top->state = state;

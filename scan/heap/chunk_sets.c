@@ -33,7 +33,7 @@ uintptr_t gl_chunks_seek(const struct gl_chunks *chunks, enum gl_chunk_set set,
                          struct gl_range within, bool member)
 {
     for (uintptr_t at = within.start; at < within.end; at = gl_align_up(at + 1, GROUP_BYTES)) {
-        uint64_t word = gl_peek(word_of(chunks, set, at));
+        uint64_t word = gl_load_relaxed(word_of(chunks, set, at));
         uint64_t found = (member ? word : ~word) & bits_from(at);
         if (!found)
             continue;

@@ -80,7 +80,8 @@ static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool
     chunks->first_free_group = gl_min(chunks->first_free_group, first / 64);
     if (resident) {
         chunks->first_resident_group = gl_min(chunks->first_resident_group, first / 64);
-        gl_poke(&chunks->resident_free_count, gl_peek(&chunks->resident_free_count) + count);
+        gl_store_relaxed(&chunks->resident_free_count,
+                         gl_load_relaxed(&chunks->resident_free_count) + count);
     }
 }
 
@@ -103,7 +104,8 @@ static bool grow(struct gl_chunks *chunks, size_t bytes)
     /* Space that an earlier attempt mapped, but found no tables for, is used first. */
     if (chunks->extent == chunks->space.size) {
         /* In long strides, since each may stay a mapping of its own under userfaultfd. */
-        size_t stride = gl_align_down(gl_peek(&chunks->taken_count) * GL_CHUNK / 8, GROUP_BYTES);
+        size_t stride =
+            gl_align_down(gl_load_relaxed(&chunks->taken_count) * GL_CHUNK / 8, GROUP_BYTES);
         uintptr_t start = stride > bytes ? gl_area_extend(&chunks->space, stride, GL_HEAP_MAX) : 0;
         if (start)
             bytes = stride;
@@ -173,10 +175,11 @@ static size_t claim(struct gl_chunks *chunks, size_t first, size_t count, bool *
         group->idle &= ~bits;
         group->reclaimed &= ~bits;
     }
-    gl_poke(&chunks->resident_free_count, gl_peek(&chunks->resident_free_count) - resident);
-    gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) + count);
-    gl_poke(&chunks->peak_count,
-            gl_max(gl_peek(&chunks->peak_count), gl_peek(&chunks->taken_count)));
+    gl_store_relaxed(&chunks->resident_free_count,
+                     gl_load_relaxed(&chunks->resident_free_count) - resident);
+    gl_store_relaxed(&chunks->taken_count, gl_load_relaxed(&chunks->taken_count) + count);
+    gl_store_relaxed(&chunks->peak_count, gl_max(gl_load_relaxed(&chunks->peak_count),
+                                                 gl_load_relaxed(&chunks->taken_count)));
     return resident;
 }
 
@@ -248,13 +251,13 @@ static size_t release(struct gl_chunks *chunks, size_t count, bool only_idle)
 
 size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes)
 {
-    gl_poke(&chunks->peak_count, 0);
+    gl_store_relaxed(&chunks->peak_count, 0);
     return release(chunks, gl_excess(chunks->resident_free_count, keep_bytes / GL_CHUNK), false);
 }
 
 size_t gl_chunks_age(struct gl_chunks *chunks)
 {
-    gl_poke(&chunks->peak_count, 0);
+    gl_store_relaxed(&chunks->peak_count, 0);
     return release(chunks, chunks->resident_free_count ? SIZE_MAX : 0, true);
 }
 
@@ -326,7 +329,7 @@ static size_t find_or_grow(struct gl_chunks *chunks, size_t count, size_t alignm
                            unsigned wishes)
 {
     size_t first = NOT_FOUND;
-    if (gl_peek(&chunks->resident_free_count) >= count)
+    if (gl_load_relaxed(&chunks->resident_free_count) >= count)
         first = find(chunks, count, alignment, wishes | WANT_RESIDENT);
     if (first == NOT_FOUND)
         first = find(chunks, count, alignment, wishes);
@@ -345,7 +348,7 @@ static size_t find_mapped(struct gl_chunks *chunks, size_t count, size_t alignme
 
 size_t gl_chunks_spare(const struct gl_chunks *chunks)
 {
-    return SPARE_CHUNKS + gl_peek(&chunks->taken_count) / 32;
+    return SPARE_CHUNKS + gl_load_relaxed(&chunks->taken_count) / 32;
 }
 
 /* Called when `absent` chunks are about to be touched: gives up as much free memory in runs that
@@ -353,7 +356,8 @@ size_t gl_chunks_spare(const struct gl_chunks *chunks)
  */
 static void make_room(struct gl_chunks *chunks, size_t absent)
 {
-    size_t room = gl_excess(gl_peek(&chunks->peak_count), gl_peek(&chunks->taken_count));
+    size_t room =
+        gl_excess(gl_load_relaxed(&chunks->peak_count), gl_load_relaxed(&chunks->taken_count));
     size_t surplus = gl_excess(chunks->resident_free_count, room + gl_chunks_spare(chunks));
     release(chunks, gl_min(absent, surplus), false);
 }
@@ -371,7 +375,7 @@ struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_
     }
     size_t huge = gl_align_up(first, HUGE_CHUNKS);
     bool use_huge = use == GL_RUN_SLOTS && huge < first + count &&
-                    gl_peek(&chunks->taken_count) >= HUGE_HEAP_CHUNKS &&
+                    gl_load_relaxed(&chunks->taken_count) >= HUGE_HEAP_CHUNKS &&
                     all_free(chunks, huge, HUGE_CHUNKS, true) && gl_huge_is_welcome(&chunks->huge);
     if (use_huge)
         mark_free(chunks, huge, HUGE_CHUNKS, true, false);
@@ -414,7 +418,7 @@ void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclai
     {
         groups(chunks)[at / 64].reclaimed |= group_bits(at, first + count);
     }
-    gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) - count);
+    gl_store_relaxed(&chunks->taken_count, gl_load_relaxed(&chunks->taken_count) - count);
     gl_unlock(&chunks->lock);
 }
 
@@ -423,7 +427,8 @@ void gl_chunks_note_eviction(struct gl_chunks *chunks, struct gl_range range, bo
     size_t count = (range.end - range.start) >> GL_CHUNK_SHIFT;
     gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     gl_chunks_include(chunks, GL_CHUNKS_EVICTED, range, evicted);
-    gl_poke(&chunks->taken_count, gl_peek(&chunks->taken_count) + (evicted ? -count : count));
+    gl_store_relaxed(&chunks->taken_count,
+                     gl_load_relaxed(&chunks->taken_count) + (evicted ? -count : count));
     gl_unlock(&chunks->lock);
 }
 
@@ -444,7 +449,7 @@ void gl_chunks_blacklist(const struct gl_chunks *chunks, uintptr_t address)
         return;
     size_t index = index_of(chunks, address);
     _Atomic uint64_t *seen = &groups(chunks)[index / 64].blacklisted_next;
-    if (!(gl_peek(seen) >> index % 64 & 1))
+    if (!(gl_load_relaxed(seen) >> index % 64 & 1))
         *seen |= UINT64_C(1) << index % 64;
 }
 
@@ -453,7 +458,8 @@ void gl_chunks_renew_blacklist(struct gl_chunks *chunks)
     gl_lock(&chunks->lock, GL_RANK_CHUNKS);
     for (struct gl_chunk_group *group = groups(chunks), *end = group + group_count(chunks);
          group < end; group++)
-        group->blacklisted =
-            gl_peek(&group->blacklisted_next) ? atomic_exchange(&group->blacklisted_next, 0) : 0;
+        group->blacklisted = gl_load_relaxed(&group->blacklisted_next)
+                                 ? atomic_exchange(&group->blacklisted_next, 0)
+                                 : 0;
     gl_unlock(&chunks->lock);
 }

@@ -16,28 +16,29 @@ void gl_heap_init(struct gl_heap *heap)
 size_t gl_heap_used_bytes(const struct gl_heap *heap)
 {
     size_t bytes = 0;
-    for (unsigned i = 0; i < gl_peek(&heap->shards_used); i++)
-        bytes += gl_peek(&heap->shards[i].taken_bytes);
+    for (unsigned i = 0; i < gl_load_relaxed(&heap->shards_used); i++)
+        bytes += gl_load_relaxed(&heap->shards[i].taken_bytes);
     return bytes > SIZE_MAX / 2 ? 0 : bytes; /* a slot may be given back to a withdrawn span */
 }
 
 size_t gl_heap_handed_bytes(const struct gl_heap *heap)
 {
     size_t bytes = 0;
-    for (unsigned i = 0; i < gl_peek(&heap->shards_used); i++)
-        bytes += gl_peek(&heap->shards[i].handed_bytes);
+    for (unsigned i = 0; i < gl_load_relaxed(&heap->shards_used); i++)
+        bytes += gl_load_relaxed(&heap->shards[i].handed_bytes);
     return bytes;
 }
 
 size_t gl_heap_footprint(const struct gl_heap *heap)
 {
-    return (gl_peek(&heap->chunks.taken_count) + gl_peek(&heap->chunks.resident_free_count))
+    return (gl_load_relaxed(&heap->chunks.taken_count) +
+            gl_load_relaxed(&heap->chunks.resident_free_count))
            << GL_CHUNK_SHIFT;
 }
 
 unsigned gl_heap_slack_percent(const struct gl_heap *heap)
 {
-    size_t chunks = gl_peek(&heap->chunks.taken_count) + gl_chunks_spare(&heap->chunks);
+    size_t chunks = gl_load_relaxed(&heap->chunks.taken_count) + gl_chunks_spare(&heap->chunks);
     size_t occupied = chunks << GL_CHUNK_SHIFT;
     return (unsigned)(gl_excess(occupied, gl_heap_used_bytes(heap)) * 100 / occupied);
 }
@@ -91,7 +92,7 @@ struct gl_span *gl_heap_next_span(const struct gl_heap *heap, struct gl_range *r
         struct gl_span *span = gl_entry_span(gl_chunks_entry(&heap->chunks, at));
         if (!span)
             continue;
-        if (GL_UNLIKELY(gl_peek(&span->parking))) {
+        if (GL_UNLIKELY(gl_load_relaxed(&span->parking))) {
             uintptr_t awake = gl_chunks_seek(&heap->chunks, GL_CHUNKS_DORMANT,
                                              (struct gl_range){at, range.end}, false);
             if (awake > at) {

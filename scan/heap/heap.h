@@ -133,7 +133,7 @@ GL_INLINE bool gl_heap_find(const struct gl_heap *heap, uintptr_t address, struc
     slot->span = gl_entry_span(entry);
     slot->index = gl_entry_offset(entry, address) * class->reciprocal >> GL_RECIPROCAL_SHIFT;
     if (gl_entry_class(entry) == GL_CLASS_LARGE)
-        return address - slot->span->base < gl_peek(&slot->span->slot_size);
+        return address - slot->span->base < gl_load_relaxed(&slot->span->slot_size);
     return slot->index < class->slots;
 }
 

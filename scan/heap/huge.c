@@ -8,9 +8,9 @@ enum { MOST_NAPS = 400, FIRST_REST = 16, REST_FACTOR = 8, LONGEST_REST = 1024 };
 
 bool gl_huge_is_welcome(struct gl_huge *huge)
 {
-    unsigned rest = gl_peek(&huge->rest);
+    unsigned rest = gl_load_relaxed(&huge->rest);
     if (rest)
-        gl_poke(&huge->rest, rest - 1);
+        gl_store_relaxed(&huge->rest, rest - 1);
     return !rest && !huge->stop_is_near && !huge->forbidden;
 }
 
@@ -18,7 +18,7 @@ void gl_huge_learn(struct gl_huge *huge, uint64_t placing_ns)
 {
     if (placing_ns < SLOW_NS)
         return;
-    size_t rest = gl_max((size_t)gl_peek(&huge->last_rest) * REST_FACTOR, FIRST_REST);
+    size_t rest = gl_max((size_t)gl_load_relaxed(&huge->last_rest) * REST_FACTOR, FIRST_REST);
     huge->rest = huge->last_rest = (unsigned)gl_min(rest, LONGEST_REST);
 }
 

@@ -17,7 +17,7 @@ struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard_index, 
     struct gl_span *span =
         gl_span_create(heap, shard_index, GL_CLASS_LARGE, size, alignment, GL_RUN_BLOCK);
     if (span) {
-        gl_poke(span->states, gl_peek(span->states) | GL_SLOT_CACHED);
+        gl_store_relaxed(span->states, gl_load_relaxed(span->states) | GL_SLOT_CACHED);
         gl_descriptor_publish(heap, gl_span_range(span), span);
         gl_shard_account(shard, size, 0);
     }

@@ -149,7 +149,7 @@ bool gl_parked_has_idle_page(const struct gl_heap *heap, const struct gl_span *s
     for (size_t page = 0; page < slots * size; page += GL_PAGE) {
         uint64_t condemned = 0, idle = 1;
         for (size_t i = page / size; idle & 1 && i < slots && i * size < page + GL_PAGE; i++) {
-            uint8_t state = gl_peek(&span->states[i]);
+            uint8_t state = gl_load_relaxed(&span->states[i]);
             condemned |= condemned_of(state);
             idle = evictable_of(state) | parked_of(state) | withdrawn_of(state);
         }
@@ -238,7 +238,7 @@ size_t gl_parked_unpark_page(struct gl_heap *heap, uintptr_t page, struct gl_slo
         count = gl_min(last + 1, gl_heap_slot_count(heap, span)) - first->index;
     }
     for (size_t i = 0; i < count; i++)
-        explained |= !(unused_of(gl_peek(&span->states[first->index + i])) & 1);
+        explained |= !(unused_of(gl_load_relaxed(&span->states[first->index + i])) & 1);
     for (size_t i = 0; i < count && !explained; i++)
         unparked |= unpark(heap, (struct gl_slot){span, first->index + i});
     gl_unlock(&heap->parked_lock);
@@ -281,7 +281,7 @@ static void visit_slots(const struct gl_heap *heap, const struct gl_span *span,
 {
     size_t unsampled = 0;
     for (size_t i = 0; i < gl_heap_slot_count(heap, span); i++) {
-        uint8_t state = gl_peek(&span->states[i]);
+        uint8_t state = gl_load_relaxed(&span->states[i]);
         if (gl_state_is_parked(state) && state & GL_SLOT_SAMPLED)
             visit(context, span->class, span->slot_size, &span->samples[i], 1);
         else

@@ -37,8 +37,9 @@ void gl_shard_remove(struct gl_shard *shard, struct gl_span *span);
 GL_INLINE void gl_shard_account(struct gl_shard *shard, size_t taken_bytes, size_t given_bytes)
 {
     GL_CHECK_LOCKED(&shard->lock);
-    gl_poke(&shard->taken_bytes, gl_peek(&shard->taken_bytes) + taken_bytes - given_bytes);
-    gl_poke(&shard->handed_bytes, gl_peek(&shard->handed_bytes) + taken_bytes);
+    gl_store_relaxed(&shard->taken_bytes,
+                     gl_load_relaxed(&shard->taken_bytes) + taken_bytes - given_bytes);
+    gl_store_relaxed(&shard->handed_bytes, gl_load_relaxed(&shard->handed_bytes) + taken_bytes);
 }
 
 /* Accounts for `count` slots that have become free, and retires the span if it is empty. */

@@ -30,7 +30,7 @@ static size_t take_from_span(struct gl_span *span, size_t slot_count, struct gl_
                              size_t count)
 {
     const uint64_t ones = UINT64_MAX / 0xff;
-    size_t taken = 0, index = span->cursor, size = gl_peek(&span->slot_size);
+    size_t taken = 0, index = span->cursor, size = gl_load_relaxed(&span->slot_size);
     uintptr_t base = span->base;
     for (size_t group = index & ~(size_t)7; group < slot_count && taken < count; group += 8) {
         uint64_t states = __atomic_load_n((uint64_t *)&span->states[group], __ATOMIC_ACQUIRE);
@@ -38,7 +38,7 @@ static size_t take_from_span(struct gl_span *span, size_t slot_count, struct gl_
         for (; available && taken < count; available &= available - 1) {
             unsigned bit = (unsigned)__builtin_ctzl(available);
             size_t slot = group + bit / 8;
-            gl_poke(&span->states[slot], (uint8_t)(states >> bit) | GL_SLOT_CACHED);
+            gl_store_relaxed(&span->states[slot], (uint8_t)(states >> bit) | GL_SLOT_CACHED);
             slots[count - ++taken] =
                 (struct gl_cached){(void *)(base + slot * size), &span->states[slot]};
         }
@@ -113,7 +113,7 @@ void gl_heap_leave_lane(struct gl_heap *heap, struct gl_span *span)
 static void after_giving(struct gl_heap *heap, struct gl_span *span, size_t count)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
-    gl_shard_account(shard, 0, count * gl_peek(&span->slot_size));
+    gl_shard_account(shard, 0, count * gl_load_relaxed(&span->slot_size));
     span->taken = (int16_t)(span->taken - (int)count);
     if (!span->listed)
         add_to_ring(shard, span);
@@ -153,7 +153,8 @@ void gl_heap_give_slots(struct gl_heap *heap, const struct gl_cached *slots, siz
         for (; i < count &&
                (index = (uintptr_t)slots[i].state - (uintptr_t)span->states) < slot_count;
              i++) {
-            gl_poke(slots[i].state, gl_peek(slots[i].state) & (uint8_t)~GL_SLOT_CACHED);
+            gl_store_relaxed(slots[i].state,
+                             gl_load_relaxed(slots[i].state) & (uint8_t)~GL_SLOT_CACHED);
             lowest = gl_min(lowest, index);
         }
         span->cursor = (uint16_t)lowest;

@@ -123,7 +123,7 @@ GL_INLINE void gl_keep_reachable(const void *block)
 
 GL_INLINE uint8_t gl_slot_state(struct gl_slot slot)
 {
-    return gl_peek(&slot.span->states[slot.index]);
+    return gl_load_relaxed(&slot.span->states[slot.index]);
 }
 
 GL_INLINE bool gl_state_is_plain(uint8_t state)
@@ -157,14 +157,14 @@ GL_INLINE uint64_t gl_states_in_use(uint64_t states)
 
 GL_INLINE struct gl_range gl_slot_range(struct gl_slot slot)
 {
-    size_t size = gl_peek(&slot.span->slot_size);
+    size_t size = gl_load_relaxed(&slot.span->slot_size);
     uintptr_t start = slot.span->base + slot.index * size;
     return (struct gl_range){start, start + size};
 }
 
 GL_INLINE size_t gl_slot_usable_size(struct gl_slot slot)
 {
-    return gl_peek(&slot.span->slot_size) - 1;
+    return gl_load_relaxed(&slot.span->slot_size) - 1;
 }
 
 /* NULL unless the slot is GL_SLOT_SAMPLED. */
@@ -181,7 +181,7 @@ GL_INLINE struct gl_sample gl_sample_for(struct gl_slot slot, size_t request)
 
 GL_INLINE size_t gl_sample_request(struct gl_slot slot, struct gl_sample sample)
 {
-    return gl_sample_request_in(gl_peek(&slot.span->slot_size), sample);
+    return gl_sample_request_in(gl_load_relaxed(&slot.span->slot_size), sample);
 }
 
 GL_INLINE struct gl_range gl_span_range(const struct gl_span *span)

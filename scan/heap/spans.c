@@ -48,7 +48,7 @@ struct gl_span *gl_span_create(struct gl_heap *heap, unsigned shard, unsigned cl
         return NULL;
     }
     span->base = run.start;
-    gl_poke(&span->slot_size, slot_size);
+    gl_store_relaxed(&span->slot_size, slot_size);
     span->chunks = (uint32_t)chunks;
     span->shard = (uint8_t)shard;
     if (!run.zeroed)

@@ -24,7 +24,7 @@ static uint8_t *vacancies_of(const struct gl_digest *digest)
 
 static bool is_sampled(const struct gl_span *span, size_t index)
 {
-    uint8_t state = gl_peek(&span->states[index]);
+    uint8_t state = gl_load_relaxed(&span->states[index]);
     return gl_state_is_parked(state) && state & GL_SLOT_SAMPLED;
 }
 
@@ -61,7 +61,7 @@ static bool make_digest(const struct gl_span *span, size_t slots, struct gl_dige
     list_runs(span, slots, digest->runs);
     uint8_t *vacancies = vacancies_of(digest);
     for (size_t i = 0; vacancies && i < slots; i++)
-        if (!gl_state_is_parked(gl_peek(&span->states[i])))
+        if (!gl_state_is_parked(gl_load_relaxed(&span->states[i])))
             vacancies[i / 8] |= (uint8_t)(1U << i % 8);
     return true;
 }
@@ -126,13 +126,14 @@ static struct gl_span *rebuild(struct gl_heap *heap, const struct gl_span *stub)
         return NULL;
     }
     for (size_t i = 0; i < slots; i++)
-        gl_poke(&span->states[i],
-                vacancies && vacancies[i / 8] >> i % 8 & 1 ? GL_SLOT_WITHDRAWN : GL_SLOT_PARKED);
+        gl_store_relaxed(&span->states[i], vacancies && vacancies[i / 8] >> i % 8 & 1
+                                               ? GL_SLOT_WITHDRAWN
+                                               : GL_SLOT_PARKED);
     for (size_t r = 0; r < runs; r++) {
         struct sampled_run run = digest->runs[r];
         for (size_t i = run.first; i < (size_t)run.first + run.count; i++) {
             span->samples[i] = run.sample;
-            gl_poke(&span->states[i], GL_SLOT_PARKED | GL_SLOT_SAMPLED);
+            gl_store_relaxed(&span->states[i], GL_SLOT_PARKED | GL_SLOT_SAMPLED);
         }
     }
     return span;

@@ -45,7 +45,7 @@ void gl_held_search_messages(bool search)
 
 bool gl_held_searches_messages(void)
 {
-    return gl_peek(&searches_messages);
+    return gl_load_relaxed(&searches_messages);
 }
 
 /* ---- One survey ---- */

@@ -30,7 +30,7 @@ static const char *const phrases[GL_HELD_KINDS] = {
 uint64_t gl_ledger_tick(struct gl_ledger *ledger)
 {
     GL_CHECK_LOCKED(&ledger->lock);
-    uint64_t serial = gl_peek(&ledger->clock) + 1;
+    uint64_t serial = gl_load_relaxed(&ledger->clock) + 1;
     atomic_store_explicit(&ledger->clock, serial, memory_order_release);
     return serial;
 }
@@ -90,7 +90,7 @@ struct gl_channel *gl_ledger_open(struct gl_ledger *ledger, gl_source source, in
 
 struct gl_moment gl_ledger_now(const struct gl_ledger *ledger, const struct gl_channel *channel)
 {
-    return (struct gl_moment){channel->total, gl_peek(&ledger->clock)};
+    return (struct gl_moment){channel->total, gl_load_relaxed(&ledger->clock)};
 }
 
 /* held.bounded: pipes, sockets and threads end without any call that a wrapper sees. */
@@ -413,7 +413,7 @@ void gl_ledger_tidy(struct gl_ledger *ledger)
 void gl_ledger_restart_journal(struct gl_ledger *ledger)
 {
     GL_CHECK_LOCKED(&ledger->lock);
-    ledger->journal_since = gl_peek(&ledger->clock);
+    ledger->journal_since = gl_load_relaxed(&ledger->clock);
     ledger->journal_count = 0;
 }
 

@@ -26,7 +26,7 @@ void gl_timers_forget(void)
 
 bool gl_epoll_is_unlistable(void)
 {
-    return gl_peek(&epoll_unlistable);
+    return gl_load_relaxed(&epoll_unlistable);
 }
 
 static bool has_new_timers(void)

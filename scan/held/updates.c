@@ -78,9 +78,9 @@ void gl_held_mark_incomplete(void)
 
 void gl_held_expect_splice(int to)
 {
-    if (!gl_peek(&process_ledger.splices))
+    if (!gl_load_relaxed(&process_ledger.splices))
         process_ledger.splices = true;
-    if (!gl_peek(&process_ledger.splices_to_socket) &&
+    if (!gl_load_relaxed(&process_ledger.splices_to_socket) &&
         (to < 0 || gl_socket_option(to, SO_DOMAIN, AF_UNSPEC) == AF_UNIX))
         process_ledger.splices_to_socket = true;
 }
@@ -105,7 +105,7 @@ void gl_held_discard_ledger(void)
 struct gl_ledger *gl_held_acquire(void)
 {
     gl_lock(&process_ledger.lock, GL_RANK_HELD);
-    if (GL_UNLIKELY(gl_peek(&deferred_updates)))
+    if (GL_UNLIKELY(gl_load_relaxed(&deferred_updates)))
         apply_deferred();
     return &process_ledger;
 }

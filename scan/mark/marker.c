@@ -33,9 +33,9 @@ static void push_heap(struct gl_marker *marker, struct gl_range range)
 static void grey_slot(struct gl_marker *marker, struct gl_slot slot)
 {
     _Atomic uint8_t *mark = &gl_heap_marks(marker->heap, slot.span)[slot.index];
-    if (gl_peek(mark) == GL_MARKED)
+    if (gl_load_relaxed(mark) == GL_MARKED)
         return;
-    gl_poke(mark, GL_MARKED);
+    gl_store_relaxed(mark, GL_MARKED);
     if (gl_slot_state(slot) & GL_SLOT_ALLOCATED) {
         struct gl_range block = gl_slot_range(slot);
         marker->marked_bytes += block.end - block.start;
@@ -87,9 +87,9 @@ GL_INLINE void grey_candidates(struct gl_marker *marker, uint64_t *end)
         }
         _Atomic uint8_t *state = &gl_entry_span(entry)->states[index];
         _Atomic uint8_t *mark = state + class->table_bytes;
-        size_t white = gl_peek(mark) != GL_MARKED;
-        gl_poke(mark, GL_MARKED);
-        size_t grey = white & gl_peek(state) / GL_SLOT_ALLOCATED;
+        size_t white = gl_load_relaxed(mark) != GL_MARKED;
+        gl_store_relaxed(mark, GL_MARKED);
+        size_t grey = white & gl_load_relaxed(state) / GL_SLOT_ALLOCATED;
         top->start = address - inside;
         top->end = address - inside + size;
         top += grey;
@@ -121,7 +121,7 @@ static void expand_dirty(struct gl_marker *marker, struct gl_range pages)
         return;
     if (rest.start < rest.end)
         gl_marker_dirty(marker, rest);
-    size_t size = gl_peek(&span->slot_size);
+    size_t size = gl_load_relaxed(&span->slot_size);
     struct gl_range part = gl_range_clip(
         (struct gl_range){pages.start - 8, pages.end + 8},
         (struct gl_range){span->base, span->base + size * gl_heap_slot_count(marker->heap, span)});
@@ -136,8 +136,8 @@ static void expand_dirty(struct gl_marker *marker, struct gl_range pages)
         if (!next)
             break;
         size_t first = i = (size_t)((const _Atomic uint8_t *)next - marks);
-        while (i < end && gl_peek(&marks[i]) == GL_MARKED &&
-               gl_peek(&span->states[i]) & GL_SLOT_ALLOCATED)
+        while (i < end && gl_load_relaxed(&marks[i]) == GL_MARKED &&
+               gl_load_relaxed(&span->states[i]) & GL_SLOT_ALLOCATED)
             i++;
         struct gl_range run = {span->base + first * size, span->base + i * size};
         push_heap(marker, gl_range_clip(run, part));
@@ -171,7 +171,8 @@ GL_INLINE void fill(struct gl_marker *marker, struct gl_batch *batch)
 {
     size_t count = marker->count, filled = 0, bytes = 0;
     size_t wanted = gl_min(PIECE, marker->budget > 0 ? (size_t)marker->budget : 0);
-    size_t longest = gl_peek(&gl_serves_heap_faults) ? 0 : PIECE; /* that is taken as it is */
+    size_t longest =
+        gl_load_relaxed(&gl_serves_heap_faults) ? 0 : PIECE; /* that is taken as it is */
     while (count && filled < GL_MARKER_BATCH && bytes < wanted) {
         struct gl_range work = marker->stack[--count];
         if (GL_UNLIKELY(work.start & KIND_MASK || work.end - work.start > longest)) {

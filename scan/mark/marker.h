@@ -46,7 +46,8 @@ void gl_marker_dirty(void *marker, struct gl_range range);
 GL_INLINE bool gl_may_be_served(const struct gl_heap *heap, uintptr_t address)
 {
     const struct gl_span *span = gl_entry_span(gl_chunks_entry(&heap->chunks, address));
-    return gl_peek(&gl_serves_heap_faults) && span && gl_peek(&span->flags) & GL_SPAN_REMAPPED;
+    return gl_load_relaxed(&gl_serves_heap_faults) && span &&
+           gl_load_relaxed(&span->flags) & GL_SPAN_REMAPPED;
 }
 
 /* Scans about `bytes`. Returns whether this marker has work left. */

@@ -81,8 +81,9 @@ static bool step(struct gl_marking *marking, struct gl_marker *marker, bool gene
     marking->scanned_bytes += marker->scanned_bytes;
     marking->dirty_pages += marker->dirty_pages;
     marker->marked_bytes = marker->scanned_bytes = marker->dirty_pages = 0;
-    if (generous && more && !gl_peek(&marking->full) &&
-        (gl_peek(&marking->busy) < gl_peek(&marking->welcome) || gl_peek(&marking->leader_idle))) {
+    if (generous && more && !gl_load_relaxed(&marking->full) &&
+        (gl_load_relaxed(&marking->busy) < gl_load_relaxed(&marking->welcome) ||
+         gl_load_relaxed(&marking->leader_idle))) {
         gl_marker_settle(marker);
         if (marker->count > 1)
             gl_marking_share(marking, marker);
@@ -104,7 +105,7 @@ static void help(void *argument)
             continue;
         }
         gl_guard_open();
-        while (step(marking, marker, true) && gl_peek(&marking->welcome))
+        while (step(marking, marker, true) && gl_load_relaxed(&marking->welcome))
             continue;
         for (gl_marker_settle(marker); marker->count;)
             gl_marking_share(marking, marker);

@@ -26,7 +26,7 @@ GL_READS_ANY_MEMORY void gl_words_in_vector(struct gl_range range, uintptr_t at,
 bool gl_words_suit_avx2(void)
 {
     __builtin_cpu_init(); /* the first malloc may come before any constructor */
-    return !gl_peek(&gl_further_tags) && __builtin_cpu_supports("avx2") &&
+    return !gl_load_relaxed(&gl_further_tags) && __builtin_cpu_supports("avx2") &&
            __builtin_cpu_supports("bmi2");
 }
 
@@ -46,7 +46,7 @@ GL_READS_ANY_MEMORY void gl_words_each(struct gl_range range, gl_word_visitor *v
 
 const char *gl_find_tag(const char *at, const char *end)
 {
-    if (GL_LIKELY(!gl_peek(&gl_further_tags)))
+    if (GL_LIKELY(!gl_load_relaxed(&gl_further_tags)))
         return memchr(at, GL_HEAP_TAG, (size_t)(end - at));
     while (at < end && !gl_is_heap_tag((uint8_t)*at))
         at++;

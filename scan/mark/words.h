@@ -28,7 +28,7 @@ GL_INLINE uint64_t gl_tags_in(uint64_t word)
     uint64_t low = word & gl_bytes_of(0x7f);
     uint64_t from_first = low + gl_bytes_of(0x80 - GL_HEAP_TAG);
     uint64_t past_last =
-        low + gl_bytes_of((uint8_t)(0x7f - GL_HEAP_TAG - gl_peek(&gl_further_tags)));
+        low + gl_bytes_of((uint8_t)(0x7f - GL_HEAP_TAG - gl_load_relaxed(&gl_further_tags)));
     return gl_bytes_with(from_first & ~past_last & ~word, 0x80);
 }
 

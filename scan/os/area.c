@@ -34,8 +34,8 @@ long gl_area_map(uintptr_t start, size_t bytes)
 
 uintptr_t gl_area_extend(struct gl_area *area, size_t bytes, size_t most_bytes)
 {
-    size_t size = gl_peek(&area->size);
-    unsigned holes = gl_peek(&area->hole_count);
+    size_t size = gl_load_relaxed(&area->size);
+    unsigned holes = gl_load_relaxed(&area->hole_count);
     for (size_t skip = 0; bytes <= gl_excess(most_bytes, size + skip);
          skip = gl_max(2 * skip, SHORTEST_SKIP)) {
         uintptr_t start = area->base + size + skip;
@@ -56,7 +56,7 @@ uintptr_t gl_area_extend(struct gl_area *area, size_t bytes, size_t most_bytes)
 
 bool gl_area_cover(struct gl_area *area, size_t size)
 {
-    size_t mapped = gl_peek(&area->size);
+    size_t mapped = gl_load_relaxed(&area->size);
     if (size <= mapped)
         return true;
     size = gl_align_up(size, 64 * GL_KIB);

@@ -21,7 +21,7 @@ extern _Atomic unsigned gl_further_tags;
 
 GL_INLINE bool gl_is_heap_tag(uint64_t tag)
 {
-    return tag - GL_HEAP_TAG <= gl_peek(&gl_further_tags);
+    return tag - GL_HEAP_TAG <= gl_load_relaxed(&gl_further_tags);
 }
 
 struct gl_area {

@@ -10,9 +10,9 @@ static struct guard {
 
 bool gl_guarded(unsigned slot, void (*body)(void *), void *argument)
 {
-    gl_poke(&guards[slot].thread_pointer, gl_cpu_thread_pointer());
+    gl_store_relaxed(&guards[slot].thread_pointer, gl_cpu_thread_pointer());
     bool finished = gl_cpu_try(argument, body, &guards[slot].stack_pointer);
-    gl_poke(&guards[slot].thread_pointer, 0);
+    gl_store_relaxed(&guards[slot].thread_pointer, 0);
     return finished;
 }
 
@@ -70,7 +70,7 @@ bool gl_guard_catch(ucontext_t *context)
     /* Not through memory: a thread that the program cloned itself may have no control block. */
     uintptr_t self = gl_cpu_thread_pointer_register();
     for (unsigned slot = 0; self && slot < GL_MARKERS_MAX; slot++) {
-        if (gl_peek(&guards[slot].thread_pointer) == self) {
+        if (gl_load_relaxed(&guards[slot].thread_pointer) == self) {
             *gl_context_sp(context) = guards[slot].stack_pointer;
             *gl_context_pc(context) = (uintptr_t)gl_cpu_try_failed;
             return true;

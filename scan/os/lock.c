@@ -28,7 +28,7 @@ void gl_futex_wake_all(_Atomic uint32_t *word)
 void gl_spin_then_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeout_ns)
 {
     for (int spin = 0; spin < SPINS; spin++) {
-        if (gl_peek(word) != expected)
+        if (gl_load_relaxed(word) != expected)
             return;
         gl_cpu_relax();
     }
@@ -38,7 +38,7 @@ void gl_spin_then_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t timeo
 void gl_lock_contended(struct gl_lock *lock)
 {
     for (int spin = 0; spin < SPINS; spin++) {
-        if (gl_peek(&lock->state) == 0 && gl_lock_if_free(lock))
+        if (gl_load_relaxed(&lock->state) == 0 && gl_lock_if_free(lock))
             return;
         gl_cpu_relax();
     }
@@ -54,6 +54,6 @@ void gl_unlock_fairly(struct gl_lock *lock)
         gl_sys(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1) <= 0)
         return;
     uint64_t deadline_ns = gl_clock_ns(CLOCK_MONOTONIC) + WAKE_UP_NS;
-    while (gl_peek(&lock->state) == 0 && gl_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+    while (gl_load_relaxed(&lock->state) == 0 && gl_clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         gl_cpu_relax();
 }

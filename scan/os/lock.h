@@ -95,7 +95,7 @@ static inline void gl_unlock(struct gl_lock *lock)
 void gl_unlock_fairly(struct gl_lock *lock);
 
 /* Relaxed access, for counters and for flags whose order does not matter. */
-#define gl_peek(object) atomic_load_explicit(object, memory_order_relaxed)
-#define gl_poke(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+#define gl_load_relaxed(object) atomic_load_explicit(object, memory_order_relaxed)
+#define gl_store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 
 #endif

@@ -94,11 +94,11 @@ void gl_throttle_begin_cycle(size_t threshold, bool lenient)
 void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceiling)
 {
     threshold = gl_min(threshold, threshold_after_fall());
-    gl_poke(&throttle.ceiling, ceiling);
-    if (gl_peek(&gl_throttle_bounds.threshold) == threshold)
+    gl_store_relaxed(&throttle.ceiling, ceiling);
+    if (gl_load_relaxed(&gl_throttle_bounds.threshold) == threshold)
         return;
-    gl_poke(&gl_throttle_bounds.threshold, threshold);
-    if (gl_peek(&throttle.stalled_threads) &&
+    gl_store_relaxed(&gl_throttle_bounds.threshold, threshold);
+    if (gl_load_relaxed(&throttle.stalled_threads) &&
         gl_heap_used_bytes(heap) + 4 * SLICE_BYTES < threshold)
         end_stalls();
 }

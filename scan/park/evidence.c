@@ -122,7 +122,7 @@ void gl_evidence_each_resurrected(const struct gl_heap *heap, gl_word_visitor *v
 
 bool gl_evidence_is_spared(const struct gl_heap *heap, struct gl_span *span)
 {
-    uint32_t until = gl_peek(&span->spared_until);
+    uint32_t until = gl_load_relaxed(&span->spared_until);
     if (!until || (now_s() < until && !GL_RASH))
         return until != 0;
     span->spared_until = 0; /* first, so that a block that is resurrected meanwhile renews it */

@@ -31,24 +31,24 @@ static struct {
 
 static bool is_code(uintptr_t word, size_t count)
 {
-    if (word < gl_peek(&lanes.code[0].start) || word >= gl_peek(&lanes.code[count - 1].end) ||
-        gl_is_heap_tag(word >> GL_TAG_SHIFT))
+    if (word < gl_load_relaxed(&lanes.code[0].start) ||
+        word >= gl_load_relaxed(&lanes.code[count - 1].end) || gl_is_heap_tag(word >> GL_TAG_SHIFT))
         return false;
     size_t low = 0;
     while (count > 1) {
         size_t half = count / 2;
-        low += word >= gl_peek(&lanes.code[low + half].start) ? half : 0;
+        low += word >= gl_load_relaxed(&lanes.code[low + half].start) ? half : 0;
         count -= half;
     }
-    return word < gl_peek(&lanes.code[low].end);
+    return word < gl_load_relaxed(&lanes.code[low].end);
 }
 
 __attribute__((no_sanitize("address"))) unsigned gl_lane_of(unsigned class, uintptr_t frame,
                                                             uintptr_t stack_end)
 {
-    unsigned attempt = gl_peek(&lanes.trials[class].attempt);
+    unsigned attempt = gl_load_relaxed(&lanes.trials[class].attempt);
     unsigned missing = depths[attempt % GL_COUNT(depths)];
-    size_t count = gl_peek(&lanes.code_count);
+    size_t count = gl_load_relaxed(&lanes.code_count);
     uintptr_t end = gl_min(frame + 8 * STACK_WORDS, gl_max(stack_end, gl_align_up(frame, GL_PAGE)));
     uint64_t hash = attempt;
     for (uintptr_t at = frame; count && missing && at < end; at += 8) {
@@ -76,8 +76,8 @@ void gl_lanes_learn_code(const struct gl_vector *mappings, struct gl_range own_i
         if (!all[i].executable || all[i].backing != GL_BACKING_FILE ||
             gl_range_overlaps(all[i].range, own_image))
             continue;
-        gl_poke(&lanes.code[count].start, all[i].range.start);
-        gl_poke(&lanes.code[count++].end, all[i].range.end);
+        gl_store_relaxed(&lanes.code[count].start, all[i].range.start);
+        gl_store_relaxed(&lanes.code[count++].end, all[i].range.end);
     }
     lanes.code_count = count;
 }
@@ -121,5 +121,6 @@ static bool judge(struct trial *trial, bool segregated)
 void gl_lanes_review(struct gl_heap *heap)
 {
     for (unsigned class = 1; class < GL_CLASS_LARGE && !lanes.always; class ++)
-        gl_poke(&heap->segregated[class], judge(&lanes.trials[class], heap->segregated[class]));
+        gl_store_relaxed(&heap->segregated[class],
+                         judge(&lanes.trials[class], heap->segregated[class]));
 }

@@ -62,9 +62,9 @@ void gl_parking_consider(struct gl_parking *parking, struct gl_span *span,
                          struct gl_span_verdict verdict)
 {
     struct gl_heap *heap = parking->heap;
-    size_t size = gl_peek(&span->slot_size);
+    size_t size = gl_load_relaxed(&span->slot_size);
     bool spared = gl_evidence_is_spared(heap, span);
-    if (span->lane && !gl_peek(&heap->segregated[span->class]))
+    if (span->lane && !gl_load_relaxed(&heap->segregated[span->class]))
         gl_heap_leave_lane(heap, span);
     if (!verdict.condemned)
         return;

@@ -21,10 +21,10 @@ static bool shares_page_with_other_site(const struct gl_heap *heap, const struct
 {
     const struct gl_span *span = slot.span;
     struct gl_range pages = gl_range_pages(gl_slot_range(slot));
-    size_t size = gl_peek(&span->slot_size);
+    size_t size = gl_load_relaxed(&span->slot_size);
     size_t end = gl_min((pages.end - 1 - span->base) / size + 1, gl_heap_slot_count(heap, span));
     for (size_t i = (pages.start - span->base) / size; i < end; i++) {
-        uint8_t state = gl_peek(&span->states[i]);
+        uint8_t state = gl_load_relaxed(&span->states[i]);
         if (state & GL_SLOT_SAMPLED && (gl_state_is_parked(state) || gl_state_is_live(state)) &&
             !same_site(stacks, sample.stack, span->samples[i].stack))
             return true;
@@ -36,7 +36,7 @@ const struct gl_sample *gl_sample_to_blame(const struct gl_heap *heap,
                                            const struct gl_stacks *stacks, struct gl_slot slot)
 {
     const struct gl_sample *sample = gl_slot_sample(slot);
-    if (sample && gl_peek(&slot.span->parking) &&
+    if (sample && gl_load_relaxed(&slot.span->parking) &&
         shares_page_with_other_site(heap, stacks, slot, *sample))
         return NULL;
     return sample;

@@ -41,7 +41,7 @@ void gl_focus_forget_counts(struct gl_focus *focus);
 
 GL_INLINE bool gl_focus_is_dense(const struct gl_focus *focus, unsigned class)
 {
-    return gl_peek(&focus->budget[class]) > 0;
+    return gl_load_relaxed(&focus->budget[class]) > 0;
 }
 
 GL_INLINE void gl_focus_spend(struct gl_focus *focus, unsigned class, int32_t allocations)

@@ -36,12 +36,12 @@ GL_INLINE bool gl_blocks_next(struct gl_blocks *blocks)
 
 GL_INLINE uint8_t gl_graph_mark(const struct gl_heap *heap, struct gl_slot slot)
 {
-    return gl_peek(&gl_heap_marks(heap, slot.span)[slot.index]);
+    return gl_load_relaxed(&gl_heap_marks(heap, slot.span)[slot.index]);
 }
 
 GL_INLINE void gl_graph_set_mark(const struct gl_heap *heap, struct gl_slot slot, uint8_t mark)
 {
-    gl_poke(&gl_heap_marks(heap, slot.span)[slot.index], mark);
+    gl_store_relaxed(&gl_heap_marks(heap, slot.span)[slot.index], mark);
 }
 
 /* `address` is that of a block. */
@@ -63,7 +63,7 @@ GL_INLINE uint32_t gl_graph_stack(struct gl_slot slot)
 GL_INLINE size_t gl_graph_size(struct gl_slot slot)
 {
     const struct gl_sample *sample = gl_slot_sample(slot);
-    return sample ? gl_sample_request(slot, *sample) : gl_peek(&slot.span->slot_size);
+    return sample ? gl_sample_request(slot, *sample) : gl_load_relaxed(&slot.span->slot_size);
 }
 
 #endif

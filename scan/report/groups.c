@@ -88,7 +88,7 @@ struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
                                  const struct gl_sample *sample, enum gl_leak_kind kind,
                                  uint32_t owner)
 {
-    struct gl_alike block = {slot.span->class, gl_peek(&slot.span->slot_size), sample, 1};
+    struct gl_alike block = {slot.span->class, gl_load_relaxed(&slot.span->slot_size), sample, 1};
     return gl_groups_count_alike(groups, block, kind, owner);
 }
 

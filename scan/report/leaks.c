@@ -169,7 +169,7 @@ static void name_targets(void *context, uintptr_t at, uintptr_t address)
 static uint64_t seniority(const struct search *search, struct gl_slot slot)
 {
     uint32_t stack = search->leaks->sampled ? GL_NO_STACK : gl_graph_stack(slot);
-    return stack != GL_NO_STACK ? stack : ~(uint64_t)gl_peek(&slot.span->slot_size);
+    return stack != GL_NO_STACK ? stack : ~(uint64_t)gl_load_relaxed(&slot.span->slot_size);
 }
 
 /* An object's own parts, such as the nodes of a std::map, point into its middle. So if only one

@@ -302,7 +302,7 @@ static void visit_innermost_frames(struct walk *walk, const struct gl_thread *th
 static void visit_thread(struct walk *walk, const struct gl_thread *thread)
 {
     const struct gl_root_pass *pass = walk->pass;
-    uintptr_t sp = gl_peek(&thread->sp);
+    uintptr_t sp = gl_load_relaxed(&thread->sp);
     const uintptr_t kept[] = {sp, thread->control_block, thread->stack.start,
                               (uintptr_t)thread->start_argument,
                               (uintptr_t)thread->program_altstack.ss_sp};

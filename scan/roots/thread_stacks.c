@@ -5,7 +5,7 @@
 static struct gl_thread_stack stack_of(const struct gl_thread *thread,
                                        const struct gl_vector *mappings)
 {
-    uintptr_t sp = gl_peek(&thread->sp);
+    uintptr_t sp = gl_load_relaxed(&thread->sp);
     struct gl_thread_stack stack = {.range = thread->stack, .tid = thread->tid};
     if (stack.range.start >= stack.range.end) {
         const struct gl_mapping *mapping = gl_maps_from(mappings, sp);

@@ -40,7 +40,7 @@ static void age_free_memory(struct gl_heap *heap)
     static size_t last_used_bytes;
     size_t used = gl_heap_used_bytes(heap), grown = gl_excess(used, last_used_bytes);
     last_used_bytes = used;
-    if (gl_peek(&heap->chunks.resident_free_count) * GL_CHUNK >= INTERVALS_AHEAD * grown)
+    if (gl_load_relaxed(&heap->chunks.resident_free_count) * GL_CHUNK >= INTERVALS_AHEAD * grown)
         gl_chunks_age(&heap->chunks);
 }
 

@@ -15,7 +15,7 @@ void gl_event_ring_create(struct gl_event_ring *ring, size_t capacity, size_t it
 
 void gl_event_ring_restart(struct gl_event_ring *ring)
 {
-    ring->first = gl_peek(&ring->pushed);
+    ring->first = gl_load_relaxed(&ring->pushed);
 }
 
 static _Atomic uint64_t *slot_of(const struct gl_event_ring *ring, uint64_t number)
@@ -29,19 +29,19 @@ void gl_event_ring_push(struct gl_event_ring *ring, const void *item)
         return;
     uint64_t number = atomic_fetch_add(&ring->pushed, 1);
     _Atomic uint64_t *slot = slot_of(ring, number);
-    gl_poke(slot, 0);
+    gl_store_relaxed(slot, 0);
     atomic_thread_fence(memory_order_release); /* pairs with the fence in gl_event_ring_read */
     for (size_t i = 0; i < ring->item_words; i++) {
         uint64_t word = 0;
         memcpy(&word, (const char *)item + i * WORD, WORD);
-        gl_poke(&slot[1 + i], word);
+        gl_store_relaxed(&slot[1 + i], word);
     }
     atomic_store_explicit(slot, number + 1, memory_order_release);
 }
 
 struct gl_range gl_event_ring_kept(const struct gl_event_ring *ring)
 {
-    uint64_t pushed = gl_peek(&ring->pushed);
+    uint64_t pushed = gl_load_relaxed(&ring->pushed);
     return (struct gl_range){gl_max(ring->first, gl_excess(pushed, ring->capacity)), pushed};
 }
 
@@ -51,9 +51,9 @@ bool gl_event_ring_read(const struct gl_event_ring *ring, uint64_t number, void 
     if (atomic_load_explicit(slot, memory_order_acquire) != number + 1)
         return false;
     for (size_t i = 0; i < ring->item_words; i++) {
-        uint64_t word = gl_peek(&slot[1 + i]);
+        uint64_t word = gl_load_relaxed(&slot[1 + i]);
         memcpy((char *)item + i * WORD, &word, WORD);
     }
     atomic_thread_fence(memory_order_acquire);
-    return gl_peek(slot) == number + 1;
+    return gl_load_relaxed(slot) == number + 1;
 }

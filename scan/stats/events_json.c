@@ -12,9 +12,9 @@ static void write_buckets(struct gl_json *json, const char *key,
                           const struct gl_histogram *histogram)
 {
     gl_json_open(json, key, '[');
-    size_t buckets = gl_peek(&histogram->count) ? GL_HISTOGRAM_BUCKETS : 0;
+    size_t buckets = gl_load_relaxed(&histogram->count) ? GL_HISTOGRAM_BUCKETS : 0;
     for (size_t bucket = 0; bucket < buckets; bucket++) {
-        uint64_t count = gl_peek(&histogram->buckets[bucket]);
+        uint64_t count = gl_load_relaxed(&histogram->buckets[bucket]);
         if (count == 0)
             continue;
         gl_json_open(json, NULL, '[');

@@ -23,7 +23,7 @@ void gl_histogram_add_times(struct gl_histogram *histogram, uint64_t duration_ns
 
 uint64_t gl_histogram_ceiling(const struct gl_histogram *histogram, size_t bucket)
 {
-    uint64_t longest = gl_peek(&histogram->max_ns);
+    uint64_t longest = gl_load_relaxed(&histogram->max_ns);
     if (bucket == LAST_BUCKET)
         return longest;
     size_t width_bits = gl_excess(bucket / STEPS, 1);
@@ -32,12 +32,12 @@ uint64_t gl_histogram_ceiling(const struct gl_histogram *histogram, size_t bucke
 
 uint64_t gl_histogram_percentile(const struct gl_histogram *histogram, unsigned per_mille)
 {
-    uint64_t rank = (gl_peek(&histogram->count) * per_mille + 999) / 1000;
+    uint64_t rank = (gl_load_relaxed(&histogram->count) * per_mille + 999) / 1000;
     if (rank == 0)
         return 0;
     size_t bucket = 0;
     for (uint64_t seen = 0; bucket < LAST_BUCKET; bucket++) {
-        seen += gl_peek(&histogram->buckets[bucket]);
+        seen += gl_load_relaxed(&histogram->buckets[bucket]);
         if (seen >= rank)
             break;
     }

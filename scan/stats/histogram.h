@@ -52,7 +52,7 @@ static inline void gl_count_up(_Atomic uint64_t *counter, uint64_t amount)
 
 static inline void gl_keep_highest(_Atomic uint64_t *highest, uint64_t value)
 {
-    uint64_t seen = gl_peek(highest);
+    uint64_t seen = gl_load_relaxed(highest);
     while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value)) {
     }
 }

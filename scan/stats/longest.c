@@ -23,7 +23,8 @@ static struct gl_stall_runs runs;
 
 void gl_longest_restart(void)
 {
-    if (gl_peek(&queue.pushed) == 0 && gl_peek(&longest_pauses.pushed) == 0 && !gl_peek(&busy))
+    if (gl_load_relaxed(&queue.pushed) == 0 && gl_load_relaxed(&longest_pauses.pushed) == 0 &&
+        !gl_load_relaxed(&busy))
         return; /* Most processes never touch these pages. */
     gl_event_ring_restart(&queue);
     gl_event_ring_restart(&longest_stalls);

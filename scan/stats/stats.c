@@ -29,7 +29,7 @@ static _Atomic bool tally_touched;
 
 static void touch_tally(void)
 {
-    if (!gl_peek(&tally_touched))
+    if (!gl_load_relaxed(&tally_touched))
         atomic_store(&tally_touched, true);
 }
 
@@ -67,7 +67,7 @@ void gl_stats_start(const struct gl_options *options)
 uint64_t gl_run_cpu_ns(uint64_t collector_cpu_ns)
 {
     /* A collector's time is read apart from the clock, and so may be a little ahead of it. */
-    return gl_max(gl_clock_ns(CLOCK_PROCESS_CPUTIME_ID) + gl_peek(&gl_tally.clone_cpu_ns),
+    return gl_max(gl_clock_ns(CLOCK_PROCESS_CPUTIME_ID) + gl_load_relaxed(&gl_tally.clone_cpu_ns),
                   collector_cpu_ns);
 }
 
@@ -158,19 +158,19 @@ static struct gl_reason *find_reason(const char *text)
 {
     struct gl_reason *reason = gl_tally.reasons;
     for (; reason < &gl_tally.reasons[GL_REASONS - 1]; reason++) {
-        if (!gl_peek(&reason->text))
-            gl_poke(&reason->text, text);
-        if (strcmp(gl_peek(&reason->text), text) == 0)
+        if (!gl_load_relaxed(&reason->text))
+            gl_store_relaxed(&reason->text, text);
+        if (strcmp(gl_load_relaxed(&reason->text), text) == 0)
             return reason;
     }
-    gl_poke(&reason->text, "other reasons");
+    gl_store_relaxed(&reason->text, "other reasons");
     return reason;
 }
 
 static void count_abandoned(const char *why)
 {
     gl_count_up(&find_reason(why)->cycles, 1);
-    gl_poke(&gl_tally.last_abandoned, why);
+    gl_store_relaxed(&gl_tally.last_abandoned, why);
     GL_STATS_ADD(abandoned_cycles, 1);
 }
 
@@ -185,18 +185,18 @@ static void count_completed(const struct gl_cycle_record *cycle)
     GL_STATS_SET(root_bytes, cycle->root_bytes);
     GL_STATS_SET(unreachable_bytes, cycle->unreachable_bytes);
     GL_STATS_SET(unreachable_blocks, cycle->unreachable_blocks);
-    gl_poke(&gl_tally.floating.last_born, cycle->born_bytes);
-    gl_poke(&gl_tally.floating.last_dirtied, cycle->dirtied_bytes);
+    gl_store_relaxed(&gl_tally.floating.last_born, cycle->born_bytes);
+    gl_store_relaxed(&gl_tally.floating.last_dirtied, cycle->dirtied_bytes);
     GL_STATS_ADD(cycles, 1);
 }
 
 static void charge_delays_to_cycle(struct gl_cycle_entry *cycle)
 {
     for (size_t kind = 0; kind < GL_DELAY_KINDS; kind++) {
-        uint64_t total_ns =
-            gl_peek(&gl_tally.delays[kind].total_ns) + gl_peek(&gl_tally.warmup_delay_ns[kind]);
+        uint64_t total_ns = gl_load_relaxed(&gl_tally.delays[kind].total_ns) +
+                            gl_load_relaxed(&gl_tally.warmup_delay_ns[kind]);
         if (kind == GL_DELAY_FAULT)
-            total_ns += gl_peek(&gl_tally.estimated_faults.total_ns);
+            total_ns += gl_load_relaxed(&gl_tally.estimated_faults.total_ns);
         cycle->delay_ns[kind] = total_ns - gl_tally.delay_charged_ns[kind];
         gl_tally.delay_charged_ns[kind] = total_ns;
     }
@@ -227,8 +227,8 @@ void gl_stats_cycle(const struct gl_cycle_record *cycle)
     else
         count_completed(cycle);
 
-    entry.number =
-        gl_peek(&gl_tally.recorded.cycles) + gl_peek(&gl_tally.recorded.abandoned_cycles);
+    entry.number = gl_load_relaxed(&gl_tally.recorded.cycles) +
+                   gl_load_relaxed(&gl_tally.recorded.abandoned_cycles);
     gl_event_ring_push(&gl_run.cycles, &entry);
     if (gl_run.options->trace)
         gl_log_trace_line(&entry);
@@ -260,13 +260,13 @@ void gl_stats_estimated_faults(uint64_t count, uint64_t duration_ns)
 struct gl_totals gl_stats_totals(void)
 {
     return (struct gl_totals){
-        .cycles = gl_peek(&gl_tally.recorded.cycles),
-        .abandoned_cycles = gl_peek(&gl_tally.recorded.abandoned_cycles),
-        .live_bytes = gl_peek(&gl_tally.recorded.live_bytes),
-        .reclaimed_bytes = gl_peek(&gl_tally.recorded.reclaimed_bytes),
-        .reclaimed_blocks = gl_peek(&gl_tally.recorded.reclaimed_blocks),
-        .pauses = gl_peek(&gl_tally.pauses.count),
-        .pause_total_ns = gl_peek(&gl_tally.pauses.total_ns),
-        .pause_max_ns = gl_peek(&gl_tally.pauses.max_ns),
+        .cycles = gl_load_relaxed(&gl_tally.recorded.cycles),
+        .abandoned_cycles = gl_load_relaxed(&gl_tally.recorded.abandoned_cycles),
+        .live_bytes = gl_load_relaxed(&gl_tally.recorded.live_bytes),
+        .reclaimed_bytes = gl_load_relaxed(&gl_tally.recorded.reclaimed_bytes),
+        .reclaimed_blocks = gl_load_relaxed(&gl_tally.recorded.reclaimed_blocks),
+        .pauses = gl_load_relaxed(&gl_tally.pauses.count),
+        .pause_total_ns = gl_load_relaxed(&gl_tally.pauses.total_ns),
+        .pause_max_ns = gl_load_relaxed(&gl_tally.pauses.max_ns),
     };
 }

@@ -17,7 +17,7 @@ static void write_text(struct gl_json *json, const char *key, const char *text)
 
 static void write_counter(struct gl_json *json, const char *key, const _Atomic uint64_t *counter)
 {
-    gl_json_number(json, key, gl_peek(counter));
+    gl_json_number(json, key, gl_load_relaxed(counter));
 }
 
 static void write_us(struct gl_json *json, const char *key, uint64_t duration_ns)
@@ -42,8 +42,8 @@ static void write_distribution(struct gl_json *json, const char *key,
     for (size_t i = 0; i < GL_PERCENTILES; i++)
         write_us(json, gl_percentiles[i].key,
                  gl_histogram_percentile(histogram, gl_percentiles[i].per_mille));
-    write_us(json, "max", gl_peek(&histogram->max_ns));
-    write_us(json, "total", gl_peek(&histogram->total_ns));
+    write_us(json, "max", gl_load_relaxed(&histogram->max_ns));
+    write_us(json, "total", gl_load_relaxed(&histogram->total_ns));
     gl_json_close(json, '}');
 }
 
@@ -73,7 +73,7 @@ static void write_by_reason(struct gl_json *json, const char *key, const struct 
 {
     gl_json_open(json, key, '{');
     for (size_t i = 0; i < GL_REASONS; i++) {
-        const char *text = gl_peek(&reasons[i].text);
+        const char *text = gl_load_relaxed(&reasons[i].text);
         if (text)
             write_counter(json, text, &reasons[i].cycles);
     }
@@ -125,7 +125,7 @@ static void write_estimate(struct gl_json *json, const char *key,
 {
     gl_json_open(json, key, '{');
     write_counter(json, "count", &estimate->count);
-    write_us(json, "total", gl_peek(&estimate->total_ns));
+    write_us(json, "total", gl_load_relaxed(&estimate->total_ns));
     gl_json_close(json, '}');
 }
 

@@ -32,7 +32,7 @@ static struct figure mib(uint64_t bytes)
 static void format_times(char *text, size_t size, const struct gl_cycle_entry *cycle)
 {
     const struct gl_cycle_record *record = &cycle->record;
-    uint64_t collector_ns = gl_peek(&gl_tally.cycle_cpu_ns);
+    uint64_t collector_ns = gl_load_relaxed(&gl_tally.cycle_cpu_ns);
     uint64_t later_pauses_ns = cycle->retry_pause_ns + cycle->final_pause_ns;
     uint64_t concurrent_ns =
         gl_excess(record->marked_ns, record->start_ns + cycle->start_pause_ns + later_pauses_ns);

@@ -22,7 +22,7 @@ static void add_to_slot(_Atomic uint64_t *slots, uint64_t number, uint64_t lost_
                         uint64_t slot_ns)
 {
     _Atomic uint64_t *slot = &slots[number % GL_DELAY_SLOTS];
-    uint64_t word = gl_peek(slot);
+    uint64_t word = gl_load_relaxed(slot);
     uint64_t sum_ns = 0;
     do
         sum_ns = gl_min(lost_in_slot(word, number) + lost_ns, slot_ns);
@@ -33,7 +33,7 @@ static uint64_t lost_in_window_ending_with(const _Atomic uint64_t *slots, uint64
 {
     uint64_t lost_ns = 0;
     for (uint64_t number = gl_excess(last + 1, SLOTS_PER_WINDOW); number <= last; number++)
-        lost_ns += lost_in_slot(gl_peek(&slots[number % GL_DELAY_SLOTS]), number);
+        lost_ns += lost_in_slot(gl_load_relaxed(&slots[number % GL_DELAY_SLOTS]), number);
     return lost_ns;
 }
 
@@ -45,7 +45,7 @@ void gl_utilisation_add_delay(struct gl_utilisation *utilisation, uint64_t start
         _Atomic uint64_t *slots = utilisation->slots[window];
         uint64_t window_ns = gl_delay_window_ns[window];
         gl_keep_highest(most_lost, gl_min(duration_ns, window_ns));
-        if (gl_peek(most_lost) == window_ns)
+        if (gl_load_relaxed(most_lost) == window_ns)
             continue; /* It can get no worse. */
 
         uint64_t slot_ns = window_ns / SLOTS_PER_WINDOW;
@@ -108,7 +108,7 @@ static uint64_t share_left(uint64_t lost_ns, uint64_t window_ns, uint64_t elapse
 uint64_t gl_utilisation_of_pauses(const struct gl_utilisation *utilisation, size_t window,
                                   uint64_t elapsed_ns)
 {
-    return share_left(gl_peek(&utilisation->most_paused_ns[window]), gl_window_ns[window],
+    return share_left(gl_load_relaxed(&utilisation->most_paused_ns[window]), gl_window_ns[window],
                       elapsed_ns);
 }
 
@@ -120,7 +120,7 @@ uint64_t gl_utilisation_with_delays(const struct gl_utilisation *utilisation, si
     while (gl_window_ns[window] != window_ns)
         window++;
     /* The slots can miss the worst window by one of their number; the pauses alone cannot. */
-    uint64_t lost_ns = gl_max(gl_peek(&utilisation->most_lost_ns[delay_window]),
-                              gl_peek(&utilisation->most_paused_ns[window]));
+    uint64_t lost_ns = gl_max(gl_load_relaxed(&utilisation->most_lost_ns[delay_window]),
+                              gl_load_relaxed(&utilisation->most_paused_ns[window]));
     return share_left(lost_ns, window_ns, elapsed_ns);
 }

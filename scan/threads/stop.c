@@ -112,7 +112,7 @@ static const struct gl_request *sleeping_call(const struct gl_stop *stop,
 
 static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
 {
-    uint32_t serial = gl_peek(&world.serial);
+    uint32_t serial = gl_load_relaxed(&world.serial);
     if (thread->settled_in == serial || thread->suspended_in == serial) {
         thread->settled_in = serial;
         return true;
@@ -171,7 +171,7 @@ static bool stop_known_threads(struct gl_stop *stop, bool *any_asleep)
         if (!await(stop, thread))
             return false;
         *any_asleep |=
-            needs_stopping(stop, thread) && thread->suspended_in != gl_peek(&world.serial);
+            needs_stopping(stop, thread) && thread->suspended_in != gl_load_relaxed(&world.serial);
     }
     return true;
 }
@@ -185,7 +185,7 @@ static unsigned count_settled(const struct gl_stop *stop)
         if (thread->tid > 0 && thread->silent)
             count += !gl_thread_reap(thread);
         else if (thread->tid > 0)
-            count += thread == stop->self || thread->settled_in == gl_peek(&world.serial);
+            count += thread == stop->self || thread->settled_in == gl_load_relaxed(&world.serial);
     }
     return count;
 }
@@ -220,7 +220,7 @@ static void reap_dead_sleepers(const struct gl_stop *stop)
 {
     GL_FOR_THREADS(thread)
     {
-        if (needs_stopping(stop, thread) && thread->suspended_in != gl_peek(&world.serial))
+        if (needs_stopping(stop, thread) && thread->suspended_in != gl_load_relaxed(&world.serial))
             is_gone_or_silent(thread, false);
     }
 }
@@ -260,7 +260,7 @@ static const char *stop_all_threads(struct gl_stop *stop)
 const char *gl_world_stop(struct gl_stop *stop)
 {
     GL_CHECK("stop.single", world.serial % 2 == 0);
-    gl_poke(&world.stopper, stop->self);
+    gl_store_relaxed(&world.stopper, stop->self);
     world.queue_full = false;
     if (gl_actions_adopt(GL_ALL_SIGNALS))
         stop->wake_sleepers = true;
@@ -281,13 +281,13 @@ const char *gl_world_stop(struct gl_stop *stop)
     if (failure)
         gl_world_release();
     else
-        gl_poke(&world.stopped, true);
+        gl_store_relaxed(&world.stopped, true);
     return failure;
 }
 
 bool gl_world_is_stopped(void)
 {
-    return gl_peek(&world.stopped);
+    return gl_load_relaxed(&world.stopped);
 }
 
 uint32_t gl_world_announced_stop(void)
@@ -303,7 +303,7 @@ bool gl_world_lets_run(const struct gl_thread *thread)
 
 void gl_world_release(void)
 {
-    gl_poke(&world.stopped, false);
+    gl_store_relaxed(&world.stopped, false);
     gl_attention &= ~(uint32_t)GL_ATTEND_STOP;
     world.serial += world.serial % 2;
     gl_futex_wake_all(&world.serial);
@@ -348,7 +348,7 @@ void gl_release_one(void)
 void gl_suspend_if_singled_out(const struct gl_thread *thread)
 {
     uint32_t wanted = (uint32_t)thread->tid, arrived = -wanted;
-    if (gl_peek(&world.singled_out) != wanted ||
+    if (gl_load_relaxed(&world.singled_out) != wanted ||
         !atomic_compare_exchange_strong(&world.singled_out, &wanted, arrived))
         return;
     gl_futex_wake_all(&world.singled_out);

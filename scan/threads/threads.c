@@ -104,7 +104,7 @@ static struct gl_thread *find(int tid)
 {
     GL_FOR_THREADS(thread)
     {
-        if (gl_peek(&thread->tid) == tid)
+        if (gl_load_relaxed(&thread->tid) == tid)
             return thread;
     }
     return NULL;
@@ -248,7 +248,7 @@ static void keep_register(void *context, uintptr_t at, uintptr_t address)
 
 void gl_thread_capture_frame(struct gl_thread *thread, uintptr_t sp)
 {
-    gl_poke(&thread->sp, sp);
+    gl_store_relaxed(&thread->sp, sp);
     thread->register_count = 0;
     uintptr_t gs_base = gl_cpu_second_thread_register();
     if (gl_is_heap_address(gs_base))

@@ -59,12 +59,12 @@ static void check_in(struct gl_thread *thread)
 static uintptr_t gs_base(void)
 {
     static _Atomic enum { UNKNOWN, BY_INSTRUCTION, BY_CALL } way;
-    if (GL_UNLIKELY(gl_peek(&way) == UNKNOWN)) {
+    if (GL_UNLIKELY(gl_load_relaxed(&way) == UNKNOWN)) {
         int saved_errno = errno;
         way = getauxval(AT_HWCAP2) & HAS_FSGSBASE ? BY_INSTRUCTION : BY_CALL;
         errno = saved_errno;
     }
-    if (gl_peek(&way) == BY_INSTRUCTION)
+    if (gl_load_relaxed(&way) == BY_INSTRUCTION)
         return gl_cpu_read_second_thread_register();
     return records_are_exact ? gl_cpu_second_thread_register() : 0;
 }
@@ -81,7 +81,7 @@ static void become_waiter(struct gl_thread *thread)
 {
     thread->wait.checks_in = true;
     atomic_signal_fence(memory_order_seq_cst);
-    gl_poke(&thread->sp, thread->wait.sp);
+    gl_store_relaxed(&thread->sp, thread->wait.sp);
     atomic_exchange(&thread->state, GL_WAITING);
 }
 
@@ -129,7 +129,7 @@ static bool needs_start_time(const struct gl_request *request, const struct gl_s
         return (int)request->args[row->at] > 0;
     if (row->waiting == GL_TIMESPEC)
         return request->args[row->at];
-    return row->waiting >= GL_RECEIVES && gl_peek(&socket_timeouts_used);
+    return row->waiting >= GL_RECEIVES && gl_load_relaxed(&socket_timeouts_used);
 }
 
 /* No record is made until the handlers are ours: there are no stops before that, and a handler
