@@ -187,6 +187,8 @@ void gl_actions_give_back(void)
     }
     actions.taken_over = false;
     actions.given_back = true;
+    gl_guard_set_has_handler(
+        false); /* so reads only probe, which needs no call that may be fatal */
     leave(mask);
 }
 
@@ -213,8 +215,8 @@ long gl_actions_change(int number, const struct gl_action *action, struct gl_act
         return -EINVAL;
     bool locks = !actions.given_back;
     uint64_t mask = locks ? enter() : 0;
-    long result = action && !unrecorded ? install(number, action, previous)
-                                        : exchange(number, action, previous);
+    long result = action && !unrecorded && locks ? install(number, action, previous)
+                                                 : exchange(number, action, previous);
     if (result == 0 && is_ours(previous))
         *previous = actions.program[number];
     if (locks)

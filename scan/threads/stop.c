@@ -325,12 +325,19 @@ bool gl_world_suspended_last(const struct gl_thread *thread)
     return thread->suspended_in == world.serial - 1;
 }
 
+static void take_hint(void *thread)
+{
+    gl_thread_take_hint(thread);
+}
+
 void gl_suspend_one(struct gl_thread *thread)
 {
     GL_CHECK("lock.stopped", gl_stops_are_deferred()); /* or a pause could wait for its target */
     int tid = thread->tid;
     if (thread->state == GL_WAITING && !thread->unanswered)
         return;
+    if (thread->state == GL_RUNNING) /* it may be in an inline call, which has to be resumed */
+        gl_with_private_descriptors(take_hint, thread);
     world.singled_out = (uint32_t)tid;
     send_stop(thread);
     uint64_t deadline = gl_now_ns() + SINGLE_PATIENCE;
