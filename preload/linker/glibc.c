@@ -74,6 +74,7 @@ const struct link_map *gl_glibc_load(const char *name)
 
 void gl_glibc_withdraw_newer(void)
 {
+    enum { HAS_THEM_ALL = 35 }; /* the glibc that brought the newest of these */
     /* clang-format off */
     static const char *const names[] = {
         "_Fork", "close_range", "copy_file_range", "epoll_pwait2", "execveat", "getrandom",
@@ -81,7 +82,7 @@ void gl_glibc_withdraw_newer(void)
         "sem_clockwait", "thrd_sleep",
     };
     /* clang-format on */
-    for (size_t i = 0; i < GL_COUNT(names) && !gl_glibc_since(35); i++)
+    for (size_t i = 0; i < GL_COUNT(names) && !gl_glibc_since(HAS_THEM_ALL); i++)
         if (!gl_module_with(gl_own_module()->l_next, names[i]))
             gl_withdraw_symbols(names[i]);
 }

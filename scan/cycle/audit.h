@@ -1,4 +1,5 @@
-/* audit.h - watching condemned blocks for writes, where their pages cannot be evicted. */
+/* audit.h - watching condemned blocks for writes. Reads show only where an audit can evict a page.
+ */
 #ifndef GL_AUDIT_H
 #define GL_AUDIT_H
 

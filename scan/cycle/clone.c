@@ -3,7 +3,7 @@
 #include "scan/cycle/greying.h"
 #include "scan/cycle/pauses.h"
 #include "scan/cycle/steps.h"
-#include "scan/mark/careful.h"
+#include "scan/mark/guarded_words.h"
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
 #include "scan/park/evidence.h"
@@ -174,7 +174,7 @@ static const char *take_snapshot(struct gl_inspection *inspection, enum gl_pause
         failure = *pid < 0 ? gl_no_clone : NULL;
     }
     if (!failure && kind != GL_PAUSE_REPORT)
-        gl_cycle_give_verdict(cycle);
+        gl_cycle_close_epoch(cycle);
     gl_cycle_release(cycle);
     return failure;
 }
@@ -247,7 +247,7 @@ const char *gl_clone_run(struct gl_cycle *cycle, enum gl_pause_kind kind, gl_ins
 
 const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector, void *context)
 {
-    const char *failure = gl_cycle_prepare(cycle, true);
+    const char *failure = gl_cycle_ask_kernel(cycle, true);
     /* Unlike a cycle, a report has no other way. If the execve succeeds, this thread ends. */
     uint64_t wait_ns = gl_excess(clones.allowed_from_ns, gl_now_ns());
     if (!failure && wait_ns)

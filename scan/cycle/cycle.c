@@ -5,7 +5,8 @@
  * program runs during marking, and can store a white block's address in a black one. The barrier
  * tells which pages it wrote, and those are scanned again.
  *
- *   1. Prepare           Choose a barrier, and make every block white.
+ *   1. Prepare           Ask the kernel which pointers it holds, choose a barrier, and make every
+ *                        block white. A minor cycle leaves the old blocks black.
  *   2. Start pause       Stop the threads, so that each gets ready for the barrier.
  *   3. Mark              Arm the barrier, and mark all that the roots reach.
  *   4. Pre-clean         Rescan the dirty pages, round after round, until few are left.
@@ -13,12 +14,17 @@
  *                        takes too long, go back to 4. Otherwise what is white now is unreachable:
  *                        that is the verdict.
  *   6. Confirm           Look for pointers that were out of sight at that moment.
- *   7. Sweep             Do with the white blocks what the mode says (modes.c): park or free them.
+ *   7. Sweep             Do with the white blocks what the mode says (modes.c): free them, or park
+ *                        them, which keeps their addresses and moves their bytes to disk.
  *   8. Finish            Tell the pacer, which sets the heap size that starts the next cycle.
  *
- * Only steps 2 and 5 stop the program, and parking does for a moment in 7. A step that is unsure
- * returns a reason; the cycle is then abandoned, and nothing is swept. Where no barrier watches the
- * pages, stopped.c, snapshot.c or optimistic.c takes the place of steps 2 to 5. */
+ * Only steps 2 and 5 stop the program, and parking does for a moment in 7. A step that fails
+ * returns a reason; the cycle is then abandoned, and nothing is swept. A verdict must be exact if
+ * blocks are reused or blamed for it, and a step that is merely unsure then fails too. Parking, the
+ * default, survives a wrong verdict and needs no exactness.
+ *
+ * Where no barrier watches the pages, stopped.c, snapshot.c or optimistic.c takes the place of
+ * steps 2 to 5. */
 #include "scan/cycle/cycle.h"
 
 #include "scan/barrier/choice.h"
@@ -30,7 +36,7 @@
 #include "scan/cycle/pacing.h"
 #include "scan/cycle/pauses.h"
 #include "scan/cycle/steps.h"
-#include "scan/heap/doubts.h"
+#include "scan/heap/verify_exemptions.h"
 #include "scan/held/held.h"
 #include "scan/os/program_flags.h"
 #include "scan/os/service.h"
@@ -48,9 +54,10 @@ const char gl_cycle_interrupted[] = "the program needed the collector to step as
 
 /* ---- 1. Prepare ---- */
 
-const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact)
+const char *gl_cycle_ask_kernel(struct gl_cycle *cycle, bool exact)
 {
-    /* A report lists what was evicted as leaked, so what it would find must not be evicted. */
+    /* If a report may be asked for, queued messages are searched too. Otherwise a block that only a
+     * message holds would be evicted, and then reported as a leak. */
     bool reported = cycle->options->control || cycle->options->dump[0];
     cycle->roots.exact = exact;
     return gl_held_refresh(gl_heap_used_bytes(cycle->heap), exact      ? GL_HELD_EXACT
@@ -75,7 +82,8 @@ static enum gl_barrier_kind begin_barrier(struct gl_cycle *cycle, unsigned passe
                                         : gl_choose_barrier(cycle->options, passed_over);
         if (gl_barrier_of(kind) != cycle->barrier)
             drop_barrier(cycle);
-        /* Threads that fell asleep before the barrier existed have pinned no buffers. */
+        /* The barrier has yet to learn the buffers of threads that fell asleep before it existed.
+         */
         bool hooked = gl_barrier_hooks_installed();
         cycle->barrier = gl_barrier_of(kind);
         bool begun = !cycle->barrier || !cycle->barrier->begin(cycle->heap);
@@ -92,7 +100,7 @@ static void whiten(struct gl_cycle *cycle)
     cycle->record.root_bytes = cycle->first_pass_bytes = 0;
     cycle->first_pass_done = cycle->stalls_all = false;
     if (!cycle->record.minor)
-        gl_heap_forget_doubts(cycle->heap);
+        gl_heap_forget_doubts(cycle->heap); /* for verify=1 */
     gl_marking_reset(&cycle->marking, cycle->record.minor);
     gl_evidence_each_resurrected(cycle->heap, gl_marker_word, cycle->marking.leader);
     gl_roots_forget(&cycle->roots);
@@ -109,7 +117,7 @@ const char *gl_cycle_start_pause(struct gl_cycle *cycle)
     if (cycle->barrier)
         cycle->barrier->stopped();
     else /* nothing would tell where later blocks are stored, so they are not judged */
-        gl_cycle_give_verdict(cycle);
+        gl_cycle_close_epoch(cycle);
     gl_cycle_release(cycle);
     return NULL;
 }
@@ -164,7 +172,7 @@ static const char *preclean(struct gl_cycle *cycle, uint64_t *scan_ns, bool *at_
 /* ---- 5. Mark termination, which the statistics call the final pause ---- */
 
 /* Blocks that are allocated from now on get the new epoch, and the sweep leaves them alone. */
-void gl_cycle_give_verdict(struct gl_cycle *cycle)
+void gl_cycle_close_epoch(struct gl_cycle *cycle)
 {
     GL_CHECK("world.stopped", gl_world_is_stopped());
     gl_heap_advance_epoch(cycle->heap);
@@ -199,7 +207,7 @@ const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *d
     if (*done && cycle->options->verify)
         gl_cycle_verify_marks(cycle);
     if (*done && cycle->barrier)
-        gl_cycle_give_verdict(cycle);
+        gl_cycle_close_epoch(cycle);
     cycle->stalls_all = !*done;
     gl_cycle_pace(cycle);
     gl_cycle_release(cycle);
@@ -262,7 +270,7 @@ static const char *mark_with_best_barrier(struct gl_cycle *cycle, unsigned passe
 static const char *mark(struct gl_cycle *cycle)
 {
     const char *failure =
-        mark_with_best_barrier(cycle, 0, cycle->record.trigger >= GL_TRIGGER_PERIOD);
+        mark_with_best_barrier(cycle, 0, gl_trigger_is_forced(cycle->record.trigger));
     /* The next best is then a clone, which can make all of its memory readable. */
     if (failure == gl_unreadable_memory && cycle->barrier)
         return mark_with_best_barrier(cycle, 1U << GL_BARRIER_MPROTECT | 1U << GL_BARRIER_UFFD,
@@ -275,7 +283,7 @@ static const char *mark(struct gl_cycle *cycle)
 /* ---- 6. Confirm. Marking more after the verdict is always safe. ---- */
 
 /* A word that the kernel holds and marking missed. An exact verdict is abandoned for it. */
-static bool is_doomed(void *context, uintptr_t word)
+static bool rescue_if_doomed(void *context, uintptr_t word)
 {
     const struct gl_cycle *cycle = context;
     bool doomed = gl_sweep_dooms(cycle->heap, word);
@@ -288,7 +296,7 @@ static const char *confirm(struct gl_cycle *cycle)
 {
     gl_cycle_find_torn_pointers(cycle);
     const char *failure =
-        cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(is_doomed, cycle);
+        cycle->interrupted ? gl_cycle_interrupted : gl_held_confirm(rescue_if_doomed, cycle);
     return failure ? failure : gl_cycle_drain(cycle);
 }
 
@@ -299,12 +307,14 @@ static const char *confirm(struct gl_cycle *cycle)
  */
 static void disarm(struct gl_cycle *cycle)
 {
-    /* After verdicts without a sweep, the epoch may have come round to unswept blocks. */
+    /* Epochs wrap, so after an abandoned cycle an unswept block could look new. The next cycle is
+     * then a major one. */
     cycle->sticky_marks = cycle->options->generational && cycle->barrier &&
                           !cycle->record.abandoned && !cycle->abandoned_in_a_row;
-    /* Asynchronous requests write through pins, which the barrier does not see. */
-    cycle->parking.watched = cycle->barrier == &gl_uffd_barrier &&
-                             gl_mode_parks(cycle->options->mode) && !gl_asynchronous_io;
+    /* That slows the program down, so only while leaks keep coming. And the barrier does not see
+     * what asynchronous requests write to pinned pages. */
+    cycle->parking.watched =
+        cycle->barrier == &gl_uffd_barrier && cycle->parking.evicted_bytes && !gl_asynchronous_io;
     if (cycle->barrier)
         cycle->barrier->end(cycle->sticky_marks || cycle->parking.watched);
 }
@@ -322,6 +332,7 @@ static void sweep(struct gl_cycle *cycle)
     gl_heap_set_phase(cycle->heap, GL_HEAP_SWEEPING);
     if (!record->minor)
         gl_chunks_renew_blacklist(&cycle->heap->chunks);
+    /* Near the limit, too, even a little is worth evicting. */
     gl_parking_begin(&cycle->parking, record->trigger != GL_TRIGGER_GROWTH);
     gl_sweep(&sweep);
     record->live_bytes = sweep.marked_bytes;
@@ -349,7 +360,7 @@ static void finish(struct gl_cycle *cycle, uint64_t cpu_before_ns)
     record->cpu_ns += cycle->program_thread ? record->end_ns - record->start_ns
                                             : gl_services_cpu_ns() - cpu_before_ns;
     gl_cycle_end_pacing(cycle);
-    /* Giving way is no failure. */
+    /* A cycle that was interrupted for the program's sake does not count as abandoned. */
     if (!record->abandoned || !(cycle->interrupted || record->abandoned == gl_cycle_interrupted))
         gl_stats_cycle(record);
 }
@@ -360,15 +371,14 @@ const char *gl_cycle_run(struct gl_cycle *cycle, enum gl_trigger trigger)
 {
     struct gl_cycle_record *record = &cycle->record;
     uint64_t cpu_before_ns = cycle->program_thread ? 0 : gl_services_cpu_ns();
-    uint64_t last_start_ns = record->start_ns;
     *record = (struct gl_cycle_record){.trigger = trigger,
                                        .barrier = GL_BARRIER_NONE,
                                        .start_ns = gl_now_ns(),
                                        .heap_start_bytes = gl_heap_used_bytes(cycle->heap)};
-    gl_cycle_begin_pacing(cycle, last_start_ns);
+    gl_cycle_begin_pacing(cycle);
     gl_heap_set_phase(cycle->heap, GL_HEAP_MARKING);
 
-    const char *failure = gl_cycle_prepare(cycle, gl_needs_exact_verdicts(cycle->options));
+    const char *failure = gl_cycle_ask_kernel(cycle, gl_needs_exact_verdicts(cycle->options));
     if (!failure)
         failure = mark(cycle);
     if (!failure)

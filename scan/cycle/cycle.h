@@ -24,9 +24,10 @@ struct gl_cycle {
     struct gl_roots roots;
     struct gl_pacer pacer;
     struct gl_parking parking;
-    const char *_Atomic halted;       /* why nothing more is reclaimed */
-    _Atomic bool interrupted;         /* asks the cycle to give up */
-    const struct gl_barrier *barrier; /* in use, or still armed for a minor cycle */
+    const char *_Atomic halted; /* why nothing more is reclaimed */
+    _Atomic bool interrupted;   /* asks the cycle to give up */
+    const struct gl_barrier
+        *barrier;       /* NULL unless pages are tracked; may stay for a minor cycle */
     bool sticky_marks;  /* the marks are a completed cycle's, and a minor one keeps them */
     bool wake_sleepers; /* the next pause leaves no thread asleep */
     unsigned abandoned_in_a_row;

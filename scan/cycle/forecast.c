@@ -1,17 +1,17 @@
 #include "scan/cycle/forecast.h"
 
-#include "scan/cycle/verdicts.h"
+#include "scan/cycle/slot_fates.h"
 #include "scan/os/hash.h"
 #include "scan/os/safe_read.h"
 #include "scan/park/evidence.h"
 
-/* Eight slots' verdicts, as things stand. */
-GL_INLINE struct verdicts foresee(const struct gl_heap *heap, struct gl_span *span, size_t index)
+/* Eight slots' fates, as things stand. */
+GL_INLINE struct fates foresee(const struct gl_heap *heap, struct gl_span *span, size_t index)
 {
-    struct verdicts verdicts = {.states = gl_bytes_load(&span->states[index])};
-    judge(&verdicts, gl_bytes_load(&gl_heap_marks(heap, span)[index]),
+    struct fates fates = {.states = gl_bytes_load(&span->states[index])};
+    judge(&fates, gl_bytes_load(&gl_heap_marks(heap, span)[index]),
           gl_load_relaxed(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_PARKED);
-    return verdicts;
+    return fates;
 }
 
 /* Whether the last call for this span was about the same block, which then began otherwise. */
@@ -54,14 +54,14 @@ struct gl_forecast gl_sweep_forecast(const struct gl_heap *heap, gl_word_visitor
         struct gl_slot last = {0};
         size_t blocks = 0, old = 0;
         for (size_t index = 0; index < gl_heap_slot_count(heap, span); index += 8) {
-            struct verdicts verdicts = foresee(heap, span, index);
-            blocks += gl_bytes_count(verdicts.leaked);
+            struct fates fates = foresee(heap, span, index);
+            blocks += gl_bytes_count(fates.leaked);
             old += gl_bytes_count(
-                verdicts.leaked &
-                gl_bytes_equal(verdicts.states & gl_bytes_of(GL_SLOT_EPOCH), GL_EPOCH_OLD));
-            if (verdicts.unreachable)
-                last = (struct gl_slot){span,
-                                        index + (size_t)__builtin_ctzl(verdicts.unreachable) / 8};
+                fates.leaked &
+                gl_bytes_equal(fates.states & gl_bytes_of(GL_SLOT_EPOCH), GL_EPOCH_OLD));
+            if (fates.unreachable)
+                last =
+                    (struct gl_slot){span, index + (size_t)__builtin_ctzl(fates.unreachable) / 8};
         }
         bool in_use = last.span && has_changed(last);
         if (in_use)
@@ -80,11 +80,10 @@ bool gl_sweep_dooms(const struct gl_heap *heap, uintptr_t address)
 {
     struct gl_slot slots[2];
     for (unsigned count = gl_words_resolve(heap, address & GL_ADDRESS_MASK, slots); count--;) {
-        struct verdicts verdicts = {.states = gl_slot_state(slots[count])};
-        judge(&verdicts,
-              gl_load_relaxed(&gl_heap_marks(heap, slots[count].span)[slots[count].index]),
+        struct fates fates = {.states = gl_slot_state(slots[count])};
+        judge(&fates, gl_load_relaxed(&gl_heap_marks(heap, slots[count].span)[slots[count].index]),
               gl_load_relaxed(&heap->birth_state) & GL_SLOT_EPOCH, GL_FATE_RECLAIMED);
-        if (verdicts.unreachable)
+        if (fates.unreachable)
             return true;
     }
     return false;

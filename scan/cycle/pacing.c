@@ -2,12 +2,11 @@
 
 #include "scan/pacer/throttle.h"
 
-void gl_cycle_begin_pacing(struct gl_cycle *cycle, uint64_t last_start_ns)
+void gl_cycle_begin_pacing(struct gl_cycle *cycle)
 {
     struct gl_pacer *pacer = &cycle->pacer;
     size_t start_bytes = cycle->record.heap_start_bytes;
-    cycle->feedback =
-        (struct gl_pacer_feedback){.interval_ns = cycle->record.start_ns - last_start_ns};
+    cycle->feedback = (struct gl_pacer_feedback){0};
     gl_throttle_report_fall(pacer);
     gl_throttle_watch(gl_pacer_slope(pacer, start_bytes, cycle->record.start_ns));
     gl_throttle_begin_cycle(gl_pacer_allowance(pacer, start_bytes, 0, false), pacer->over_limit);
@@ -63,7 +62,6 @@ void gl_cycle_teach_pacer(struct gl_cycle *cycle)
     feedback->minor = record->minor;
     feedback->root_bytes = record->root_bytes;
     feedback->floating_bytes = gl_min(feedback->grown_bytes, record->dirtied_bytes);
-    feedback->evicted_bytes = cycle->parking.evicted_bytes;
     feedback->store_bytes = cycle->parking.store.bytes;
     feedback->parked_bytes = cycle->parking.resident_bytes;
     /* Neither what the caches hold nor blocks replaced since the verdict may look like growth.
@@ -77,7 +75,7 @@ void gl_cycle_teach_pacer(struct gl_cycle *cycle)
 void gl_cycle_end_pacing(struct gl_cycle *cycle)
 {
     struct gl_cycle_record *record = &cycle->record;
-    if (record->trigger < GL_TRIGGER_PERIOD)
+    if (!gl_trigger_is_forced(record->trigger))
         gl_pacer_weigh(&cycle->pacer, record->heap_start_bytes, record->reclaimed_bytes,
                        record->cpu_ns, record->end_ns);
     record->goal_bytes = cycle->pacer.goal;

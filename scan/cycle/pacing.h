@@ -5,7 +5,7 @@
 
 #include "scan/cycle/cycle.h"
 
-void gl_cycle_begin_pacing(struct gl_cycle *cycle, uint64_t last_start_ns);
+void gl_cycle_begin_pacing(struct gl_cycle *cycle);
 
 /* Lets the heap grow as far as marking has got. Returns false once the cycle is interrupted, so it
  * suits gl_marking_drain. */

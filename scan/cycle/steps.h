@@ -18,7 +18,7 @@ const char *gl_mark_optimistically(struct gl_cycle *cycle);
 enum { GL_MOST_TERMINATION_ATTEMPTS = 8 };
 
 /* Asks the kernel what it holds, and sets how far the roots are pursued. */
-const char *gl_cycle_prepare(struct gl_cycle *cycle, bool exact);
+const char *gl_cycle_ask_kernel(struct gl_cycle *cycle, bool exact);
 const char *gl_cycle_start_pause(struct gl_cycle *cycle);
 
 /* Leaves the time spent scanning in *scan_ns. */
@@ -28,7 +28,7 @@ const char *gl_cycle_mark_round(struct gl_cycle *cycle, uint64_t *scan_ns);
 const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *done);
 
 /* With the world stopped: the blocks that exist now are those that the sweep will judge. */
-void gl_cycle_give_verdict(struct gl_cycle *cycle);
+void gl_cycle_close_epoch(struct gl_cycle *cycle);
 
 /* ---- Checks of the verdict ---- */
 

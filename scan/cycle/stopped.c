@@ -17,7 +17,7 @@ const char *gl_mark_stopped(struct gl_cycle *cycle)
         failure = gl_cycle_drain_stopped(cycle, GL_ROOTS_ALL);
     cycle->pause.rescan_ns = gl_now_ns() - greyed_ns;
     if (!failure)
-        gl_cycle_give_verdict(cycle);
+        gl_cycle_close_epoch(cycle);
     gl_cycle_release(cycle);
     return failure;
 }

@@ -2,8 +2,8 @@
 
 #include "scan/cycle/audit.h"
 #include "scan/cycle/modes.h"
-#include "scan/cycle/verdicts.h"
-#include "scan/park/rash.h"
+#include "scan/cycle/slot_fates.h"
+#include "scan/park/random_eviction.h"
 
 struct counts {
     size_t born, reached, unreachable, taken, leaked, unsampled, suspects;
@@ -22,44 +22,44 @@ GL_INLINE void sweep_eight(struct gl_sweep *sweep, struct gl_slot first, uint64_
                            uint8_t epoch, enum gl_fate fate, struct counts *counts)
 {
     struct gl_span *span = first.span;
-    struct verdicts verdicts;
+    struct fates fates;
     uint64_t states, sampled, told = 0;
     do {
-        verdicts.states = gl_bytes_load(&span->states[first.index]);
-        states = judge(&verdicts, marks, epoch, fate);
-        sampled = gl_bytes_with(verdicts.states, GL_SLOT_SAMPLED);
-        GL_FOR_MEMBERS(sweep->observer ? verdicts.leaked & sampled & ~told : 0)
+        fates.states = gl_bytes_load(&span->states[first.index]);
+        states = judge(&fates, marks, epoch, fate);
+        sampled = gl_bytes_with(fates.states, GL_SLOT_SAMPLED);
+        GL_FOR_MEMBERS(sweep->observer ? fates.leaked & sampled & ~told : 0)
         {
             sweep->observer->sampled((struct gl_slot){span, first.index + byte},
                                      span->samples[first.index + byte], fate);
         }
-        told |= verdicts.leaked & sampled;
-        GL_FOR_MEMBERS(gl_load_relaxed(&span->flags) & GL_SPAN_PROTECTED ? verdicts.taken : 0)
+        told |= fates.leaked & sampled;
+        GL_FOR_MEMBERS(gl_load_relaxed(&span->flags) & GL_SPAN_PROTECTED ? fates.taken : 0)
         {
             unprotect(sweep, (struct gl_slot){span, first.index + byte});
         }
-        GL_CHECK("span.state", !((states ^ verdicts.states) &
-                                 ~(gl_bytes_with(verdicts.states, GL_SLOT_ALLOCATED) * 0xff)));
-    } while (states != verdicts.states &&
-             !gl_bytes_replace(&span->states[first.index], verdicts.states, states));
+        GL_CHECK("span.state", !((states ^ fates.states) &
+                                 ~(gl_bytes_with(fates.states, GL_SLOT_ALLOCATED) * 0xff)));
+    } while (states != fates.states &&
+             !gl_bytes_replace(&span->states[first.index], fates.states, states));
 
-    for (uint64_t dropped = sampled & verdicts.taken; dropped; dropped &= dropped - 1)
+    for (uint64_t dropped = sampled & fates.taken; dropped; dropped &= dropped - 1)
         gl_heap_drop_sample(sweep->heap, span);
-    counts->born += gl_bytes_count(verdicts.born);
-    counts->reached += gl_bytes_count(verdicts.reached);
-    if (verdicts.unreachable) {
-        counts->unreachable += gl_bytes_count(verdicts.unreachable);
-        counts->taken += gl_bytes_count(verdicts.taken);
-        counts->leaked += gl_bytes_count(verdicts.leaked);
-        counts->unsampled += gl_bytes_count(verdicts.leaked & ~sampled);
+    counts->born += gl_bytes_count(fates.born);
+    counts->reached += gl_bytes_count(fates.reached);
+    if (fates.unreachable) {
+        counts->unreachable += gl_bytes_count(fates.unreachable);
+        counts->taken += gl_bytes_count(fates.taken);
+        counts->leaked += gl_bytes_count(fates.leaked);
+        counts->unsampled += gl_bytes_count(fates.leaked & ~sampled);
     }
     if (GL_UNLIKELY(sweep->audits)) {
-        GL_FOR_MEMBERS(verdicts.unreachable |
-                       (verdicts.reached & gl_bytes_with(states, GL_SLOT_CONDEMNED)))
+        GL_FOR_MEMBERS(fates.unreachable |
+                       (fates.reached & gl_bytes_with(states, GL_SLOT_CONDEMNED)))
         {
             counts->suspects +=
                 gl_audit_judge(sweep->heap, (struct gl_slot){span, first.index + byte},
-                               verdicts.reached >> byte * 8 & 1);
+                               fates.reached >> byte * 8 & 1);
         }
     }
 }

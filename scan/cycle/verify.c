@@ -1,7 +1,7 @@
 /* verify.c - a second marking with the world stopped, as plain as can be, that checks the first. */
 #include "scan/cycle/steps.h"
-#include "scan/heap/doubts.h"
-#include "scan/mark/careful.h"
+#include "scan/heap/verify_exemptions.h"
+#include "scan/mark/guarded_words.h"
 #include "scan/os/guard.h"
 #include "scan/os/log.h"
 #include "scan/os/pages.h"

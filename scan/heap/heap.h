@@ -28,7 +28,8 @@ struct gl_heap {
     bool honours_free;           /* false: no freed block goes to a cache */
     size_t clear_limit;          /* malloc erases old contents from slots up to this size */
     bool keeps_samples;          /* nearly every block gets one, so their tables stay */
-    _Atomic uint8_t *doubtful;   /* a bit for each chunk (doubts.h); NULL unless verifying */
+    _Atomic uint8_t
+        *doubtful; /* a bit for each chunk (verify_exemptions.h); NULL unless verifying */
     /* Lets a barrier forget pages that are in no span any more, and are about to be replaced. */
     void (*_Atomic before_remapping)(struct gl_range pages);
     struct gl_chunks chunks;
@@ -40,7 +41,7 @@ struct gl_heap {
     _Atomic bool segregated[GL_CLASS_COUNT];
 
     struct gl_lock parked_lock;  /* see parked.h */
-    _Atomic size_t parked_bytes; /* of the slots in GL_SLOT_PARKED */
+    _Atomic size_t parked_bytes; /* in GL_SLOT_PARKED: the statistic evicted_bytes */
     _Atomic bool any_wanted;     /* some span has become GL_SPAN_WANTED */
 };
 

@@ -1,6 +1,6 @@
 /* spans.c - the life of a span and its descriptor: created, published, retired and freed. */
-#include "scan/heap/doubts.h"
 #include "scan/heap/shard.h"
+#include "scan/heap/verify_exemptions.h"
 #include "scan/os/own.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "scan/heap/doubts.h"
+#include "scan/heap/verify_exemptions.h"
 
 #include "scan/os/own.h"
 

@@ -1,9 +1,9 @@
-/* doubts.h - chunks in which verify=1 must not blame the marking.
+/* verify_exemptions.h - chunks in which verify=1 must not blame the marking.
  *
  * A stale word may point into a chunk that was reused during the cycle. It then seems to hold a new
  * block, which marking had no reason to reach. */
-#ifndef GL_DOUBTS_H
-#define GL_DOUBTS_H
+#ifndef GL_VERIFY_EXEMPTIONS_H
+#define GL_VERIFY_EXEMPTIONS_H
 
 #include "scan/heap/heap.h"
 

@@ -1,4 +1,4 @@
-#include "scan/mark/careful.h"
+#include "scan/mark/guarded_words.h"
 
 #include "scan/os/guard.h"
 #include "scan/os/pages.h"

@@ -1,6 +1,6 @@
-/* careful.h - finding candidates in memory that may be unmapped or protected. */
-#ifndef GL_CAREFUL_H
-#define GL_CAREFUL_H
+/* guarded_words.h - finding candidates in memory that may be unmapped or protected. */
+#ifndef GL_GUARDED_WORDS_H
+#define GL_GUARDED_WORDS_H
 
 #include "scan/mark/words.h"
 

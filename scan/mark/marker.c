@@ -1,7 +1,7 @@
 #include "scan/mark/marker.h"
 
-#include "scan/heap/doubts.h"
-#include "scan/mark/careful.h"
+#include "scan/heap/verify_exemptions.h"
+#include "scan/mark/guarded_words.h"
 #include "scan/mark/marking.h"
 #include "scan/mark/words_avx2.h"
 #include "scan/os/guard.h"

@@ -6,9 +6,8 @@
  * free trial, such a cycle is paid for with a rest of so many times its CPU time. */
 enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 
-/* Under parking a cycle costs writes and pauses however little is alive. So a fast leak may run for
- * this long before the next, as far as min_heap and a small part of what the store holds allow. */
-#define LEAK_SPELL_NS GL_SECOND
+/* Under parking a cycle costs writes and pauses however little is alive. So cycles come more rarely
+ * as a leak goes on: min_heap grows by a small part of what the store holds. */
 #define MOST_FOR_STORE (32 * GL_MIB)
 enum { STORE_PART = 192 };
 
@@ -21,7 +20,7 @@ static size_t percent_of(size_t bytes, uint64_t percent)
 
 static size_t least_trigger(const struct gl_pacer *pacer)
 {
-    return gl_max(pacer->min_heap, pacer->leak_allowance);
+    return pacer->min_heap + pacer->leak_allowance;
 }
 
 static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
@@ -77,19 +76,11 @@ void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit)
     plan(pacer);
 }
 
-static size_t leak_allowance(const struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback)
-{
-    size_t in_spell =
-        percent_of(feedback->evicted_bytes, 100 * LEAK_SPELL_NS / (feedback->interval_ns + 1));
-    size_t most = pacer->min_heap + gl_min(feedback->store_bytes / STORE_PART, MOST_FOR_STORE);
-    return gl_min(in_spell, most);
-}
-
 void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback)
 {
     pacer->kept = feedback->kept_bytes;
     pacer->roots = feedback->root_bytes;
-    pacer->leak_allowance = leak_allowance(pacer, feedback);
+    pacer->leak_allowance = gl_min(feedback->store_bytes / STORE_PART, MOST_FOR_STORE);
     pacer->parked = gl_min(feedback->parked_bytes, feedback->kept_bytes);
     size_t live = gl_excess(feedback->kept_bytes, feedback->floating_bytes + pacer->parked);
     if (feedback->minor) {

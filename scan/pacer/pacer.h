@@ -17,7 +17,7 @@ struct gl_pacer {
 
     size_t kept, live, roots; /* as of the last cycle; `live` leaves out floating garbage */
     size_t parked;         /* earns no headroom, but is as much in the limit's way as live data */
-    size_t leak_allowance; /* takes the place of min_heap while a fast leak is being evicted */
+    size_t leak_allowance; /* added to min_heap, for what the store holds */
     size_t major_kept;
     size_t runway; /* what the program would allocate during a cycle if it never had to wait */
 
@@ -39,9 +39,8 @@ struct gl_pacer_feedback {
     size_t parked_bytes;   /* and the part that is condemned, but could not be evicted */
     size_t root_bytes;
     size_t grown_bytes; /* during marking */
-    size_t evicted_bytes, store_bytes;
+    size_t store_bytes;
     uint64_t marking_ns, stalled_ns;
-    uint64_t interval_ns; /* since the last cycle began */
 };
 
 void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit);

@@ -4,7 +4,7 @@
 #include "scan/os/log.h"
 #include "scan/os/pages.h"
 #include "scan/os/program_flags.h"
-#include "scan/park/rash.h"
+#include "scan/park/random_eviction.h"
 
 /* A span is spared for this many seconds, and four times as long each further time. */
 enum { FIRST_SPARED_SECONDS = 30, MOST_LENGTHENINGS = 6, MOST_MESSAGES = 5 };

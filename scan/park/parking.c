@@ -4,7 +4,7 @@
 #include "scan/park/eviction.h"
 #include "scan/park/evidence.h"
 #include "scan/park/lanes.h"
-#include "scan/park/rash.h"
+#include "scan/park/random_eviction.h"
 
 #include <sys/resource.h>
 

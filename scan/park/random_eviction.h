@@ -1,7 +1,7 @@
-/* rash.h - for a test build that condemns and evicts live spans at random, to show that parking
- * does not rely on verdicts. In the product these are constants. */
-#ifndef GL_RASH_H
-#define GL_RASH_H
+/* random_eviction.h - for a test build that condemns and evicts live spans at random, to show that
+ * parking does not rely on verdicts. In the product these are constants. */
+#ifndef GL_RANDOM_EVICTION_H
+#define GL_RANDOM_EVICTION_H
 
 #include "scan/heap/span.h"
 #include "scan/options/options.h"

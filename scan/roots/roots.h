@@ -23,10 +23,11 @@ struct gl_roots {
     uint32_t constant_at, read_at; /* gl_protection_changes */
 };
 
+/* Which portion of the roots a pass visits. */
 enum gl_root_share {
     GL_ROOTS_ALL,
-    GL_ROOTS_INHERITED, /* what a clone has its own copy of */
-    GL_ROOTS_UNINHERITED,
+    GL_ROOTS_INHERITED,   /* what a clone has its own copy of */
+    GL_ROOTS_UNINHERITED, /* the rest: shared mappings, and what a fork leaves out */
 };
 
 struct gl_root_pass {

@@ -33,6 +33,12 @@ enum gl_trigger {
     GL_TRIGGER_NO_MEMORY,
 };
 
+/* Whether something other than the heap's size asked for the cycle. */
+static inline bool gl_trigger_is_forced(enum gl_trigger trigger)
+{
+    return trigger != GL_TRIGGER_GROWTH && trigger != GL_TRIGGER_LIMIT;
+}
+
 struct gl_cycle_record {
     enum gl_barrier_kind barrier;
     enum gl_trigger trigger;

@@ -132,7 +132,8 @@ static size_t terminal_minimum(uintptr_t fd, dev_t device)
 static bool promises_more(struct gl_call *call)
 {
     struct gl_syscall row = gl_syscall_of(&call->request);
-    uintptr_t fd = call->request.args[0], flags = row.at ? call->request.args[row.at] : 0;
+    uintptr_t fd = call->request.args[0],
+              flags = row.waiting >= GL_RECEIVES && row.at ? call->request.args[row.at] : 0;
     struct stat file = {0};
     if (row.transfer == GL_MOVES_RANDOM || row.transfer == GL_MOVES_FILE_TO_FILE)
         return true;

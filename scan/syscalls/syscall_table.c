@@ -2,6 +2,13 @@
 
 #include <sys/socket.h>
 
+/* Arguments count from 0.
+ *   A(n)                       argument n points to a result of a fixed size, up to 512 bytes
+ *   FILLS(those), NOTHING      the kernel writes only to these results
+ *   ARRAY(buffer, count, bytes per item, those)   and to an array, given by two arguments
+ *   INDIRECT, BY_CASE          and through a vector or message; and to what outputs.c works out
+ *   WAITS(how, argument)       the call sleeps; the argument has its timeout or its flags, or is 0
+ *   MOVES, REACHES, MASK, REMAP, KEEPS   values of the enums in syscall_table.h */
 #define ROW(name, ...) [SYS_##name] = {__VA_ARGS__}
 #define A(index) (1U << (index))
 #define FILLS(arguments) .output = GL_WRITES_PLAINLY, .structures = (arguments)

@@ -38,7 +38,7 @@ enum gl_waiting {
     GL_REISSUE,       /* no timeout, an absolute one, or one that the kernel counts down in place */
     GL_RESTART_BLOCK, /* the kernel keeps the deadline for restart_syscall, until sigreturn */
     GL_MILLISECONDS,  /* a relative timeout in argument `at` */
-    GL_TIMESPEC,
+    GL_TIMESPEC,      /* the same, as a pointer */
     GL_RECEIVES, /* on a socket, subject to its timeout; the flags are in `at`, unless that is 0 */
     GL_SENDS,
 };
@@ -123,7 +123,7 @@ struct gl_syscall {
     bool in_place;   /* it cannot be made from the trampoline, or under the mprotect barrier */
 };
 
-enum { GL_SYSCALL_ROWS = 450 };
+enum { GL_SYSCALL_ROWS = 512 }; /* beyond the highest number that has a row */
 extern const struct gl_syscall gl_syscalls[GL_SYSCALL_ROWS];
 
 /* Any number is valid input. */

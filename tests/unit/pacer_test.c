@@ -282,31 +282,28 @@ START_TEST(any_figures_leave_room_to_allocate)
 }
 END_TEST
 
-static size_t trigger_after_evicting(size_t per_second, size_t store_bytes)
+static size_t trigger_with_store(size_t store_bytes)
 {
     start(100, GL_OFF);
-    gl_pacer_learn(&pacer, &(struct gl_pacer_feedback){.kept_bytes = GL_MIB,
-                                                       .evicted_bytes = per_second,
-                                                       .store_bytes = store_bytes,
-                                                       .interval_ns = GL_SECOND});
+    gl_pacer_learn(&pacer,
+                   &(struct gl_pacer_feedback){.kept_bytes = GL_MIB, .store_bytes = store_bytes});
     return pacer.trigger;
 }
 
-START_TEST(a_fast_and_lasting_leak_is_evicted_in_larger_but_bounded_batches)
+START_TEST(a_lasting_leak_is_evicted_in_larger_but_bounded_batches)
 {
-    size_t usual = trigger_after_evicting(GL_MIB, 0), store = 4096 * GL_MIB;
-    ck_assert_uint_eq(trigger_after_evicting(100 * GL_MIB, 0), usual);
-    ck_assert_uint_eq(trigger_after_evicting(GL_MIB, store), usual);
-    size_t lasting = trigger_after_evicting(100 * GL_MIB, store);
+    size_t usual = trigger_with_store(0), store = 4096 * GL_MIB;
+    ck_assert_uint_le(usual, MIN_HEAP + MIN_HEAP / 2);
+    size_t lasting = trigger_with_store(store);
     ck_assert(lasting > 2 * usual && lasting - usual < store / 100);
-    ck_assert_uint_le(trigger_after_evicting(1000 * GL_MIB, 100 * store), 8 * MIN_HEAP);
+    ck_assert_uint_le(trigger_with_store(100 * store), 8 * MIN_HEAP);
 }
 END_TEST
 
 int main(void)
 {
     TCase *cases = tcase_create("pacer");
-    tcase_add_test(cases, a_fast_and_lasting_leak_is_evicted_in_larger_but_bounded_batches);
+    tcase_add_test(cases, a_lasting_leak_is_evicted_in_larger_but_bounded_batches);
     tcase_add_loop_test(cases, cycles_end_near_the_goal_and_hardly_hold_the_program_up, 0,
                         GL_COUNT(growths));
     tcase_add_loop_test(cases, a_program_that_outruns_the_marker_is_held_near_the_goal, 0,

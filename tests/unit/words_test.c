@@ -1,5 +1,5 @@
 /* The scan loops against a naive statement of what a candidate is, and careful reading. */
-#include "scan/mark/careful.h"
+#include "scan/mark/guarded_words.h"
 #include "scan/mark/words_avx2.h"
 #include "scan/os/proc.h"
 #include "tests/unit/support/harness.h"
