@@ -26,9 +26,11 @@ class Verdicts(Test):
                 self.assertNotIn("optimistic", recording.cycles_by_barrier())
 
     def test_ordinary_programs_use_no_parked_block(self):
-        for name in "epoll_data_pointer", "pointer_through_pipe":
+        # Sent messages are searched only where a report could be asked for.
+        for name, control in ("epoll_data_pointer", 0), ("pointer_through_pipe", 1):
             with self.subTest(name):
-                self.assertEqual(self.run_case(name, "barrier=optimistic").total("parked_uses"), 0)
+                recording = self.run_case(name, f"barrier=optimistic:control={control}")
+                self.assertEqual(recording.total("parked_uses"), 0)
 
     def test_rounds_end_when_roots_keep_them_long(self):
         recording = self.run_case("mmap_thousands_of_regions", "mode=collect")
