@@ -6,6 +6,7 @@
 #include "scan/park/lanes.h"
 #include "scan/park/parking.h"
 #include "scan/roots/maps.h"
+#include "scan/threads/safepoint.h"
 #include "scan/threads/threads.h"
 #include "tests/unit/support/bare_heap.h"
 
@@ -184,7 +185,9 @@ END_TEST
 START_TEST(a_span_that_a_thread_points_to_stays)
 {
     uintptr_t block = leak(100, 1), bystander = leak(200, 1);
+    gl_defer_stops();
     struct gl_thread *thread = gl_thread_for(1);
+    gl_allow_stops();
     thread->registers[thread->register_count++] = block + 1000;
     cycle(NULL, 0);
     ck_assert(!is_in(GL_CHUNKS_EVICTED, block) && is_in(GL_CHUNKS_EVICTED, bystander));
