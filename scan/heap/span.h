@@ -84,7 +84,7 @@ struct gl_span {
     uint32_t idle_since;
     _Atomic uint32_t spared_until;
     _Atomic uint8_t times_spared;
-    uint8_t held_in;
+    uint16_t held_in; /* the last pause that found it in use */
     uint16_t fingerprint_slot,
         fingerprint; /* for gl_sweep_forecast; the first is 0, or an index + 1 */
 

@@ -267,7 +267,7 @@ static bool has_time(const struct gl_parking *parking)
     return gl_now_ns() < parking->deadline_ns;
 }
 
-/* Replaces neighbouring pieces from *next on, and moves *next past them and any that stays. */
+/* Replaces neighbouring pieces from *next on, and moves *next past them and a span that stays. */
 static bool replace_run(struct eviction *eviction, const struct piece **next,
                         const struct piece *end)
 {
@@ -284,7 +284,9 @@ static bool replace_run(struct eviction *eviction, const struct piece **next,
     while ((fit = may_replace(eviction, piece)) && ++piece < run_end &&
            (parking->watched || has_time(parking)))
         continue;
-    *next = fit ? piece : piece + 1;
+    /* All of a span that stays is passed in this pause, so that after_pause sees every write. */
+    for (*next = piece; !fit && *next < end && (*next)->span == piece->span;)
+        ++*next;
     return replace(eviction, first, piece);
 }
 

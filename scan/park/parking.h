@@ -40,7 +40,7 @@ struct gl_parking {
     size_t patience_bytes;
     uintptr_t looked_until; /* for uses, in turns */
     long major_faults;
-    uint8_t pauses; /* a serial for a span's `held_in` */
+    uint16_t pauses; /* a serial for a span's `held_in`; when it wraps, a span may wait in vain */
 
     /* This cycle. */
     bool thorough;              /* it is not growth that asks for it, so no amount is too small */

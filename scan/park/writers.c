@@ -69,7 +69,7 @@ static void hold_for_thread(struct gl_parking *parking, const struct gl_thread *
 
 static void hold_for_threads(struct gl_parking *parking, bool registers)
 {
-    parking->pauses = parking->pauses % UINT8_MAX + 1;
+    parking->pauses = parking->pauses % UINT16_MAX + 1;
     GL_FOR_THREADS(thread)
     {
         if (thread->tid > 0)

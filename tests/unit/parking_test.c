@@ -169,9 +169,11 @@ START_TEST(a_write_between_the_copy_and_the_pause_is_kept)
     *(char *)large = 7;
     const uintptr_t victims[] = {small + 50, large + 1, large + 64 * GL_KIB, large + 150 * GL_MIB};
     victim = victims[_i % 4];
-    if (_i / 4 && !watch_heap())
+    if (_i / 4 % 2 && !watch_heap())
         return;
     before_pause = write_to_victim;
+    if (_i / 8)
+        options.pause_ns = 0; /* so that each pause does the least that it may */
     cycle(NULL, 0);
     ck_assert(!is_in(GL_CHUNKS_EVICTED, victim) && is_in(GL_CHUNKS_EVICTED, bystander));
     ck_assert(*(char *)victim == 1 && *(char *)large == 7);
@@ -398,7 +400,7 @@ int main(void)
     tcase_add_loop_test(cases, a_leak_goes_to_the_store_and_then_out_of_sight, 0,
                         GL_COUNT(requests));
     tcase_add_test(cases, a_word_that_points_into_a_span_keeps_its_descriptor_and_touches_nothing);
-    tcase_add_loop_test(cases, a_write_between_the_copy_and_the_pause_is_kept, 0, 8);
+    tcase_add_loop_test(cases, a_write_between_the_copy_and_the_pause_is_kept, 0, 16);
     tcase_add_test(cases, a_span_that_a_thread_points_to_stays);
     tcase_add_loop_test(cases, pages_that_a_new_mapping_would_change_stay, 0, 5);
     tcase_add_test(cases, neighbours_become_one_mapping_in_whatever_order_they_go);
