@@ -34,6 +34,8 @@ gleaner_module(tools/report   USES tools/io)
 gleaner_module(tools/symbols  USES tools/report LIBRARIES ${IBERTY_LIBRARY})
 # Reading and writing those reports.
 gleaner_module(tools/formats  USES tools/symbols LIBRARIES pprof_schema)
+# The heap of a process without gleaner, or of a core file, as a raw report.
+gleaner_module(tools/outside  USES tools/symbols)
 # Checking, merging and rendering statistics.
 gleaner_module(tools/stats    USES tools/io)
 
@@ -42,7 +44,7 @@ gleaner_module(tools/audit    USES tools/control tools/formats tools/launch)
 gleaner_module(tools/doctor   USES tools/launch tools/stats scan/park HEADERS_OF preload/api)
 gleaner_module(tools/pauses   USES tools/cli tools/control tools/stats)
 # main, and each command's flags, help and exit status.
-gleaner_module(tools/commands USES tools/audit tools/doctor tools/pauses)
+gleaner_module(tools/commands USES tools/audit tools/doctor tools/outside tools/pauses)
 
 # Sources embed the pages' files with .incbin, which the compiler's depfiles miss.
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.html *.css *.js)

@@ -136,7 +136,9 @@ struct gl_raw_module {
 
 enum {
     GL_STACK_TRUNCATED = 1 << 0,  /* outer frames are missing */
-    GL_STACK_ALLOCATOR_SHIFT = 8, /* from this bit on, a gl_allocator; 0 if unknown */
+    GL_STACK_INFERRED = 1 << 1,   /* no stack, but what the blocks were found to be */
+    GL_STACK_ALLOCATOR_SHIFT = 8, /* four bits: a gl_allocator; 0 if unknown */
+    GL_STACK_FORKS_SHIFT = 12,    /* four bits: how many forks after exec it was recorded */
 };
 
 /* The function that was called, which suppressions name. realloc of NULL counts as malloc too. */

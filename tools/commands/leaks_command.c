@@ -7,6 +7,7 @@
 #include "tools/io/terminal.h"
 #include "tools/launch/launch.h"
 #include "tools/launch/scratch.h"
+#include "tools/outside/outside.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,14 +45,20 @@ static void report_on_process(struct job *job)
 {
     static const enum gl_command commands[REPORT_KINDS] = {GL_COMMAND_LEAKS, GL_COMMAND_HEAP,
                                                            GL_COMMAND_ALLOCS};
-    pid_t pid = arguments_pid(&job->arguments);
+    const char *core = arguments_flag(&job->arguments, "core");
+    pid_t pid = core == NULL ? arguments_pid(&job->arguments) : 0;
     if (*job->arguments.options != '\0')
         usage_error(&job->arguments, "the options of a running process cannot be changed");
     presenter_start(&job->presenter, &job->arguments, job->kind, pid);
     progress("waiting for process %d", pid);
     struct bytes reply;
     struct problem problem;
-    if (!control_request(pid, commands[job->kind], &reply, &problem))
+    struct outside_request request = {commands[job->kind], pid, core,
+                                      arguments_flag(&job->arguments, "root"),
+                                      arguments_flag(&job->arguments, "contents") != NULL};
+    bool outside = job->kind != REPORT_ALLOCS && (core != NULL || control_lacks_library(pid));
+    if (!(outside ? outside_inspect(&request, &reply, &problem)
+                  : control_request(pid, commands[job->kind], &reply, &problem)))
         fail(EXIT_ERROR, "%s", problem.text);
     if (!present_stream(job, reply, false, &problem))
         fail(EXIT_ERROR, "process %d: %s", pid, problem.text);
@@ -117,7 +124,8 @@ static int run_command(enum report_kind kind, int argc, char **argv)
     struct job job = {.kind = kind};
     arguments_parse(&job.arguments, argc, argv);
     job.exit_code = (int)arguments_number(&job.arguments, "exitcode", UINT8_MAX, -1);
-    if (kind != REPORT_HEAP && job.arguments.program == NULL && job.arguments.operand_count == 0)
+    if (kind != REPORT_HEAP && job.arguments.program == NULL && job.arguments.operand_count == 0 &&
+        arguments_flag(&job.arguments, "core") == NULL)
         usage_error(&job.arguments, "expected a process id, or -- and a command");
     struct outcome outcome = {0};
     if (job.arguments.program != NULL)
@@ -153,7 +161,15 @@ static int command_allocs(int argc, char **argv)
         "by", "KEY", "rank and weigh by bytes (the default), blocks or growth" \
     }
 
+#define FLAGS_OUTSIDE                                                                    \
+    {"core", "FILE", "read the heap in this core file"},                                 \
+        {"root", "DIR", "look for a core's binaries under DIR"},                         \
+    {                                                                                    \
+        "contents", NULL, "show bytes of blocks that have no stack, which may be secret" \
+    }
+
 static const struct flag leaks_flags[] = {
+    FLAGS_OUTSIDE,
     {"exitcode", "N", "exit with N instead of 23 if there are leaks; 0 keeps CMD's status"},
     FLAG_SUPPRESSIONS,
     FLAG_IGNORE_LSAN,
@@ -174,8 +190,8 @@ COMMAND(leaks, .rank = 30, .usage = "[FLAG]... -- CMD [ARG]...\n[FLAG]... PID",
         .list_formats = leak_format_names, .flags = leaks_flags, .starts_program = true,
         .run = command_leaks);
 
-static const struct flag heap_flags[] = {
-    FLAG_BY_GROWTH, FLAG_TOP, FLAG_UNFOLD, FLAG_DEBUG_DIR, {0}};
+static const struct flag heap_flags[] = {FLAGS_OUTSIDE, FLAG_BY_GROWTH, FLAG_TOP,
+                                         FLAG_UNFOLD,   FLAG_DEBUG_DIR, {0}};
 
 COMMAND(heap, .rank = 40, .usage = "[FLAG]... PID",
         .summary = "list reachable memory by stack, its growth, and what holds it",

@@ -135,19 +135,33 @@ static bool is_in_other_network(pid_t pid)
            ours.st_ino != theirs.st_ino;
 }
 
-static bool explain_absence(pid_t pid, struct problem *problem)
+static bool read_whether_loaded(pid_t pid, bool *loaded)
 {
     FILE *maps = open_proc(pid, "maps");
     if (maps == NULL)
+        return false;
+    *loaded = false;
+    char line[PATH_MAX];
+    while (!*loaded && fgets(line, sizeof line, maps) != NULL)
+        *loaded = strstr(line, "/libgleaner") != NULL;
+    fclose(maps);
+    return true;
+}
+
+bool control_lacks_library(pid_t pid)
+{
+    bool loaded = false;
+    return control_is_running(pid) && read_whether_loaded(pid, &loaded) && !loaded;
+}
+
+static bool explain_absence(pid_t pid, struct problem *problem)
+{
+    bool loaded = false;
+    if (!read_whether_loaded(pid, &loaded))
         return complain(problem,
                         "process %d has no control socket, and permission to inspect it is "
                         "denied: it may belong to another user",
                         pid);
-    bool loaded = false;
-    char line[PATH_MAX];
-    while (!loaded && fgets(line, sizeof line, maps) != NULL)
-        loaded = strstr(line, "/libgleaner") != NULL;
-    fclose(maps);
     if (!loaded)
         return complain(
             problem, "process %d is not running under gleaner; start it with 'gleaner run'", pid);

@@ -23,6 +23,9 @@ char *control_events(pid_t pid, struct problem *problem);
  * caller frees `*pids`. */
 size_t control_list(pid_t **pids);
 
+/* Whether the process is seen to run without libgleaner.so. */
+bool control_lacks_library(pid_t pid);
+
 /* Whether the process exists and is no zombie. */
 bool control_is_running(pid_t pid);
 

@@ -46,6 +46,7 @@ struct stack {
     const struct frame **frames; /* innermost first */
     size_t depth;
     bool truncated;
+    bool inferred;       /* its one frame names what the blocks are, and not where they came from */
     unsigned allocators; /* GL_BY_*: all that its innermost frame was seen to call; 0 if unknown */
     size_t id;           /* below report.stack_count */
 };

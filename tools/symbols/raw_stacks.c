@@ -154,15 +154,26 @@ static const struct stack *resolve(struct raw_stacks *raw_stacks, const struct r
     return report_stack(raw_stacks->report, &stack);
 }
 
+static struct raw_stack *find_stack(const struct raw_stacks *raw_stacks, uint32_t id)
+{
+    struct raw_stack key = {.raw.id = id};
+    if (raw_stacks->stack_count == 0)
+        return NULL;
+    return bsearch(&key, raw_stacks->stacks, raw_stacks->stack_count, sizeof key, compare_ids);
+}
+
+uint32_t raw_stacks_flags(const struct raw_stacks *raw_stacks, uint32_t id)
+{
+    const struct raw_stack *raw = find_stack(raw_stacks, id);
+    return raw != NULL ? raw->raw.flags : 0;
+}
+
 const struct stack *raw_stacks_stack(struct raw_stacks *raw_stacks, uint32_t id,
                                      struct problem *problem)
 {
     if (id == GL_NO_STACK)
         return report_stack(raw_stacks->report, &(struct stack){0});
-    struct raw_stack key = {.raw.id = id};
-    struct raw_stack *raw = NULL;
-    if (raw_stacks->stack_count > 0)
-        raw = bsearch(&key, raw_stacks->stacks, raw_stacks->stack_count, sizeof key, compare_ids);
+    struct raw_stack *raw = find_stack(raw_stacks, id);
     if (raw == NULL) {
         complain(problem, "damaged report: stack %u is missing", id);
         return NULL;

@@ -28,6 +28,9 @@ void raw_stacks_free(struct raw_stacks *raw_stacks);
 const struct stack *raw_stacks_stack(struct raw_stacks *raw_stacks, uint32_t id,
                                      struct problem *problem);
 
+/* GL_STACK_*, or 0 if the stream lacks the stack. */
+uint32_t raw_stacks_flags(const struct raw_stacks *raw_stacks, uint32_t id);
+
 /* The name of a word in a loaded module, for the caller to free. */
 char *raw_stacks_data_name(struct raw_stacks *raw_stacks, uint64_t address);
 
