@@ -60,19 +60,18 @@ GL_NOINLINE void gl_marker_word(void *context, uintptr_t at, uintptr_t address)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* gl_marker_word for many. The common case, a word that points well inside a small slot, has no
- * branch that depends on the data, so the lookups overlap. */
-GL_INLINE void grey_candidates(struct gl_marker *marker, uint64_t *end)
+/* With grey_targets, gl_marker_word for many. The common case, a word that points well inside a
+ * small slot, becomes a target, whose mark and state are prefetched. The other candidates stay,
+ * up to *end. Returns the end of the targets. */
+GL_INLINE struct gl_target *find_targets(struct gl_marker *marker, uint64_t **end)
 {
     const struct gl_heap *heap = marker->heap;
     uintptr_t base = heap->chunks.space.base;
-    size_t extent = heap->chunks.extent, marked_bytes = 0;
+    size_t extent = heap->chunks.extent;
     const _Atomic gl_chunk_entry *table = gl_chunks_table(&heap->chunks);
-    while (marker->count + (size_t)(end - marker->candidates) >= GL_MARKER_STACK)
-        gl_marking_share(marker->marking, marker);
-    struct gl_range *top = marker->stack + marker->count;
+    struct gl_target *target = marker->targets;
     uint64_t *unusual = marker->candidates;
-    for (const uint64_t *word = marker->candidates; word < end; word++) {
+    for (const uint64_t *word = marker->candidates, *last = *end; word < last; word++) {
         uintptr_t address = *word & GL_ADDRESS_MASK;
         gl_chunk_entry entry =
             GL_LIKELY(address - base < extent) ? table[(address - base) >> GL_CHUNK_SHIFT] : 0;
@@ -82,23 +81,38 @@ GL_INLINE void grey_candidates(struct gl_marker *marker, uint64_t *end)
                inside = offset - index * size;
         /* No class and the large one have no size. */
         if (GL_UNLIKELY(inside + GL_REACH_BACK >= size || index >= class->slots)) {
-            *unusual++ = address;
+            *unusual++ = *word;
             continue;
         }
         _Atomic uint8_t *state = &gl_entry_span(entry)->states[index];
-        _Atomic uint8_t *mark = state + class->table_bytes;
+        __builtin_prefetch((const void *)state);
+        __builtin_prefetch((const void *)(state + class->table_bytes));
+        *target++ = (struct gl_target){address - inside, state, (uint32_t)size, class->table_bytes};
+    }
+    *end = unusual;
+    return target;
+}
+
+/* Has no branch that depends on the marks. */
+GL_INLINE void grey_targets(struct gl_marker *marker, const struct gl_target *end)
+{
+    while (marker->count + (size_t)(end - marker->targets) >= GL_MARKER_STACK)
+        gl_marking_share(marker->marking, marker);
+    struct gl_range *top = marker->stack + marker->count;
+    size_t marked_bytes = 0;
+    for (const struct gl_target *next = marker->targets; next < end; next++) {
+        struct gl_target target = *next;
+        _Atomic uint8_t *mark = target.state + target.mark_offset;
         size_t white = gl_load_relaxed(mark) != GL_MARKED;
         gl_store_relaxed(mark, GL_MARKED);
-        size_t grey = white & gl_load_relaxed(state) / GL_SLOT_ALLOCATED;
-        top->start = address - inside;
-        top->end = address - inside + size;
+        size_t grey = white & gl_load_relaxed(target.state) / GL_SLOT_ALLOCATED;
+        top->start = target.start;
+        top->end = target.start + target.size;
         top += grey;
-        marked_bytes += size & -grey;
+        marked_bytes += target.size & -grey;
     }
     marker->count = (size_t)(top - marker->stack);
     marker->marked_bytes += marked_bytes;
-    while (unusual > marker->candidates)
-        gl_marker_word(marker, 0, *--unusual);
 }
 
 void gl_marker_root(void *marker, struct gl_range range)
@@ -180,8 +194,6 @@ GL_INLINE void fill(struct gl_marker *marker, struct gl_batch *batch)
             work = break_down(marker, work);
             count = marker->count;
         }
-        __builtin_prefetch((const void *)work.start);
-        __builtin_prefetch((const void *)(work.end - 8));
         batch->work[filled++] = work;
         bytes += work.end - work.start;
     }
@@ -193,18 +205,35 @@ GL_INLINE void fill(struct gl_marker *marker, struct gl_batch *batch)
 typedef uint64_t *gatherer(struct gl_range range, uint64_t *found, gl_word_visitor *visit,
                            void *context);
 
+GL_INLINE void prefetch(struct gl_range work)
+{
+    __builtin_prefetch((const void *)work.start);
+    __builtin_prefetch((const void *)(work.end - 8));
+}
+
+/* Prefetches go between the reads: a burst of them stalls the CPU, which walks few page tables at
+ * a time. */
 GL_INLINE void scan(struct gl_marker *marker, gatherer *gather)
 {
     do {
         struct gl_batch *batch = &marker->batches[marker->turn];
-        fill(marker, &marker->batches[!marker->turn]);
+        struct gl_batch *next = &marker->batches[!marker->turn];
+        fill(marker, next);
         atomic_signal_fence(memory_order_seq_cst);
         uint64_t *found = marker->candidates;
-        for (size_t i = 0, count = batch->count; i < count; i++)
+        size_t count = batch->count, next_count = next->count;
+        for (size_t i = 0; i < count; i++) {
+            if (i < next_count)
+                prefetch(next->work[i]);
             found = gather(batch->work[i], found, gl_marker_word, marker);
+        }
+        for (size_t i = count; i < next_count; i++)
+            prefetch(next->work[i]);
         atomic_signal_fence(memory_order_seq_cst);
         batch->count = 0;
-        grey_candidates(marker, found);
+        grey_targets(marker, find_targets(marker, &found));
+        while (found > marker->candidates)
+            gl_marker_word(marker, 0, *--found & GL_ADDRESS_MASK);
         marker->turn = !marker->turn;
     } while (marker->budget > 0 && gl_marker_has_work(marker));
 }

@@ -11,12 +11,21 @@
 #include "scan/mark/words.h"
 #include "scan/os/program_flags.h"
 
-enum { GL_MARKER_STACK = 4096, GL_MARKER_BATCH = 32, GL_MARKER_PIECE = 4096 };
+enum { GL_MARKER_STACK = 4096, GL_MARKER_BATCH = 64, GL_MARKER_PIECE = 4096 };
 
 struct gl_batch {
     size_t count;
     struct gl_range work[GL_MARKER_BATCH];
 };
+
+/* The small slot that a candidate points into. */
+struct gl_target {
+    uintptr_t start;
+    _Atomic uint8_t *state;
+    uint32_t size, mark_offset;
+};
+
+enum { GL_MARKER_CANDIDATES = 2 * GL_MARKER_PIECE / 8 + 4 };
 
 struct gl_marking;
 
@@ -29,7 +38,8 @@ struct gl_marker {
     size_t marked_bytes, scanned_bytes, dirty_pages;
     unsigned turn; /* the batch that is being scanned; the other is being prefetched */
     struct gl_batch batches[2];
-    uint64_t candidates[2 * GL_MARKER_PIECE / 8 + 4];
+    uint64_t candidates[GL_MARKER_CANDIDATES];
+    struct gl_target targets[GL_MARKER_CANDIDATES];
     struct gl_range stack[GL_MARKER_STACK];
 };
 
