@@ -12,25 +12,21 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-GL_NOINLINE static void *allocate_larger(size_t request, enum gl_allocator called)
+/* For a larger block, or on a CPU without AVX2. */
+GL_NOINLINE static void *allocate_otherwise(size_t request, enum gl_allocator called)
 {
-    unsigned class = gl_class_of(request);
-    struct gl_bin *bin = &gl_local_cache->bins[class];
-    if (GL_UNLIKELY(!gl_bin_can_pop(bin)))
+    struct gl_bin *bin = gl_bin_of(gl_local_cache, gl_class_of(request));
+    struct gl_cached slot;
+    if (GL_UNLIKELY(!gl_bin_pop(bin, &slot)))
         return gl_allocate_slowly(request, GL_MIN_ALIGNMENT, called);
-    struct gl_cached slot = gl_bin_pop(bin);
-    gl_erase(slot, gl_heap.classes[class].size, called == GL_BY_CALLOC);
+    gl_erase(slot, bin->slot_size, called == GL_BY_CALLOC);
     return gl_cached_hand_out(&gl_heap, slot);
 }
 
 GL_INLINE void *allocate(size_t request, enum gl_allocator called)
 {
-    if (GL_LIKELY(request < GL_TINY_LIMIT)) {
-        void *block = gl_cache_alloc_tiny(&gl_heap, gl_local_cache, request);
-        if (GL_LIKELY(block))
-            return block;
-    }
-    return allocate_larger(request, called);
+    void *block = gl_cache_try_alloc(&gl_heap, gl_local_cache, request);
+    return GL_LIKELY(block) ? block : allocate_otherwise(request, called);
 }
 
 GL_INLINE void release(void *block)

@@ -19,9 +19,14 @@ GL_EXPORT int malloc_trim(size_t pad)
     gl_ensure_started();
     gl_defer_stops();
     gl_cache_flush(&gl_heap, gl_local_cache);
-    size_t released = gl_heap_trim(&gl_heap);
     gl_allow_stops();
-    return released > 0;
+    struct gl_trim trim = {.every_span = true};
+    for (bool more = true; more;) {
+        gl_defer_stops();
+        more = gl_heap_trim_step(&gl_heap, &trim);
+        gl_allow_stops();
+    }
+    return trim.released_bytes > 0;
 }
 
 /* None of glibc's parameters means anything here, and programs expect them to be accepted. */

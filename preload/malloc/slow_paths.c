@@ -18,6 +18,17 @@
 #define ZEROED_BY_KERNEL (4 * GL_MIB)
 enum { MOST_COMPLAINTS = 10 };
 
+/* After a call on a large block. A stop waits for one piece at most. */
+static void shed_unwanted_memory(void)
+{
+    struct gl_chunks *chunks = &gl_heap.chunks;
+    for (size_t most = chunks->unwanted_count; most && chunks->unwanted_count; most--) {
+        gl_defer_stops();
+        gl_chunks_shed(chunks);
+        gl_allow_stops();
+    }
+}
+
 /* ---- Allocating ---- */
 
 /* Leaves in *outermost whether the caller may wait for the collector. */
@@ -59,6 +70,7 @@ static void *hand_out_large(struct gl_cached cached, size_t request, enum gl_all
     struct gl_slot slot = {
         (struct gl_span *)((char *)cached.state - offsetof(struct gl_span, states)), 0};
     size_t size = slot.span->slot_size;
+    shed_unwanted_memory();
     if (size < ZEROED_BY_KERNEL)
         gl_erase(cached, size, zeroed);
     else if (!gl_cached_is_zeroed(cached) && (zeroed || size <= gl_heap.clear_limit))
@@ -231,7 +243,7 @@ static void give_back(struct gl_slot slot)
     if (slot.span->class == GL_CLASS_LARGE) {
         uint8_t state = atomic_exchange(slot.span->states, GL_SLOT_FREED);
         if (state & GL_SLOT_ALLOCATED || gl_state_is_parked(state)) /* else freed twice at once */
-            gl_heap_give_large(&gl_heap, slot.span);
+            gl_heap_free_large(&gl_heap, slot.span);
     } else if (!gl_load_relaxed(&slot.span->parking) || !gl_parked_free(&gl_heap, slot)) {
         gl_cache_give(&gl_heap, gl_thread_cache(), slot);
     }
@@ -244,6 +256,7 @@ void gl_free_slowly(void *block)
         report_bad_block(block, "free");
         return;
     }
+    bool large = op.slot.span->class == GL_CLASS_LARGE;
     report_to_sampler(&op);
     enum gl_free_mode mode = free_mode();
     if (mode != GL_FREE_IGNORE)
@@ -253,6 +266,8 @@ void gl_free_slowly(void *block)
     else if (mode == GL_FREE_NOW)
         give_back(op.slot);
     end_operation(block, &op, "freed");
+    if (large)
+        shed_unwanted_memory();
 }
 
 enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable)
@@ -272,6 +287,8 @@ enum gl_resizing gl_resize_slowly(void *block, size_t request, size_t *usable)
     end_operation(block, &op, "reallocated");
     if (sampled)
         gl_sampler_on_allocate(op.slot, request, GL_BY_REALLOC, 0);
+    if (resized && large)
+        shed_unwanted_memory();
     if (resized && large && op.outermost)
         gl_collector_pace(&gl_heap, gl_excess(request, op.usable));
     gl_keep_reachable(block);

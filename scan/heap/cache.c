@@ -1,111 +1,249 @@
 #include "scan/heap/cache.h"
 
+#include "scan/os/features_x86_64.h"
 #include "scan/os/own.h"
 
-/* A bin holds about this many bytes. Batches start small, for threads that allocate little. */
+/* A bin grows to about this many bytes, by that many for each slow call. */
 #define BIN_BYTES (32 * GL_KIB)
+#define BYTES_PER_SLOW_CALL ((size_t)512)
 enum { MOST_SLOTS = 128, FIRST_BATCH = 4 };
-
-static size_t capacity_of(const struct gl_class *class)
-{
-    return gl_min(gl_max(BIN_BYTES / class->size, 1), MOST_SLOTS);
-}
 
 struct gl_cache *gl_cache_create(struct gl_heap *heap, unsigned shard)
 {
-    size_t slots = 0;
-    for (unsigned class = 1; class < GL_CLASS_LARGE; class ++)
-        slots += capacity_of(&heap->classes[class]);
-    struct gl_cache *cache = gl_own_alloc(sizeof *cache + slots * sizeof(struct gl_cached));
+    struct gl_cache *cache = gl_own_alloc(sizeof *cache);
     if (!cache)
         return NULL;
     cache->shard = shard % GL_SHARDS;
+    if (gl_cpu_has_avx2()) {
+        cache->tiny_limit = GL_TINY_LIMIT;
+        cache->medium_limit = GL_AVX2_CLEAR_LIMIT;
+    }
     for (unsigned used = heap->shards_used; used <= cache->shard;)
         atomic_compare_exchange_weak(&heap->shards_used, &used, cache->shard + 1);
-
-    struct gl_cached *next = (struct gl_cached *)(cache + 1);
     for (unsigned class = 1; class < GL_CLASS_LARGE; class ++) {
-        size_t capacity = capacity_of(&heap->classes[class]);
-        cache->bins[class] = (struct gl_bin){
-            .top = next,
-            .bottom = next,
-            .limit = heap->honours_free ? next + capacity : NULL,
-            .reciprocal = heap->classes[class].reciprocal,
-            .capacity = (uint16_t)capacity,
-        };
-        next += capacity;
+        struct gl_bin *bin = &cache->bins[class];
+        bin->slot_size = heap->classes[class].size;
+        bin->reciprocal = UINT64_MAX / bin->slot_size + 1;
+        bin->home = gl_entry_home(class, cache->shard);
+        bin->capacity = (uint16_t)gl_min(gl_max(BIN_BYTES / bin->slot_size, 1), MOST_SLOTS);
     }
+    cache->next = heap->caches;
+    while (!atomic_compare_exchange_weak(&heap->caches, &cache->next, cache))
+        continue;
     return cache;
+}
+
+static size_t own_count(const struct gl_bin *bin)
+{
+    return (size_t)(bin->top - bin->slots);
+}
+
+static size_t foreign_count(const struct gl_bin *bin)
+{
+    const struct gl_cached *limit = bin->limit;
+    return limit ? (size_t)(bin->slots + bin->room - limit) : 0;
+}
+
+/* ---- The collector's side ---- */
+
+/* Under the lock. Counting comes first, for a child that is forked without the lock. */
+static void rob(struct gl_heap *heap, struct gl_bin *bin)
+{
+    size_t first = bin->robbed, count = gl_excess(own_count(bin), first);
+    bin->robbed = (uint8_t)(first + count);
+    gl_heap_give_slots(heap, bin->slots + first, count);
+    size_t foreign = foreign_count(bin);
+    count = foreign - bin->robbed_foreign;
+    bin->robbed_foreign = (uint8_t)foreign;
+    gl_heap_give_slots(heap, bin->slots + bin->room - foreign, count);
+}
+
+void gl_caches_age(struct gl_heap *heap)
+{
+    for (struct gl_cache *cache = heap->caches; cache; cache = cache->next) {
+        gl_lock(&heap->caches_lock, GL_RANK_PARKED);
+        /* A slow call that began before the seal knows nothing of it. */
+        bool busy = cache->busy;
+        for (struct gl_bin *bin = cache->bins + 1; !busy && bin < cache->bins + GL_CLASS_LARGE;
+             bin++) {
+            uintptr_t floor = bin->floor;
+            if (floor == GL_BIN_SEALED)
+                rob(heap, bin);
+            else if (floor)
+                bin->floor = GL_BIN_SEALED;
+        }
+        gl_unlock(&heap->caches_lock);
+    }
+}
+
+/* ---- The owner's side ---- */
+
+static void drop_oldest(struct gl_bin *bin, size_t count)
+{
+    gl_cached_move_down(bin->slots, count, own_count(bin) - count);
+    gl_store_relaxed(&bin->top, bin->top - count);
+}
+
+static void send_foreign_home(struct gl_heap *heap, struct gl_bin *bin)
+{
+    size_t count = foreign_count(bin);
+    if (!count)
+        return;
+    gl_heap_give_slots(heap, bin->limit, count - bin->robbed_foreign);
+    bin->robbed_foreign = 0;
+    gl_store_relaxed(&bin->limit, bin->slots + bin->room);
+}
+
+GL_NOINLINE static void unseal(struct gl_heap *heap, struct gl_bin *bin)
+{
+    gl_lock(&heap->caches_lock, GL_RANK_PARKED);
+    gl_store_relaxed(&bin->floor, (uintptr_t)bin->slots);
+    gl_unlock(&heap->caches_lock);
+    if (!bin->robbed && !bin->robbed_foreign)
+        return;
+    drop_oldest(bin, gl_min(bin->robbed, own_count(bin))); /* a handler may jump out of a pop */
+    send_foreign_home(heap, bin);
+    bin->robbed = 0;
+    bin->slow_calls = 0;
+}
+
+/* Until `leave`, the bin is the caller's alone. */
+GL_INLINE struct gl_bin *enter(struct gl_heap *heap, struct gl_cache *cache, unsigned class)
+{
+    struct gl_bin *bin = &cache->bins[class];
+    gl_store_relaxed(&cache->busy, gl_load_relaxed(&cache->busy) + 1);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (GL_UNLIKELY(gl_load_relaxed(&bin->floor) == GL_BIN_SEALED))
+        unseal(heap, bin);
+    return bin;
+}
+
+GL_INLINE void leave(struct gl_cache *cache)
+{
+    atomic_store_explicit(&cache->busy, gl_load_relaxed(&cache->busy) - 1, memory_order_release);
 }
 
 static void flush(struct gl_heap *heap, struct gl_bin *bin)
 {
-    gl_heap_give_slots(heap, bin->bottom, (size_t)(bin->top - bin->bottom));
-    bin->top = bin->bottom;
-    bin->batch = 0;
+    send_foreign_home(heap, bin);
+    gl_heap_give_slots(heap, bin->slots, own_count(bin));
+    gl_store_relaxed(&bin->top, bin->slots);
 }
 
 void gl_cache_flush(struct gl_heap *heap, struct gl_cache *cache)
 {
-    for (unsigned class = 1; class < GL_CLASS_LARGE; class ++)
-        flush(heap, &cache->bins[class]);
+    for (unsigned class = 1; class < GL_CLASS_LARGE; class ++) {
+        if (!cache->bins[class].room)
+            continue;
+        struct gl_bin *bin = enter(heap, cache, class);
+        flush(heap, bin);
+        bin->batch = 0;
+        leave(cache);
+    }
 }
 
 /* Sends every call for a segregated class down the slow path. */
-static void close_bin(struct gl_heap *heap, struct gl_bin *bin)
+static void close_bin(struct gl_heap *heap, struct gl_cache *cache, unsigned class)
 {
-    if (bin->limit)
-        bin->limit = NULL; /* not in the zeroed cache, which threads share */
-    if (bin->top != bin->bottom)
-        flush(heap, bin);
+    if (!cache->bins[class].limit && !own_count(&cache->bins[class]))
+        return;
+    struct gl_bin *bin = enter(heap, cache, class);
+    flush(heap, bin);
+    gl_store_relaxed(&bin->limit, NULL);
+    leave(cache);
 }
 
-static void open_bin(const struct gl_heap *heap, struct gl_bin *bin)
+/* Powers of two, so that the array is seldom replaced. */
+static size_t room_earned(const struct gl_bin *bin)
 {
+    size_t slots = bin->slow_calls * BYTES_PER_SLOW_CALL / bin->slot_size;
+    return slots >= bin->capacity ? bin->capacity
+           : slots                ? (size_t)1 << (63 - __builtin_clzl(slots))
+                                  : 0;
+}
+
+static void earn_room(struct gl_heap *heap, struct gl_bin *bin)
+{
+    bin->slow_calls++;
+    size_t room = room_earned(bin);
+    if (room == bin->room)
+        return;
+    struct gl_cached *slots = room ? gl_own_alloc(room * sizeof *slots) : NULL;
+    if (room && !slots) {
+        bin->slow_calls--;
+        return;
+    }
+    flush(heap, bin);
+    gl_own_free(bin->slots, bin->room * sizeof *slots);
+    bin->slots = slots;
+    bin->room = (uint16_t)room;
+    gl_store_relaxed(&bin->top, slots);
+    gl_store_relaxed(&bin->limit, NULL);
+    gl_store_relaxed(&bin->floor, (uintptr_t)slots);
+}
+
+/* For a call that found the bin empty, full or closed. */
+static void prepare_bin(struct gl_heap *heap, struct gl_bin *bin)
+{
+    if (bin->room < bin->capacity || !bin->slow_calls)
+        earn_room(heap, bin);
+    send_foreign_home(heap, bin);
     if (heap->honours_free)
-        bin->limit = bin->bottom + bin->capacity;
+        gl_store_relaxed(&bin->limit, bin->slots + bin->room);
 }
 
 struct gl_cached gl_cache_take_from_lane(struct gl_heap *heap, struct gl_cache *cache,
                                          unsigned class, unsigned lane)
 {
-    close_bin(heap, &cache->bins[class]);
+    close_bin(heap, cache, class);
     return gl_heap_take_from_lane(heap, cache->shard, class, lane);
 }
 
-/* Three quarters, so that a change of direction does not hit the other end at once. */
-static size_t full_batch(const struct gl_bin *bin)
-{
-    return bin->capacity - bin->capacity / 4U;
-}
-
+/* A batch is three quarters, so that a change of direction does not hit the other end at once. */
 struct gl_cached gl_cache_take(struct gl_heap *heap, struct gl_cache *cache, unsigned class)
 {
-    struct gl_bin *bin = &cache->bins[class];
-    if (bin->top == bin->bottom) {
-        open_bin(heap, bin);
-        bin->batch = (uint16_t)gl_min(gl_max(2 * (size_t)bin->batch, FIRST_BATCH), full_batch(bin));
-        bin->top += gl_heap_take_slots(heap, cache->shard, class, bin->bottom, bin->batch);
+    struct gl_cached slot = {0};
+    struct gl_bin *bin = enter(heap, cache, class);
+    size_t count = own_count(bin);
+    if (!count) {
+        prepare_bin(heap, bin);
+        bin->batch = (uint16_t)gl_min(gl_max(2 * (size_t)bin->batch, FIRST_BATCH),
+                                      bin->room - bin->room / 4U);
+        if (bin->batch)
+            count = gl_heap_take_slots(heap, cache->shard, class, bin->slots, bin->batch);
+        else
+            gl_heap_take_slots(heap, cache->shard, class, &slot, 1);
     }
-    return bin->top == bin->bottom ? (struct gl_cached){0} : *--bin->top;
+    if (count) {
+        slot = bin->slots[count - 1];
+        gl_store_relaxed(&bin->top, bin->slots + count - 1);
+    }
+    leave(cache);
+    return slot;
 }
 
 void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot slot)
 {
-    struct gl_bin *bin = &cache->bins[slot.span->class];
+    unsigned class = slot.span->class;
     struct gl_cached cached = {(void *)gl_slot_range(slot).start, &slot.span->states[slot.index]};
     gl_store_relaxed(cached.state, GL_SLOT_CACHED | GL_SLOT_FREED);
-    if (!bin->capacity || gl_load_relaxed(&heap->segregated[slot.span->class])) {
-        close_bin(heap, bin);
+    if (!cache->bins[class].capacity || gl_load_relaxed(&heap->segregated[class])) {
+        close_bin(heap, cache, class);
         gl_heap_give_slots(heap, &cached, 1);
         return;
     }
-    open_bin(heap, bin);
-    if (bin->top == bin->bottom + bin->capacity) {
-        size_t oldest = full_batch(bin);
-        gl_heap_give_slots(heap, bin->bottom, oldest);
-        gl_cached_move_down(bin->bottom, oldest, bin->capacity - oldest);
-        bin->top -= oldest;
+    struct gl_bin *bin = enter(heap, cache, class);
+    if ((uintptr_t)bin->top >= (uintptr_t)bin->limit) {
+        prepare_bin(heap, bin);
+        if (own_count(bin) > bin->room / 2U) {
+            size_t oldest = own_count(bin) - bin->room / 4U;
+            gl_heap_give_slots(heap, bin->slots, oldest);
+            drop_oldest(bin, oldest);
+        }
     }
-    *bin->top++ = cached;
+    if ((uintptr_t)bin->top < (uintptr_t)bin->limit)
+        gl_bin_push(bin, bin->top, bin->limit, gl_entry_home(class, slot.span->shard), cached);
+    else
+        gl_heap_give_slots(heap, &cached, 1);
+    leave(cache);
 }

@@ -1,6 +1,14 @@
 /* cache.h - one thread's stacks of free slots, and the fast paths of malloc and free.
  *
- * A zeroed cache is valid, and sends every call down the slow path.
+ * A zeroed cache is valid, and sends every call down the slow path. A bin starts without room, and
+ * earns some with each slow call. Slots of other shards are not reused but sent home in batches,
+ * or threads would go on writing to the same lines of states.
+ *
+ * The collector empties idle bins without their owner's help, in two visits of gl_caches_age. The
+ * first seals a bin, so that every pop fails; the owner's next slow call unseals it, under the
+ * heap's `caches_lock`. The second takes what a bin that is still sealed holds. A pop stores `top`
+ * before it last looks for the seal, so one that was under way, and is stopped for however long,
+ * either shows in `top` or fails. The time between the visits stands in for a fence.
  *
  * Invariant
  *   cache.stamp  A slot's address is in a register before its epoch is read. A thread stopped in
@@ -9,27 +17,46 @@
 #ifndef GL_CACHE_H
 #define GL_CACHE_H
 
+#include "scan/heap/clear_avx2.h"
 #include "scan/heap/heap.h"
 
 #include <string.h>
 
+/* Two stacks in one array: the slots to reuse grow up to `top`, and foreign ones down to `limit`.
+ */
 struct gl_bin {
-    _Alignas(64) struct gl_cached *top;
-    struct gl_cached *bottom;
-    struct gl_cached *limit; /* for frees; NULL where they take the slow path */
-    uint64_t reciprocal;
+    _Alignas(64) struct gl_cached *_Atomic top;
+    struct gl_cached *_Atomic limit; /* NULL where frees take the slow path */
+    _Atomic uintptr_t floor;         /* for pops: `slots`, or GL_BIN_SEALED */
+    uint64_t reciprocal;             /* as a class's, but scaled by 1 << 64 */
     uint32_t countdown; /* the allocation that finds 1 here takes the slow path, to be sampled */
-    uint16_t capacity, batch;
+    uint32_t slot_size;
+    uint16_t home; /* gl_entry_home of the slots that are not foreign */
+
+    uint16_t room, capacity; /* the length of `slots`, and the most that it becomes */
+    uint16_t batch;
+    uint16_t slow_calls;
+    uint8_t robbed, robbed_foreign; /* slots at either end that the collector has taken */
+    struct gl_cached *slots;
 };
+#define GL_BIN_SEALED UINTPTR_MAX
 
 struct gl_cache {
     struct gl_bin bins[GL_CLASS_COUNT]; /* those of no class and of large blocks stay zeroed */
+    char sink[32];
+    size_t tiny_limit, medium_limit; /* of the requests that gl_cache_try_alloc can clear */
     unsigned shard;
+    _Atomic unsigned busy; /* slow calls under way */
+    struct gl_cache *next;
 };
 
 /* Returns NULL when memory runs out. */
 struct gl_cache *gl_cache_create(struct gl_heap *heap, unsigned shard);
 void gl_cache_flush(struct gl_heap *heap, struct gl_cache *cache);
+
+/* From one thread, about once a second: empties the bins that no allocation has used since the
+ * last call. */
+void gl_caches_age(struct gl_heap *heap);
 
 /* Returns a cached slot of a small class, with a NULL block when memory ran out. */
 struct gl_cached gl_cache_take(struct gl_heap *heap, struct gl_cache *cache, unsigned class);
@@ -56,73 +83,88 @@ GL_INLINE void *gl_cached_hand_out(const struct gl_heap *heap, struct gl_cached 
     return slot.block;
 }
 
-GL_INLINE bool gl_bin_can_pop(const struct gl_bin *bin)
+/* Opaque to the compiler, which would otherwise compute each field's address apart. */
+GL_INLINE struct gl_bin *gl_bin_of(struct gl_cache *cache, unsigned class)
 {
-    return bin->top != bin->bottom && bin->countdown > 1;
+    struct gl_bin *bin = &cache->bins[class];
+    __asm__("" : "+r"(bin));
+    return bin;
 }
 
-GL_INLINE struct gl_cached gl_bin_pop(struct gl_bin *bin)
+/* Returns false for the slow path. */
+GL_INLINE bool gl_bin_pop(struct gl_bin *bin, struct gl_cached *slot)
 {
-    struct gl_cached *top = bin->top - 1, slot = *top;
-    bin->countdown--;
-    bin->top = top;
-    return slot;
-}
-
-/* Overlapping stores instead of a loop, whose length could not be predicted. */
-GL_INLINE void gl_clear_64_or_less(char *block, size_t slot_size)
-{
-    size_t last = slot_size - 16, middle = slot_size >> 1 & ~(size_t)15;
-    memset(block, 0, 16);
-    memset(block + last - middle, 0, 16);
-    memset(block + middle, 0, 16);
-    memset(block + last, 0, 16);
-}
-
-/* Returns a zeroed block, or NULL for the slow path. */
-GL_INLINE void *gl_cache_alloc_tiny(const struct gl_heap *heap, struct gl_cache *cache,
-                                    size_t request)
-{
-    struct gl_bin *bin = &cache->bins[gl_class_of_tiny(request)];
-    if (GL_UNLIKELY(!gl_bin_can_pop(bin)))
-        return NULL;
-    struct gl_cached slot = gl_bin_pop(bin);
-    char *block = slot.block;
-    size_t size = (request | 15) + 1;
-    if (GL_LIKELY(size <= 64)) {
-        gl_clear_64_or_less(block, size);
-    } else {
-        memset(block, 0, 64);
-        memset(block + size - 64, 0, 64);
-        if (size > 128) {
-            memset(block + 64, 0, 64);
-            memset(block + size - 128, 0, 64);
-        }
+    struct gl_cached *top = gl_load_relaxed(&bin->top);
+    uint32_t countdown = bin->countdown;
+    if (GL_UNLIKELY((uintptr_t)top <= gl_load_relaxed(&bin->floor) || countdown <= 1))
+        return false;
+    gl_store_relaxed(&bin->top, top - 1);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (GL_UNLIKELY(gl_load_relaxed(&bin->floor) == GL_BIN_SEALED)) {
+        gl_store_relaxed(&bin->top, top);
+        return false;
     }
-    block = gl_cached_hand_out(heap, slot);
+    bin->countdown = countdown - 1;
+    *slot = top[-1];
+    return true;
+}
+
+/* Returns a zeroed block, or NULL: for the slow path, a larger request, or a CPU without AVX2. */
+GL_INLINE void *gl_cache_try_alloc(const struct gl_heap *heap, struct gl_cache *cache,
+                                   size_t request)
+{
+    struct gl_cached slot;
+    if (GL_LIKELY(request < cache->tiny_limit)) {
+        if (GL_UNLIKELY(!gl_bin_pop(gl_bin_of(cache, gl_class_of_tiny(request)), &slot)))
+            return NULL;
+        gl_clear_tiny_avx2(slot.block, request, cache->sink);
+    } else {
+        if (request >= cache->medium_limit)
+            return NULL;
+        struct gl_bin *bin = gl_bin_of(cache, gl_class_of_medium(request));
+        if (GL_UNLIKELY(!gl_bin_pop(bin, &slot)))
+            return NULL;
+        gl_clear_medium_avx2(slot.block, bin->slot_size);
+    }
+    void *block = gl_cached_hand_out(heap, slot);
     if (!block)
         __builtin_unreachable();
     return block;
+}
+
+/* For a bin with room. `home` is from the entry of the slot's chunk. */
+GL_INLINE void gl_bin_push(struct gl_bin *bin, struct gl_cached *top, struct gl_cached *limit,
+                           uint16_t home, struct gl_cached slot)
+{
+    if (GL_LIKELY(home == bin->home)) {
+        top->block = slot.block;
+        top->state = slot.state;
+        atomic_store_explicit(&bin->top, top + 1, memory_order_release);
+    } else {
+        limit[-1].block = slot.block;
+        limit[-1].state = slot.state;
+        atomic_store_explicit(&bin->limit, limit - 1, memory_order_release);
+    }
 }
 
 /* Returns false for the slow path: NULL, large, flagged and invalid blocks, and a full bin. */
 GL_INLINE bool gl_cache_try_free(const struct gl_heap *heap, struct gl_cache *cache, void *block)
 {
     gl_chunk_entry entry = gl_chunks_entry(&heap->chunks, (uintptr_t)block);
-    struct gl_bin *bin = &cache->bins[gl_entry_class(entry)];
-    struct gl_cached *top = bin->top;
-    if (GL_UNLIKELY((uintptr_t)top >= (uintptr_t)bin->limit))
+    if (GL_UNLIKELY(!entry))
         return false;
-    uint64_t scaled = gl_entry_offset(entry, (uintptr_t)block) * bin->reciprocal;
-    _Atomic uint8_t *state = &gl_entry_span(entry)->states[scaled >> GL_RECIPROCAL_SHIFT];
-    if (GL_UNLIKELY((scaled & ((UINT64_C(1) << GL_RECIPROCAL_SHIFT) - 1)) >= bin->reciprocal ||
+    struct gl_bin *bin = gl_bin_of(cache, gl_entry_class(entry));
+    __uint128_t scaled = (__uint128_t)gl_entry_offset(entry, (uintptr_t)block) * bin->reciprocal;
+    if (GL_UNLIKELY((uint64_t)scaled >= bin->reciprocal))
+        return false;
+    _Atomic uint8_t *state = &gl_entry_span(entry)->states[scaled >> 64];
+    struct gl_cached *top = gl_load_relaxed(&bin->top), *limit = gl_load_relaxed(&bin->limit);
+    if (GL_UNLIKELY((uintptr_t)top >= (uintptr_t)limit ||
                     !gl_state_is_plain(gl_load_relaxed(state))))
         return false;
     gl_store_relaxed(state, GL_SLOT_CACHED | GL_SLOT_FREED);
     gl_keep_reachable(block);
-    top->block = block;
-    top->state = state;
-    bin->top = top + 1;
+    gl_bin_push(bin, top, limit, (uint16_t)entry, (struct gl_cached){block, state});
     return true;
 }
 

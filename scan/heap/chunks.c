@@ -11,6 +11,8 @@
 /* A freed block of this size goes back to the kernel at once, as under glibc. */
 #define RELEASE_AT_ONCE (32 * GL_MIB)
 #define SPARE_CHUNKS (2 * GL_MIB / GL_CHUNK)
+/* No signal reaches a thread while the kernel drops pages for it, so each call gets this much. */
+#define PIECE_CHUNKS HUGE_CHUNKS
 #define NOT_FOUND SIZE_MAX
 
 enum { WANT_RESIDENT = 1, AVOID_BLACKLISTED = 2, WANT_MAPPED = 4 };
@@ -83,6 +85,22 @@ static void mark_free(struct gl_chunks *chunks, size_t first, size_t count, bool
         gl_store_relaxed(&chunks->resident_free_count,
                          gl_load_relaxed(&chunks->resident_free_count) + count);
     }
+}
+
+static void want_back(struct gl_chunks *chunks, struct gl_chunk_group *group, uint64_t bits)
+{
+    if (!(group->unwanted & bits))
+        return;
+    chunks->unwanted_count -= (size_t)__builtin_popcountl(group->unwanted & bits);
+    group->unwanted &= ~bits;
+}
+
+static void mark_unwanted(struct gl_chunks *chunks, size_t group, uint64_t bits)
+{
+    GL_CHECK_LOCKED(&chunks->lock);
+    chunks->unwanted_count += (size_t)__builtin_popcountl(bits & ~groups(chunks)[group].unwanted);
+    groups(chunks)[group].unwanted |= bits;
+    chunks->first_unwanted_group = gl_min(chunks->first_unwanted_group, group);
 }
 
 static bool cover(struct gl_chunks *chunks, size_t extent)
@@ -174,6 +192,7 @@ static size_t claim(struct gl_chunks *chunks, size_t first, size_t count, bool *
         group->needs_zero &= ~bits;
         group->idle &= ~bits;
         group->reclaimed &= ~bits;
+        want_back(chunks, group, bits);
     }
     gl_store_relaxed(&chunks->resident_free_count,
                      gl_load_relaxed(&chunks->resident_free_count) - resident);
@@ -197,15 +216,18 @@ static bool all_free(const struct gl_chunks *chunks, size_t first, size_t count,
     return true;
 }
 
-static bool drop_pages(uintptr_t start, size_t bytes)
+bool gl_drop_pages(struct gl_range pages)
 {
-    return gl_sys(SYS_madvise, start, bytes, MADV_DONTNEED) == 0;
+    return gl_sys(SYS_madvise, pages.start, pages.end - pages.start, MADV_DONTNEED) == 0;
 }
 
 void gl_zero_pages(struct gl_range pages)
 {
-    if (!drop_pages(pages.start, pages.end - pages.start))
-        memset((void *)pages.start, 0, pages.end - pages.start);
+    for (struct gl_range piece = pages; piece.start < pages.end; piece.start = piece.end) {
+        piece.end = gl_min(gl_align_up(piece.start + 1, PIECE_CHUNKS * GL_CHUNK), pages.end);
+        if (!gl_drop_pages(piece))
+            memset((void *)piece.start, 0, piece.end - piece.start);
+    }
 }
 
 bool gl_chunks_restore(const struct gl_chunks *chunks, struct gl_range pages, uint8_t span_flags)
@@ -222,43 +244,99 @@ bool gl_chunks_restore(const struct gl_chunks *chunks, struct gl_range pages, ui
     return true;
 }
 
-/* Releases up to `count` chunks, from the top. The lock is held for one group at a time, and
- * across the call, so that a fork never finds chunks that belong to nobody. */
-static size_t release(struct gl_chunks *chunks, size_t count, bool only_idle)
+/* Under the lock, for free chunks whose pages are gone. */
+static void mark_absent(struct gl_chunks *chunks, struct gl_chunk_group *group, uint64_t bits)
 {
-    size_t released = 0;
-    for (size_t index = group_count(chunks); index-- > 0 && released < count;) {
+    GL_CHECK_LOCKED(&chunks->lock);
+    chunks->resident_free_count -= (size_t)__builtin_popcountl(group->resident & bits);
+    group->resident &= ~bits;
+    group->needs_zero &= ~bits;
+    group->idle &= ~bits;
+    want_back(chunks, group, bits);
+}
+
+/* The lock is held across the call, so that a fork never finds chunks that belong to nobody. */
+size_t gl_chunks_shed(struct gl_chunks *chunks)
+{
+    const uint64_t first_piece = (UINT64_C(1) << PIECE_CHUNKS) - 1;
+    size_t bytes = 0;
+    gl_lock(&chunks->lock, GL_RANK_CHUNKS);
+    size_t *index = &chunks->first_unwanted_group;
+    while (chunks->unwanted_count && *index < group_count(chunks) &&
+           !groups(chunks)[*index].unwanted)
+        ++*index;
+    if (*index == group_count(chunks)) {
+        chunks->unwanted_count = 0; /* as it may not be in the child of a bare fork */
+    } else if (chunks->unwanted_count) {
+        struct gl_chunk_group *group = &groups(chunks)[*index];
+        uint64_t run = lowest_run(group->unwanted);
+        run &= run & first_piece ? first_piece : UINT64_MAX;
+        struct gl_range pages = range_of_run(chunks, *index, run);
+        if (gl_drop_pages(pages)) {
+            mark_absent(chunks, group, run);
+            bytes = pages.end - pages.start;
+        }
+        want_back(chunks, group, run);
+    }
+    gl_unlock_fairly(&chunks->lock);
+    return bytes;
+}
+
+size_t gl_chunks_shed_all(struct gl_chunks *chunks)
+{
+    size_t bytes = 0;
+    for (size_t most = chunks->unwanted_count; most && chunks->unwanted_count; most--)
+        bytes += gl_chunks_shed(chunks);
+    return bytes;
+}
+
+/* Makes at least `count` more chunks unwanted, as far as there are any, from the top. The lock is
+ * held for one group at a time. Returns how many. */
+static size_t disown(struct gl_chunks *chunks, size_t count, bool only_idle)
+{
+    size_t disowned = 0;
+    for (size_t index = group_count(chunks); index-- > 0 && disowned < count;) {
         struct gl_chunk_group *group = &groups(chunks)[index];
         if (!__atomic_load_n(&group->resident, __ATOMIC_RELAXED))
             continue;
         gl_lock(&chunks->lock, GL_RANK_CHUNKS);
-        for (uint64_t bits = only_idle ? group->idle : group->resident; bits && released < count;) {
-            uint64_t run = lowest_run(bits);
-            size_t length = (size_t)__builtin_popcountl(run);
-            bits &= ~run;
-            if (!drop_pages(range_of_run(chunks, index, run).start, length << GL_CHUNK_SHIFT))
-                break;
-            group->resident &= ~run;
-            group->needs_zero &= ~run;
-            chunks->resident_free_count -= length;
-            released += length;
+        for (uint64_t bits = (only_idle ? group->idle : group->resident) & ~group->unwanted, run;
+             disowned < count && (run = lowest_run(bits)); bits &= ~run) {
+            mark_unwanted(chunks, index, run);
+            disowned += (size_t)__builtin_popcountl(run);
         }
-        group->idle = group->resident & (only_idle ? UINT64_MAX : group->idle);
+        if (only_idle)
+            group->idle = group->resident;
         gl_unlock(&chunks->lock);
     }
-    return released << GL_CHUNK_SHIFT;
+    return disowned;
+}
+
+static size_t wanted_free_count(const struct gl_chunks *chunks)
+{
+    return gl_excess(gl_load_relaxed(&chunks->resident_free_count),
+                     gl_load_relaxed(&chunks->unwanted_count));
+}
+
+void gl_chunks_disown(struct gl_chunks *chunks, size_t keep_bytes)
+{
+    gl_store_relaxed(&chunks->peak_count, 0);
+    gl_store_relaxed(&chunks->displaced_count, 0);
+    disown(chunks, gl_excess(wanted_free_count(chunks), keep_bytes / GL_CHUNK), false);
 }
 
 size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes)
 {
-    gl_store_relaxed(&chunks->peak_count, 0);
-    return release(chunks, gl_excess(chunks->resident_free_count, keep_bytes / GL_CHUNK), false);
+    gl_chunks_disown(chunks, keep_bytes);
+    return gl_chunks_shed_all(chunks);
 }
 
 size_t gl_chunks_age(struct gl_chunks *chunks)
 {
     gl_store_relaxed(&chunks->peak_count, 0);
-    return release(chunks, chunks->resident_free_count ? SIZE_MAX : 0, true);
+    gl_store_relaxed(&chunks->displaced_count, gl_load_relaxed(&chunks->displaced_count) / 4 * 3);
+    disown(chunks, chunks->resident_free_count ? SIZE_MAX : 0, true);
+    return gl_chunks_shed_all(chunks);
 }
 
 size_t gl_chunks_unmap(struct gl_chunks *chunks)
@@ -273,12 +351,9 @@ size_t gl_chunks_unmap(struct gl_chunks *chunks)
             if (__builtin_popcountl(run) < SHORTEST_UNMAPPED_RUN ||
                 gl_sys(SYS_munmap, range.start, range.end - range.start) < 0)
                 continue;
-            chunks->resident_free_count -= (size_t)__builtin_popcountl(group->resident & run);
+            mark_absent(chunks, group, run);
             group->unmapped |= run;
             chunks->has_unmapped = true;
-            group->resident &= ~run;
-            group->needs_zero &= ~run;
-            group->idle &= ~run;
             bytes += range.end - range.start;
         }
     }
@@ -353,13 +428,17 @@ size_t gl_chunks_spare(const struct gl_chunks *chunks)
 
 /* Called when `absent` chunks are about to be touched: gives up as much free memory in runs that
  * were too short to use, so that the peak follows what is in use. Below the peak there is no need.
- */
+ * A heap that has displaced more than its own size in this way is not growing but churning, and
+ * would fault the same pages in for ever. It may keep up to half as much again. */
 static void make_room(struct gl_chunks *chunks, size_t absent)
 {
-    size_t room =
-        gl_excess(gl_load_relaxed(&chunks->peak_count), gl_load_relaxed(&chunks->taken_count));
-    size_t surplus = gl_excess(chunks->resident_free_count, room + gl_chunks_spare(chunks));
-    release(chunks, gl_min(absent, surplus), false);
+    size_t peak = gl_load_relaxed(&chunks->peak_count);
+    size_t displaced = gl_load_relaxed(&chunks->displaced_count);
+    size_t room = gl_excess(peak, gl_load_relaxed(&chunks->taken_count)) +
+                  gl_min(gl_excess(displaced, peak), peak / 2);
+    size_t surplus = gl_excess(wanted_free_count(chunks), room + gl_chunks_spare(chunks));
+    if (absent && surplus)
+        chunks->displaced_count += disown(chunks, gl_min(absent, surplus), false);
 }
 
 struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,
@@ -386,6 +465,8 @@ struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_
         gl_huge_place(&chunks->huge, address_of(chunks, huge));
     else
         make_room(chunks, absent);
+    while (use != GL_RUN_BLOCK && absent-- && gl_load_relaxed(&chunks->unwanted_count))
+        gl_chunks_shed(chunks);
     run.start = address_of(chunks, first);
     return run;
 }
@@ -411,9 +492,12 @@ void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclai
 {
     size_t first = index_of(chunks, range.start), bytes = range.end - range.start;
     size_t count = bytes >> GL_CHUNK_SHIFT;
-    bool resident = bytes < RELEASE_AT_ONCE || !drop_pages(range.start, bytes);
     gl_lock(&chunks->lock, GL_RANK_CHUNKS);
-    mark_free(chunks, first, count, resident, resident);
+    mark_free(chunks, first, count, true, true);
+    FOR_GROUPS(at, first, bytes >= RELEASE_AT_ONCE ? count : 0)
+    {
+        mark_unwanted(chunks, at / 64, group_bits(at, first + count));
+    }
     FOR_GROUPS(at, first, reclaimed ? count : 0)
     {
         groups(chunks)[at / 64].reclaimed |= group_bits(at, first + count);

@@ -23,6 +23,7 @@ struct gl_chunk_group {
     uint64_t unmapped;    /* free, and its addresses were given back */
     uint64_t needs_zero;  /* free, and may hold old contents */
     uint64_t idle;        /* resident and free since the last gl_chunks_age */
+    uint64_t unwanted;    /* resident and free, and due for gl_chunks_shed */
     uint64_t reclaimed;   /* free, and last held a block that the collector took */
     uint64_t blacklisted; /* by the last full marking */
     _Atomic uint64_t blacklisted_next;
@@ -36,9 +37,11 @@ struct gl_chunks {
     _Atomic size_t extent; /* the bytes of `space` that the tables cover; published last */
 
     _Alignas(64) struct gl_lock lock;
-    size_t first_free_group, first_resident_group;   /* lower bounds */
+    size_t first_free_group, first_resident_group, first_unwanted_group; /* lower bounds */
     _Atomic size_t taken_count, resident_free_count; /* the first leaves out the evicted */
     _Atomic size_t peak_count; /* taken, since free memory was last aged or released */
+    _Atomic size_t unwanted_count;
+    _Atomic size_t displaced_count; /* released lately to make room for others */
     struct gl_huge huge;
     bool has_unmapped; /* ever */
 };
@@ -59,6 +62,15 @@ struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_
 struct gl_chunk_run gl_chunks_take_at(struct gl_chunks *chunks, uintptr_t start, size_t count);
 void gl_chunks_give(struct gl_chunks *chunks, struct gl_range range, bool reclaimed);
 
+/* Giving a long run, and taking one for a block, can leave free memory that is to go back to the
+ * kernel at once. That takes long, so it is left to this function, which does one short piece and
+ * returns the bytes released. A caller can let the world stop between the pieces. */
+size_t gl_chunks_shed(struct gl_chunks *chunks);
+size_t gl_chunks_shed_all(struct gl_chunks *chunks);
+
+/* Leaves all free memory but `keep_bytes` to be shed. */
+void gl_chunks_disown(struct gl_chunks *chunks, size_t keep_bytes);
+
 /* Returns free memory to the kernel: all but `keep_bytes`, or what stayed free since the previous
  * call of gl_chunks_age. Both return the bytes released. */
 size_t gl_chunks_release(struct gl_chunks *chunks, size_t keep_bytes);
@@ -74,6 +86,9 @@ struct gl_range gl_chunks_first_part(const struct gl_chunks *chunks, struct gl_r
 
 /* How many free chunks may stay resident while the heap grows into new pages. */
 size_t gl_chunks_spare(const struct gl_chunks *chunks);
+
+/* Returns false if the kernel refuses, as for locked pages. */
+bool gl_drop_pages(struct gl_range pages);
 
 /* Zeroes whole pages, without touching them if the kernel allows. */
 void gl_zero_pages(struct gl_range pages);

@@ -1,6 +1,6 @@
 #include "scan/heap/classes.h"
 
-enum { MOST_CHUNKS = 8, SLACK_SHARE = 16 };
+enum { SLACK_SHARE = 16 };
 
 static uint32_t slot_size(unsigned class)
 {
@@ -11,7 +11,7 @@ void gl_classes_init(struct gl_class classes[GL_CLASS_COUNT])
 {
     for (unsigned class = 1; class < GL_CLASS_LARGE; class ++) {
         uint32_t size = slot_size(class), bytes = GL_CHUNK;
-        while (bytes < MOST_CHUNKS * GL_CHUNK && bytes % size > bytes / SLACK_SHARE)
+        while (bytes < GL_MOST_SMALL_CHUNKS * GL_CHUNK && bytes % size > bytes / SLACK_SHARE)
             bytes += (uint32_t)GL_CHUNK;
         classes[class] = (struct gl_class){
             .reciprocal = ((UINT64_C(1) << GL_RECIPROCAL_SHIFT) + size - 1) / size,

@@ -9,6 +9,7 @@
 
 enum {
     GL_CHUNK_SHIFT = 16,
+    GL_MOST_SMALL_CHUNKS = 8, /* in a span of a small class */
     GL_CLASS_NONE = 0,
     GL_CLASS_LARGE = 89, /* one block to a span */
     GL_CLASS_COUNT = 90,
@@ -31,6 +32,12 @@ struct gl_class {
 GL_INLINE unsigned gl_class_of_tiny(size_t request)
 {
     return (unsigned)(request >> 4) + 1;
+}
+
+/* From GL_TINY_LIMIT up to 1 KiB. */
+GL_INLINE unsigned gl_class_of_medium(size_t request)
+{
+    return (unsigned)gl_min(9 + request / 32, 17 + request / 64);
 }
 
 GL_INLINE unsigned gl_class_of(size_t request)

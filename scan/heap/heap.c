@@ -120,6 +120,7 @@ void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag)
 
 void gl_heap_lock_all(struct gl_heap *heap)
 {
+    gl_lock(&heap->caches_lock, GL_RANK_PARKED);
     gl_lock(&heap->parked_lock, GL_RANK_PARKED);
     for (unsigned i = 0; i < GL_SHARDS; i++)
         gl_lock(&heap->shards[i].lock, GL_RANK_SHARD);
@@ -132,6 +133,7 @@ void gl_heap_unlock_all(struct gl_heap *heap)
     for (unsigned i = 0; i < GL_SHARDS; i++)
         gl_unlock(&heap->shards[i].lock);
     gl_unlock(&heap->parked_lock);
+    gl_unlock(&heap->caches_lock);
 }
 
 void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase)

@@ -2,7 +2,8 @@
  *
  * Ownership  A span belongs to a shard. Threads spread over the shards and move slots between
  *            spans and their caches (cache.h) in batches; any thread may free into any span.
- * Locking    `parked_lock`, then shard locks, then the chunks' lock. All are held across fork.
+ * Locking    `caches_lock`, `parked_lock`, shard locks, then the chunks' lock. All are held across
+ *            fork.
  * Signals    Lookups take no lock and are async-signal-safe. Nothing else is. */
 #ifndef GL_HEAP_H
 #define GL_HEAP_H
@@ -39,6 +40,9 @@ struct gl_heap {
 
     /* The slots of such a class bypass the caches, and come from the lane of their call site. */
     _Atomic bool segregated[GL_CLASS_COUNT];
+
+    struct gl_cache *_Atomic caches; /* all that were ever made */
+    struct gl_lock caches_lock; /* see cache.h; shares the next one's rank, and lies before it */
 
     struct gl_lock parked_lock;  /* see parked.h */
     _Atomic size_t parked_bytes; /* in GL_SLOT_PARKED: the statistic evicted_bytes */
@@ -88,19 +92,31 @@ void gl_heap_leave_lane(struct gl_heap *heap, struct gl_span *span);
 
 void gl_heap_give_slots(struct gl_heap *heap, const struct gl_cached *slots, size_t count);
 
-/* Returns a cached slot, with a NULL block when memory ran out. */
+/* These three may leave memory for gl_chunks_shed. The first returns a cached slot, with a NULL
+ * block when memory ran out. The caller of the last has set the slot's state to freed or reclaimed.
+ */
 struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard, size_t request,
                                     size_t alignment);
-
-/* The caller has set the slot's state to freed or reclaimed. */
-void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span);
 bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t request);
+void gl_heap_free_large(struct gl_heap *heap, struct gl_span *span);
+
+/* For the sweeper: frees and sheds. */
+void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span);
 
 /* For the sweeper, which has set `count` states of a small span to free ones. */
 void gl_heap_swept(struct gl_heap *heap, struct gl_span *span, size_t count);
 
-/* Retires empty spans and returns free memory to the kernel. Returns the bytes released. */
+/* Retires empty spans and returns free memory to the kernel, with the free pages of spans that are
+ * mostly empty. Returns the bytes released. */
 size_t gl_heap_trim(struct gl_heap *heap);
+
+/* The same in short steps. Returns whether more are to come. */
+struct gl_trim {
+    bool every_span; /* however full, although that breaks up huge pages */
+    size_t released_bytes;
+    size_t next_chunk, pieces_left;
+};
+bool gl_heap_trim_step(struct gl_heap *heap, struct gl_trim *trim);
 
 /* Leaving a cycle recycles the descriptors that were retired during it. */
 void gl_heap_set_phase(struct gl_heap *heap, enum gl_heap_phase phase);

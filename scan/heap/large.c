@@ -25,7 +25,7 @@ struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard_index, 
     return span ? (struct gl_cached){(void *)span->base, span->states} : (struct gl_cached){0};
 }
 
-void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span)
+void gl_heap_free_large(struct gl_heap *heap, struct gl_span *span)
 {
     struct gl_shard *shard = &heap->shards[span->shard];
     gl_lock(&shard->lock, GL_RANK_SHARD);
@@ -36,6 +36,12 @@ void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span)
         gl_shard_take_back(heap, span, 1);
     }
     gl_unlock(&shard->lock);
+}
+
+void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span)
+{
+    gl_heap_free_large(heap, span);
+    gl_chunks_shed_all(&heap->chunks);
 }
 
 bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t request)

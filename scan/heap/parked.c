@@ -136,6 +136,7 @@ void gl_parked_reinstate(struct gl_heap *heap, struct gl_span *span)
     gl_shard_take_back(heap, span, freed);
     gl_unlock(&shard->lock);
     gl_unlock(&heap->parked_lock);
+    gl_chunks_shed_all(&heap->chunks);
 }
 
 bool gl_parked_is_empty(const struct gl_heap *heap, const struct gl_span *span)

@@ -115,6 +115,7 @@ static void after_giving(struct gl_heap *heap, struct gl_span *span, size_t coun
     struct gl_shard *shard = &heap->shards[span->shard];
     gl_shard_account(shard, 0, count * gl_load_relaxed(&span->slot_size));
     span->taken = (int16_t)(span->taken - (int)count);
+    span->trimmed = false;
     if (!span->listed)
         add_to_ring(shard, span);
     if (span->taken == 0 && heap->phase != GL_HEAP_MARKING &&
@@ -172,24 +173,4 @@ void gl_heap_swept(struct gl_heap *heap, struct gl_span *span, size_t count)
     if (count || (span->taken == 0 && span->listed))
         gl_shard_take_back(heap, span, count);
     gl_unlock(&shard->lock);
-}
-
-size_t gl_heap_trim(struct gl_heap *heap)
-{
-    for (unsigned i = 0; i < heap->shards_used; i++) {
-        struct gl_shard *shard = &heap->shards[i];
-        gl_lock(&shard->lock, GL_RANK_SHARD);
-        for (unsigned class = 1; class < GL_CLASS_LARGE && heap->phase == GL_HEAP_IDLE; class ++) {
-            struct gl_span *span = shard->partial[class], *last = span ? span->previous : NULL;
-            for (struct gl_span *next; span; span = next) {
-                next = span == last ? NULL : span->next;
-                if (span->taken == 0) {
-                    gl_shard_remove(shard, span);
-                    gl_span_retire(heap, span);
-                }
-            }
-        }
-        gl_unlock(&shard->lock);
-    }
-    return gl_chunks_release(&heap->chunks, 0);
 }

@@ -71,6 +71,7 @@ struct gl_span {
     bool listed;
     _Atomic uint8_t flags;
     uint8_t lane; /* 0, or the call sites that it is set aside for */
+    bool trimmed; /* no slot has come back since its free pages were released */
 
     /* Guard: the heap's `parked_lock`. */
     _Atomic uint8_t parking;
@@ -96,23 +97,42 @@ struct gl_slot {
     size_t index;
 };
 
-/* An entry of the chunk table: a span, the chunk's place in it and the class, in one load. */
+/* An entry of the chunk table: a span, the chunk's place in it, the class and the shard, in one
+ * load. They lie where `free` needs only a mask to use them. */
 typedef uint64_t gl_chunk_entry;
+enum {
+    GL_ENTRY_SHARD = 0x3f,
+    GL_ENTRY_CLASS_SHIFT = 6,
+    GL_ENTRY_CLASS = 0xff << GL_ENTRY_CLASS_SHIFT,
+    GL_ENTRY_PLACE = (GL_MOST_SMALL_CHUNKS - 1) << GL_CHUNK_SHIFT,
+    GL_ENTRY_SPAN_SHIFT = 19, /* the collector's own addresses have 45 bits */
+};
+
+/* The low 16 bits of an entry. */
+GL_INLINE uint16_t gl_entry_home(unsigned class, unsigned shard)
+{
+    return (uint16_t)(class << GL_ENTRY_CLASS_SHIFT | shard);
+}
+
+GL_INLINE unsigned gl_entry_shard(gl_chunk_entry entry)
+{
+    return entry & GL_ENTRY_SHARD;
+}
 
 GL_INLINE unsigned gl_entry_class(gl_chunk_entry entry)
 {
-    return entry & 0xff;
+    return (entry & GL_ENTRY_CLASS) >> GL_ENTRY_CLASS_SHIFT;
 }
 
 GL_INLINE struct gl_span *gl_entry_span(gl_chunk_entry entry)
 {
-    return (struct gl_span *)(entry >> 16);
+    return (struct gl_span *)(entry >> GL_ENTRY_SPAN_SHIFT);
 }
 
 /* For small classes: how far `address` lies from the span's base. */
 GL_INLINE size_t gl_entry_offset(gl_chunk_entry entry, uintptr_t address)
 {
-    return (entry & 0xff00) << (GL_CHUNK_SHIFT - 8) | (address & (GL_CHUNK - 1));
+    return (entry & GL_ENTRY_PLACE) | (address & (GL_CHUNK - 1));
 }
 
 /* Keeps the address in a register or on the stack up to this point (span.held). */

@@ -16,10 +16,11 @@ void gl_descriptor_publish(struct gl_heap *heap, struct gl_range range, const st
                                        range.end <= gl_span_range(span).end));
     _Atomic gl_chunk_entry *entry =
         gl_chunks_table(&heap->chunks) + (range.start - heap->chunks.space.base) / GL_CHUNK;
-    for (size_t i = 0; i < (range.end - range.start) / GL_CHUNK; i++) {
-        gl_chunk_entry value = span ? (uintptr_t)span << 16 | (i & 0xff) << 8 | span->class : 0;
+    gl_chunk_entry value =
+        span ? (uintptr_t)span << GL_ENTRY_SPAN_SHIFT | gl_entry_home(span->class, span->shard) : 0;
+    gl_chunk_entry step = span && span->class != GL_CLASS_LARGE ? GL_CHUNK : 0;
+    for (size_t i = 0; i < (range.end - range.start) / GL_CHUNK; i++, value += step)
         atomic_store_explicit(&entry[i], value, memory_order_release); /* span.publish */
-    }
 }
 
 struct gl_span *gl_descriptor_create(const struct gl_heap *heap, unsigned class)

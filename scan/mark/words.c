@@ -1,4 +1,5 @@
 #include "scan/mark/words_avx2.h"
+#include "scan/os/features_x86_64.h"
 
 const uint32_t gl_words_packing[16][8] = {{0},
                                           {0, 1},
@@ -25,9 +26,7 @@ GL_READS_ANY_MEMORY void gl_words_in_vector(struct gl_range range, uintptr_t at,
 
 bool gl_words_suit_avx2(void)
 {
-    __builtin_cpu_init(); /* the first malloc may come before any constructor */
-    return !gl_load_relaxed(&gl_further_tags) && __builtin_cpu_supports("avx2") &&
-           __builtin_cpu_supports("bmi2");
+    return !gl_load_relaxed(&gl_further_tags) && gl_cpu_has_avx2();
 }
 
 GL_AVX2 GL_READS_ANY_MEMORY static void each_avx2(struct gl_range range, gl_word_visitor *visit,

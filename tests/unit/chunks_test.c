@@ -17,6 +17,7 @@ static struct gl_range take(size_t count, size_t alignment, enum gl_run_use use)
     struct gl_range range = {run.start, run.start + count * GL_CHUNK};
     require(run.start > chunks.space.base && run.start % alignment == 0);
     require(run.start >> GL_TAG_SHIFT == GL_HEAP_TAG && range.end <= gl_chunks_range(&chunks).end);
+    gl_chunks_shed_all(&chunks);
     for (uintptr_t at = range.start; at < range.end; at += GL_CHUNK) {
         require(!run.zeroed || *(uintptr_t *)at == 0);
         *(uintptr_t *)at = range.start;
@@ -34,6 +35,7 @@ static void give(struct gl_range range)
     for (uintptr_t at = range.start; at < range.end; at += GL_CHUNK)
         require(*(uintptr_t *)at == range.start);
     gl_chunks_give(&chunks, range, false);
+    gl_chunks_shed_all(&chunks);
 }
 
 static bool is_resident(uintptr_t page)
@@ -109,6 +111,39 @@ START_TEST(free_pages_make_room_only_at_the_peak)
     ck_assert_uint_eq(chunks.resident_free_count, 300);
     take_block(700);
     ck_assert_uint_le(chunks.resident_free_count, 100);
+}
+END_TEST
+
+START_TEST(a_long_run_goes_back_in_short_pieces_unless_it_is_taken_again)
+{
+    struct gl_range run = take_block(1024);
+    gl_chunks_give(&chunks, run, false);
+    ck_assert(is_resident(run.start));
+    uintptr_t taken = run.start + 500 * GL_CHUNK;
+    ck_assert(!gl_chunks_take_at(&chunks, taken, 1).zeroed);
+    size_t bytes = 0;
+    for (size_t piece; (piece = gl_chunks_shed(&chunks)); bytes += piece)
+        ck_assert_uint_le(piece, GL_HUGE_PAGE);
+    ck_assert_uint_eq(bytes, 1023 * GL_CHUNK);
+    ck_assert(!is_resident(run.start) && !is_resident(run.end - GL_CHUNK));
+    ck_assert_uint_eq(*(uintptr_t *)taken, run.start);
+}
+END_TEST
+
+START_TEST(a_churning_heap_stops_giving_up_pages)
+{
+    struct gl_range runs[32] = {{0}};
+    size_t peak = 0;
+    seed_random(1);
+    for (int round = 0; round < 20000; round++) {
+        struct gl_range *run = &runs[random_below(GL_COUNT(runs))];
+        if (run->start)
+            give(*run);
+        *run = take_block(1 + random_below(64));
+        peak = gl_max(peak, chunks.taken_count);
+        require(chunks.taken_count + chunks.resident_free_count <= 2 * peak);
+    }
+    ck_assert_uint_le(chunks.displaced_count, 2 * peak);
 }
 END_TEST
 
@@ -221,6 +256,8 @@ int main(void)
     tcase_add_test(cases, neighbouring_free_runs_join);
     tcase_add_test(cases, memory_goes_back_after_a_whole_idle_period);
     tcase_add_test(cases, free_pages_make_room_only_at_the_peak);
+    tcase_add_test(cases, a_long_run_goes_back_in_short_pieces_unless_it_is_taken_again);
+    tcase_add_test(cases, a_churning_heap_stops_giving_up_pages);
     tcase_add_test(cases, no_huge_page_is_placed_before_a_stop);
     tcase_add_test(cases, slow_huge_pages_are_tried_ever_more_rarely);
     tcase_add_test(cases, a_run_extends_only_into_free_chunks);

@@ -1,6 +1,7 @@
 #include "tests/unit/support/bare_heap.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 /* Zeroes and contents are checked at these intervals, and at the last byte. */
 #define STRIDE(size) (1 + (size) / 256)
@@ -83,14 +84,64 @@ START_TEST(random_blocks_stay_intact_and_all_memory_comes_back)
 }
 END_TEST
 
-START_TEST(the_fast_path_clears_every_tiny_size)
+START_TEST(the_fast_path_clears_every_size_and_no_neighbour)
 {
-    for (size_t request = 1; request < GL_TINY_LIMIT; request++) {
-        uintptr_t block = allocate_painted(request);
-        release(block);
-        require((uintptr_t)gl_cache_alloc_tiny(&heap, cache, request) == block);
-        require(is_filled(block, usable_size(block), 0));
+    for (size_t request = 1; request < cache->medium_limit; request++) {
+        uintptr_t blocks[8];
+        for (size_t i = 0; i < GL_COUNT(blocks); i++)
+            blocks[i] = allocate_painted(request);
+        release(blocks[4]);
+        require((uintptr_t)gl_cache_try_alloc(&heap, cache, request) == blocks[4]);
+        require(is_filled(blocks[4], usable_size(blocks[4]) + 1, 0));
+        memset((void *)blocks[4], colour_of(blocks[4]), usable_size(blocks[4]));
+        for (size_t i = 0; i < GL_COUNT(blocks); i++) {
+            ((char *)blocks[i])[usable_size(blocks[i])] = 1;
+            release_painted(blocks[i]);
+        }
     }
+}
+END_TEST
+
+static size_t resident_pages(struct gl_range range)
+{
+    static unsigned char in_core[64 * GL_MIB / GL_PAGE];
+    size_t count = 0;
+    require(range.end - range.start <= sizeof in_core * GL_PAGE);
+    require(mincore((void *)range.start, range.end - range.start, in_core) == 0);
+    for (size_t i = 0; i < (range.end - range.start) / GL_PAGE; i++)
+        count += in_core[i] & 1;
+    return count;
+}
+
+static size_t trim_every_span(void)
+{
+    struct gl_trim trim = {.every_span = true};
+    while (gl_heap_trim_step(&heap, &trim))
+        continue;
+    return trim.released_bytes;
+}
+
+START_TEST(trimming_leaves_only_the_pages_of_live_blocks)
+{
+    static const size_t sizes[] = {40, 1000, 5000, 20000};
+    static uintptr_t blocks[4 * GL_MIB / 40];
+    size_t size = sizes[_i], count = 4 * GL_MIB / size, pages = 0;
+    size_t stride = GL_CHUNK / size + 1;
+    for (size_t i = 0; i < count; i++)
+        blocks[i] = allocate_painted(size);
+    for (size_t i = 0; i < count; i++) {
+        struct gl_range kept = gl_range_pages(gl_slot_range(slot_of(blocks[i])));
+        if (i % stride)
+            release_painted(blocks[i]);
+        else
+            pages += (kept.end - kept.start) / GL_PAGE;
+    }
+    gl_cache_flush(&heap, cache);
+    ck_assert_uint_gt(trim_every_span(), 0);
+    ck_assert_uint_le(resident_pages(gl_chunks_range(&heap.chunks)), pages);
+    ck_assert_uint_eq(trim_every_span(), 0);
+    for (size_t i = 0; i < count; i += stride)
+        release_painted(blocks[i]);
 }
 END_TEST
 
@@ -194,7 +245,8 @@ int main(void)
     TCase *cases = tcase_create("heap");
     tcase_add_checked_fixture(cases, set_up_heap, NULL);
     tcase_add_loop_test(cases, random_blocks_stay_intact_and_all_memory_comes_back, 0, 4);
-    tcase_add_test(cases, the_fast_path_clears_every_tiny_size);
+    tcase_add_test(cases, the_fast_path_clears_every_size_and_no_neighbour);
+    tcase_add_loop_test(cases, trimming_leaves_only_the_pages_of_live_blocks, 0, 4);
     tcase_add_test(cases, the_fast_free_takes_only_the_start_of_a_plain_block);
     tcase_add_test(cases, lookup_agrees_with_a_walk_of_the_spans);
     tcase_add_test(cases, a_large_block_resizes_in_place_and_shows_no_old_contents);

@@ -1,6 +1,6 @@
-// allocator one|two|handoff|large SECONDS
+// allocator one|two|handoff|server|exchange|large SECONDS
 // Prints the nanoseconds that a malloc and its free take: small blocks of mixed sizes on one or
-// two threads, blocks that another thread frees, or blocks of 64 KiB to 4 MiB.
+// two threads, three ways of freeing another thread's blocks, or blocks of 64 KiB to 4 MiB.
 // flags: -fno-builtin
 #include "case.h"
 #include <sched.h>
@@ -88,16 +88,87 @@ static void *consume(void *unused)
     return (void *)((size_t)consumed * BATCH);
 }
 
+// After Larson and Krishnan's benchmark. The sessions' first blocks lie mixed, and each session
+// passes from thread to thread, which frees what the threads before it allocated.
+enum { SESSIONS = 2, SESSION_BLOCKS = 5000, ROUNDS_PER_THREAD = 100 };
+
+static struct session {
+    _Alignas(64) char *blocks[SESSION_BLOCKS];
+    uint64_t state;
+    size_t pairs;
+} sessions[SESSIONS];
+static volatile int ended_sessions;
+
+static char *message(uint64_t random)
+{
+    char *block = malloc(8 + random % 1000);
+    *block = 1;
+    return block;
+}
+
+static void *work_on_session(void *argument)
+{
+    struct session *session = argument;
+    uint64_t state = session->state;
+    for (int round = 0; round < ROUNDS_PER_THREAD; round++) {
+        if (now_ms() >= deadline_ms) {
+            increment(&ended_sessions);
+            return NULL;
+        }
+        for (size_t i = 0; i < SESSION_BLOCKS; i++) {
+            char **slot = &session->blocks[next_random(&state) % SESSION_BLOCKS];
+            free(*slot);
+            *slot = message(next_random(&state));
+        }
+        session->pairs += SESSION_BLOCKS;
+    }
+    session->state = state;
+    CHECK(pthread_detach(start_thread(work_on_session, session)) == 0);
+    return NULL;
+}
+
+static void *serve(void *unused)
+{
+    uint64_t state = 1;
+    for (size_t i = 0; i < SESSION_BLOCKS; i++)
+        for (size_t s = 0; s < SESSIONS; s++)
+            sessions[s].blocks[i] = message(next_random(&state));
+    for (size_t s = 0; s < SESSIONS; s++) {
+        sessions[s].state = s + 2;
+        CHECK(pthread_detach(start_thread(work_on_session, &sessions[s])) == 0);
+    }
+    usleep((useconds_t)((deadline_ms > now_ms() ? deadline_ms - now_ms() + 1 : 0) * 1e3));
+    wait_for(&ended_sessions, SESSIONS);
+    size_t pairs = 0;
+    for (size_t s = 0; s < SESSIONS; s++)
+        pairs += sessions[s].pairs;
+    return (void *)pairs;
+}
+
+// Half of the blocks that a thread frees are the other's.
+static void *exchange(void *unused)
+{
+    static char *shelf[WINDOW];
+    size_t pairs = 0;
+    for (uint64_t state = (uint64_t)pthread_self(); now_ms() < deadline_ms; pairs += WINDOW) {
+        for (size_t i = 0; i < WINDOW; i++) {
+            char *block = small_block(next_random(&state));
+            free(
+                __atomic_exchange_n(&shelf[next_random(&state) % WINDOW], block, __ATOMIC_ACQ_REL));
+        }
+    }
+    return (void *)pairs;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void *(*first)(void *), *(*second)(void *);
     } patterns[] = {
-        {"one", replace_small, NULL},
-        {"two", replace_small, replace_small},
-        {"handoff", produce, consume},
-        {"large", replace_large, NULL},
+        {"one", replace_small, NULL},     {"two", replace_small, replace_small},
+        {"handoff", produce, consume},    {"server", serve, NULL},
+        {"exchange", exchange, exchange}, {"large", replace_large, NULL},
     };
     CHECK(argc == 3);
     size_t chosen = 0;
@@ -109,5 +180,7 @@ int main(int argc, char **argv)
     pthread_t second = patterns[chosen].second ? start_thread(patterns[chosen].second, NULL) : 0;
     size_t pairs = (size_t)patterns[chosen].first(NULL);
     pairs += second ? (size_t)join_thread(second) : 0;
-    printf("{\"ns_per_pair\": %.2f}\n", (now_ms() - start_ms) * 1e6 / (double)pairs);
+    printf("{\"ns_per_pair\": %.2f, \"cpu_ns_per_pair\": %.2f}\n",
+           (now_ms() - start_ms) * 1e6 / (double)pairs,
+           (double)clock() * 1e9 / CLOCKS_PER_SEC / (double)pairs);
 }

@@ -14,12 +14,11 @@ void set_up_heap(void)
 uintptr_t allocate(size_t request)
 {
     unsigned class = gl_class_of(request);
-    if (request < GL_TINY_LIMIT) {
-        void *block = gl_cache_alloc_tiny(&heap, cache, request);
-        if (block)
-            return (uintptr_t)block;
+    void *block = gl_cache_try_alloc(&heap, cache, request);
+    if (block)
+        return (uintptr_t)block;
+    if (class != GL_CLASS_LARGE)
         cache->bins[class].countdown = UINT32_MAX;
-    }
     struct gl_cached slot = class == GL_CLASS_LARGE
                                 ? gl_heap_take_large(&heap, cache->shard, request, GL_MIN_ALIGNMENT)
                                 : gl_cache_take(&heap, cache, class);

@@ -7,6 +7,7 @@
 #define LARGE (160 * KIB)
 #define HUGE (5 * MIB)
 
+enum { MANY_BLOCKS = 256 };
 enum cache { AS_IT_COMES, EMPTY, FULL };
 
 static const struct path {
@@ -23,24 +24,31 @@ static bool quarantines;
 
 // ---- Preparing ----
 
-// The next free overflows the cache, which shows in the heap's size.
-static NOINLINE void fill_cache(size_t size)
+// Returns how many of the blocks fit into the empty cache: an overflow shows in the heap's size.
+static NOINLINE size_t pass_through_cache(size_t size, size_t count)
 {
-    static size_t capacity;
-    void *blocks[256];
-    size_t count = capacity ? capacity : COUNT(blocks);
+    void *blocks[MANY_BLOCKS];
     for (size_t i = 0; i < count; i++)
         blocks[i] = allocate(size);
-    size_t bytes = allocated_bytes(), fitting = 0;
+    malloc_trim(0);
+    size_t bytes = figures().heap_bytes, fitting = 0;
     for (size_t i = 0; i < count; i++) {
         free(blocks[i]);
         fitting += fitting == i && figures().heap_bytes == bytes;
     }
+    return fitting;
+}
+
+// The next free overflows the cache, which first has to grow to its full size.
+static NOINLINE void fill_cache(size_t size)
+{
+    static size_t capacity;
     if (!capacity) {
-        capacity = fitting;
-        CHECK(capacity < count);
-        fill_cache(size);
+        pass_through_cache(size, MANY_BLOCKS);
+        capacity = pass_through_cache(size, MANY_BLOCKS);
+        CHECK(capacity > 0 && capacity < MANY_BLOCKS);
     }
+    pass_through_cache(size, capacity);
 }
 
 // A block that is to be resized has the only pointer to another.
@@ -107,7 +115,8 @@ static struct call prepare(void)
     else if (path->cache == FULL)
         fill_cache(path->old_size);
     else if (path->new_size && path->new_size < LONE)
-        free(allocate(path->new_size));
+        for (int i = 0; i < 4; i++) // until the cache has room
+            free(allocate(path->new_size));
     return prepared;
 }
 
@@ -154,6 +163,7 @@ static void settle(void)
 static const struct path paths[] = {
     {"malloc-tiny", call_malloc, 0, TINY, AS_IT_COMES, false},
     {"malloc-tiny-wide", call_malloc, 0, 200, AS_IT_COMES, false},
+    {"malloc-beyond-medium", call_malloc, 0, 2 * SMALL, AS_IT_COMES, false},
     {"malloc-small", call_malloc, 0, SMALL, AS_IT_COMES, false},
     {"malloc-refill", call_malloc, 0, TINY, EMPTY, false},
     {"malloc-large", call_malloc, 0, LARGE, EMPTY, false},
