@@ -28,6 +28,7 @@ struct gl_heap {
     enum gl_heap_phase phase;    /* changes under every shard's lock */
     bool honours_free;           /* false: no freed block goes to a cache */
     size_t clear_limit;          /* malloc erases old contents from slots up to this size */
+    bool forgiving;              /* the verdict of this marking need not be exact */
     bool keeps_samples;          /* nearly every block gets one, so their tables stay */
     _Atomic uint8_t
         *doubtful; /* a bit for each chunk (verify_exemptions.h); NULL unless verifying */

@@ -3,6 +3,7 @@
 #include "scan/heap/verify_exemptions.h"
 #include "scan/mark/guarded_words.h"
 #include "scan/mark/marking.h"
+#include "scan/mark/noise.h"
 #include "scan/mark/words_avx2.h"
 #include "scan/os/guard.h"
 #include "scan/os/pages.h"
@@ -58,6 +59,34 @@ GL_NOINLINE void gl_marker_word(void *context, uintptr_t at, uintptr_t address)
             if (!gl_heap_find(marker->heap, address + reach, slots))
                 gl_heap_doubt(marker->heap, address + reach);
     atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* gl_marker_word, for a word that can be read where it lies. */
+GL_NOINLINE GL_READS_ANY_MEMORY static void grey_unless_noise(void *context, uintptr_t at,
+                                                              uintptr_t address)
+{
+    const struct gl_heap *heap = ((struct gl_marker *)context)->heap;
+    uint64_t word = gl_load_word(at);
+    if ((word & GL_ADDRESS_MASK) != address || !gl_word_may_be_noise(heap, word) ||
+        !gl_is_amid_noise(heap, at))
+        gl_marker_word(context, at, address);
+    else if (heap->doubtful)
+        gl_heap_doubt(heap, address);
+}
+
+/* Candidates do not say where they lie, so the batch is read again for one that may be noise. */
+GL_NOINLINE static void grey_unusual(struct gl_marker *marker, const struct gl_batch *batch,
+                                     const uint64_t *end)
+{
+    bool undecided = false;
+    for (const uint64_t *word = marker->candidates; word < end; word++) {
+        if (gl_word_may_be_noise(marker->heap, *word))
+            undecided = true;
+        else
+            gl_marker_word(marker, 0, *word & GL_ADDRESS_MASK);
+    }
+    for (size_t i = 0; undecided && i < batch->count; i++)
+        gl_words_each(batch->work[i], grey_unless_noise, marker);
 }
 
 /* With grey_targets, gl_marker_word for many. The common case, a word that points well inside a
@@ -225,15 +254,16 @@ GL_INLINE void scan(struct gl_marker *marker, gatherer *gather)
         for (size_t i = 0; i < count; i++) {
             if (i < next_count)
                 prefetch(next->work[i]);
-            found = gather(batch->work[i], found, gl_marker_word, marker);
+            found = gather(batch->work[i], found, grey_unless_noise, marker);
         }
         for (size_t i = count; i < next_count; i++)
             prefetch(next->work[i]);
         atomic_signal_fence(memory_order_seq_cst);
-        batch->count = 0;
         grey_targets(marker, find_targets(marker, &found));
-        while (found > marker->candidates)
-            gl_marker_word(marker, 0, *--found & GL_ADDRESS_MASK);
+        atomic_signal_fence(memory_order_seq_cst);
+        if (found > marker->candidates)
+            grey_unusual(marker, batch, found);
+        batch->count = 0;
         marker->turn = !marker->turn;
     } while (marker->budget > 0 && gl_marker_has_work(marker));
 }
