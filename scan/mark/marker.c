@@ -234,30 +234,26 @@ GL_INLINE void fill(struct gl_marker *marker, struct gl_batch *batch)
 typedef uint64_t *gatherer(struct gl_range range, uint64_t *found, gl_word_visitor *visit,
                            void *context);
 
-GL_INLINE void prefetch(struct gl_range work)
+/* In a loop of their own, so that the CPU walks the page tables for many at once. */
+GL_INLINE void prefetch(const struct gl_batch *batch)
 {
-    __builtin_prefetch((const void *)work.start);
-    __builtin_prefetch((const void *)(work.end - 8));
+    for (const struct gl_range *work = batch->work; work < batch->work + batch->count; work++) {
+        __builtin_prefetch((const void *)work->start);
+        __builtin_prefetch((const void *)(work->end - 8));
+    }
 }
 
-/* Prefetches go between the reads: a burst of them stalls the CPU, which walks few page tables at
- * a time. */
 GL_INLINE void scan(struct gl_marker *marker, gatherer *gather)
 {
     do {
         struct gl_batch *batch = &marker->batches[marker->turn];
         struct gl_batch *next = &marker->batches[!marker->turn];
         fill(marker, next);
+        prefetch(next);
         atomic_signal_fence(memory_order_seq_cst);
         uint64_t *found = marker->candidates;
-        size_t count = batch->count, next_count = next->count;
-        for (size_t i = 0; i < count; i++) {
-            if (i < next_count)
-                prefetch(next->work[i]);
+        for (size_t i = 0, count = batch->count; i < count; i++)
             found = gather(batch->work[i], found, grey_unless_noise, marker);
-        }
-        for (size_t i = count; i < next_count; i++)
-            prefetch(next->work[i]);
         atomic_signal_fence(memory_order_seq_cst);
         grey_targets(marker, find_targets(marker, &found));
         atomic_signal_fence(memory_order_seq_cst);
