@@ -8,6 +8,7 @@ static void evict(struct gl_cycle *cycle)
     struct gl_parking *parking = &cycle->parking;
     gl_lanes_learn_code(&cycle->roots.mappings, cycle->roots.own_data);
     gl_lanes_review(cycle->heap);
+    parking->other_mappings = cycle->roots.mappings.count;
     if (gl_parking_has_work(parking))
         gl_cycle_move_pages(cycle, gl_parking_settle);
     gl_parking_end(parking);

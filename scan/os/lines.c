@@ -5,13 +5,14 @@
 #include <fcntl.h>
 #include <string.h>
 
-long gl_each_line_of(int fd, gl_line_visitor *visit, void *context)
+long gl_each_line_until(int fd, gl_line_visitor *visit, void *context, const bool *enough)
 {
     char buffer[4096];
     size_t kept = 0;
-    long count = 0, offset = 0, got;
+    long count = 0, offset = 0, got = 0;
     bool in_long_line = false;
-    while ((got = gl_sys(SYS_pread64, fd, buffer + kept, sizeof buffer - 1 - kept, offset)) > 0) {
+    while (!*enough &&
+           (got = gl_sys(SYS_pread64, fd, buffer + kept, sizeof buffer - 1 - kept, offset)) > 0) {
         offset += got;
         char *line = buffer, *end = buffer + kept + got;
         for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); count++) {
@@ -32,6 +33,11 @@ long gl_each_line_of(int fd, gl_line_visitor *visit, void *context)
         }
     }
     return got < 0 ? got : count;
+}
+
+long gl_each_line_of(int fd, gl_line_visitor *visit, void *context)
+{
+    return gl_each_line_until(fd, visit, context, &(bool){false});
 }
 
 long gl_each_line(const char *path, gl_line_visitor *visit, void *context)

@@ -11,6 +11,9 @@ typedef void gl_line_visitor(void *context, const char *line);
 long gl_each_line(const char *path, gl_line_visitor *visit, void *context);
 long gl_each_line_of(int fd, gl_line_visitor *visit, void *context);
 
+/* The same, but it reads no further once the visitor has set *enough. */
+long gl_each_line_until(int fd, gl_line_visitor *visit, void *context, const bool *enough);
+
 /* Reads the number that follows `name` in `line`. Leaves *value alone if there is no such name. */
 bool gl_line_field(const char *line, const char *name, unsigned base, uint64_t *value);
 

@@ -49,8 +49,9 @@ struct gl_parking {
     uint32_t clock;             /* the bytes ever allocated, in chunks; never 0 */
     size_t condemned_bytes;     /* outside withdrawn spans */
     struct gl_vector evictable; /* of struct gl_span *: to be evicted, in address order */
-    struct gl_vector mappings;
-    uint64_t deadline_ns; /* of the current pause */
+    struct gl_vector mappings;  /* up to the heap's end */
+    size_t other_mappings;      /* all but the store's, as the cycle found them */
+    uint64_t deadline_ns;       /* of the current pause */
     size_t evicted_bytes, evicted_blocks;
     size_t departing_bytes; /* withdrawn, and still in memory */
 };

@@ -67,7 +67,7 @@ static const char *keep_affordable(struct gl_parking *parking)
     const struct gl_chunks *chunks = &parking->heap->chunks;
     struct gl_span **spans = parking->evictable.items;
     size_t count = parking->evictable.count, kept = 0;
-    size_t runs = count_runs(parking), mappings = parking->mappings.count;
+    size_t runs = count_runs(parking), mappings = runs + parking->other_mappings;
     for (size_t first = 0, end; first < count; first = end) {
         struct gl_range run = gl_span_range(spans[first]);
         for (end = first + 1; end < count && spans[end]->base == run.end; end++)

@@ -24,7 +24,8 @@ const char *gl_writers_check(struct gl_parking *parking)
     if (gl_pages_are_locked((struct gl_range){0}))
         return "locked memory cannot be told from other memory";
     const char *fault = objection();
-    return fault ? fault : gl_maps_read(&parking->mappings, true);
+    uintptr_t heap_end = gl_chunks_range(&parking->heap->chunks).end;
+    return fault ? fault : gl_maps_read_details_below(&parking->mappings, heap_end);
 }
 
 bool gl_writers_left_plain(const struct gl_parking *parking, struct gl_range pages)

@@ -12,7 +12,7 @@
 
 extern const char gl_writers_would_not_stop[];
 
-/* Before the pauses: reads the mappings with their flags. */
+/* Before the pauses: reads the heap's mappings with their flags. */
 const char *gl_writers_check(struct gl_parking *parking);
 
 /* Whether that found nothing done to these pages that a new mapping would undo, or that keeps

@@ -101,24 +101,41 @@ static const char *parse_line(struct gl_vector *mappings, const char *line)
 
 struct reading {
     struct gl_vector *mappings;
+    uintptr_t end;
     const char *failure;
+    bool enough;
 };
 
 static void read_line(void *context, const char *line)
 {
     struct reading *reading = context;
-    if (!reading->failure)
-        reading->failure = parse_line(reading->mappings, line);
+    struct gl_vector *mappings = reading->mappings;
+    if (reading->enough)
+        return;
+    reading->failure = parse_line(mappings, line);
+    const struct gl_mapping *all = mappings->items;
+    bool beyond = mappings->count && all[mappings->count - 1].range.start >= reading->end;
+    reading->enough = reading->failure || beyond;
+}
+
+static const char *read_below(int fd, struct gl_vector *mappings, uintptr_t end)
+{
+    struct reading reading = {.mappings = mappings, .end = end};
+    mappings->count = 0;
+    long lines = gl_each_line_until(fd, read_line, &reading, &reading.enough);
+    if (!reading.failure && (lines < 0 || !mappings->count))
+        return "the mappings cannot be read from /proc";
+    return reading.failure;
 }
 
 const char *gl_maps_read_from(int fd, struct gl_vector *mappings)
 {
-    struct reading reading = {.mappings = mappings};
-    mappings->count = 0;
-    long lines = gl_each_line_of(fd, read_line, &reading);
-    if (!reading.failure && (lines < 0 || !mappings->count))
-        return "the mappings cannot be read from /proc";
-    return reading.failure;
+    return read_below(fd, mappings, UINTPTR_MAX);
+}
+
+const char *gl_maps_read_details_below(struct gl_vector *mappings, uintptr_t end)
+{
+    return read_below(gl_proc_fd(GL_PROC_SMAPS), mappings, end);
 }
 
 const char *gl_maps_read(struct gl_vector *mappings, bool detailed)

@@ -30,7 +30,10 @@ struct gl_mapping {
  * why the list is not to be trusted. While the program runs, it may be out of date in parts. */
 const char *gl_maps_read(struct gl_vector *mappings, bool detailed);
 
-/* The same from any file in the format of maps or smaps. */
+/* The detailed list, which is slow to read, as far as the first mapping from `end` on. */
+const char *gl_maps_read_details_below(struct gl_vector *mappings, uintptr_t end);
+
+/* A list from any file in the format of maps or smaps. */
 const char *gl_maps_read_from(int fd, struct gl_vector *mappings);
 
 /* The first mapping that ends after `address`, or NULL. */
