@@ -4,6 +4,7 @@
 
 /* For threads to answer. It is four times as long after each abandoned cycle, up to twice. */
 #define FIRST_PATIENCE (50 * GL_MS)
+#define PATIENCE_PER_THREAD (100 * GL_US)
 
 /* Returns false if the stop never began. */
 static bool end_pause(struct gl_cycle *cycle, uint64_t end_ns)
@@ -28,8 +29,9 @@ static bool may_move(const void *heap, uintptr_t address)
 
 const char *gl_cycle_stop(struct gl_cycle *cycle, enum gl_pause_kind kind)
 {
+    uint64_t patience_ns = FIRST_PATIENCE + gl_threads_record_count() * PATIENCE_PER_THREAD;
     cycle->stop =
-        (struct gl_stop){.patience_ns = FIRST_PATIENCE << 2 * gl_min(cycle->abandoned_in_a_row, 2),
+        (struct gl_stop){.patience_ns = patience_ns << 2 * gl_min(cycle->abandoned_in_a_row, 2),
                          .wake_sleepers = cycle->wake_sleepers,
                          .moves = kind == GL_PAUSE_PARK ? may_move : NULL,
                          .moves_context = cycle->heap,

@@ -21,12 +21,8 @@ static long read_task_file(const struct gl_thread *thread, const char *name, cha
 /* /proc may be that of another pid namespace, so each id is checked. */
 static bool add_record(int tid)
 {
-    GL_FOR_THREADS(thread)
-    {
-        if (thread->tid == tid)
-            return false;
-    }
-    if (gl_is_service(tid) || gl_sys(SYS_tgkill, gl_threads.pid, tid, 0) != 0)
+    if (gl_thread_find(tid) || gl_is_service(tid) ||
+        gl_sys(SYS_tgkill, gl_threads.pid, tid, 0) != 0)
         return false;
     struct gl_thread *thread = gl_thread_for(tid);
     if (thread)

@@ -12,6 +12,9 @@ extern struct gl_threads {
     _Atomic bool sealed, nested_stacks, shares_tls;
 } gl_threads;
 
+/* Without the lock, it may miss a record while others come or go. */
+struct gl_thread *gl_thread_find(int tid);
+
 /* Why a thread whose call returns must not go straight back to the program. The trampoline's
  * assembly reads this word, and enters the handler if it has changed. */
 enum { GL_ATTEND_STOP = 1, GL_ATTEND_DISPATCH = 2 };

@@ -9,6 +9,16 @@
 #include <errno.h>
 #include <sched.h>
 
+enum { BUCKETS = 1024, RECORDS_PER_SEARCH = 64, CACHE_LINE = 64, COLOURS = 64 };
+
+/* A record with an id is in that id's bucket, and one with 0 is unused. Only unused ones are added
+ * without the lock. */
+static struct {
+    struct gl_thread *_Atomic buckets[BUCKETS], *_Atomic unused;
+    struct gl_thread *next_to_examine;
+    _Atomic size_t count;
+} records;
+
 struct gl_threads gl_threads;
 _Atomic uint32_t gl_attention;
 __thread struct gl_local gl_local;
@@ -85,6 +95,11 @@ struct gl_thread *gl_threads_first(void)
     return gl_threads.first;
 }
 
+size_t gl_threads_record_count(void)
+{
+    return records.count;
+}
+
 static void reset(struct gl_thread *thread, int tid)
 {
     struct gl_cache *cache = thread->cache;
@@ -100,35 +115,86 @@ static bool is_gone(int tid)
     return gl_sys(SYS_tgkill, gl_threads.pid, tid, 0) == -ESRCH;
 }
 
-static struct gl_thread *find(int tid)
+static struct gl_thread *_Atomic *bucket_of(int tid)
 {
-    GL_FOR_THREADS(thread)
-    {
-        if (gl_load_relaxed(&thread->tid) == tid)
-            return thread;
-    }
-    return NULL;
+    return &records.buckets[(unsigned)tid % BUCKETS];
 }
 
-/* Under the lock. An exiting thread may use its alternate stack until the kernel forgets it. */
+struct gl_thread *gl_thread_find(int tid)
+{
+    struct gl_thread *thread = *bucket_of(tid);
+    while (thread && gl_load_relaxed(&thread->tid) != tid)
+        thread = thread->next_by_id;
+    return thread;
+}
+
+static void add_to_bucket(struct gl_thread *thread)
+{
+    GL_CHECK_LOCKED(&gl_threads.lock);
+    thread->next_by_id = *bucket_of(thread->tid);
+    *bucket_of(thread->tid) = thread;
+}
+
+static void add_to_unused(struct gl_thread *thread)
+{
+    thread->start_argument = NULL;
+    thread->exiting = false;
+    thread->tid = 0;
+    struct gl_thread *first = records.unused;
+    do
+        thread->next_by_id = first;
+    while (!atomic_compare_exchange_weak(&records.unused, &first, thread));
+}
+
+static void forget(struct gl_thread *thread)
+{
+    GL_CHECK_LOCKED(&gl_threads.lock);
+    struct gl_thread *_Atomic *link = bucket_of(thread->tid);
+    while (*link != thread)
+        link = &(*link)->next_by_id;
+    *link = thread->next_by_id;
+    add_to_unused(thread);
+}
+
+/* Examines the records in turn, a few in each call. An exiting thread may use its alternate stack
+ * until the kernel forgets it. */
+static void look_for_ended_thread(void)
+{
+    for (size_t left = gl_min(records.count, RECORDS_PER_SEARCH); left && !records.unused; left--) {
+        struct gl_thread *thread =
+            records.next_to_examine ? records.next_to_examine : gl_threads.first;
+        records.next_to_examine = thread->next;
+        if (thread->exiting && thread->tid > 0 && is_gone(thread->tid))
+            forget(thread);
+    }
+}
+
+/* A stop reads every record, so they start at different places in their pages. */
+static struct gl_thread *add_record(void)
+{
+    size_t colour = records.count % COLOURS * CACHE_LINE;
+    char *memory = gl_own_alloc(colour + GL_ALTSTACK_BYTES + sizeof(struct gl_thread));
+    if (!memory)
+        return NULL;
+    struct gl_thread *thread = (struct gl_thread *)(memory + colour + GL_ALTSTACK_BYTES);
+    thread->next = gl_threads.first;
+    gl_threads.first = thread;
+    records.count++;
+    return thread;
+}
+
 static struct gl_thread *take_record(int tid)
 {
     GL_CHECK_LOCKED(&gl_threads.lock);
-    struct gl_thread *taken = find(0);
-    GL_FOR_THREADS(thread)
-    {
-        if (!taken && thread->exiting && is_gone(thread->tid))
-            taken = thread;
-    }
-    if (!taken) {
-        char *memory = gl_own_alloc(GL_ALTSTACK_BYTES + sizeof *taken);
-        if (!memory)
-            return NULL;
-        taken = (struct gl_thread *)(memory + GL_ALTSTACK_BYTES);
-        taken->next = gl_threads.first;
-        gl_threads.first = taken;
-    }
+    look_for_ended_thread();
+    struct gl_thread *taken = records.unused;
+    while (taken && !atomic_compare_exchange_weak(&records.unused, &taken, taken->next_by_id))
+        continue;
+    if (!taken && !(taken = add_record()))
+        return NULL;
     reset(taken, tid);
+    if (tid > 0)
+        add_to_bucket(taken);
     return taken;
 }
 
@@ -137,7 +203,7 @@ struct gl_thread *gl_thread_for(int tid)
     gl_threads_lock();
     if (!gl_threads.pid)
         gl_threads_init();
-    struct gl_thread *thread = find(tid);
+    struct gl_thread *thread = gl_thread_find(tid);
     if (!thread)
         thread = take_record(tid);
     gl_threads_unlock();
@@ -171,7 +237,7 @@ struct gl_thread *gl_thread_in_handler(ucontext_t *context)
     if (context->uc_stack.ss_size == GL_ALTSTACK_BYTES && gl_area_has(gl_own_area(), altstack))
         return (struct gl_thread *)(altstack + GL_ALTSTACK_BYTES);
     int tid = (int)gl_sys(SYS_gettid);
-    struct gl_thread *thread = find(tid);
+    struct gl_thread *thread = gl_thread_find(tid);
     /* A child of vfork or of a bare clone is not one of our threads. */
     if (!thread && gl_threads_in_own_process())
         thread = gl_thread_for(tid);
@@ -199,11 +265,10 @@ struct gl_thread *gl_thread_reserve(void *(*start)(void *), void *argument)
     return thread;
 }
 
-void gl_thread_release(struct gl_thread *thread)
+void gl_thread_release(struct gl_thread *reserved)
 {
-    thread->start_argument = NULL;
-    thread->exiting = false;
-    thread->tid = 0;
+    if (reserved->tid < 0) /* a handler may have forked meanwhile */
+        add_to_unused(reserved);
 }
 
 bool gl_thread_reap(struct gl_thread *thread)
@@ -213,7 +278,7 @@ bool gl_thread_reap(struct gl_thread *thread)
         return false;
     gl_threads_lock();
     if (thread->tid == tid)
-        gl_thread_release(thread);
+        forget(thread);
     gl_threads_unlock();
     return true;
 }
@@ -223,15 +288,20 @@ void gl_threads_after_fork(void)
     GL_CHECK_LOCKED(&gl_threads.lock);
     gl_threads_init();
     gl_attention = 0;
+    records.unused = NULL;
+    for (size_t i = 0; i < BUCKETS; i++)
+        if (records.buckets[i])
+            records.buckets[i] = NULL;
     GL_FOR_THREADS(thread)
     {
         if (thread != gl_local.thread) {
             /* Its fast paths take no lock, so the cache may be half written. */
             thread->cache = NULL;
-            gl_thread_release(thread);
+            add_to_unused(thread);
             continue;
         }
         thread->tid = gl_threads.pid;
+        add_to_bucket(thread);
         thread->unanswered = false;
         thread->kept_signal.si_signo = 0; /* the parent's */
     }

@@ -13,7 +13,7 @@
 #include "scan/threads/waiters.h"
 
 #define GL_ALTSTACK_BYTES (64 * GL_KIB)
-enum { GL_REGISTER_WORDS = 384, GL_BARRIER_SLOT_WORDS = 68 };
+enum { GL_REGISTER_WORDS = 384, GL_BARRIER_SLOT_WORDS = 68, GL_KEPT_FAULTS = 3 };
 
 /* What a stop has to do about a thread. */
 enum gl_thread_state {
@@ -36,14 +36,19 @@ extern __thread struct gl_local gl_local;
 
 struct gl_thread {
     struct gl_thread *next;
-    _Atomic int tid;               /* 0 when unused, -1 while reserved (gl_thread_reserve) */
-    _Atomic uint32_t state;        /* an enum gl_thread_state */
-    _Atomic uint32_t suspended_in; /* the serial number of the stop that it last answered */
-    _Atomic bool unanswered;       /* was sent the stop signal, and has not been heard from since */
+    struct gl_thread *_Atomic next_by_id; /* in its bucket, or among the unused records */
+    _Atomic int tid;                      /* 0 when unused, -1 while reserved (gl_thread_reserve) */
+    _Atomic uint32_t state;               /* an enum gl_thread_state */
+    _Atomic uint32_t suspended_in;        /* the serial number of the stop that it last answered */
+    _Atomic bool unanswered; /* was sent the stop signal, and has not been heard from since */
     _Atomic bool exiting;
     _Atomic bool cancelled; /* it may unwind at any moment, so a stop cannot trust GL_WAITING */
     bool silent;            /* a zombie leader or a kernel worker: counted, but never stopped */
     uint32_t settled_in;    /* the last stop in which the collector saw it suspended or asleep */
+    _Atomic uint32_t naps;  /* how often it has become a sleeper */
+    uint32_t naps_at_stop;
+    uint32_t
+        stirred_in; /* the last stop that did not find it in the same sleep as the one before */
 
     struct gl_local *local; /* NULL until the thread itself has entered the library */
     struct gl_cache *cache; /* the allocator's, which the record's next thread inherits */
@@ -60,6 +65,9 @@ struct gl_thread {
     stack_t program_altstack; /* what the program believes that it has */
 
     siginfo_t kept_signal; /* a real-time one that waits for gl_allow_stops; si_signo 0 if none */
+
+    _Atomic bool borrowed; /* borrowing.h */
+    siginfo_t kept_faults[GL_KEPT_FAULTS];
 
     struct gl_wait wait;
     struct {
@@ -112,6 +120,9 @@ void gl_threads_after_fork(void);
 
 struct gl_thread *gl_threads_first(void);
 
+/* How many records there are, unused ones included. */
+size_t gl_threads_record_count(void);
+
 /* Visits unused records too. */
 #define GL_FOR_THREADS(thread) \
     for (struct gl_thread * (thread) = gl_threads_first(); (thread); (thread) = (thread)->next)
@@ -134,7 +145,7 @@ struct gl_thread *gl_thread_for(int tid);
 
 /* A record that keeps a new thread's argument alive until the thread has taken it. */
 struct gl_thread *gl_thread_reserve(void *(*start)(void *), void *argument);
-void gl_thread_release(struct gl_thread *thread);
+void gl_thread_release(struct gl_thread *reserved);
 
 /* Releases the record if its thread no longer exists. */
 bool gl_thread_reap(struct gl_thread *thread);
@@ -144,6 +155,12 @@ void gl_thread_capture_frame(struct gl_thread *thread, uintptr_t sp);
 
 /* Records them from a signal's context. */
 void gl_thread_capture(struct gl_thread *thread, ucontext_t *context);
+
+/* For the thread itself, before it takes a state in which stops leave it asleep. */
+GL_INLINE void gl_thread_count_nap(struct gl_thread *thread)
+{
+    gl_store_relaxed(&thread->naps, gl_load_relaxed(&thread->naps) + 1);
+}
 
 GL_INLINE bool gl_thread_defers_stops(const struct gl_thread *thread)
 {
