@@ -6,7 +6,7 @@
 #include "scan/os/proc.h"
 #include "scan/os/program_flags.h"
 #include "scan/roots/thread_stacks.h"
-#include "scan/threads/threads.h"
+#include "scan/threads/stop.h"
 
 /* Up to this size, reading a data segment costs less than asking which pages were written. */
 #define SMALL_SEGMENT (16 * GL_KIB)
@@ -15,6 +15,15 @@
 #define LARGEST_READ_WHOLE (64 * GL_MIB)
 /* A brief pass reads no more than this of small mappings. */
 #define BRIEF_BYTES (2 * GL_MIB)
+/* A hurried pass does not walk the page tables of more than this. */
+#define VAST_MAPPING (256 * GL_MIB)
+enum { PAGES_AHEAD = 4096 };
+
+/* Which pages were touched in a row of small mappings. One question serves them all. */
+struct lookahead {
+    struct gl_range pages;
+    uint64_t touched[PAGES_AHEAD / 64];
+};
 
 struct walk {
     struct gl_roots *roots;
@@ -24,6 +33,7 @@ struct walk {
     struct gl_range reach; /* the part being visited, and the neighbours that continue it */
     uintptr_t emitted_until;
     size_t next_stack, small_bytes;
+    struct lookahead ahead;
 };
 
 void gl_roots_forget(struct gl_roots *roots)
@@ -56,9 +66,23 @@ const char *gl_roots_list(struct gl_roots *roots, const struct gl_barrier *barri
         const char *failure = gl_maps_read(&roots->mappings, detailed);
         if (failure)
             return failure;
+        roots->listed = roots->mappings.count;
         leave_out_evicted(roots);
     }
     return gl_stacks_list(&roots->stacks, &roots->mappings) ? NULL : "no memory to list the stacks";
+}
+
+bool gl_roots_can_hurry(const struct gl_roots *roots)
+{
+    GL_FOR_THREADS(thread)
+    {
+        if (!gl_world_found_stirred(thread) || gl_range_has(thread->stack, thread->sp))
+            continue;
+        const struct gl_mapping *mapping = gl_maps_from(&roots->mappings, thread->sp);
+        if (!mapping || !gl_range_has(mapping->range, thread->sp))
+            return false;
+    }
+    return true;
 }
 
 void gl_roots_flag_protected_spans(const struct gl_roots *roots)
@@ -166,12 +190,63 @@ static bool is_left_out(struct walk *walk, struct gl_range part)
 {
     const struct gl_mapping *mapping = walk->mapping;
     size_t bytes = part.end - part.start;
+    if (walk->pass->most_mappings && bytes >= VAST_MAPPING)
+        return true;
     if (!walk->pass->brief || (walk->pass->barrier && !mapping->shared))
         return false;
     if (bytes >= GL_SMALLEST_TRACKED_ROOT || is_constant(mapping) || !mapping->readable)
         return true;
     walk->small_bytes += bytes;
     return walk->small_bytes > BRIEF_BYTES;
+}
+
+static bool is_small_private_memory(const struct gl_mapping *mapping)
+{
+    return is_private_memory(mapping) &&
+           mapping->range.end - mapping->range.start < GL_SMALLEST_TRACKED_ROOT;
+}
+
+static void note_touched(void *context, struct gl_range run)
+{
+    struct lookahead *ahead = context;
+    for (uintptr_t at = run.start; at < run.end; at += GL_PAGE) {
+        size_t page = (at - ahead->pages.start) / GL_PAGE;
+        ahead->touched[page / 64] |= UINT64_C(1) << page % 64;
+    }
+}
+
+static bool is_touched(const struct lookahead *ahead, uintptr_t address)
+{
+    size_t page = (address - ahead->pages.start) / GL_PAGE;
+    return ahead->touched[page / 64] >> page % 64 & 1;
+}
+
+static void look_ahead(struct walk *walk)
+{
+    const struct gl_mapping *all = walk->roots->mappings.items, *next = walk->mapping + 1;
+    size_t count = walk->roots->mappings.count, most = walk->pass->most_mappings;
+    const struct gl_mapping *end = all + (most ? gl_min(most, count) : count);
+    struct gl_range pages = walk->mapping->range;
+    for (; next < end && next->range.start == pages.end && is_small_private_memory(next) &&
+           next->range.end - pages.start <= PAGES_AHEAD * GL_PAGE;
+         next++)
+        pages.end = next->range.end;
+    walk->ahead = (struct lookahead){.pages = pages};
+    gl_pages_each(pages, GL_PAGES_ANONYMOUS, note_touched, &walk->ahead);
+}
+
+static void visit_small(struct walk *walk, struct gl_range part)
+{
+    if (!gl_range_has(walk->ahead.pages, part.start))
+        look_ahead(walk);
+    for (uintptr_t start = part.start, at = start; at < part.end;) {
+        bool touched = is_touched(&walk->ahead, at);
+        at = gl_min(gl_align_up(at + 1, GL_PAGE), part.end);
+        if (touched && (at == part.end || !is_touched(&walk->ahead, at)))
+            emit(walk, (struct gl_range){start, at});
+        if (!touched)
+            start = at;
+    }
 }
 
 static void visit_plain(struct walk *walk, struct gl_range part)
@@ -191,8 +266,23 @@ static void visit_plain(struct walk *walk, struct gl_range part)
         visit_shared(walk, part);
     else if (!anonymous && mapping->writable && part.end - part.start <= SMALL_SEGMENT)
         emit(walk, part);
-    else if (!walk->pass->barrier || !is_private_memory(mapping) || !visit_tracked(walk, part))
+    else if (walk->pass->barrier && is_private_memory(mapping) && visit_tracked(walk, part))
+        return;
+    else if (is_small_private_memory(mapping))
+        visit_small(walk, part);
+    else
         gl_pages_each(part, anonymous ? GL_PAGES_ANONYMOUS : GL_PAGES_COPIED, emit, walk);
+}
+
+static void visit_stack(struct walk *walk, const struct gl_thread_stack *stack,
+                        struct gl_range part, enum gl_pages which)
+{
+    walk->root.kind = GL_ROOT_STACK;
+    walk->root.key = stack->tid;
+    if (stack->used_from)
+        emit(walk, (struct gl_range){gl_max(part.start, stack->used_from), part.end});
+    else
+        gl_pages_each(part, which, emit, walk);
 }
 
 static void visit_around_stacks(struct walk *walk, struct gl_range rest)
@@ -207,13 +297,9 @@ static void visit_around_stacks(struct walk *walk, struct gl_range rest)
             break;
         struct gl_range part = gl_range_clip(stack->range, rest);
         visit_plain(walk, (struct gl_range){rest.start, part.start});
-        walk->root.kind = GL_ROOT_STACK;
-        walk->root.key = stack->tid;
-        if (stack->used_from)
-            emit(walk, (struct gl_range){gl_max(part.start, stack->used_from), part.end});
-        else
-            gl_pages_each(part, walk->mapping->shared ? GL_PAGES_CACHED : GL_PAGES_ANONYMOUS, emit,
-                          walk);
+        if (!walk->pass->most_mappings) /* else it comes with its thread */
+            visit_stack(walk, stack, part,
+                        walk->mapping->shared ? GL_PAGES_CACHED : GL_PAGES_ANONYMOUS);
         rest.start = part.end;
         if (stack->range.end > rest.end)
             break;
@@ -312,7 +398,11 @@ static void visit_thread(struct walk *walk, const struct gl_thread *thread)
             pass->word(pass->context, &walk->root, kept[i] & GL_ADDRESS_MASK);
     for (size_t i = 0; i < gl_min(thread->register_count, GL_REGISTER_WORDS); i++)
         pass->word(pass->context, &walk->root, thread->registers[i]);
-    if (pass->brief && !pass->barrier && sp)
+    if (pass->most_mappings && thread->tid > 0) {
+        struct gl_thread_stack stack = gl_stack_of(thread, &walk->roots->mappings);
+        visit_stack(walk, &stack, stack.range, GL_PAGES_ANONYMOUS);
+    }
+    if (((pass->brief && !pass->barrier) || pass->most_mappings) && sp)
         visit_innermost_frames(walk, thread, sp);
     /* A handler of the program's that an inline system call installed may run there. */
     if (gl_range_has(gl_thread_altstack(thread), sp)) {
@@ -335,15 +425,17 @@ const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pa
      * page. */
     if (pass->stopped && !pass->barrier && pass->share != GL_ROOTS_INHERITED)
         gl_held_read_watched(true);
-    for (size_t i = 0; i < roots->mappings.count; i++) {
+    bool hurried = pass->most_mappings != 0;
+    for (size_t i = 0; i < roots->mappings.count && (!hurried || i < pass->most_mappings); i++) {
         walk.mapping = (const struct gl_mapping *)roots->mappings.items + i;
         visit_mapping(&walk);
     }
-    if (pass->barrier && !pass->stopped)
+    if (pass->barrier && !pass->stopped && !hurried)
         remember_constant(roots);
     GL_FOR_THREADS(thread)
     {
-        if (thread->tid && pass->share != GL_ROOTS_UNINHERITED)
+        bool dormant = hurried && thread->tid > 0 && !gl_world_found_stirred(thread);
+        if (thread->tid && !dormant && pass->share != GL_ROOTS_UNINHERITED)
             visit_thread(&walk, thread);
     }
     if (pass->share == GL_ROOTS_INHERITED)

@@ -16,6 +16,7 @@ struct gl_roots {
     struct gl_range own_data; /* the collector's static data, which is no root */
     bool exact;               /* or else no shared page is read that the process has not mapped */
     struct gl_vector mappings, stacks;
+    size_t listed;         /* mappings, with those of the store */
     uint64_t mapped_bytes; /* the process's size when `mappings` was read */
 
     /* Read-only file mappings that were scanned and cannot have changed since. */
@@ -39,6 +40,10 @@ struct gl_root_pass {
     bool stopped;
     /* Leaves out what is large or constant, unless a barrier tracks it or it is a stack. */
     bool brief;
+    /* If not 0, the pass is hurried, and takes a time that does not grow with the process. It
+     * leaves out all but this many mappings, those that are vast, and the threads that have slept
+     * since the stop before the last. */
+    size_t most_mappings;
 };
 
 /* Before a cycle's first pass. */
@@ -48,6 +53,9 @@ void gl_roots_forget(struct gl_roots *roots);
  * says why roots may be missing. */
 const char *gl_roots_list(struct gl_roots *roots, const struct gl_barrier *barrier, bool detailed);
 const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pass);
+
+/* With the world stopped: whether the lists, as they are, serve for a hurried pass. */
+bool gl_roots_can_hurry(const struct gl_roots *roots);
 
 /* Flags the spans whose protection the list of mappings shows to have changed. No barrier may be
  * protecting any. */

@@ -2,8 +2,7 @@
 
 #include "scan/threads/threads.h"
 
-static struct gl_thread_stack stack_of(const struct gl_thread *thread,
-                                       const struct gl_vector *mappings)
+struct gl_thread_stack gl_stack_of(const struct gl_thread *thread, const struct gl_vector *mappings)
 {
     uintptr_t sp = gl_load_relaxed(&thread->sp);
     struct gl_thread_stack stack = {.range = thread->stack, .tid = thread->tid};
@@ -44,7 +43,7 @@ bool gl_stacks_list(struct gl_vector *stacks, const struct gl_vector *mappings)
     GL_FOR_THREADS(thread)
     {
         struct gl_thread_stack stack =
-            thread->tid > 0 ? stack_of(thread, mappings) : (struct gl_thread_stack){0};
+            thread->tid > 0 ? gl_stack_of(thread, mappings) : (struct gl_thread_stack){0};
         if (stack.range.start >= stack.range.end)
             continue;
         struct gl_thread_stack *added = gl_vector_push(stacks, sizeof stack);

@@ -10,6 +10,12 @@ struct gl_thread_stack {
     int tid;
 };
 
+struct gl_thread;
+
+/* Its range is empty if it is not known. */
+struct gl_thread_stack gl_stack_of(const struct gl_thread *thread,
+                                   const struct gl_vector *mappings);
+
 /* Replaces the contents of `stacks`: in address order, and none overlapping. It is exact with the
  * world stopped, and otherwise as of the last stop. Returns false when memory runs out. */
 bool gl_stacks_list(struct gl_vector *stacks, const struct gl_vector *mappings);

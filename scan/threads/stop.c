@@ -113,16 +113,21 @@ static const struct gl_request *sleeping_call(const struct gl_stop *stop,
 static bool is_settled(const struct gl_stop *stop, struct gl_thread *thread)
 {
     uint32_t serial = gl_load_relaxed(&world.serial);
-    if (thread->settled_in == serial || thread->suspended_in == serial) {
-        thread->settled_in = serial;
+    if (thread->suspended_in == serial)
+        thread->settled_in = thread->stirred_in = serial;
+    if (thread->settled_in == serial)
         return true;
-    }
     const struct gl_request *call = sleeping_call(stop, thread);
     if (!call || (stop->moves && gl_call_reaches(call, stop->moves, stop->moves_context)))
         return false;
+    thread->settled_in = serial; /* trampoline.check_in: if it wakes now, it waits */
+    uint32_t naps = thread->naps;
+    if (naps == thread->naps_at_stop)
+        return true;
+    thread->naps_at_stop = naps;
+    thread->stirred_in = serial;
     if (call == &thread->wait.request)
         thread->register_count = 0; /* those are an earlier stop's; a waiter's are on its stack */
-    thread->settled_in = serial;    /* trampoline.check_in: if it wakes now, it waits */
     return true;
 }
 
@@ -323,6 +328,11 @@ bool gl_world_await_resumption(uint64_t patience_ns)
 bool gl_world_suspended_last(const struct gl_thread *thread)
 {
     return thread->suspended_in == world.serial - 1;
+}
+
+bool gl_world_found_stirred(const struct gl_thread *thread)
+{
+    return thread->tid > 0 && thread->stirred_in == ((world.serial - 1) | 1);
 }
 
 static void take_hint(void *thread)

@@ -42,6 +42,9 @@ bool gl_world_await_resumption(uint64_t patience_ns);
 /* After a release: whether that stop suspended the thread, rather than leaving it asleep. */
 bool gl_world_suspended_last(const struct gl_thread *thread);
 
+/* During a stop or after it: false for a thread that has slept ever since the stop before. */
+bool gl_world_found_stirred(const struct gl_thread *thread);
+
 /* Suspends one thread in its handler, with its signals blocked, until gl_release_one. A waiter
  * is left alone. For one program thread at a time, which defers stops meanwhile. */
 void gl_suspend_one(struct gl_thread *thread);

@@ -165,6 +165,7 @@ void gl_trampoline_resume(struct gl_thread *thread, struct gl_call *call, uconte
     GL_CHECK("trampoline.check_in", !sleeps || thread->sp == *gl_context_sp(context));
     thread->state = GL_IN_CALL; /* pins count only then */
     gl_hook_before_call(thread, &call->request);
+    gl_thread_count_nap(thread);
     thread->state = sleeps ? GL_ASLEEP : GL_IN_CALL;
     gl_trampoline_enter(context, trampoline, gl_context_xsave(context).features);
 }

@@ -82,6 +82,7 @@ static void become_waiter(struct gl_thread *thread)
     thread->wait.checks_in = true;
     atomic_signal_fence(memory_order_seq_cst);
     gl_store_relaxed(&thread->sp, thread->wait.sp);
+    gl_thread_count_nap(thread);
     atomic_exchange(&thread->state, GL_WAITING);
 }
 

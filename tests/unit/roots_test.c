@@ -103,6 +103,21 @@ START_TEST(of_anonymous_memory_only_touched_pages_count)
 }
 END_TEST
 
+START_TEST(in_a_row_of_small_mappings_only_touched_pages_count)
+{
+    seed_random(_i);
+    map_area(MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    uint32_t written = (uint32_t)random_word();
+    for (size_t page = 0; page < PAGES; page++) {
+        if (written & PAGE_BIT(page))
+            write_page(page);
+        if (page % 8 == 7 || !random_below(3))
+            protect_page(page_at(page), random_below(2) ? PROT_READ : PROT_NONE);
+    }
+    ck_assert_uint_eq(visited(), written);
+}
+END_TEST
+
 START_TEST(of_a_data_segment_only_written_pages_count)
 {
     map_area(MAP_PRIVATE, new_file());
@@ -204,6 +219,7 @@ int main(void)
     TCase *cases = tcase_create("roots");
     tcase_add_checked_fixture(cases, set_up_heap, NULL);
     tcase_add_test(cases, of_anonymous_memory_only_touched_pages_count);
+    tcase_add_loop_test(cases, in_a_row_of_small_mappings_only_touched_pages_count, 0, 20);
     tcase_add_test(cases, of_a_data_segment_only_written_pages_count);
     tcase_add_test(cases, only_an_exact_pass_reads_shared_pages_that_others_wrote);
     tcase_add_test(cases, a_stack_counts_from_its_red_zone_up);
