@@ -12,7 +12,8 @@
  *   4. Pre-clean         Rescan the dirty pages, round after round, until few are left.
  *   5. Mark termination  Stop the threads, and scan their stacks and the last dirty pages. If that
  *                        takes too long, go back to 4. Otherwise what is white now is unreachable:
- *                        that is the verdict.
+ *                        that is the verdict. One that need not be exact leaves what would make
+ *                        the pause long until afterwards.
  *   6. Confirm           Look for pointers that were out of sight at that moment.
  *   7. Sweep             Do with the white blocks what the mode says (modes.c): free them, or park
  *                        them, which keeps their addresses and moves their bytes to disk.
@@ -98,7 +99,8 @@ static enum gl_barrier_kind begin_barrier(struct gl_cycle *cycle, unsigned passe
 static void whiten(struct gl_cycle *cycle)
 {
     cycle->record.root_bytes = cycle->first_pass_bytes = 0;
-    cycle->first_pass_done = cycle->stalls_all = false;
+    cycle->first_pass_done = cycle->cut_short = false;
+    cycle->hurried_mappings = 0;
     if (!cycle->record.minor)
         gl_heap_forget_doubts(cycle->heap); /* for verify=1 */
     gl_marking_reset(&cycle->marking, cycle->record.minor);
@@ -142,8 +144,14 @@ const char *gl_cycle_mark_round(struct gl_cycle *cycle, uint64_t *scan_ns)
 
 /* ---- 4. Pre-clean ---- */
 
+/* A program that has leaked nothing is not slowed down for a verdict that need not be exact. */
+static bool insists_on_converging(const struct gl_cycle *cycle)
+{
+    return cycle->roots.exact || !cycle->pacer.barren_cycles;
+}
+
 /* Repeats the round until the next would fit into a pause. If rounds stop getting shorter,
- * allocation is stalled. Sets *at_floor if what remains is roots that every round has to read
+ * allocation is slowed down. Sets *at_floor if what remains is roots that every round has to read
  * anyway. */
 static const char *preclean(struct gl_cycle *cycle, uint64_t *scan_ns, bool *at_floor)
 {
@@ -156,15 +164,16 @@ static const char *preclean(struct gl_cycle *cycle, uint64_t *scan_ns, bool *at_
         const char *failure = gl_cycle_mark_round(cycle, scan_ns);
         if (failure)
             return failure;
+        gl_cycle_pace_round(cycle);
         scanned = cycle->marking.scanned_bytes - scanned;
         *at_floor = cycle->last_root_bytes > gl_max(previous_roots, scanned) / 8 * 7;
         if (*at_floor)
             break;
-        if (*scan_ns > previous_ns / 4 * 3) {
-            setbacks += cycle->stalls_all;
-            cycle->stalls_all = true;
-            gl_cycle_pace(cycle);
-        }
+        if (*scan_ns <= previous_ns / 3 * 2)
+            continue;
+        if (!insists_on_converging(cycle))
+            break;
+        setbacks += !gl_cycle_hold_back(cycle);
     }
     return NULL;
 }
@@ -196,9 +205,11 @@ const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *d
     bool drained = !failure && gl_marking_drain(&cycle->marking, cycle->markers_stopped, is_before,
                                                 &deadline_ns);
     if (!failure && (drained || last)) {
-        cycle->record.overrun = !drained;
+        cycle->cut_short =
+            !drained && cycle->barrier && !cycle->roots.exact && !cycle->marking.overflowed;
+        cycle->record.overrun = !drained && !cycle->cut_short;
         cycle->pause.kind = GL_PAUSE_FINAL;
-        failure = gl_cycle_drain_stopped(cycle, GL_ROOTS_ALL);
+        failure = cycle->cut_short ? NULL : gl_cycle_drain_stopped(cycle, GL_ROOTS_ALL);
         *done = !failure;
     }
     cycle->pause.roots_ns = greyed_ns - cycle->stop.stopped_ns;
@@ -208,8 +219,10 @@ const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *d
         gl_cycle_verify_marks(cycle);
     if (*done && cycle->barrier)
         gl_cycle_close_epoch(cycle);
-    cycle->stalls_all = !*done;
-    gl_cycle_pace(cycle);
+    if (*done)
+        gl_cycle_pace_verdict(cycle);
+    else
+        gl_cycle_hold_back(cycle);
     gl_cycle_release(cycle);
     return failure;
 }
@@ -224,12 +237,14 @@ static const char *mark_concurrently(struct gl_cycle *cycle)
     if (!failure)
         failure = gl_cycle_mark_round(cycle, &scan_ns);
     cycle->first_pass_done = true;
+    gl_cycle_pace_round(cycle);
     bool done = false;
     for (int attempts = 1, lapses = 0; !failure && !done; scan_ns = UINT64_MAX) {
         bool at_floor = false;
         failure = preclean(cycle, &scan_ns, &at_floor);
         /* Where more rounds cannot shorten the pause, further attempts would only add pauses. */
-        if (at_floor && scan_ns > gl_cycle_pause_target_ns(cycle) / 2)
+        if ((at_floor && scan_ns > gl_cycle_pause_target_ns(cycle) / 2) ||
+            !insists_on_converging(cycle))
             attempts = GL_MOST_TERMINATION_ATTEMPTS;
         if (scan_ns > HOPELESS_TARGETS * gl_cycle_pause_target_ns(cycle) && !barrier->lapsed())
             attempts += GL_MOST_TERMINATION_ATTEMPTS / 2;
@@ -241,11 +256,8 @@ static const char *mark_concurrently(struct gl_cycle *cycle)
             failure = gl_cycle_mark_termination(
                 cycle, attempts++ >= GL_MOST_TERMINATION_ATTEMPTS || barrier->lapsed(), &done);
     }
-    /* Where the verdict need not be exact, the pause has left out the shared mappings. */
     if (!failure && !cycle->roots.exact)
-        failure = gl_cycle_grey_roots(cycle, (struct gl_root_pass){.share = GL_ROOTS_UNINHERITED});
-    if (!failure)
-        failure = gl_cycle_drain(cycle);
+        failure = gl_cycle_mark_leftovers(cycle);
     cycle->record.dirtied_bytes = cycle->marking.marked_bytes - cycle->first_pass_bytes;
     cycle->record.dirty_pages = cycle->marking.dirty_pages;
     return failure;

@@ -15,6 +15,14 @@
 #include "scan/stats/stats.h"
 #include "scan/threads/stop.h"
 
+/* How fast the program may allocate during the rounds after the first (pacing.c). */
+struct gl_round_pace {
+    uint64_t start_ns, last_ns; /* of this round, and the length of the one before */
+    size_t start_bytes, start_scanned_bytes, last_grown_bytes, last_scanned_bytes;
+    size_t most_bytes_per_ms; /* so that pre-cleaning can catch up; 0 stalls every thread */
+    bool metered;
+};
+
 struct gl_cycle {
     /* What lasts from cycle to cycle. */
     struct gl_heap *heap;
@@ -44,7 +52,9 @@ struct gl_cycle {
     size_t last_root_bytes;       /* queued by the last pass over the roots */
     size_t judged_bytes;          /* in use at the verdict */
     bool first_pass_done;
-    bool stalls_all; /* every allocating thread stalls, so that pre-cleaning can catch up */
+    size_t hurried_mappings; /* if mark termination was hurried: how many it looked at */
+    bool cut_short;          /* it left grey blocks */
+    struct gl_round_pace pace;
 };
 
 /* The failure of a cycle that only gave way. */

@@ -4,7 +4,10 @@
 #include "scan/cycle/pacing.h"
 #include "scan/held/held.h"
 
-enum { MOST_OVERFLOW_RESCANS = 16 };
+enum { MOST_OVERFLOW_RESCANS = 16, FEWEST_MAPPINGS = 128 };
+/* What half of a pause target is enough for, by the length of the whole. */
+#define NS_PER_MAPPING (2 * GL_US)
+#define HEAP_PER_NS (4 * GL_KIB)
 
 const char gl_unreadable_memory[] = "some of the program's memory cannot be read";
 
@@ -75,34 +78,63 @@ static void grey_pinned(void *context, struct gl_range pages)
     }
 }
 
+/* The kernel lists the written pages by walking all the page tables. */
+static bool heap_is_slow_to_harvest(const struct gl_cycle *cycle)
+{
+    return cycle->barrier == &gl_uffd_barrier &&
+           gl_heap_footprint(cycle->heap) / HEAP_PER_NS > cycle->options->pause_ns;
+}
+
+/* How many mappings the pause is to look at if it is hurried, or else 0. */
+static size_t mappings_in_a_hurry(const struct gl_cycle *cycle)
+{
+    size_t affordable = gl_max(cycle->options->pause_ns / NS_PER_MAPPING, FEWEST_MAPPINGS);
+    bool large = cycle->roots.listed > affordable || heap_is_slow_to_harvest(cycle);
+    return large && !cycle->roots.exact && gl_roots_can_hurry(&cycle->roots) ? affordable / 2 : 0;
+}
+
 const char *gl_cycle_grey_changes(struct gl_cycle *cycle, bool stopped)
 {
     const struct gl_mode_policy *policy = gl_mode_policy(cycle->options->mode);
-    const char *failure = gl_cycle_list_roots(cycle, false);
+    size_t hurried = cycle->hurried_mappings = stopped ? mappings_in_a_hurry(cycle) : 0;
+    const char *failure = hurried ? NULL : gl_cycle_list_roots(cycle, false);
     if (failure)
         return failure;
     if (stopped)
         gl_held_read_watched(true);
     /* Only black blocks need scanning again, and before the first pass there are none. */
     bool any_marked = cycle->first_pass_done || cycle->record.minor;
-    if (cycle->barrier)
+    if (cycle->barrier && !(hurried && heap_is_slow_to_harvest(cycle)))
         cycle->barrier->harvest_heap(!stopped, any_marked ? gl_marker_dirty : ignore,
                                      cycle->marking.leader);
-    else if (any_marked && !stopped)
+    else if (!cycle->barrier && any_marked && !stopped)
         gl_marker_dirty(cycle->marking.leader, gl_chunks_range(&cycle->heap->chunks));
     if (stopped && policy->in_mark_termination)
         policy->in_mark_termination(cycle);
     gl_held_harvest_pinned(any_marked ? grey_pinned : ignore, cycle);
     bool brief = !cycle->roots.exact && (cycle->barrier ? cycle->first_pass_done : stopped);
-    return gl_cycle_grey_roots(
-        cycle,
-        (struct gl_root_pass){.barrier = cycle->barrier, .stopped = stopped, .brief = brief});
+    return gl_cycle_grey_roots(cycle, (struct gl_root_pass){.barrier = cycle->barrier,
+                                                            .stopped = stopped,
+                                                            .brief = brief,
+                                                            .most_mappings = hurried});
+}
+
+/* The heap is not armed again: its dirty pages lead a minor cycle to the blocks born since. */
+const char *gl_cycle_grey_after_verdict(struct gl_cycle *cycle, bool brief)
+{
+    const char *failure = gl_cycle_list_roots(cycle, false);
+    if (failure)
+        return failure;
+    cycle->barrier->harvest_heap(false, gl_marker_dirty, cycle->marking.leader);
+    return gl_cycle_grey_roots(cycle,
+                               (struct gl_root_pass){.barrier = cycle->barrier, .brief = brief});
 }
 
 /* ---- Draining ---- */
 
 const char *gl_cycle_drain(struct gl_cycle *cycle)
 {
+    gl_marking_welcome_assistants(&cycle->marking, cycle->markers_stopped);
     bool drained = gl_marking_drain(&cycle->marking, cycle->markers, gl_cycle_pace, cycle);
     return drained ? NULL : gl_cycle_interrupted;
 }

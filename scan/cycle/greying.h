@@ -15,8 +15,12 @@ const char *gl_cycle_list_roots(struct gl_cycle *cycle, bool detailed);
 const char *gl_cycle_grey_roots(struct gl_cycle *cycle, struct gl_root_pass pass);
 
 /* Lists the roots, and queues all that may have changed since the last call: dirty pages, which it
- * arms again unless the world is `stopped`, and whatever no barrier tracks. */
+ * arms again unless the world is `stopped`, and whatever no barrier tracks. In a large process, a
+ * pause whose verdict need not be exact is hurried, and leaves out what grows with the process. */
 const char *gl_cycle_grey_changes(struct gl_cycle *cycle, bool stopped);
+
+/* The same after the verdict, under a barrier. */
+const char *gl_cycle_grey_after_verdict(struct gl_cycle *cycle, bool brief);
 
 /* Marks until nothing is grey, while the program runs. */
 const char *gl_cycle_drain(struct gl_cycle *cycle);

@@ -2,14 +2,31 @@
 
 #include "scan/pacer/throttle.h"
 
+/* Growth is not what keeps a round long if it is less than this, or than this part of the work. */
+#define SLIGHT_GROWTH (32 * GL_KIB)
+enum { SLIGHT_PART = 16 };
+
 void gl_cycle_begin_pacing(struct gl_cycle *cycle)
 {
     struct gl_pacer *pacer = &cycle->pacer;
     size_t start_bytes = cycle->record.heap_start_bytes;
     cycle->feedback = (struct gl_pacer_feedback){0};
+    cycle->pace = (struct gl_round_pace){.start_ns = cycle->record.start_ns,
+                                         .start_bytes = start_bytes,
+                                         .most_bytes_per_ms = SIZE_MAX};
     gl_throttle_report_fall(pacer);
     gl_throttle_watch(gl_pacer_slope(pacer, start_bytes, cycle->record.start_ns));
     gl_throttle_begin_cycle(gl_pacer_allowance(pacer, start_bytes, 0, false), pacer->over_limit);
+}
+
+static size_t allowance_of(const struct gl_cycle *cycle)
+{
+    /* What a program without leaks has allocated meanwhile is alive too, and raises the goal. */
+    size_t marked =
+        cycle->pacer.barren_cycles ? cycle->marking.marked_bytes : cycle->first_pass_bytes;
+    /* A minor cycle has no telling how far it has got. */
+    return gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes, marked,
+                              cycle->first_pass_done || cycle->record.minor);
 }
 
 bool gl_cycle_pace(void *context)
@@ -17,12 +34,64 @@ bool gl_cycle_pace(void *context)
     struct gl_cycle *cycle = context;
     if (!cycle->first_pass_done)
         cycle->first_pass_bytes = cycle->marking.marked_bytes;
-    /* A minor cycle has no telling how far it has got. */
-    size_t allowance =
-        gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes, cycle->first_pass_bytes,
-                           cycle->first_pass_done || cycle->record.minor);
-    gl_throttle_set(cycle->heap, cycle->stalls_all ? 0 : allowance, allowance);
+    if (!cycle->first_pass_done || !cycle->pace.metered) {
+        size_t allowance = allowance_of(cycle);
+        gl_throttle_set(cycle->heap, allowance, allowance);
+    }
+    if (gl_marking_has_answer(&cycle->marking))
+        gl_throttle_offer_work();
     return !cycle->interrupted;
+}
+
+static size_t per_ms(size_t bytes, uint64_t ns)
+{
+    return gl_min(bytes, SIZE_MAX / 1000) * 1000 / (ns / GL_US + 1);
+}
+
+/* All the room at once would be used up at once, and the thread would then stand still. A round as
+ * long as the last may use three quarters of it. */
+static void meter(struct gl_cycle *cycle)
+{
+    struct gl_round_pace *pace = &cycle->pace;
+    size_t allowance = allowance_of(cycle), used = gl_heap_used_bytes(cycle->heap);
+    size_t rate = per_ms(gl_excess(allowance, used) / 4 * 3, pace->last_ns);
+    pace->metered = pace->most_bytes_per_ms != SIZE_MAX || !cycle->pacer.barren_cycles;
+    if (pace->metered)
+        gl_throttle_meter(pace->most_bytes_per_ms ? used : 0, gl_min(rate, pace->most_bytes_per_ms),
+                          allowance);
+}
+
+void gl_cycle_pace_round(struct gl_cycle *cycle)
+{
+    struct gl_round_pace *pace = &cycle->pace;
+    uint64_t now_ns = gl_now_ns();
+    size_t used = gl_heap_used_bytes(cycle->heap), scanned = cycle->marking.scanned_bytes;
+    pace->last_ns = now_ns - pace->start_ns;
+    pace->last_grown_bytes = gl_excess(used, pace->start_bytes);
+    pace->last_scanned_bytes = gl_excess(scanned, pace->start_scanned_bytes);
+    pace->start_ns = now_ns;
+    pace->start_bytes = used;
+    pace->start_scanned_bytes = scanned;
+    meter(cycle);
+}
+
+bool gl_cycle_hold_back(struct gl_cycle *cycle)
+{
+    struct gl_round_pace *pace = &cycle->pace;
+    if (!pace->most_bytes_per_ms)
+        return false;
+    bool slight =
+        pace->last_grown_bytes < gl_max(SLIGHT_GROWTH, pace->last_scanned_bytes / SLIGHT_PART);
+    size_t rate = gl_min(per_ms(pace->last_grown_bytes, pace->last_ns), pace->most_bytes_per_ms);
+    pace->most_bytes_per_ms = slight ? 0 : rate / 2;
+    meter(cycle);
+    return true;
+}
+
+void gl_cycle_pace_verdict(struct gl_cycle *cycle)
+{
+    cycle->pace.metered = false;
+    gl_cycle_pace(cycle);
 }
 
 void gl_cycle_pace_after_marking(struct gl_cycle *cycle)
@@ -33,9 +102,8 @@ void gl_cycle_pace_after_marking(struct gl_cycle *cycle)
     cycle->feedback.grown_bytes = gl_excess(record->heap_peak_bytes, record->heap_start_bytes);
     cycle->feedback.marking_ns = gl_now_ns() - record->start_ns;
     cycle->feedback.stalled_ns = gl_throttle_stalled_ns();
-    cycle->stalls_all = false;
     cycle->first_pass_done = true;
-    gl_cycle_pace(cycle);
+    gl_cycle_pace_verdict(cycle);
 }
 
 /* Above the goal, the program may refill only half of what was evicted. With all of it, one that
@@ -60,7 +128,11 @@ void gl_cycle_teach_pacer(struct gl_cycle *cycle)
         return;
     }
     feedback->minor = record->minor;
+    feedback->forced = gl_trigger_is_forced(record->trigger);
+    feedback->barren = gl_pacer_is_barren(record->unreachable_bytes, record->live_bytes);
     feedback->root_bytes = record->root_bytes;
+    feedback->mappings = cycle->roots.mappings.count;
+    feedback->threads = record->threads;
     feedback->floating_bytes = gl_min(feedback->grown_bytes, record->dirtied_bytes);
     feedback->store_bytes = cycle->parking.store.bytes;
     feedback->parked_bytes = cycle->parking.resident_bytes;

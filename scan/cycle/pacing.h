@@ -11,6 +11,16 @@ void gl_cycle_begin_pacing(struct gl_cycle *cycle);
  * suits gl_marking_drain. */
 bool gl_cycle_pace(void *cycle);
 
+/* Between two rounds: spreads what room is left over those to come. */
+void gl_cycle_pace_round(struct gl_cycle *cycle);
+
+/* After that, if the rounds do not get shorter: slows allocation down. Returns false if it is as
+ * slow as it gets. */
+bool gl_cycle_hold_back(struct gl_cycle *cycle);
+
+/* Ends both. */
+void gl_cycle_pace_verdict(struct gl_cycle *cycle);
+
 void gl_cycle_pace_after_marking(struct gl_cycle *cycle);
 
 /* The same while pages are being evicted. */

@@ -14,7 +14,8 @@ const char *gl_mark_optimistically(struct gl_cycle *cycle);
 
 /* ---- Steps of cycle.c ---- */
 
-/* The last attempt at mark termination outlasts the pause target if it must. */
+/* For an exact verdict, the last attempt at mark termination outlasts the pause target if it must.
+ */
 enum { GL_MOST_TERMINATION_ATTEMPTS = 8 };
 
 /* Asks the kernel what it holds, and sets how far the roots are pursued. */
@@ -29,6 +30,9 @@ const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *d
 
 /* With the world stopped: the blocks that exist now are those that the sweep will judge. */
 void gl_cycle_close_epoch(struct gl_cycle *cycle);
+
+/* Under a barrier, after a verdict that need not be exact: marks what its pause has left out. */
+const char *gl_cycle_mark_leftovers(struct gl_cycle *cycle);
 
 /* ---- Checks of the verdict ---- */
 

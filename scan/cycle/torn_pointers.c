@@ -36,8 +36,9 @@ void gl_cycle_find_torn_pointers(struct gl_cycle *cycle)
             if (thread->tid > 0 && gl_world_suspended_last(thread))
                 queue_surroundings(cycle, thread);
         }
-        gl_cycle_grey_roots(
-            cycle, (struct gl_root_pass){.share = GL_ROOTS_INHERITED, .barrier = cycle->barrier});
+        gl_cycle_grey_roots(cycle, (struct gl_root_pass){.share = GL_ROOTS_INHERITED,
+                                                         .barrier = cycle->barrier,
+                                                         .most_mappings = cycle->hurried_mappings});
         gl_marking_drain(&cycle->marking, 1, gl_cycle_pace, cycle);
     }
 }

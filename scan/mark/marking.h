@@ -1,13 +1,20 @@
 /* marking.h - the markers of a cycle, and the packets of work that pass between them.
  *
- * The thread that runs the cycle is the leader. Helpers take work only during its gl_marking_drain.
+ * The thread that runs the cycle is the leader. Helpers are service threads, and assistants are
+ * program threads that have got ahead of marking. Both take work only while the leader drains. A
+ * marker that finds none asks for it, and one that has some then gives up the older half.
  *
- * Locking  `lock` guards the packets and `busy`. No program thread ever waits for it. */
+ * An assistant reads only the heap, and has none of the files in /proc. It refers whatever else
+ * turns up to the leader.
+ *
+ * Locking  `lock` guards the packets, the referrals, and who is at work. An assistant defers stops.
+ */
 #ifndef GL_MARKING_H
 #define GL_MARKING_H
 
 #include "scan/mark/marker.h"
 #include "scan/options/options.h"
+#include "scan/os/own.h"
 
 struct gl_marking {
     struct gl_heap *heap;
@@ -20,8 +27,12 @@ struct gl_marking {
     struct gl_packet *spare;
     size_t spare_count;
     _Atomic unsigned busy, welcome; /* helpers at work, and how many may be */
-    _Atomic bool leader_idle, ending;
-    _Atomic uint32_t wakeups;
+    _Atomic unsigned assisting, assistants_welcome;
+    _Atomic bool assisted; /* some assistant has asked for work in this cycle */
+    _Atomic bool hungry;   /* and one found none */
+    _Atomic bool leader_idle, ending, any_referred;
+    _Atomic uint32_t wakeups, leader_wakeups;
+    struct gl_vector referred;
     _Atomic size_t marked_bytes, scanned_bytes, dirty_pages;
 
     unsigned helper_count;
@@ -29,6 +40,7 @@ struct gl_marking {
         struct gl_marker *marker;
         struct gl_service *service;
     } helpers[GL_MARKERS_MAX - 1];
+    struct gl_marker *assistants[GL_ASSISTANTS_MAX];
 };
 
 /* `marking` must be zeroed. Sets memory aside, so that marking works when there is no more. */
@@ -48,6 +60,19 @@ void gl_marking_reset(struct gl_marking *marking, bool keep_old);
  * which is asked often, says no. */
 bool gl_marking_drain(struct gl_marking *marking, unsigned markers, bool (*go_on)(void *),
                       void *context);
+
+/* Lets up to `count` program threads assist until the next gl_marking_drain returns. */
+void gl_marking_welcome_assistants(struct gl_marking *marking, unsigned count);
+
+/* For a program thread: how many may assist now; 0 if there is no work to take. */
+unsigned gl_marking_ask_for_work(struct gl_marking *marking);
+
+/* True once each time that work turns up after a thread has asked in vain. */
+bool gl_marking_has_answer(struct gl_marking *marking);
+
+/* Marks until the deadline, as the one thread that has `number`, which is less than that count.
+ * Returns false if there was nothing to do. */
+bool gl_marking_assist(struct gl_marking *marking, unsigned number, uint64_t deadline_ns);
 
 /* Moves the older half of a marker's stack to where any marker can take it. */
 void gl_marking_share(struct gl_marking *marking, struct gl_marker *marker);

@@ -2,6 +2,6 @@
 #ifndef GL_BOUNDS_H
 #define GL_BOUNDS_H
 
-enum { GL_PATH_MAX = 1024, GL_MARKERS_MAX = 64 };
+enum { GL_PATH_MAX = 1024, GL_MARKERS_MAX = 64, GL_ASSISTANTS_MAX = 8 };
 
 #endif

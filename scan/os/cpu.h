@@ -91,6 +91,16 @@ long gl_cpu_clone(unsigned long flags, void *stack_top, void *tid, void *control
 /* Calls body(argument) on another stack. */
 void gl_cpu_call_on_stack(void *argument, void (*body)(void *), void *stack_top);
 
+/* The same, and leaves in no register or on the caller's stack what `body` has worked with. */
+void gl_cpu_call_without_trace(void *argument, void (*body)(void *), void *stack_top,
+                               bool has_xsave);
+
+GL_INLINE bool gl_cpu_has_xsave(void)
+{
+    __builtin_cpu_init();
+    return __builtin_cpu_supports("avx"); /* without it, fxsave covers every register */
+}
+
 /* Calls body(argument) and returns true; or false, if resumed at gl_cpu_try_failed with the stack
  * pointer that it left in *stack_pointer. */
 bool gl_cpu_try(void *argument, void (*body)(void *), uintptr_t *stack_pointer);

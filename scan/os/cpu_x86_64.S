@@ -59,6 +59,45 @@ GL_FUNCTION(gl_cpu_call_on_stack)
     ret
 GL_END(gl_cpu_call_on_stack)
 
+/* SSE, AVX and AVX-512, and the room that they take. The header must start out zeroed. */
+#define VECTOR_STATE 0xe6
+#define VECTOR_STATE_BYTES 2688
+#define XSAVE_HEADER 512
+
+/* (argument, body, stack_top, has_xsave) */
+GL_FUNCTION(gl_cpu_call_without_trace)
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    sub $VECTOR_STATE_BYTES, %rdx
+    and $-64, %rdx
+    mov %rdx, %rsp
+    test %cl, %cl
+    jnz 1f
+    fxsave64 (%rsp)
+    call *%rsi
+    fxrstor64 (%rsp)
+    jmp 2f
+1:  .irp word, 0, 1, 2, 3, 4, 5, 6, 7
+    movq $0, XSAVE_HEADER + 8 * \word(%rsp)
+    .endr
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xsave64 (%rsp)
+    call *%rsi
+    mov $VECTOR_STATE, %eax
+    xor %edx, %edx
+    xrstor64 (%rsp)
+2:  .irp scratch, eax, ecx, edx, esi, edi, r8d, r9d, r10d, r11d
+    xor %\scratch, %\scratch
+    .endr
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret
+GL_END(gl_cpu_call_without_trace)
+
 /* (argument, body, stack_pointer) */
 GL_FUNCTION(gl_cpu_try)
     .irp saved, rbx, rbp, r12, r13, r14, r15, rax

@@ -6,7 +6,7 @@
 static struct guard {
     _Alignas(64) _Atomic uintptr_t thread_pointer; /* 0 when unused */
     uintptr_t stack_pointer;
-} guards[GL_MARKERS_MAX];
+} guards[GL_MARKERS_MAX + GL_ASSISTANTS_MAX];
 
 bool gl_guarded(unsigned slot, void (*body)(void *), void *argument)
 {
@@ -14,6 +14,12 @@ bool gl_guarded(unsigned slot, void (*body)(void *), void *argument)
     bool finished = gl_cpu_try(argument, body, &guards[slot].stack_pointer);
     gl_store_relaxed(&guards[slot].thread_pointer, 0);
     return finished;
+}
+
+void gl_guard_after_fork(void)
+{
+    for (size_t slot = 0; slot < GL_COUNT(guards); slot++)
+        gl_store_relaxed(&guards[slot].thread_pointer, 0);
 }
 
 static _Atomic bool has_handler;
@@ -69,7 +75,7 @@ bool gl_guard_catch(ucontext_t *context)
     }
     /* Not through memory: a thread that the program cloned itself may have no control block. */
     uintptr_t self = gl_cpu_thread_pointer_register();
-    for (unsigned slot = 0; self && slot < GL_MARKERS_MAX; slot++) {
+    for (unsigned slot = 0; self && slot < GL_COUNT(guards); slot++) {
         if (gl_load_relaxed(&guards[slot].thread_pointer) == self) {
             *gl_context_sp(context) = guards[slot].stack_pointer;
             *gl_context_pc(context) = (uintptr_t)gl_cpu_try_failed;

@@ -10,6 +10,9 @@
  * number: one thread at a time uses it. Faults must be unblocked and lead to gl_guard_catch. */
 bool gl_guarded(unsigned slot, void (*body)(void *), void *argument);
 
+/* In a forked child, whose new threads may get the thread pointer of one that was inside. */
+void gl_guard_after_fork(void);
+
 /* For the fault handler: makes `context` return from gl_guarded or a safe read, if it is inside. */
 bool gl_guard_catch(ucontext_t *context);
 

@@ -2,6 +2,7 @@
 
 #include "scan/os/proc.h"
 #include "scan/os/safe_read.h"
+#include "scan/os/service.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -23,6 +24,18 @@ struct scan_run {
 enum { PROTECT_MATCHES = 1, REQUIRE_REGISTRATION = 2 };
 enum { WRITTEN = 2, FILE_BACKED = 4, PRESENT = 8, SWAPPED = 16, ZERO_PAGE = 32 };
 enum { BATCH = 256 };
+
+static __thread const struct gl_pages_referral *own_referral;
+
+void gl_pages_refer(const struct gl_pages_referral *referral)
+{
+    own_referral = referral;
+}
+
+static const struct gl_pages_referral *callers_referral(void)
+{
+    return gl_on_service_thread() ? NULL : own_referral;
+}
 
 /* Joins neighbouring pages into runs. */
 struct runs {
@@ -114,6 +127,11 @@ bool gl_system_has_swap(void)
 void gl_pages_each(struct gl_range range, enum gl_pages which, gl_range_visitor *visit,
                    void *context)
 {
+    const struct gl_pages_referral *referral = callers_referral();
+    if (referral) {
+        referral->unlisted(referral->context, range);
+        return;
+    }
     struct runs runs = {.within = range, .visit = visit, .context = context};
     struct gl_range rest = gl_range_pages(range);
     uint64_t unwanted = ZERO_PAGE | (which == GL_PAGES_COPIED ? FILE_BACKED : 0);
@@ -230,6 +248,11 @@ uintptr_t gl_pages_end_of_file(struct gl_range range)
 
 enum gl_page_read gl_page_read_forcibly(struct gl_range part, void *copy)
 {
+    const struct gl_pages_referral *referral = callers_referral();
+    if (referral) {
+        referral->unread(referral->context, part);
+        return GL_PAGE_EMPTY;
+    }
     long size = (long)(part.end - part.start);
     int memory = gl_proc_fd(GL_PROC_MEM);
     if (gl_sys(SYS_pread64, memory, copy, size, part.start) == size)

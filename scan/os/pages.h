@@ -51,4 +51,13 @@ enum gl_page_read { GL_PAGE_READ, GL_PAGE_EMPTY, GL_PAGE_UNREADABLE };
  * (safe_read.h), this also sees what the program itself could not. */
 enum gl_page_read gl_page_read_forcibly(struct gl_range part, void *copy);
 
+/* A program thread has none of the files of proc.h. While it has set a referral, gl_pages_each and
+ * gl_page_read_forcibly hand their range to that, and find nothing. NULL ends it. */
+struct gl_pages_referral {
+    gl_range_visitor *unlisted, *unread;
+    void *context;
+};
+
+void gl_pages_refer(const struct gl_pages_referral *referral);
+
 #endif

@@ -5,6 +5,7 @@
 #include "scan/os/text.h"
 
 #include <string.h>
+#include <sys/sysinfo.h>
 
 /* Version 1 says "no limit" with a huge number. */
 #define LARGEST_LIMIT (UINT64_C(1) << 60)
@@ -103,6 +104,13 @@ uint64_t gl_cgroup_limit(const char *root)
 uint64_t gl_cgroup_cores(const char *root)
 {
     return lowest_of_groups(root, "/cpu", read_cores);
+}
+
+uint64_t gl_memory_at_hand(void)
+{
+    struct sysinfo system = {0};
+    gl_sys(SYS_sysinfo, &system);
+    return gl_min((uint64_t)system.totalram * system.mem_unit, gl_cgroup_limit(""));
 }
 
 size_t gl_heap_share_of(uint64_t limit, const struct gl_heap *heap, unsigned slack_percent)

@@ -11,6 +11,9 @@ uint64_t gl_cgroup_limit(const char *root);
 /* Likewise the lowest quota of CPU time, in cores, rounded up. */
 uint64_t gl_cgroup_cores(const char *root);
 
+/* The machine's memory, or the control group's if that is less; 0 if unknown. */
+uint64_t gl_memory_at_hand(void);
+
 /* What `limit` leaves for blocks, given the rest of the resident memory and the heap's slack. */
 size_t gl_heap_share_of(uint64_t limit, const struct gl_heap *heap, unsigned slack_percent);
 

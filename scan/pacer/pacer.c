@@ -11,6 +11,15 @@ enum { WORTHWHILE_PART = 16, REST_FACTOR = 100 };
 #define MOST_FOR_STORE (32 * GL_MIB)
 enum { STORE_PART = 192 };
 
+/* A cycle spends about as long on each mapping and each thread as on scanning this much. */
+#define MAPPING_COST (4 * GL_KIB)
+#define THREAD_COST (8 * GL_KIB)
+
+/* Each barren cycle in a row doubles the headroom. A leak that begins then fills all of it, once,
+ * so the goal stretches only as far as that cannot hurt. */
+#define LONGEST_STRETCH (768 * GL_MIB)
+enum { BARREN_PART = 32, MOST_DOUBLINGS = 3, MEMORY_PART = 8 };
+
 static size_t percent_of(size_t bytes, uint64_t percent)
 {
     size_t product;
@@ -28,7 +37,9 @@ static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
     if (pacer->growth_percent == GL_OFF)
         return GL_OFF;
     /* Roots cost as much to scan as blocks, so they earn headroom too. */
-    size_t goal = live + percent_of(live + pacer->roots, pacer->growth_percent);
+    size_t headroom = percent_of(live + pacer->roots, pacer->growth_percent);
+    size_t stretched = live + (gl_min(headroom, LONGEST_STRETCH) << pacer->barren_cycles);
+    size_t goal = gl_max(live + headroom, gl_min(stretched, pacer->longest_stretch));
     goal = gl_max(goal, pacer->kept + percent_of(pacer->kept, pacer->growth_percent) / 4);
     return gl_max(goal, least_trigger(pacer) + pacer->min_heap / 2);
 }
@@ -76,10 +87,25 @@ void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit)
     plan(pacer);
 }
 
+void gl_pacer_set_memory(struct gl_pacer *pacer, size_t bytes)
+{
+    pacer->longest_stretch = gl_min(bytes / MEMORY_PART, LONGEST_STRETCH);
+}
+
+bool gl_pacer_is_barren(size_t unreachable_bytes, size_t live_bytes)
+{
+    return unreachable_bytes < live_bytes / BARREN_PART;
+}
+
 void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback)
 {
     pacer->kept = feedback->kept_bytes;
-    pacer->roots = feedback->root_bytes;
+    pacer->roots =
+        feedback->root_bytes + feedback->mappings * MAPPING_COST + feedback->threads * THREAD_COST;
+    if (!feedback->barren)
+        pacer->barren_cycles = 0;
+    else if (!feedback->forced && !feedback->minor && pacer->barren_cycles < MOST_DOUBLINGS)
+        pacer->barren_cycles++;
     pacer->leak_allowance = gl_min(feedback->store_bytes / STORE_PART, MOST_FOR_STORE);
     pacer->parked = gl_min(feedback->parked_bytes, feedback->kept_bytes);
     size_t live = gl_excess(feedback->kept_bytes, feedback->floating_bytes + pacer->parked);
@@ -101,6 +127,7 @@ void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feed
 void gl_pacer_shrink(struct gl_pacer *pacer, size_t used_bytes)
 {
     pacer->before_fall = gl_max(pacer->before_fall, pacer->live);
+    pacer->barren_cycles = 0;
     pacer->kept = used_bytes;
     pacer->live = gl_min(pacer->live, used_bytes);
     pacer->major_kept = gl_min(pacer->major_kept, used_bytes);
@@ -165,5 +192,7 @@ size_t gl_pacer_allowance(const struct gl_pacer *pacer, size_t start_bytes, size
     size_t runway = gl_max(gl_excess(goal, start_bytes), gl_max(start_bytes / 64, LEAST_HEADROOM));
     /* The first pass earns its share as it goes. The rest is for the rescans. */
     size_t percent = gl_min(marked_bytes / (pacer->live / 100 + 1), 100);
-    return start_bytes + (passed ? runway : percent_of(runway, 25 + percent * 55 / 100));
+    /* A program that has leaked nothing is not held to the marker's pace. */
+    bool whole = passed || (pacer->barren_cycles && !pacer->limited);
+    return start_bytes + (whole ? runway : percent_of(runway, 15 + percent * 60 / 100));
 }

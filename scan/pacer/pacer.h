@@ -19,6 +19,8 @@ struct gl_pacer {
     size_t parked;         /* earns no headroom, but is as much in the limit's way as live data */
     size_t leak_allowance; /* added to min_heap, for what the store holds */
     size_t major_kept;
+    unsigned barren_cycles; /* in a row, which found next to nothing */
+    size_t longest_stretch; /* how far those may raise the goal */
     size_t runway; /* what the program would allocate during a cycle if it never had to wait */
 
     size_t before_fall;      /* the live size then, until cycles have weighed the fall; or 0 */
@@ -37,7 +39,9 @@ struct gl_pacer_feedback {
     size_t kept_bytes;     /* allocated at the verdict, and still after the sweep */
     size_t floating_bytes; /* of those, the part that may have died during marking */
     size_t parked_bytes;   /* and the part that is condemned, but could not be evicted */
-    size_t root_bytes;
+    size_t root_bytes, mappings, threads;
+    bool barren;        /* see gl_pacer_is_barren */
+    bool forced;        /* something other than the heap's size started it */
     size_t grown_bytes; /* during marking */
     size_t store_bytes;
     uint64_t marking_ns, stalled_ns;
@@ -46,6 +50,12 @@ struct gl_pacer_feedback {
 void gl_pacer_init(struct gl_pacer *pacer, const struct gl_options *options, size_t limit);
 void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback);
 void gl_pacer_set_limit(struct gl_pacer *pacer, size_t limit);
+
+/* Barren cycles raise the goal to a small part of this at most, and not at all until it is set. */
+void gl_pacer_set_memory(struct gl_pacer *pacer, size_t bytes);
+
+/* Whether a cycle found too little to be worth its cost. */
+bool gl_pacer_is_barren(size_t unreachable_bytes, size_t live_bytes);
 
 /* For a heap that has `used_bytes` now. */
 struct gl_slope gl_pacer_slope(const struct gl_pacer *pacer, size_t used_bytes, uint64_t now_ns);

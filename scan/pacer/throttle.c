@@ -3,26 +3,30 @@
 #include "scan/os/pipe_stall.h"
 #include "scan/stats/stats.h"
 
+#include <limits.h>
+
 /* A thread stalls one slice for this much, so that large blocks cannot outrun the collector. */
 #define SLICE_BYTES (64 * GL_KIB)
 /* It stalls as long again for each such share of the ceiling that the heap is beyond it. */
-enum { OVERSHOOT_STEPS = 64, MOST_SLICES = 1024, SLOPE_STEPS = 64 };
+enum { OVERSHOOT_STEPS = 128, MOST_SLICES = 2048, SLOPE_STEPS = 64 };
 
 struct gl_throttle_bounds gl_throttle_bounds;
 
 static struct {
     _Atomic size_t floor, threshold_at_floor, threshold_at_zero; /* the slope */
     _Atomic size_t ceiling;
+    _Atomic size_t bytes_per_ms; /* by which the threshold rises, or 0 */
+    _Atomic uint64_t metered_since_ns;
     _Atomic bool in_cycle, lenient;
     _Atomic uint32_t changes, stalled_threads;
     _Atomic uint64_t since_ns, stalled_ns, stalled_until_ns; /* of this cycle */
 } throttle;
 
-static void end_stalls(void)
+static void wake_stalled(size_t most)
 {
     throttle.changes++;
     if (throttle.stalled_threads)
-        gl_futex_wake_all(&throttle.changes);
+        gl_futex_wake(&throttle.changes, (int)gl_min(most, INT_MAX));
 }
 
 void gl_throttle_watch(struct gl_slope slope)
@@ -83,24 +87,40 @@ void gl_throttle_switch_off(void)
 void gl_throttle_begin_cycle(size_t threshold, bool lenient)
 {
     throttle.since_ns = gl_now_ns();
-    throttle.stalled_ns = 0;
+    throttle.stalled_ns = throttle.bytes_per_ms = 0;
     throttle.lenient = lenient;
     throttle.ceiling = threshold;
     gl_throttle_bounds.threshold = threshold;
     throttle.in_cycle = true;
 }
 
-/* Waking a thread costs the marker time, so it waits until that is worth it. */
+/* Waking a thread costs the marker time, so only as many are woken as there is room for. */
 void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceiling)
 {
     threshold = gl_min(threshold, threshold_after_fall());
     gl_store_relaxed(&throttle.ceiling, ceiling);
+    gl_store_relaxed(&throttle.bytes_per_ms, 0);
     if (gl_load_relaxed(&gl_throttle_bounds.threshold) == threshold)
         return;
     gl_store_relaxed(&gl_throttle_bounds.threshold, threshold);
-    if (gl_load_relaxed(&throttle.stalled_threads) &&
-        gl_heap_used_bytes(heap) + 4 * SLICE_BYTES < threshold)
-        end_stalls();
+    size_t room = gl_load_relaxed(&throttle.stalled_threads)
+                      ? gl_excess(threshold, gl_heap_used_bytes(heap))
+                      : 0;
+    if (room >= 4 * SLICE_BYTES)
+        wake_stalled(room / SLICE_BYTES);
+}
+
+void gl_throttle_meter(size_t threshold, size_t bytes_per_ms, size_t ceiling)
+{
+    throttle.metered_since_ns = gl_now_ns();
+    throttle.bytes_per_ms = gl_min(bytes_per_ms, UINT32_MAX);
+    throttle.ceiling = ceiling;
+    gl_throttle_bounds.threshold = gl_min(gl_min(threshold, ceiling), threshold_after_fall());
+}
+
+void gl_throttle_offer_work(void)
+{
+    wake_stalled(1);
 }
 
 void gl_throttle_end_cycle(size_t threshold, size_t ceiling)
@@ -108,29 +128,59 @@ void gl_throttle_end_cycle(size_t threshold, size_t ceiling)
     throttle.ceiling = gl_max(threshold, ceiling);
     gl_throttle_bounds.threshold = threshold;
     throttle.in_cycle = false;
-    end_stalls();
+    wake_stalled(SIZE_MAX);
 }
 
-void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns)
+static size_t allowed_bytes(uint64_t now_ns)
+{
+    size_t threshold = gl_throttle_bounds.threshold, bytes_per_ms = throttle.bytes_per_ms;
+    if (!throttle.in_cycle)
+        return throttle.ceiling;
+    if (!bytes_per_ms)
+        return threshold;
+    size_t metered = gl_excess(now_ns, throttle.metered_since_ns) / GL_US * bytes_per_ms / 1000;
+    size_t most = gl_min(throttle.ceiling, threshold_after_fall());
+    return threshold + gl_min(metered, gl_excess(most, threshold));
+}
+
+static bool must_stall(const struct gl_heap *heap, size_t bytes, uint64_t now_ns)
+{
+    return gl_excess(gl_heap_used_bytes(heap), bytes) > allowed_bytes(now_ns) &&
+           !gl_pipe_is_stalled() &&
+           !(throttle.lenient && 2 * throttle.stalled_ns > now_ns - throttle.since_ns);
+}
+
+/* Many sleepers pay off their debts at the pace of one, so that neither their wake-ups nor what
+ * they allocate in between grows with their number. Returns how many share the time. */
+static unsigned sleep_off(uint64_t owed_ns, uint32_t changes)
+{
+    unsigned sleepers = ++throttle.stalled_threads;
+    gl_futex_wait(&throttle.changes, changes, gl_min(owed_ns * sleepers, GL_PIPE_PATIENCE));
+    throttle.stalled_threads--;
+    return sleepers;
+}
+
+void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns,
+                       gl_assist *assist)
 {
     size_t ceiling = throttle.ceiling;
     size_t overshoot = gl_excess(gl_excess(gl_heap_used_bytes(heap), bytes), ceiling);
     size_t slices = (bytes / SLICE_BYTES + 1) * (overshoot / (ceiling / OVERSHOOT_STEPS + 1) + 1);
-    for (slices = gl_min(slices, MOST_SLICES); slices; slices--) {
-        uint32_t changes = throttle.changes;
-        size_t allowed = throttle.in_cycle ? gl_throttle_bounds.threshold : throttle.ceiling;
-        if (gl_excess(gl_heap_used_bytes(heap), bytes) <= allowed || gl_pipe_is_stalled())
-            return;
-        uint64_t start_ns = gl_now_ns();
-        if (throttle.lenient && 2 * throttle.stalled_ns > start_ns - throttle.since_ns)
-            return;
-        throttle.stalled_threads++;
-        gl_futex_wait(&throttle.changes, changes, slice_ns);
-        throttle.stalled_threads--;
+    uint64_t owed_ns = gl_min(slices, MOST_SLICES) * slice_ns, start_ns = gl_now_ns();
+    /* Less than half a slice is not worth beginning. */
+    for (uint32_t changes;
+         changes = throttle.changes, owed_ns > slice_ns / 2 && must_stall(heap, bytes, start_ns);) {
+        /* A metered or lenient stall may end with nobody to tell. */
+        uint64_t longest_ns = throttle.bytes_per_ms || throttle.lenient ? 8 * slice_ns : owed_ns;
+        unsigned sharers = assist(start_ns + gl_min(owed_ns, slice_ns))
+                               ? 1
+                               : sleep_off(gl_min(owed_ns, longest_ns), changes);
         uint64_t end_ns = gl_now_ns();
         uint64_t counted_ns = atomic_exchange(&throttle.stalled_until_ns, end_ns);
         throttle.stalled_ns += gl_excess(end_ns, gl_max(start_ns, counted_ns));
         gl_stats_delay(GL_DELAY_STALL, start_ns, end_ns - start_ns);
+        owed_ns = gl_excess(owed_ns, (end_ns - start_ns) / sharers);
+        start_ns = end_ns;
     }
 }
 

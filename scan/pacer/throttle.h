@@ -1,7 +1,9 @@
 /* throttle.h - where allocating threads meet the pacer.
  *
  * Between cycles, a heap beyond the threshold starts one. During a cycle it puts allocating threads
- * into an allocation stall: they sleep, a slice at a time, which leaves their cores to the markers.
+ * into an allocation stall: they assist the markers, or sleep where there is nothing to mark. What
+ * a thread owes grows with its request and with the heap's overshoot, and it goes on as soon as
+ * marking has earned the room.
  *
  * The heap "falls" when the program frees most of it. A thread that finds that lowers the threshold
  * itself, since the program could refill the heap before the collector's thread gets a core. If
@@ -33,8 +35,12 @@ GL_INLINE size_t gl_throttle_trough(void)
 /* For a heap below the trough. */
 void gl_throttle_fall_to(size_t used_bytes);
 
+/* Does the collector's work until about the deadline. Returns false if there was none to be had. */
+typedef bool gl_assist(uint64_t deadline_ns);
+
 /* For a program thread that has just taken `bytes` from the heap, and does not defer stops. */
-void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns);
+void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_ns,
+                       gl_assist *assist);
 
 /* ---- For the collector ---- */
 
@@ -43,6 +49,12 @@ void gl_throttle_stall(const struct gl_heap *heap, size_t bytes, uint64_t slice_
 void gl_throttle_begin_cycle(size_t threshold, bool lenient);
 void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceiling);
 void gl_throttle_end_cycle(size_t threshold, size_t ceiling);
+
+/* Until the next of those calls, the threshold rises by itself, up to the ceiling. */
+void gl_throttle_meter(size_t threshold, size_t bytes_per_ms, size_t ceiling);
+
+/* There is work for a thread that sleeps for want of it. */
+void gl_throttle_offer_work(void);
 
 /* While the collector has no thread: passing `threshold` starts one. */
 void gl_throttle_idle(size_t threshold);

@@ -8,6 +8,7 @@
 #include "scan/os/privileges.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
+#include "scan/runtime/assists.h"
 #include "scan/runtime/collector_thread.h"
 #include "scan/runtime/scheduler.h"
 #include "scan/threads/sigactions.h"
@@ -78,6 +79,7 @@ void gl_collector_after_fork(void)
     gl_mprotect_barrier.leave(true);
     gl_uffd_barrier.leave(true);
     gl_collector_thread_after_fork();
+    gl_assists_after_fork();
     gl_gauges_after_fork();
     gl_scheduler_after_fork(is_wanted_from_start());
 }

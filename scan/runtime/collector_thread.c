@@ -5,6 +5,7 @@
 #include "scan/os/proc.h"
 #include "scan/os/proxy.h"
 #include "scan/os/service.h"
+#include "scan/runtime/assists.h"
 #include "scan/runtime/housekeeping.h"
 #include "scan/runtime/scheduler.h"
 #include "scan/threads/handler.h"
@@ -277,7 +278,7 @@ void gl_collector_heap_grew(size_t bytes)
         return;
     if (!gl_throttle_in_cycle() && gl_scheduler_want_cycle())
         wake();
-    gl_throttle_stall(cycle->heap, bytes, cycle->options->pause_ns / 2);
+    gl_throttle_stall(cycle->heap, bytes, cycle->options->pause_ns / 4, gl_assist_marking);
 }
 
 /* ---- Coming and going ---- */

@@ -244,6 +244,7 @@ static bool segregates_all(const struct gl_options *options)
 void gl_scheduler_resume(void)
 {
     count_markers();
+    gl_pacer_set_memory(&cycle.pacer, gl_memory_at_hand());
     if (!cycle.marking.leader)
         gl_marking_init(&cycle.marking, cycle.heap);
     gl_proc_open();

@@ -4,6 +4,7 @@
 #include "scan/os/service.h"
 #include "scan/threads/altstack.h"
 #include "scan/threads/barrier_hooks.h"
+#include "scan/threads/borrowing.h"
 #include "scan/threads/delivery.h"
 #include "scan/threads/dying.h"
 #include "scan/threads/private.h"
@@ -172,6 +173,8 @@ void gl_on_signal(int number, siginfo_t *info, void *raw_context)
     /* glibc's own use of the stop signal, to make every thread change its ids, comes by tgkill. */
     bool is_stop = number == GL_STOP_SIGNAL && info->si_code != SI_TKILL;
     struct gl_thread *thread = gl_thread_in_handler(context);
+    if (thread && gl_borrowed_thread_keeps(thread, info))
+        return;
     if (thread)
         on_program_thread(thread, is_stop, info, context);
     else if (!is_stop)

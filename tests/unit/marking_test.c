@@ -189,6 +189,54 @@ START_TEST(helpers_share_the_work_and_lose_none_when_recalled)
 }
 END_TEST
 
+static void share_everything(void)
+{
+    while (marking.leader->count)
+        gl_marking_share(&marking, marking.leader);
+}
+
+START_TEST(an_assistant_works_only_while_welcome_and_gives_back_the_rest)
+{
+    uintptr_t tree = make_tree(7);
+    begin_marking(false);
+    grey(tree);
+    share_everything();
+    ck_assert(!gl_marking_ask_for_work(&marking) && !gl_marking_assist(&marking, 0, UINT64_MAX));
+    gl_marking_welcome_assistants(&marking, 2);
+    ck_assert(gl_marking_has_answer(&marking) && !gl_marking_has_answer(&marking));
+    ck_assert(gl_marking_ask_for_work(&marking) == 2 && gl_marking_assist(&marking, 1, 0));
+    ck_assert(marking.scanned_bytes > 0 && marking.full && !marking.assisting);
+    ck_assert_uint_eq(finish_cycle(), 0);
+    ck_assert_uint_eq(marking.assistants_welcome, 0);
+}
+END_TEST
+
+START_TEST(an_assistant_leaves_roots_and_what_needs_proc_to_the_leader)
+{
+    struct gl_range root = map_pages(1);
+    uintptr_t sparse = allocate(8 * GL_MIB), large = allocate(3 * GL_PAGE);
+    uintptr_t closed = gl_align_up(large, GL_PAGE), kept[3];
+    *(uintptr_t *)root.start = kept[0] = allocate(8);
+    *(uintptr_t *)(sparse + 4 * GL_MIB) = kept[1] = allocate(8);
+    *(uintptr_t *)closed = kept[2] = allocate(8);
+    protect_page(closed, PROT_NONE);
+    catch_faults();
+    gl_proc_open();
+    begin_marking(false);
+    gl_marker_root(marking.leader, root);
+    grey(sparse);
+    grey(large);
+    share_everything();
+    gl_marking_welcome_assistants(&marking, 1);
+    ck_assert(gl_marking_assist(&marking, 0, UINT64_MAX) && !marking.full);
+    for (size_t i = 0; i < GL_COUNT(kept); i++) {
+        struct gl_slot slot = slot_of(kept[i]);
+        ck_assert_uint_ne(gl_heap_marks(&heap, slot.span)[slot.index], GL_MARKED);
+    }
+    ck_assert_uint_eq(finish_cycle(), 0);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("marking");
@@ -202,5 +250,7 @@ int main(void)
     tcase_add_test(cases, a_reset_drops_the_work_of_an_abandoned_cycle);
     tcase_add_test(cases, marking_goes_on_after_a_fault);
     tcase_add_test(cases, helpers_share_the_work_and_lose_none_when_recalled);
+    tcase_add_test(cases, an_assistant_works_only_while_welcome_and_gives_back_the_rest);
+    tcase_add_test(cases, an_assistant_leaves_roots_and_what_needs_proc_to_the_leader);
     return run_cases("marking", cases);
 }

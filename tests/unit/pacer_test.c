@@ -300,6 +300,58 @@ START_TEST(a_lasting_leak_is_evicted_in_larger_but_bounded_batches)
 }
 END_TEST
 
+static size_t headroom_after(struct gl_pacer_feedback feedback)
+{
+    gl_pacer_learn(&pacer, &feedback);
+    return pacer.goal - feedback.kept_bytes;
+}
+
+START_TEST(mappings_and_threads_earn_headroom_in_proportion)
+{
+    start(100, GL_OFF);
+    struct gl_pacer_feedback feedback = {.kept_bytes = GL_MIB};
+    size_t *count = _i ? &feedback.threads : &feedback.mappings;
+    *count = 10000;
+    size_t headroom = headroom_after(feedback);
+    *count = 100000;
+    ck_assert(headroom > 3 * MIN_HEAP && headroom_after(feedback) > 9 * headroom);
+}
+END_TEST
+
+START_TEST(barren_cycles_come_more_rarely_until_one_finds_a_leak)
+{
+    const size_t live = 32 * GL_MIB;
+    struct gl_pacer_feedback feedback = {.kept_bytes = live, .barren = true, .forced = true};
+    start(100, GL_OFF);
+    gl_pacer_set_memory(&pacer, SIZE_MAX);
+    size_t usual = headroom_after(feedback);
+    ck_assert_uint_le(usual, live);
+    feedback.forced = false;
+    size_t first = headroom_after(feedback), second = headroom_after(feedback);
+    ck_assert(first > usual && second > first);
+    ck_assert_uint_eq(gl_pacer_allowance(&pacer, pacer.trigger, 0, false), pacer.goal);
+    feedback.barren = false;
+    ck_assert_uint_eq(headroom_after(feedback), usual);
+}
+END_TEST
+
+START_TEST(barren_cycles_risk_only_a_small_part_of_memory)
+{
+    for (int round = 0; round < 10000; round++) {
+        size_t memory = random_size(42), limit = random_below(2) ? GL_OFF : random_size(36);
+        struct gl_pacer_feedback feedback = {.kept_bytes = random_size(34)};
+        start(100, limit);
+        gl_pacer_set_memory(&pacer, memory);
+        size_t usual = feedback.kept_bytes + headroom_after(feedback);
+        feedback.barren = true;
+        for (int cycle = 0; cycle < 10; cycle++)
+            headroom_after(feedback);
+        require(pacer.goal <= gl_max(usual, gl_min(memory / 8, 1024 * GL_MIB)));
+        require(feedback.kept_bytes > limit / 2 || pacer.goal <= gl_max(usual, limit));
+    }
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("pacer");
@@ -321,5 +373,8 @@ int main(void)
     tcase_add_test(cases, an_early_fall_is_forgotten_once_the_heap_has_outgrown_it);
     tcase_add_loop_test(cases, abandoned_cycles_get_rarer, 0, 2);
     tcase_add_test(cases, any_figures_leave_room_to_allocate);
+    tcase_add_loop_test(cases, mappings_and_threads_earn_headroom_in_proportion, 0, 2);
+    tcase_add_test(cases, barren_cycles_come_more_rarely_until_one_finds_a_leak);
+    tcase_add_test(cases, barren_cycles_risk_only_a_small_part_of_memory);
     return run_cases("pacer", cases);
 }

@@ -71,9 +71,15 @@ START_TEST(no_fall_switches_the_throttle_on_again)
 }
 END_TEST
 
+static bool find_no_work(uint64_t deadline_ns)
+{
+    (void)deadline_ns;
+    return false;
+}
+
 static void *wait_for_room(void *unused)
 {
-    gl_throttle_stall(&heap, GL_KIB, FOR_GOOD);
+    gl_throttle_stall(&heap, GL_KIB, FOR_GOOD, find_no_work);
     return unused;
 }
 
@@ -98,8 +104,56 @@ START_TEST(the_block_that_crosses_the_threshold_does_not_wait)
 {
     use(2 * KEPT);
     gl_throttle_begin_cycle(KEPT, false);
-    gl_throttle_stall(&heap, KEPT, GL_US);
+    gl_throttle_stall(&heap, KEPT, GL_US, find_no_work);
     ck_assert_uint_eq(gl_throttle_stalled_ns(), 0);
+}
+END_TEST
+
+static unsigned assists;
+
+static bool earn_a_mib(uint64_t deadline_ns)
+{
+    (void)deadline_ns;
+    gl_throttle_set(&heap, KEPT + ++assists * GL_MIB, KEPT);
+    return true;
+}
+
+START_TEST(a_thread_assists_until_it_has_earned_its_room)
+{
+    use(KEPT + 5 * GL_MIB);
+    gl_throttle_begin_cycle(KEPT, false);
+    gl_throttle_stall(&heap, GL_KIB, FOR_GOOD, earn_a_mib);
+    ck_assert_uint_eq(assists, 5);
+}
+END_TEST
+
+static bool count_attempt(uint64_t deadline_ns)
+{
+    assists++;
+    return find_no_work(deadline_ns);
+}
+
+START_TEST(a_long_debt_is_slept_off_without_polling)
+{
+    use(2 * KEPT);
+    gl_throttle_begin_cycle(KEPT, false);
+    gl_throttle_stall(&heap, GL_KIB, 100 * GL_US, count_attempt);
+    ck_assert_uint_ge(gl_throttle_stalled_ns(), 5 * GL_MS);
+    ck_assert_uint_le(assists, 2);
+}
+END_TEST
+
+START_TEST(a_metered_threshold_rises_with_time_up_to_the_ceiling)
+{
+    gl_throttle_begin_cycle(KEPT, false);
+    gl_throttle_meter(KEPT, GL_MIB, KEPT + 2 * GL_MIB);
+    gl_sleep_ns(4 * GL_MS);
+    use(KEPT + 2 * GL_MIB);
+    gl_throttle_stall(&heap, 0, GL_US, count_attempt);
+    ck_assert_uint_eq(assists, 0);
+    use(KEPT + 3 * GL_MIB);
+    gl_throttle_stall(&heap, 0, GL_US, count_attempt);
+    ck_assert_uint_gt(assists, 0);
 }
 END_TEST
 
@@ -112,5 +166,8 @@ int main(void)
     tcase_add_test(cases, no_fall_switches_the_throttle_on_again);
     tcase_add_loop_test(cases, a_thread_beyond_the_threshold_waits_until_there_is_room, 0, 2);
     tcase_add_test(cases, the_block_that_crosses_the_threshold_does_not_wait);
+    tcase_add_test(cases, a_thread_assists_until_it_has_earned_its_room);
+    tcase_add_test(cases, a_long_debt_is_slept_off_without_polling);
+    tcase_add_test(cases, a_metered_threshold_rises_with_time_up_to_the_ceiling);
     return run_cases("throttle", cases);
 }

@@ -25,6 +25,14 @@ class Leniency(Test):
     def test_another_process_that_splices_holds_up_no_call(self):
         self.assertGreaterEqual(self.evicted_percent("foreign_splice"), MOST)
 
+    def test_what_a_hurried_pause_leaves_out_is_marked_afterwards(self):
+        for barrier in "auto", "optimistic":
+            with self.subTest(barrier):
+                recording = self.recorded(f"barrier={barrier}")
+                self.call([program("crowded.c")], recording.settings)
+                self.assertGreater(recording.total("evicted_bytes"), 48 << 20)
+                self.assertEqual(recording.total("parked_uses"), 0)
+
     def test_pipes_are_read_only_for_the_sake_of_reports(self):
         self.assertGreaterEqual(self.evicted_percent("held_by_pipe"), MOST)
         self.assertEqual(self.evicted_percent("held_by_pipe", "control=1"), 0)
