@@ -17,15 +17,17 @@ static const char *rescan(struct gl_cycle *cycle, bool brief)
 static const char *rescan_until_stable(struct gl_cycle *cycle)
 {
     const char *failure = NULL;
-    size_t doomed = SIZE_MAX;
+    struct gl_forecast doomed = {.blocks = SIZE_MAX};
     for (int rescans = 0; !failure && rescans < MOST_RESCANS; rescans++) {
-        size_t previous = doomed;
-        doomed = gl_sweep_forecast(cycle->heap, gl_marker_word, cycle->marking.leader).blocks;
-        if (!doomed || doomed >= previous)
+        size_t previous = doomed.blocks;
+        doomed = gl_sweep_forecast(cycle->heap, gl_marker_word, cycle->marking.leader);
+        if (!doomed.blocks || doomed.blocks >= previous)
             break;
         failure = rescan(cycle, true);
     }
-    return failure ? failure : gl_cycle_drain(cycle);
+    if (!failure)
+        failure = gl_cycle_drain(cycle);
+    return failure ? failure : gl_cycle_watch_the_doomed(cycle, doomed);
 }
 
 static const char *mark_shared_mappings(struct gl_cycle *cycle)

@@ -19,15 +19,14 @@ static struct gl_forecast forecast(struct gl_cycle *cycle)
 
 /* Links that change faster than the marker follows them can fool every round, as those of a list
  * that keeps being reversed. Much that was live then seems to die at once, and goes on changing. */
-static const char *watch_the_doomed(struct gl_cycle *cycle)
+const char *gl_cycle_watch_the_doomed(struct gl_cycle *cycle, struct gl_forecast doomed)
 {
     const char *failure = NULL;
-    for (int looks = 0; !failure && looks < MOST_LOOKS; looks++) {
+    for (int looks = 0;
+         !failure && doomed.once_reached_bytes >= SUSPICIOUS_LOSS && looks < MOST_LOOKS; looks++) {
         gl_sleep_ns(GL_MS);
-        bool suspicious = forecast(cycle).once_reached_bytes >= SUSPICIOUS_LOSS;
+        doomed = forecast(cycle);
         failure = gl_cycle_drain(cycle);
-        if (!suspicious)
-            break;
     }
     return failure;
 }
@@ -57,6 +56,5 @@ const char *gl_mark_optimistically(struct gl_cycle *cycle)
         if (!failure)
             failure = gl_cycle_drain(cycle);
     }
-    return failure || doomed.once_reached_bytes < SUSPICIOUS_LOSS ? failure
-                                                                  : watch_the_doomed(cycle);
+    return failure ? failure : gl_cycle_watch_the_doomed(cycle, doomed);
 }

@@ -3,6 +3,7 @@
 #define GL_STEPS_H
 
 #include "scan/cycle/cycle.h"
+#include "scan/cycle/forecast.h"
 
 /* ---- Ways of marking. Each ends with every reachable block of an earlier epoch marked. ---- */
 
@@ -35,6 +36,10 @@ void gl_cycle_close_epoch(struct gl_cycle *cycle);
 const char *gl_cycle_mark_leftovers(struct gl_cycle *cycle);
 
 /* ---- Checks of the verdict ---- */
+
+/* Where marking may have been outrun: if much seems to die at once, spares what goes on changing.
+ */
+const char *gl_cycle_watch_the_doomed(struct gl_cycle *cycle, struct gl_forecast doomed);
 
 /* After it, with the program running: marks what a thread had in pieces at that moment. */
 void gl_cycle_find_torn_pointers(struct gl_cycle *cycle);

@@ -217,7 +217,7 @@ static void take_heap_work(struct gl_marking *marking, struct gl_marker *marker)
     size_t count = gl_min(packet->count, ASSISTANTS_SHARE);
     packet->count -= count;
     for (const struct gl_range *work = packet->work + packet->count; count; count--, work++) {
-        if (gl_area_has(&marking->heap->chunks.space, work->start))
+        if (gl_range_has(gl_chunks_range(&marking->heap->chunks), work->start))
             marker->stack[marker->count++] = *work;
         else
             refer_locked(marking, (struct referral){*work, false});

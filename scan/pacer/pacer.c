@@ -16,7 +16,8 @@ enum { STORE_PART = 192 };
 #define THREAD_COST (8 * GL_KIB)
 
 /* Each barren cycle in a row doubles the headroom. A leak that begins then fills all of it, once,
- * so the goal stretches only as far as that cannot hurt. */
+ * so the goal stretches only as far as that cannot hurt, and not to save cycles that are cheap. */
+#define WORTH_SAVING (48 * GL_MIB)
 #define LONGEST_STRETCH (768 * GL_MIB)
 enum { BARREN_PART = 32, MOST_DOUBLINGS = 3, MEMORY_PART = 8 };
 
@@ -38,7 +39,8 @@ static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
         return GL_OFF;
     /* Roots cost as much to scan as blocks, so they earn headroom too. */
     size_t headroom = percent_of(live + pacer->roots, pacer->growth_percent);
-    size_t stretched = live + (gl_min(headroom, LONGEST_STRETCH) << pacer->barren_cycles);
+    unsigned doublings = pacer->live + pacer->roots < WORTH_SAVING ? 0 : pacer->barren_cycles;
+    size_t stretched = live + (gl_min(headroom, LONGEST_STRETCH) << doublings);
     size_t goal = gl_max(live + headroom, gl_min(stretched, pacer->longest_stretch));
     goal = gl_max(goal, pacer->kept + percent_of(pacer->kept, pacer->growth_percent) / 4);
     return gl_max(goal, least_trigger(pacer) + pacer->min_heap / 2);

@@ -320,7 +320,7 @@ END_TEST
 
 START_TEST(barren_cycles_come_more_rarely_until_one_finds_a_leak)
 {
-    const size_t live = 32 * GL_MIB;
+    const size_t live = 64 * GL_MIB;
     struct gl_pacer_feedback feedback = {.kept_bytes = live, .barren = true, .forced = true};
     start(100, GL_OFF);
     gl_pacer_set_memory(&pacer, SIZE_MAX);
