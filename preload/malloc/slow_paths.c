@@ -249,9 +249,20 @@ static void give_back(struct gl_slot slot)
     }
 }
 
+/* Where frees are not honoured, every one comes here. A plain block needs no lock for that. */
+GL_INLINE bool try_to_put_off(void *block)
+{
+    enum gl_free_mode mode = free_mode();
+    return mode != GL_FREE_NOW &&
+           gl_cache_try_flag(&gl_heap, gl_local_cache, block,
+                             mode == GL_FREE_QUARANTINE ? GL_SLOT_QUARANTINED : 0);
+}
+
 void gl_free_slowly(void *block)
 {
     struct operation op;
+    if (try_to_put_off(block))
+        return;
     if (!begin_operation(block, &op)) {
         report_bad_block(block, "free");
         return;

@@ -147,17 +147,40 @@ GL_INLINE void gl_bin_push(struct gl_bin *bin, struct gl_cached *top, struct gl_
     }
 }
 
+/* Finds the state of the small slot that starts at `block`. A slot in a span's slack is absent. */
+GL_INLINE bool gl_bin_find_state(const struct gl_bin *bin, gl_chunk_entry entry, const void *block,
+                                 _Atomic uint8_t **state)
+{
+    __uint128_t scaled = (__uint128_t)gl_entry_offset(entry, (uintptr_t)block) * bin->reciprocal;
+    if (GL_UNLIKELY((uint64_t)scaled >= bin->reciprocal))
+        return false;
+    *state = &gl_entry_span(entry)->states[scaled >> 64];
+    return true;
+}
+
+/* Adds `flags` to the state of a small, plain block. Returns false for any other pointer. */
+GL_INLINE bool gl_cache_try_flag(const struct gl_heap *heap, struct gl_cache *cache, void *block,
+                                 uint8_t flags)
+{
+    gl_chunk_entry entry = gl_chunks_entry(&heap->chunks, (uintptr_t)block);
+    _Atomic uint8_t *state;
+    if (!gl_bin_find_state(&cache->bins[gl_entry_class(entry)], entry, block, &state))
+        return false;
+    uint8_t seen = gl_load_relaxed(state);
+    bool done = gl_state_is_plain(seen) &&
+                (!flags || atomic_compare_exchange_strong(state, &seen, seen | flags));
+    gl_keep_reachable(block);
+    return done;
+}
+
 /* Returns false for the slow path: NULL, large, flagged and invalid blocks, and a full bin. */
 GL_INLINE bool gl_cache_try_free(const struct gl_heap *heap, struct gl_cache *cache, void *block)
 {
     gl_chunk_entry entry = gl_chunks_entry(&heap->chunks, (uintptr_t)block);
-    if (GL_UNLIKELY(!entry))
-        return false;
     struct gl_bin *bin = gl_bin_of(cache, gl_entry_class(entry));
-    __uint128_t scaled = (__uint128_t)gl_entry_offset(entry, (uintptr_t)block) * bin->reciprocal;
-    if (GL_UNLIKELY((uint64_t)scaled >= bin->reciprocal))
+    _Atomic uint8_t *state;
+    if (GL_UNLIKELY(!entry || !gl_bin_find_state(bin, entry, block, &state)))
         return false;
-    _Atomic uint8_t *state = &gl_entry_span(entry)->states[scaled >> 64];
     struct gl_cached *top = gl_load_relaxed(&bin->top), *limit = gl_load_relaxed(&bin->limit);
     if (GL_UNLIKELY((uintptr_t)top >= (uintptr_t)limit ||
                     !gl_state_is_plain(gl_load_relaxed(state))))

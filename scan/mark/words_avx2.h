@@ -60,11 +60,35 @@ GL_AVX2 GL_READS_ANY_MEMORY GL_INLINE void gl_words_avx2(struct gl_range range,
     }
 }
 
-/* May write three words beyond the end that it returns. */
+/* Returns the first 128 bytes from `at` on that may hold a candidate, or the shorter rest. */
+GL_AVX2 GL_READS_ANY_MEMORY GL_INLINE uintptr_t gl_skip_barren(uintptr_t at, uintptr_t end)
+{
+    const uint64_t mask = gl_cpu_scramble(GL_TAG_MASK, 0);
+    const uint64_t tag = gl_cpu_scramble(GL_TAG_VALUE, gl_cpu_pointer_guard());
+    for (; end - at >= 128; at += 128) {
+        __m256i hits = _mm256_setzero_si256();
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            __m256i bytes = _mm256_loadu_si256((const __m256i *)at + i);
+            hits |= _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(GL_HEAP_TAG)) |
+                    _mm256_cmpeq_epi64(bytes & _mm256_set1_epi64x((long long)mask),
+                                       _mm256_set1_epi64x((long long)(tag & mask)));
+        }
+        if (_mm256_movemask_epi8(hits))
+            break;
+    }
+    return at;
+}
+
+/* May write three words beyond the end that it returns. Text and zeroes at the start of a range
+ * are only glanced at. */
 GL_AVX2 GL_READS_ANY_MEMORY GL_INLINE uint64_t *
 gl_words_gather_avx2(struct gl_range range, uint64_t *found, gl_word_visitor *visit, void *context)
 {
-    for (uintptr_t at = range.start; at < range.end; at += 32) {
+    uintptr_t at = range.start;
+    if (range.end - at >= 512)
+        at = gl_skip_barren(at, range.end);
+    for (; at < range.end; at += 32) {
         bool unusual;
         __m256i bytes = gl_vector_load(at, range.end - at);
         unsigned words = _pext_u32(gl_vector_tags(bytes, &unusual), GL_ALIGNED_TAGS);

@@ -112,6 +112,16 @@ GL_AVX2 static uint64_t *gather_by_avx2(struct gl_range range, uint64_t *words)
     return gl_words_gather_avx2(range, words, record, &found);
 }
 
+static void require_gathered(struct gl_range range, const uint64_t *words, const uint64_t *end)
+{
+    while (end > words)
+        record(&found, 0, *--end & GL_ADDRESS_MASK);
+    expect_naively(range, true);
+    for (size_t i = 0; i < GL_COUNT(found.items); i++)
+        found.items[i].at = expected.items[i].at = 0;
+    require_same_finds();
+}
+
 START_TEST(gathering_finds_the_same_addresses)
 {
     struct gl_range page = map_pages(1);
@@ -125,12 +135,23 @@ START_TEST(gathering_finds_the_same_addresses)
         uint64_t *end = round % 2 && gl_words_suit_avx2()
                             ? gather_by_avx2(range, words)
                             : gl_words_gather_portable(range, words, record, &found);
-        while (end > words)
-            record(&found, 0, *--end & GL_ADDRESS_MASK);
-        expect_naively(range, true);
-        for (size_t i = 0; i < GL_COUNT(found.items); i++)
-            found.items[i].at = expected.items[i].at = 0;
-        require_same_finds();
+        require_gathered(range, words, end);
+    }
+}
+END_TEST
+
+START_TEST(gathering_finds_a_lone_candidate_anywhere_in_text)
+{
+    struct gl_range range = gl_range_at(map_pages(1).start + 8, 1000);
+    static uint64_t words[GL_PAGE / 8 + 4];
+    for (uintptr_t at = range.start; at + 8 <= range.end; at += _i ? 8 : 1) {
+        memset((void *)range.start, 'x', range.end - range.start);
+        uint64_t pointer = random_pointer();
+        put(at, _i ? gl_cpu_scramble(pointer, gl_cpu_pointer_guard()) : pointer);
+        uint64_t *end = gl_words_suit_avx2()
+                            ? gather_by_avx2(range, words)
+                            : gl_words_gather_portable(range, words, record, &found);
+        require_gathered(range, words, end);
     }
 }
 END_TEST
@@ -224,6 +245,7 @@ int main(void)
 {
     TCase *cases = tcase_create("words");
     tcase_add_test(cases, gathering_finds_the_same_addresses);
+    tcase_add_loop_test(cases, gathering_finds_a_lone_candidate_anywhere_in_text, 0, 2);
     tcase_add_loop_test(cases, every_loop_finds_what_the_oracle_finds_and_stays_in_bounds, 0, 3);
     tcase_add_loop_test(cases, careful_reading_sees_through_protection, 0, 4);
     tcase_add_test(cases, careful_reading_skips_a_hole);
