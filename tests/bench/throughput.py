@@ -6,6 +6,7 @@ import tempfile
 from bench.trials import GLIBC, JEMALLOC, MIMALLOC, Contender, Table, costs, reporting
 from support import collector, process, workloads
 from support.compiler import program
+from support.paths import SOURCE
 
 PRODUCTION = "mode=report:growth=off:period=off:control=1"
 HEAPTRACK = Contender("heaptrack")
@@ -44,7 +45,11 @@ def compare_workloads(bench, contenders):
             rows = {name: [pick(result, key) for result in row] for name, row in ratios.items()}
             for name, row in rows.items():
                 table.line(name, *row)
-            table.line("**geometric mean**", *map(mean, zip(*rows.values())))
+            means = list(map(mean, zip(*rows.values())))
+            table.line("**geometric mean**", *means)
+            if MIMALLOC in contenders:
+                peer = means[contenders.index(MIMALLOC)]
+                table.line("**the same, to mimalloc's**", *(ratio(each, peer) for each in means))
 
 
 def pick(result, key):
@@ -56,6 +61,10 @@ def pick(result, key):
 
 def mean(ratios):
     return None if any(isinstance(r, str) for r in ratios) else statistics.geometric_mean(ratios)
+
+
+def ratio(figure, base):
+    return figure / base if isinstance(figure, float) and isinstance(base, float) else None
 
 
 def speed(bench):
@@ -81,19 +90,62 @@ def stacks(bench):
 
 def allocator(bench):
     """malloc and free"""
+    allocation_times(bench)
+    footprints(bench)
+    false_retention(bench)
+
+
+def allocation_times(bench):
     contenders = [GLIBC, MIMALLOC, JEMALLOC, bench.gleaner()]
     patterns = {
         "one": "one thread",
         "two": "two threads",
         "handoff": "producer and consumer",
+        "server": "sessions that pass from thread to thread",
+        "exchange": "two threads that swap blocks",
         "large": "64 KiB to 4 MiB",
     }
-    columns = dict.fromkeys(each.label for each in contenders)
+    columns = dict.fromkeys([*(each.label for each in contenders), "to mimalloc"])
     with Table("Nanoseconds of wall time for each malloc and free.", "", columns) as table:
         for pattern, label in patterns.items():
             job = reporting(program("allocator.c"), pattern, bench.seconds(0.5))
             results = bench.measure([(job, each) for each in contenders])
-            table.line(label, *(pick(result, "ns_per_pair") for result in results))
+            times = [pick(result, "ns_per_pair") for result in results]
+            table.line(label, *times, ratio(times[-1], times[1]))
+
+
+def footprints(bench):
+    contenders = [GLIBC, bench.gleaner()]
+    threads, mib = bench.size(512), bench.size(1024)
+    shapes = {
+        ("pool", threads): f"{threads} threads have each used 64 blocks",
+        ("idle", threads // 4): f"{threads // 4} busy threads have been idle for 5 s",
+        ("trim", mib): f"`malloc_trim`, with one in 64 left of {mib:,} MiB of blocks",
+    }
+    columns = dict.fromkeys([*(each.label for each in contenders), "ratio"])
+    with Table("Resident MiB of a program that holds little.", "", columns) as table:
+        for arguments, label in shapes.items():
+            job = reporting(program("footprint.c"), *arguments)
+            results = bench.measure([(job, each) for each in contenders])
+            sizes = [pick(result, "resident_mib") for result in results]
+            table.line(label, *sizes, ratio(sizes[1], sizes[0]))
+
+
+def false_retention(bench):
+    case = program(SOURCE / "tests/compat/cases/random_data_retains_leaks.c")
+    mib, leaked = bench.size(400), bench.size(2400) * 10**6
+
+    def job_for(size, text):
+        command = [case, mib, size, size, max(leaked // size, 2), int(text)]
+        return lambda settings: costs(process.run(command, settings, timeout_s=600).checked())
+
+    columns = dict.fromkeys(["text", "random bytes, then doubles", "ratio"])
+    caption = f"Peak MiB with {mib} MiB live while blocks leak, under `mode=collect`."
+    with Table(caption, "", columns) as table:
+        for size, label in (10**5, "100 kB"), (8 * 10**6, "8 MB"), (2 * 10**8, "200 MB"):
+            trials = [(job_for(size, text), bench.collecting()) for text in (True, False)]
+            peaks = [pick(result, "peak_mib") for result in bench.measure(trials)]
+            table.line(f"blocks of {label}", *peaks, ratio(peaks[1], peaks[0]))
 
 
 def startup(bench):
@@ -123,7 +175,7 @@ def mark(bench):
         "list": "one list of 64-byte nodes",
         "bytes": "64 KiB blocks of text",
     }
-    columns = dict.fromkeys(["plain read", "one marker", "`markers=auto`"])
+    columns = dict.fromkeys(["plain read", "one marker", "`markers=auto`", "one marker to read"])
     caption = f"GB/s over {mib} MiB of live blocks, under `mode=collect:barrier=none`."
     with Table(caption, "", columns) as table:
         for shape, label in shapes.items():
@@ -132,4 +184,5 @@ def mark(bench):
             results = bench.measure([(job, bench.collecting(options + n)) for n in ("1", "auto")])
             pauses_us = [pick(result, "pause_us.p50") for result in results]
             rates = [us if isinstance(us, str) else mib * 2**20 / us / 1e3 for us in pauses_us]
-            table.line(label, pick(results[0], "read_gb_per_s"), *rates)
+            read = pick(results[0], "read_gb_per_s")
+            table.line(label, read, *rates, ratio(rates[0], read))

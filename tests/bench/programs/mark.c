@@ -1,6 +1,7 @@
 // mark tree|graph|list|bytes MIB
 // Builds MIB of live blocks of one shape and asks for five cycles, whose pauses under
-// barrier=none give the mark rate. Prints the rate of a plain read of the same blocks.
+// barrier=none give the mark rate. Prints the rate of a plain read of the same blocks, in the
+// order of their links.
 // flags: -ldl -O3 -fno-strict-aliasing
 #include "case.h"
 
@@ -57,8 +58,8 @@ int main(int argc, char **argv)
         nodes[i] = memset(allocate(slot_bytes - 1), 'x', slot_bytes - 1);
         nodes[i]->left = nodes[i]->right = NULL;
     }
-    double read_rate = read_gb_per_s(nodes, count, slot_bytes);
     link_nodes(nodes, count, argv[1]);
+    double read_rate = read_gb_per_s(nodes, count, slot_bytes);
     CHECK(munmap(nodes, count * sizeof(void *)) == 0);
 
     int (*collect)(void) = dlsym(RTLD_DEFAULT, "gleaner_collect");
