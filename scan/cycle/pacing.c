@@ -129,7 +129,9 @@ void gl_cycle_teach_pacer(struct gl_cycle *cycle)
     }
     feedback->minor = record->minor;
     feedback->forced = gl_trigger_is_forced(record->trigger);
-    feedback->barren = gl_pacer_is_barren(record->unreachable_bytes, record->live_bytes);
+    /* Whoever has chosen another mode, or made free wait for a cycle, expects garbage. */
+    feedback->barren = cycle->options->mode == GL_MODE_PARK && cycle->heap->honours_free &&
+                       gl_pacer_is_barren(record->unreachable_bytes, record->live_bytes);
     feedback->root_bytes = record->root_bytes;
     feedback->mappings = cycle->roots.mappings.count;
     feedback->threads = record->threads;

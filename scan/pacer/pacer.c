@@ -15,11 +15,12 @@ enum { STORE_PART = 192 };
 #define MAPPING_COST (4 * GL_KIB)
 #define THREAD_COST (8 * GL_KIB)
 
-/* Each barren cycle in a row doubles the headroom. A leak that begins then fills all of it, once,
- * so the goal stretches only as far as that cannot hurt, and not to save cycles that are cheap. */
+/* The first barren cycles in a row each double the headroom. A leak that begins then fills all of
+ * it, once, so the goal stretches only as far as that cannot hurt, and not to save cycles that are
+ * cheap. */
 #define WORTH_SAVING (48 * GL_MIB)
 #define LONGEST_STRETCH (768 * GL_MIB)
-enum { BARREN_PART = 32, MOST_DOUBLINGS = 3, MEMORY_PART = 8 };
+enum { BARREN_PART = 32, MOST_DOUBLINGS = 2, MEMORY_PART = 8 };
 
 static size_t percent_of(size_t bytes, uint64_t percent)
 {
@@ -39,7 +40,7 @@ static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
         return GL_OFF;
     /* Roots cost as much to scan as blocks, so they earn headroom too. */
     size_t headroom = percent_of(live + pacer->roots, pacer->growth_percent);
-    unsigned doublings = pacer->live + pacer->roots < WORTH_SAVING ? 0 : pacer->barren_cycles;
+    unsigned doublings = live + pacer->roots < WORTH_SAVING ? 0 : pacer->barren_cycles;
     size_t stretched = live + (gl_min(headroom, LONGEST_STRETCH) << doublings);
     size_t goal = gl_max(live + headroom, gl_min(stretched, pacer->longest_stretch));
     goal = gl_max(goal, pacer->kept + percent_of(pacer->kept, pacer->growth_percent) / 4);
@@ -188,7 +189,9 @@ size_t gl_pacer_allowance(const struct gl_pacer *pacer, size_t start_bytes, size
 {
     if (pacer->goal == GL_OFF)
         return GL_OFF;
-    /* If more is alive than was expected, the goal rises with it. */
+    /* If more is alive than was expected, the goal rises with it. After a barren cycle, all is. */
+    if (pacer->barren_cycles && pacer->live >= WORTH_SAVING)
+        marked_bytes = gl_max(marked_bytes, start_bytes);
     size_t goal = gl_max(pacer->goal, gl_min(goal_by_growth(pacer, marked_bytes),
                                              goal_by_limit(pacer, marked_bytes)));
     size_t runway = gl_max(gl_excess(goal, start_bytes), gl_max(start_bytes / 64, LEAST_HEADROOM));

@@ -329,7 +329,8 @@ START_TEST(barren_cycles_come_more_rarely_until_one_finds_a_leak)
     feedback.forced = false;
     size_t first = headroom_after(feedback), second = headroom_after(feedback);
     ck_assert(first > usual && second > first);
-    ck_assert_uint_eq(gl_pacer_allowance(&pacer, pacer.trigger, 0, false), pacer.goal);
+    ck_assert_uint_ge(gl_pacer_allowance(&pacer, pacer.trigger, 0, false),
+                      2 * pacer.trigger - GL_KIB);
     feedback.barren = false;
     ck_assert_uint_eq(headroom_after(feedback), usual);
 }
