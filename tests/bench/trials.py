@@ -105,6 +105,13 @@ def combine(runs, summarise):
     return {key: summarise([run[key] for run in runs if key in run]) for key in runs[0]}
 
 
+def ratios(figures, base):
+    """A trial that failed has none."""
+    if isinstance(figures, str) or isinstance(base, str):
+        return {}
+    return {key: value / base[key] for key, value in figures.items() if base.get(key)}
+
+
 def number(value):
     if value is None:
         return ""

@@ -1,7 +1,7 @@
 /* Measures the stalls that a program feels, whatever causes them: pauses,
  * barrier faults, assists or waiting for memory.
  *
- *   hiccup LIVE_MIB ring|random leak|free SECONDS [IDLE_THREADS]
+ *   hiccup LIVE_MIB ring|random leak|free SECONDS [IDLE_THREADS [MAPPINGS]]
  *
  * It keeps LIVE_MIB of 31-node trees and replaces one after another. `ring`
  * replaces them in order; `random` writes into a random live tree, the worst
@@ -20,6 +20,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -76,10 +77,24 @@ static void *idle(void *unused)
     return unused;
 }
 
+/* Every other one is a page that was written once, and the rest are guards. */
+static void add_mappings(long count)
+{
+    const size_t page = 4096;
+    for (; count > 0; count -= 2) {
+        char *pages =
+            mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (pages == MAP_FAILED || mprotect(pages + page, page, PROT_NONE) != 0)
+            abort();
+        *pages = 1;
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 5) {
-        fputs("usage: hiccup LIVE_MIB ring|random leak|free SECONDS [IDLE_THREADS]\n", stderr);
+        fputs("usage: hiccup LIVE_MIB ring|random leak|free SECONDS [IDLE_THREADS [MAPPINGS]]\n",
+              stderr);
         return 2;
     }
 #ifdef WITH_LIBGC
@@ -92,6 +107,7 @@ int main(int argc, char **argv)
         pthread_t thread;
         pthread_create(&thread, NULL, idle, NULL);
     }
+    add_mappings(argc > 6 ? strtol(argv[6], NULL, 10) : 0);
 
     struct node **holders = malloc(slots * sizeof *holders);
     for (size_t i = 0; i < slots; i++) {
