@@ -29,5 +29,5 @@ gleaner_module(scan/pacer    USES scan/heap scan/stats)
 gleaner_module(scan/cycle    USES scan/park scan/pacer)
 # Leak analysis, and the raw report.
 gleaner_module(scan/report   USES scan/roots)
-# The collector's thread: its life, its schedule, and requests to it.
+# The collector's thread: its life, its schedule, requests to it, and assists.
 gleaner_module(scan/runtime  USES scan/cycle)

@@ -60,7 +60,7 @@ struct gl_cycle_record {
 /* Time that a program thread lost outside the pauses. */
 enum gl_delay_kind {
     GL_DELAY_FAULT,  /* in the handler for barrier faults */
-    GL_DELAY_STALL,  /* an allocation stall, which the outputs call an assist */
+    GL_DELAY_STALL,  /* marking or asleep in an allocation stall: an assist in the outputs */
     GL_DELAY_MEMORY, /* waiting for a cycle to end and free memory */
     GL_DELAY_KINDS,
 };

@@ -44,7 +44,8 @@ static bool waited_for_store(const struct evidence *evidence)
     return number_at(evidence->stats, "sweep_us") > number_at(evidence->stats, "mark_us");
 }
 
-/* An assist sleeps for half the target, so one that took far longer was waiting for a core. */
+/* An assist marks for a quarter of the target at a time, so one that took far longer had no core,
+ * or was waiting for a marker that had none. */
 static bool overslept(const struct evidence *evidence)
 {
     double from_ns = 1e3 * (number_at(evidence->stall, "start_us") - 1);
@@ -117,14 +118,14 @@ static const struct remedy {
                        "or while the program is idle."},
     {"fault", .text = "Writes wait for the barrier's signal handler. Use --barrier=uffd, or when "
                       "parking --barrier=optimistic."},
-    {"assist", overslept, "cores",
-     "A thread that lent its core waited long to get one back. Run fewer busy threads than cores, "
-     "lift a CPU quota, or raise --growth for fewer assists."},
     {"assist", near_limit,
      .text = "Allocation is held back as the heap nears its limit. Raise --limit."},
     {"assist", waited_for_store, "eviction",
      "The program leaks faster than the store is written. Put --store on a faster disk, or use "
      "--mode=collect if 'gleaner audit' allows it."},
+    {"assist", overslept, "cores",
+     "An assisting thread, or the marker that it waited for, had no core. Run fewer busy threads "
+     "than cores, lift a CPU quota, or raise --growth for fewer assists."},
     {"assist", .text = "The program allocates faster than the collector follows. Give it room with "
                        "a higher --growth or --min_heap, and raise --markers if cores are idle."},
     {"memory", .text = "The kernel refused memory, so a thread waited for a whole cycle. Allow the "

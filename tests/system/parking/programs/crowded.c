@@ -10,14 +10,15 @@ static sem_t turns[THREADS];
 
 static NOINLINE void replace(void *volatile *slot)
 {
-    void *old = *slot;
-    *slot = canary_new(0);
-    free(old);
+    /* Measuring a parked block counts as a use. It is not freed, or its slot would come back with
+     * the mark that it has. */
+    CHECK(!*slot || malloc_usable_size(*slot) > 0);
+    *slot = canary_new(1);
 }
 
 static void *hold(void *turn)
 {
-    void *volatile block = canary_new(0);
+    void *volatile block = canary_new(1);
     for (increment(&started); !done; replace(&block))
         sem_wait(turn);
     free(block);
