@@ -74,6 +74,7 @@ void gl_caches_age(struct gl_heap *heap)
         }
         gl_unlock(&heap->caches_lock);
     }
+    gl_heap_drop_spare_spans(heap);
 }
 
 /* ---- The owner's side ---- */

@@ -55,7 +55,7 @@ struct gl_cache *gl_cache_create(struct gl_heap *heap, unsigned shard);
 void gl_cache_flush(struct gl_heap *heap, struct gl_cache *cache);
 
 /* From one thread, about once a second: empties the bins that no allocation has used since the
- * last call. */
+ * last call, and retires the spans that this leaves empty. */
 void gl_caches_age(struct gl_heap *heap);
 
 /* Returns a cached slot of a small class, with a NULL block when memory ran out. */

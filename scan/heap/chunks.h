@@ -51,8 +51,8 @@ struct gl_chunk_run {
     bool zeroed;
 };
 
-/* The spans of a lane may stay nearly empty, so they are worth no huge page. */
-enum gl_run_use { GL_RUN_SLOTS, GL_RUN_LANE, GL_RUN_BLOCK };
+/* A sparse span may stay nearly empty, so it is worth no huge page. */
+enum gl_run_use { GL_RUN_SLOTS, GL_RUN_SPARSE, GL_RUN_BLOCK };
 
 void gl_chunks_init(struct gl_chunks *chunks);
 struct gl_chunk_run gl_chunks_take(struct gl_chunks *chunks, size_t count, size_t alignment,

@@ -111,7 +111,10 @@ void gl_heap_swept(struct gl_heap *heap, struct gl_span *span, size_t count);
  * mostly empty. Returns the bytes released. */
 size_t gl_heap_trim(struct gl_heap *heap);
 
-/* The same in short steps. Returns whether more are to come. */
+/* Retires only the empty span that each shard keeps for a class. */
+void gl_heap_drop_spare_spans(struct gl_heap *heap);
+
+/* gl_heap_trim in short steps. Returns whether more are to come. */
 struct gl_trim {
     bool every_span; /* however full, although that breaks up huge pages */
     size_t released_bytes;

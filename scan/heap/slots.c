@@ -2,6 +2,9 @@
 #include "scan/heap/shard.h"
 #include "scan/os/own.h"
 
+/* Until a shard holds this much, most of its spans are the first of their class. */
+#define DENSE_SHARD (4 * GL_MIB)
+
 /* At the back, so that a span gathers more free slots before its turn comes. */
 static void add_to_ring(struct gl_shard *shard, struct gl_span *span)
 {
@@ -59,11 +62,12 @@ GL_INLINE size_t take_slots(struct gl_heap *heap, unsigned shard_index, unsigned
     if (lane && !shard->lanes[class])
         shard->lanes[class] = gl_own_alloc(GL_LANES * sizeof(struct gl_span *));
     lane = shard->lanes[class] ? lane : 0;
+    bool sparse = lane || gl_load_relaxed(&shard->taken_bytes) < DENSE_SHARD;
     while (missing) {
         struct gl_span *span = *gl_shard_ring(shard, class, lane);
         if (!span && missing == count &&
             (span = gl_span_create(heap, shard_index, class, layout->size, GL_CHUNK,
-                                   lane ? GL_RUN_LANE : GL_RUN_SLOTS))) {
+                                   sparse ? GL_RUN_SPARSE : GL_RUN_SLOTS))) {
             span->lane = (uint8_t)lane;
             gl_descriptor_publish(heap, gl_span_range(span), span);
             add_to_ring(shard, span);

@@ -91,3 +91,18 @@ size_t gl_heap_trim(struct gl_heap *heap)
         continue;
     return trim.released_bytes;
 }
+
+void gl_heap_drop_spare_spans(struct gl_heap *heap)
+{
+    for (struct gl_shard *shard = heap->shards; shard < heap->shards + heap->shards_used; shard++) {
+        gl_lock(&shard->lock, GL_RANK_SHARD);
+        for (unsigned class = 1; class < GL_CLASS_LARGE && heap->phase == GL_HEAP_IDLE; class ++) {
+            struct gl_span *span = shard->partial[class];
+            if (span && span->taken == 0) {
+                gl_shard_remove(shard, span);
+                gl_span_retire(heap, span);
+            }
+        }
+        gl_unlock(&shard->lock);
+    }
+}

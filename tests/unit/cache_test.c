@@ -78,7 +78,7 @@ START_TEST(only_idle_bins_are_emptied)
     ck_assert_uint_eq(gl_heap_used_bytes(&heap), SLOT);
     release(late);
     gl_caches_age(&heap);
-    ck_assert_uint_eq(gl_heap_used_bytes(&heap), 0);
+    ck_assert_uint_eq(gl_heap_used_bytes(&heap) + heap.chunks.taken_count, 0);
     release(allocate(SIZE));
     ck_assert_uint_le(gl_heap_used_bytes(&heap), 8 * SLOT);
 }
@@ -94,6 +94,8 @@ static void on_step(int signal, siginfo_t *info, void *context)
     (void)signal, (void)info;
     if (steps_left-- > 0)
         return;
+    if (heap.shards[0].lock.state || heap.shards[1].lock.state || heap.chunks.lock.state)
+        return; /* the collector would wait here */
     gl_caches_age(&heap);
     gl_caches_age(&heap);
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
@@ -105,18 +107,26 @@ GL_NOINLINE static void set_stepping(bool on)
     __builtin_ia32_writeeflags_u64(flags | (on ? TRAP_FLAG : 0));
 }
 
-enum { POP, PUSH, PUSH_FOREIGN, REFILL, CALLS };
+enum { POP, PUSH, PUSH_FOREIGN, REFILL, OVERFLOW, CALLS };
 
 /* Returns the block that the call made, if any. */
 static uintptr_t step_through(int call, long steps)
 {
     gl_cache_flush(&heap, cache);
     warm_up();
-    uintptr_t block = call == PUSH           ? allocate(SIZE)
-                      : call == PUSH_FOREIGN ? allocate_elsewhere()
-                                             : 0;
-    if (call == REFILL)
+    uintptr_t block = 0;
+    if (call == PUSH || call == OVERFLOW)
+        block = allocate(SIZE);
+    else if (call == PUSH_FOREIGN)
+        block = allocate_elsewhere();
+    else if (call == REFILL)
         gl_cache_flush(&heap, cache);
+    if (call == OVERFLOW) {
+        size_t capacity = cache->bins[gl_class_of(SIZE)].capacity;
+        allocate_many(capacity);
+        gl_cache_flush(&heap, cache);
+        release_many(capacity);
+    }
     steps_left = steps;
     set_stepping(true);
     if (block)
