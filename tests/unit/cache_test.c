@@ -151,7 +151,7 @@ START_TEST(no_slot_is_lost_or_given_twice)
             release(blocks[i]);
         }
         gl_cache_flush(&heap, cache);
-        require(gl_heap_used_bytes(&heap) == 0);
+        require(heap.shards[0].taken_bytes == 0 && heap.shards[1].taken_bytes == 0);
     } while (steps_left < 0 && steps < 200);
     ck_assert_int_gt(steps, 20);
 }
