@@ -10,15 +10,21 @@
 
 #include "scan/heap/chunks.h"
 
-enum { GL_SHARDS = 8, GL_LANES = 64 };
+enum { GL_SHARDS = 8, GL_LANES = 64, GL_LARGE_SPARES = 16 };
 
 struct gl_shard {
     _Alignas(64) struct gl_lock lock;
     struct gl_span *partial[GL_CLASS_LARGE]; /* rings of spans that may have a free slot */
     struct gl_span **lanes[GL_CLASS_LARGE];  /* the same for each lane, once one is used */
     struct gl_span *retired;                 /* descriptors that wait for the cycle's end */
-    _Atomic size_t taken_bytes;              /* written under the lock */
-    _Atomic size_t handed_bytes;             /* ever, so it only grows */
+
+    /* Spans of large blocks that were just freed, oldest first. They stay published. */
+    struct gl_span *spares[GL_LARGE_SPARES];
+    size_t spare_count, spare_bytes;
+    size_t spare_allowance; /* earned by frees */
+
+    _Atomic size_t taken_bytes;  /* written under the lock */
+    _Atomic size_t handed_bytes; /* ever, so it only grows */
 };
 
 enum gl_heap_phase { GL_HEAP_IDLE, GL_HEAP_MARKING, GL_HEAP_SWEEPING };
@@ -101,7 +107,7 @@ struct gl_cached gl_heap_take_large(struct gl_heap *heap, unsigned shard, size_t
 bool gl_heap_resize_large(struct gl_heap *heap, struct gl_span *span, size_t request);
 void gl_heap_free_large(struct gl_heap *heap, struct gl_span *span);
 
-/* For the sweeper: frees and sheds. */
+/* For the sweeper: frees and sheds, and keeps no spare. */
 void gl_heap_give_large(struct gl_heap *heap, struct gl_span *span);
 
 /* For the sweeper, which has set `count` states of a small span to free ones. */
@@ -111,7 +117,7 @@ void gl_heap_swept(struct gl_heap *heap, struct gl_span *span, size_t count);
  * mostly empty. Returns the bytes released. */
 size_t gl_heap_trim(struct gl_heap *heap);
 
-/* Retires only the empty span that each shard keeps for a class. */
+/* Retires only the empty spans that each shard keeps: one for a class, and a few large ones. */
 void gl_heap_drop_spare_spans(struct gl_heap *heap);
 
 /* gl_heap_trim in short steps. Returns whether more are to come. */

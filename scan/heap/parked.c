@@ -105,6 +105,7 @@ bool gl_parked_withdraw(struct gl_heap *heap, struct gl_span *span, bool with_li
     gl_lock(&shard->lock, GL_RANK_SHARD);
     bool large = span->class == GL_CLASS_LARGE; /* if free, it is on its way to being retired */
     bool fit = span_at(heap, span->base) == span && span->advised_in != heap->birth_state &&
+               !(large && span->listed) &&
                (with_live || holds_only(heap, span, large ? condemned_of : evictable_of));
     if (fit) {
         span->parking = GL_SPAN_WITHDRAWN;

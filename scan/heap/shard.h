@@ -42,6 +42,9 @@ GL_INLINE void gl_shard_account(struct gl_shard *shard, size_t taken_bytes, size
     gl_store_relaxed(&shard->handed_bytes, gl_load_relaxed(&shard->handed_bytes) + taken_bytes);
 }
 
+/* Retires the shard's spare large spans. */
+void gl_shard_drop_spares(struct gl_heap *heap, struct gl_shard *shard);
+
 /* Accounts for `count` slots that have become free, and retires the span if it is empty. */
 void gl_shard_take_back(struct gl_heap *heap, struct gl_span *span, size_t count);
 

@@ -68,7 +68,7 @@ struct gl_span {
     uint16_t cursor; /* no slot below it is free */
     uint16_t sampled;
     uint8_t class, shard;
-    bool listed;
+    bool listed; /* in a ring; if large, among the spares */
     _Atomic uint8_t flags;
     uint8_t lane; /* 0, or the call sites that it is set aside for */
     bool trimmed; /* no slot has come back since its free pages were released */

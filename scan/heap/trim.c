@@ -58,6 +58,7 @@ static void walk_on(struct gl_heap *heap, struct gl_trim *trim)
     for (size_t i = 0; i < CHUNKS_PER_STEP; i++) {
         uintptr_t at = range.start + trim->next_chunk++ * GL_CHUNK;
         if (at >= range.end) {
+            gl_heap_drop_spare_spans(heap);
             gl_chunks_disown(&heap->chunks, 0);
             trim->next_chunk = WALK_ENDED;
             trim->pieces_left = heap->chunks.unwanted_count;
@@ -96,6 +97,7 @@ void gl_heap_drop_spare_spans(struct gl_heap *heap)
 {
     for (struct gl_shard *shard = heap->shards; shard < heap->shards + heap->shards_used; shard++) {
         gl_lock(&shard->lock, GL_RANK_SHARD);
+        gl_shard_drop_spares(heap, shard);
         for (unsigned class = 1; class < GL_CLASS_LARGE && heap->phase == GL_HEAP_IDLE; class ++) {
             struct gl_span *span = shard->partial[class];
             if (span && span->taken == 0) {

@@ -104,6 +104,7 @@ def allocation_times(bench):
         "server": "sessions that pass from thread to thread",
         "exchange": "two threads that swap blocks",
         "large": "64 KiB to 4 MiB",
+        "buffers": "128 KiB to 1 MiB, two threads",
     }
     columns = dict.fromkeys([*(each.label for each in contenders), "to mimalloc"])
     with Table("Nanoseconds of wall time for each malloc and free.", "", columns) as table:

@@ -1,3 +1,4 @@
+#include "scan/heap/parked.h"
 #include "tests/unit/support/bare_heap.h"
 
 #include <pthread.h>
@@ -66,8 +67,12 @@ START_TEST(random_blocks_stay_intact_and_all_memory_comes_back)
     pthread_t threads[4];
     for (intptr_t i = 0; i <= _i; i++)
         require(pthread_create(&threads[i], NULL, churn, (void *)(4 * (intptr_t)_i + i)) == 0);
-    for (int i = 0; i <= _i; i++)
-        pthread_join(threads[i], NULL);
+    for (int i = 0; i <= _i; i++) {
+        while (pthread_tryjoin_np(threads[i], NULL) != 0) {
+            gl_caches_age(&heap);
+            gl_sleep_ns(GL_MS);
+        }
+    }
     size_t bytes = 0;
     for (size_t i = 0; i < GL_COUNT(shelf); i++)
         bytes += shelf[i] ? usable_size(shelf[i]) + 1 : 0;
@@ -209,6 +214,36 @@ START_TEST(a_large_block_resizes_in_place_and_shows_no_old_contents)
 }
 END_TEST
 
+static void earn_spares(void)
+{
+    for (int i = 0; i < 4000; i++)
+        release(
+            (uintptr_t)gl_cached_hand_out(&heap, gl_heap_take_large(&heap, 0, GL_SMALL_LIMIT, 1)));
+}
+
+START_TEST(a_shard_that_frees_many_large_blocks_keeps_a_few_until_a_trim)
+{
+    release(allocate(GL_MIB));
+    ck_assert_uint_eq(heap.chunks.taken_count, 0);
+    earn_spares();
+    uintptr_t block = allocate_painted(GL_MIB);
+    struct gl_span *span = slot_of(block).span;
+    release_painted(block);
+    ck_assert(slot_of(block).span == span && gl_heap_used_bytes(&heap) == 0);
+    ck_assert_uint_eq(allocate_painted(GL_MIB + 5 * GL_PAGE), block);
+    release_painted(block);
+
+    gl_heap_set_phase(&heap, GL_HEAP_SWEEPING);
+    ck_assert(!gl_parked_withdraw(&heap, span, true));
+    gl_heap_set_phase(&heap, GL_HEAP_IDLE);
+    for (int i = 0; i < 100; i++)
+        release_painted(allocate_painted(GL_SMALL_LIMIT + random_size(20)));
+    ck_assert_uint_le(heap.chunks.taken_count * GL_CHUNK, 5 * GL_MIB);
+    gl_heap_trim(&heap);
+    ck_assert_uint_eq(gl_heap_footprint(&heap), 0);
+}
+END_TEST
+
 START_TEST(no_descriptor_is_reused_during_a_cycle)
 {
     uintptr_t block = allocate(GL_MIB);
@@ -250,6 +285,7 @@ int main(void)
     tcase_add_test(cases, the_fast_free_takes_only_the_start_of_a_plain_block);
     tcase_add_test(cases, lookup_agrees_with_a_walk_of_the_spans);
     tcase_add_test(cases, a_large_block_resizes_in_place_and_shows_no_old_contents);
+    tcase_add_test(cases, a_shard_that_frees_many_large_blocks_keeps_a_few_until_a_trim);
     tcase_add_test(cases, no_descriptor_is_reused_during_a_cycle);
     tcase_add_test(cases, running_out_of_memory_fails_cleanly);
     return run_cases("heap", cases);

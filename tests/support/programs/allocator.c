@@ -1,11 +1,12 @@
-// allocator one|two|handoff|server|exchange|large SECONDS
+// allocator one|two|handoff|server|exchange|large|buffers SECONDS
 // Prints the nanoseconds that a malloc and its free take: small blocks of mixed sizes on one or
-// two threads, three ways of freeing another thread's blocks, or blocks of 64 KiB to 4 MiB.
+// two threads, three ways of freeing another thread's blocks, blocks of 64 KiB to 4 MiB, or two
+// threads' buffers of a few large sizes.
 // flags: -fno-builtin
 #include "case.h"
 #include <sched.h>
 
-enum { WINDOW = 4096, LARGE_WINDOW = 32, BATCH = 1024, BATCHES = 8 };
+enum { WINDOW = 4096, LARGE_WINDOW = 32, BUFFER_WINDOW = 4, BATCH = 1024, BATCHES = 8 };
 static double deadline_ms;
 
 static uint64_t next_random(uint64_t *state)
@@ -27,6 +28,13 @@ static char *large_block(uint64_t random)
     size_t size = 64 * KIB + random % (4 * MIB);
     char *block = malloc(size);
     block[0] = block[size / 2] = block[size - 1] = 1;
+    return block;
+}
+
+static char *buffer(uint64_t random)
+{
+    char *block = malloc(128 * KIB << random % 4);
+    *block = 1;
     return block;
 }
 
@@ -53,6 +61,11 @@ static void *replace_small(void *unused)
 static void *replace_large(void *unused)
 {
     return replace(large_block, LARGE_WINDOW);
+}
+
+static void *replace_buffers(void *unused)
+{
+    return replace(buffer, BUFFER_WINDOW);
 }
 
 static char *queue[BATCHES][BATCH];
@@ -166,9 +179,13 @@ int main(int argc, char **argv)
         const char *name;
         void *(*first)(void *), *(*second)(void *);
     } patterns[] = {
-        {"one", replace_small, NULL},     {"two", replace_small, replace_small},
-        {"handoff", produce, consume},    {"server", serve, NULL},
-        {"exchange", exchange, exchange}, {"large", replace_large, NULL},
+        {"one", replace_small, NULL},
+        {"two", replace_small, replace_small},
+        {"handoff", produce, consume},
+        {"server", serve, NULL},
+        {"exchange", exchange, exchange},
+        {"large", replace_large, NULL},
+        {"buffers", replace_buffers, replace_buffers},
     };
     CHECK(argc == 3);
     size_t chosen = 0;

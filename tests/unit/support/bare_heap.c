@@ -39,7 +39,8 @@ void release(uintptr_t block)
         return;
     }
     slot.span->states[0] = GL_SLOT_FREED;
-    gl_heap_give_large(&heap, slot.span);
+    gl_heap_free_large(&heap, slot.span);
+    gl_chunks_shed_all(&heap.chunks);
 }
 
 struct gl_slot slot_of(uintptr_t address)

@@ -8,7 +8,7 @@
 #define HUGE (5 * MIB)
 
 enum { MANY_BLOCKS = 256 };
-enum cache { AS_IT_COMES, EMPTY, FULL };
+enum cache { AS_IT_COMES, EMPTY, FULL, WITH_SPARES };
 
 static const struct path {
     const char *name;
@@ -114,6 +114,9 @@ static struct call prepare(void)
         malloc_trim(0);
     else if (path->cache == FULL)
         fill_cache(path->old_size);
+    else if (path->cache == WITH_SPARES)
+        for (int i = 0; i < 1000; i++)
+            free(allocate(LARGE));
     else if (path->new_size && path->new_size < LONE)
         for (int i = 0; i < 4; i++) // until the cache has room
             free(allocate(path->new_size));
@@ -167,6 +170,7 @@ static const struct path paths[] = {
     {"malloc-small", call_malloc, 0, SMALL, AS_IT_COMES, false},
     {"malloc-refill", call_malloc, 0, TINY, EMPTY, false},
     {"malloc-large", call_malloc, 0, LARGE, EMPTY, false},
+    {"malloc-spare", call_malloc, 0, LARGE, WITH_SPARES, false},
     {"calloc-small", call_calloc, 0, SMALL, AS_IT_COMES, false},
     {"calloc-huge", call_calloc, 0, HUGE, EMPTY, false},
     {"memalign-large", call_memalign, 0, LARGE, EMPTY, false},
@@ -175,6 +179,7 @@ static const struct path paths[] = {
     {"free-overflow", call_free, TINY, 0, FULL, false},
     {"free-overflow-lone", call_free, LONE, 0, FULL, false},
     {"free-large", call_free, LARGE, 0, AS_IT_COMES, false},
+    {"free-to-spares", call_free, LARGE, 0, WITH_SPARES, false},
     {"realloc-to-nothing", call_realloc, LARGE, 0, AS_IT_COMES, false},
     {"realloc-small-in-place", call_realloc, SMALL, SMALL - 100, AS_IT_COMES, false},
     {"realloc-tiny-to-small", call_realloc, TINY, SMALL, AS_IT_COMES, true},
