@@ -121,7 +121,7 @@ GL_INLINE unsigned gl_entry_shard(gl_chunk_entry entry)
 
 GL_INLINE unsigned gl_entry_class(gl_chunk_entry entry)
 {
-    return (entry & GL_ENTRY_CLASS) >> GL_ENTRY_CLASS_SHIFT;
+    return (unsigned)(entry & GL_ENTRY_CLASS) >> GL_ENTRY_CLASS_SHIFT;
 }
 
 GL_INLINE struct gl_span *gl_entry_span(gl_chunk_entry entry)
