@@ -243,7 +243,7 @@ GL_INLINE void prefetch(const struct gl_batch *batch)
     }
 }
 
-GL_INLINE void scan(struct gl_marker *marker, gatherer *gather)
+GL_READS_ANY_MEMORY GL_INLINE void scan(struct gl_marker *marker, gatherer *gather)
 {
     do {
         struct gl_batch *batch = &marker->batches[marker->turn];
