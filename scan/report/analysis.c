@@ -1,7 +1,16 @@
 #include "scan/report/analysis.h"
 
-#include "scan/heap/parked.h"
+#include "scan/os/safe_read.h"
+#include "scan/report/heap_graph.h"
 #include "scan/report/leaks.h"
+
+static void write_stack(const struct gl_analysis *analysis, uint32_t id)
+{
+    if (gl_is_shape(id))
+        gl_shapes_write(analysis->graph->shapes, analysis->writer, id);
+    else
+        gl_writer_stack(analysis->writer, id);
+}
 
 static struct gl_amount previous_amount(const struct gl_analysis *analysis, struct gl_group_key key)
 {
@@ -45,8 +54,8 @@ static void write_leaks(const struct gl_analysis *analysis, const struct gl_grou
                                    .owner = group->key.owner};
         if (leak.amount.blocks == 0)
             continue;
-        gl_writer_stack(analysis->writer, leak.stack);
-        gl_writer_stack(analysis->writer, leak.owner);
+        write_stack(analysis, leak.stack);
+        write_stack(analysis, leak.owner);
         gl_writer_record(analysis->writer, GL_RECORD_LEAK, &leak, sizeof leak, NULL, 0);
     }
 }
@@ -62,22 +71,14 @@ static void write_uses(struct gl_writer *writer, const struct gl_groups *uses)
     }
 }
 
-static void count_parked(void *leaks, unsigned class, size_t slot_size,
-                         const struct gl_sample *sample, size_t count)
-{
-    gl_groups_count_alike(leaks, (struct gl_alike){class, slot_size, sample, count}, GL_LEAK_PARKED,
-                          GL_NO_STACK);
-}
-
-bool gl_analyse_leaks(const struct gl_analysis *analysis, struct gl_outcome *outcome)
+static bool analyse_leaks(const struct gl_analysis *analysis, struct gl_outcome *outcome)
 {
     const struct gl_groups *uses = analysis->uses, *reclaimed = analysis->reclaimed;
     struct gl_groups *leaks = &outcome->groups;
     struct gl_amount live = {0};
-    *outcome = (struct gl_outcome){.groups.sampled = analysis->sampled};
-    if (!gl_leaks_find(analysis->heap, uses, leaks, &live))
+    if (!gl_leaks_find(analysis->graph, uses, leaks, &live))
         return false;
-    gl_parked_each(analysis->heap, count_parked, leaks);
+    analysis->graph->count_parked(analysis->graph, leaks);
     for (size_t i = 0; i < reclaimed->list.count; i++)
         gl_groups_add(leaks, gl_groups_at(reclaimed, i));
     gl_leak_counts_add(&outcome->counts, leaks);
@@ -93,9 +94,9 @@ bool gl_analyse_leaks(const struct gl_analysis *analysis, struct gl_outcome *out
 static void write_site(const struct gl_analysis *analysis, const struct gl_group *group,
                        const struct gl_path *path)
 {
-    gl_writer_stack(analysis->writer, group->key.stack);
+    write_stack(analysis, group->key.stack);
     for (size_t i = 0; i < path->step_count; i++)
-        gl_writer_stack(analysis->writer, path->steps[i].stack);
+        write_stack(analysis, path->steps[i].stack);
     struct gl_raw_site site = {group->key.stack, group->flags, shown_slot_size(group->key),
                                group->amount, previous_amount(analysis, group->key)};
     gl_writer_record(analysis->writer, GL_RECORD_SITE, &site, sizeof site, NULL, 0);
@@ -105,12 +106,11 @@ static void write_site(const struct gl_analysis *analysis, const struct gl_group
                          NULL, 0);
 }
 
-bool gl_analyse_heap(const struct gl_analysis *analysis, struct gl_outcome *outcome)
+static bool analyse_heap(const struct gl_analysis *analysis, struct gl_outcome *outcome)
 {
     struct gl_groups *sites = &outcome->groups;
     struct gl_holders holders = {0};
-    *outcome = (struct gl_outcome){.groups.sampled = analysis->sampled};
-    if (!gl_holders_find(&holders, analysis->heap, analysis->roots, analysis->root_source, sites))
+    if (!gl_holders_find(&holders, analysis->graph, analysis->roots, analysis->root_source, sites))
         return false;
     gl_groups_estimate(sites);
     struct gl_group total = gl_groups_total(sites);
@@ -129,4 +129,38 @@ bool gl_analyse_heap(const struct gl_analysis *analysis, struct gl_outcome *outc
         write_site(analysis, gl_groups_at(sites, i), &path);
     }
     return true;
+}
+
+/* ---- Entry points ---- */
+
+static size_t read_own_memory(void *unused, void *to, uintptr_t from, size_t size)
+{
+    (void)unused;
+    return gl_safe_read_some(NULL, to, from, size);
+}
+
+static bool analyse(struct gl_analysis analysis, struct gl_outcome *outcome,
+                    bool (*step)(const struct gl_analysis *, struct gl_outcome *))
+{
+    struct gl_shapes shapes = {.read = read_own_memory};
+    struct gl_heap_graph own;
+    *outcome = (struct gl_outcome){.groups.sampled = analysis.sampled};
+    if (!analysis.graph) {
+        if (analysis.add_modules)
+            analysis.add_modules(&shapes);
+        if (!gl_heap_graph_init(&own, analysis.heap, analysis.add_modules ? &shapes : NULL))
+            return false;
+        analysis.graph = &own.graph;
+    }
+    return step(&analysis, outcome) && !(analysis.graph->shapes && analysis.graph->shapes->failed);
+}
+
+bool gl_analyse_leaks(const struct gl_analysis *analysis, struct gl_outcome *outcome)
+{
+    return analyse(*analysis, outcome, analyse_leaks);
+}
+
+bool gl_analyse_heap(const struct gl_analysis *analysis, struct gl_outcome *outcome)
+{
+    return analyse(*analysis, outcome, analyse_heap);
 }

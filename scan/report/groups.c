@@ -63,16 +63,16 @@ struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike
                                        enum gl_leak_kind kind, uint32_t owner)
 {
     struct gl_sample sample = blocks.sample ? *blocks.sample : (struct gl_sample){0};
-    struct gl_group_key key = {blocks.slot_size, sample.stack, owner, kind};
+    struct gl_group_key key = {blocks.slot_size, gl_alike_stack(blocks), owner, kind};
     /* Estimates draw on one pool for each kind and size; large blocks are never estimated. */
-    if (sample.stack != GL_NO_STACK && (!groups->sampled || blocks.class == GL_CLASS_LARGE))
+    if (key.stack != GL_NO_STACK && (!groups->sampled || blocks.class == GL_CLASS_LARGE))
         key.slot_size = 0;
-    if (sample.stack == GL_NO_STACK && groups->sampled)
+    if (key.stack == GL_NO_STACK && groups->sampled)
         key.owner = GL_NO_STACK;
     struct gl_group *group = get_group(groups, key);
     if (!group)
         return NULL;
-    size_t size = blocks.sample ? gl_sample_request_in(blocks.slot_size, sample) : blocks.slot_size;
+    size_t size = gl_alike_size(blocks);
     gl_amount_add(&group->amount, (struct gl_amount){size * blocks.count, blocks.count});
     if (sample.stack != GL_NO_STACK) {
         uint64_t unseen = (UINT64_C(1) << sample.rarity) - 1;
@@ -88,7 +88,10 @@ struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
                                  const struct gl_sample *sample, enum gl_leak_kind kind,
                                  uint32_t owner)
 {
-    struct gl_alike block = {slot.span->class, gl_load_relaxed(&slot.span->slot_size), sample, 1};
+    struct gl_alike block = {.class = slot.span->class,
+                             .slot_size = gl_load_relaxed(&slot.span->slot_size),
+                             .sample = sample,
+                             .count = 1};
     return gl_groups_count_alike(groups, block, kind, owner);
 }
 

@@ -22,7 +22,8 @@ struct gl_group {
     uint32_t flags;         /* GL_FIGURE_* */
     bool explained;         /* of blocks without a stack: the samples account for them all */
     uint32_t witness;       /* for holders.h: the block whose path is shown */
-    uint64_t votes;         /* by how many its root leads the others */
+    uint32_t origin;        /* the word of a root that it hangs from */
+    uint32_t votes;         /* by how many that leads the others */
 };
 
 struct gl_groups {
@@ -36,10 +37,23 @@ struct gl_groups {
 /* Blocks that a report cannot tell apart. */
 struct gl_alike {
     unsigned class;
+    uint32_t shape; /* stands in for the stack (shapes.h), or GL_NO_STACK */
     size_t slot_size;
     const struct gl_sample *sample; /* or NULL */
     size_t count;
 };
+
+GL_INLINE uint32_t gl_alike_stack(struct gl_alike blocks)
+{
+    return blocks.shape != GL_NO_STACK || !blocks.sample ? blocks.shape : blocks.sample->stack;
+}
+
+/* Of each block: the requested size where that is known, else the slot's. */
+GL_INLINE size_t gl_alike_size(struct gl_alike blocks)
+{
+    return blocks.sample ? gl_sample_request_in(blocks.slot_size, *blocks.sample)
+                         : blocks.slot_size;
+}
 
 GL_INLINE struct gl_group *gl_groups_at(const struct gl_groups *groups, size_t position)
 {

@@ -1,21 +1,26 @@
 #include "scan/report/holders.h"
 
-#include "scan/report/graph.h"
+#include <string.h>
 
-enum { OFFERED = 0x10, REACHED = 0x20 }; /* marks; OFFERED has a root's tier added */
-enum { TIER_GLOBAL, TIER_KERNEL, TIER_OTHER, TIERS };
-enum { KEPT_AT_EACH_END = (GL_PATH_STEPS_MAX - 2) / 2 };
+enum { OFFERED = 0x10, REACHED = OFFERED + GL_ROOT_TIERS }; /* marks; the first has a tier added */
+enum { TIER_GLOBAL, TIER_KERNEL, TIER_OTHER };
+enum { KEPT_AT_EACH_END = (GL_PATH_STEPS_MAX - 2) / 2, PARENT_STRIDE = 16 };
 #define NO_PARENT UINT32_MAX
-
-struct __attribute__((packed)) gl_reached {
-    uint64_t offset : 48; /* in the heap */
-    uint32_t parent, origin;
-};
 
 /* A word of a root, and the block that it points to. */
 struct origin {
-    uintptr_t at, block;
-    size_t root;
+    uintptr_t at;
+    uint32_t block, root;
+};
+
+struct lineage {
+    uint32_t first_position, origin, holder;
+};
+
+struct offer {
+    struct gl_holders *holders;
+    const struct gl_root *root;
+    uintptr_t at;
 };
 
 static unsigned tier_of(const struct gl_root *root)
@@ -35,12 +40,6 @@ static struct origin *origin_at(const struct gl_holders *holders, size_t positio
     return (struct origin *)holders->origins.items + position;
 }
 
-static struct gl_slot slot_at(const struct gl_holders *holders, size_t position)
-{
-    return gl_graph_slot(holders->heap,
-                         holders->heap->chunks.space.base + holders->reached[position].offset);
-}
-
 /* Makes `root` the last of the known roots. */
 static bool remember_root(struct gl_holders *holders, const struct gl_root *root)
 {
@@ -53,102 +52,158 @@ static bool remember_root(struct gl_holders *holders, const struct gl_root *root
     return last != NULL;
 }
 
-static bool is_waiting(const struct gl_holders *holders, struct gl_slot slot)
+/* The marks of blocks that no root of a tier below `tier` has offered, and that were not reached.
+ */
+static gl_mark_set waiting_from(unsigned tier)
 {
-    uint8_t mark = gl_graph_mark(holders->heap, slot);
-    return (mark == GL_MARKED || mark & OFFERED) && gl_slot_state(slot) & GL_SLOT_ALLOCATED;
+    return GL_MARKS(GL_MARKED) | (GL_MARKS(REACHED) - GL_MARKS(OFFERED + tier)) |
+           GL_ALSO_QUARANTINED;
+}
+
+static void offer_block(void *context, struct gl_node node)
+{
+    const struct offer *offer = context;
+    struct gl_holders *holders = offer->holders;
+    gl_node_set_mark(node, (uint8_t)(OFFERED + tier_of(offer->root)));
+    struct origin *origin = remember_root(holders, offer->root)
+                                ? gl_vector_push(&holders->origins, sizeof *origin)
+                                : NULL;
+    if (origin)
+        *origin = (struct origin){offer->at, node.id, (uint32_t)holders->roots.count - 1};
+    else
+        holders->failed = true;
 }
 
 static void offer_root_word(void *context, const struct gl_root *root, uintptr_t at,
                             uintptr_t address)
 {
-    struct gl_holders *holders = context;
-    uint8_t offer = (uint8_t)(OFFERED + tier_of(root));
-    struct gl_slot slots[2];
-    for (unsigned i = gl_words_resolve(holders->heap, address, slots); i-- > 0;) {
-        uint8_t mark = gl_graph_mark(holders->heap, slots[i]);
-        if (!is_waiting(holders, slots[i]) || (mark != GL_MARKED && mark <= offer))
-            continue;
-        gl_graph_set_mark(holders->heap, slots[i], offer);
-        struct origin *origin =
-            remember_root(holders, root) ? gl_vector_push(&holders->origins, sizeof *origin) : NULL;
-        if (origin)
-            *origin = (struct origin){at, gl_slot_range(slots[i]).start, holders->roots.count - 1};
-        else
-            holders->failed = true;
+    struct offer offer = {context, root, at};
+    const struct gl_block_graph *graph = offer.holders->graph;
+    graph->each_kept_by(
+        graph, address,
+        &(struct gl_node_visit){waiting_from(tier_of(root) + 1), offer_block, &offer});
+}
+
+static uint32_t parent_of(const struct gl_holders *holders, uint32_t position)
+{
+    for (unsigned tier = 0; tier < GL_ROOT_TIERS; tier++)
+        if (gl_range_has(holders->rooted[tier], position))
+            return NO_PARENT;
+    unsigned to_pass = position % PARENT_STRIDE;
+    size_t bit = (size_t)position - to_pass + holders->some_parents[position / PARENT_STRIDE];
+    size_t index = bit / 64;
+    for (uint64_t word = holders->parent_bits[index] & ~UINT64_C(0) << bit % 64;;
+         word &= word - 1) {
+        while (!word)
+            word = holders->parent_bits[++index];
+        if (to_pass-- == 0)
+            return (uint32_t)(index * 64 + (unsigned)__builtin_ctzl(word) - position);
     }
 }
 
-/* A majority vote among the origins of a site's blocks, in one pass. */
-static void vote(const struct gl_holders *holders, struct gl_group *site, uint32_t position)
+static struct lineage *lineage_at(const struct gl_holders *holders, size_t position)
 {
-    if (site->votes == 0)
-        site->witness = position;
-    if (holders->reached[site->witness].origin == holders->reached[position].origin)
+    return (struct lineage *)holders->lineages.items + position;
+}
+
+static void start_lineage(struct gl_holders *holders)
+{
+    struct gl_vector *all = &holders->lineages;
+    size_t past = gl_excess(holders->next_lineage, 1);
+    if (all->count == all->capacity && past > all->count / 2) {
+        all->count -= past;
+        holders->next_lineage -= past;
+        memmove(all->items, lineage_at(holders, past), all->count * sizeof(struct lineage));
+    }
+    struct lineage *lineage = gl_vector_push(all, sizeof *lineage);
+    if (lineage)
+        *lineage = (struct lineage){holders->reached_count, holders->origin, holders->holder};
+    else
+        holders->failed = true;
+}
+
+static void reach(void *context, struct gl_node node)
+{
+    struct gl_holders *holders = context;
+    size_t runs = holders->lineages.count;
+    if (runs == 0 || lineage_at(holders, runs - 1)->origin != holders->origin ||
+        lineage_at(holders, runs - 1)->holder != holders->holder)
+        start_lineage(holders);
+    gl_node_set_mark(node, REACHED);
+    uint32_t position = holders->reached_count++, bit = position + holders->scanning;
+    holders->reached[position] = node.id;
+    holders->parent_bits[bit / 64] |= UINT64_C(1) << bit % 64;
+    if (position % PARENT_STRIDE == 0)
+        holders->some_parents[position / PARENT_STRIDE] = holders->scanning;
+}
+
+/* A majority vote among the origins of a site's blocks, in one pass. */
+static void vote(const struct gl_holders *holders, struct gl_group *site)
+{
+    if (site->votes == 0) {
+        site->witness = holders->scanning;
+        site->origin = holders->origin;
+    }
+    if (site->origin == holders->origin)
         site->votes++;
     else
         site->votes--;
 }
 
-static void reach(struct gl_holders *holders, struct gl_slot slot, uint32_t parent, uint32_t origin)
+static void scan_next(struct gl_holders *holders, const struct gl_node_visit *visit)
 {
-    if (!is_waiting(holders, slot))
-        return;
-    gl_graph_set_mark(holders->heap, slot, REACHED);
-    uint32_t position = (uint32_t)holders->reached_count++;
-    uintptr_t offset = gl_slot_range(slot).start - holders->heap->chunks.space.base;
-    holders->reached[position] = (struct gl_reached){offset & (GL_HEAP_MAX - 1), parent, origin};
-    if (!gl_state_is_live(gl_slot_state(slot)))
-        return; /* a quarantined block holds others, but is not the program's */
-    struct gl_group *site = gl_groups_count(holders->sites, slot, gl_slot_sample(slot), 0, 0);
+    const struct gl_block_graph *graph = holders->graph;
+    if (holders->next_lineage < holders->lineages.count &&
+        lineage_at(holders, holders->next_lineage)->first_position == holders->scanning)
+        holders->next_lineage++;
+    const struct lineage *lineage = lineage_at(holders, holders->next_lineage - 1);
+    holders->origin = lineage->origin;
+    holders->holder = lineage->holder;
+    uint32_t id = holders->reached[holders->scanning];
+    struct gl_alike block = gl_node_held_by(graph, id, &holders->holder);
+    /* A quarantined block holds others, but is not the program's. */
+    struct gl_group *site = block.count ? gl_groups_count_alike(holders->sites, block, 0, 0) : NULL;
     if (site)
-        vote(holders, site, position);
-}
-
-static void reach_targets(void *context, uintptr_t at, uintptr_t address)
-{
-    (void)at;
-    struct gl_holders *holders = context;
-    struct gl_slot slots[2];
-    for (unsigned i = gl_words_resolve(holders->heap, address, slots); i-- > 0;)
-        reach(holders, slots[i], (uint32_t)holders->scanning,
-              holders->reached[holders->scanning].origin);
+        vote(holders, site);
+    graph->each_target(graph, id, visit);
 }
 
 static void search_tier(struct gl_holders *holders, unsigned tier)
 {
     enum { LOOK_AHEAD = 8 };
-    for (uint32_t i = 0; i < holders->origins.count; i++) {
-        const struct origin *origin = origin_at(holders, i);
-        if (tier_of(root_at(holders, origin->root)) == tier)
-            reach(holders, gl_graph_slot(holders->heap, origin->block), NO_PARENT, i);
+    const struct gl_block_graph *graph = holders->graph;
+    holders->holder = GL_NO_STACK;
+    for (holders->origin = 0; holders->origin < holders->origins.count; holders->origin++) {
+        const struct origin *origin = origin_at(holders, holders->origin);
+        struct gl_node node = graph->node(graph, origin->block);
+        if (tier_of(root_at(holders, origin->root)) == tier && gl_node_mark(node) != REACHED)
+            reach(holders, node);
     }
-    for (; holders->scanning < holders->reached_count; holders->scanning++) {
+    holders->rooted[tier] = (struct gl_range){holders->scanning, holders->reached_count};
+    struct gl_node_visit visit = {waiting_from(0), reach, holders};
+    for (; holders->scanning < holders->reached_count && !holders->failed; holders->scanning++) {
         if (holders->scanning + LOOK_AHEAD < holders->reached_count)
-            __builtin_prefetch((const char *)holders->heap->chunks.space.base +
-                               holders->reached[holders->scanning + LOOK_AHEAD].offset);
-        gl_words_each(gl_slot_range(slot_at(holders, holders->scanning)), reach_targets, holders);
+            graph->prefetch(graph, holders->reached[holders->scanning + LOOK_AHEAD]);
+        scan_next(holders, &visit);
     }
 }
 
-bool gl_holders_find(struct gl_holders *holders, const struct gl_heap *heap, gl_root_source *roots,
-                     void *source, struct gl_groups *sites)
+bool gl_holders_find(struct gl_holders *holders, const struct gl_block_graph *graph,
+                     gl_root_source *roots, void *source, struct gl_groups *sites)
 {
-    holders->heap = heap;
+    size_t most = graph->id_limit;
+    holders->graph = graph;
     holders->sites = sites;
-    struct gl_range rest = GL_EVERYWHERE;
-    for (const struct gl_span *span; (span = gl_heap_next_span(heap, &rest));)
-        holders->capacity += gl_heap_slot_count(heap, span);
-    if (holders->capacity >= NO_PARENT / TIERS)
-        return false;
-    holders->reached = gl_own_alloc(holders->capacity * sizeof *holders->reached);
-    if (!holders->reached)
+    holders->reached = gl_own_alloc(most * sizeof *holders->reached);
+    holders->parent_bits = gl_own_alloc((2 * most / 64 + 1) * sizeof *holders->parent_bits);
+    holders->some_parents = gl_own_alloc((most / PARENT_STRIDE + 1) * sizeof(uint32_t));
+    if (!holders->reached || !holders->parent_bits || !holders->some_parents)
         return false;
     roots(source, offer_root_word, holders);
-    for (unsigned tier = 0; tier < TIERS; tier++)
+    for (unsigned tier = 0; tier < GL_ROOT_TIERS && !holders->failed; tier++)
         search_tier(holders, tier);
     /* Many sites may hang from the end of one long list; the report must stay linear. */
-    holders->step_budget = 4 * holders->reached_count + 1000000;
+    holders->step_budget = 2 * (size_t)holders->reached_count + 1000000;
     return !holders->failed && !sites->failed;
 }
 
@@ -173,21 +228,22 @@ static void gather(struct gl_path *path, struct gl_raw_step step)
 
 void gl_holders_path(struct gl_holders *holders, const struct gl_group *site, struct gl_path *path)
 {
-    const struct origin *origin = origin_at(holders, holders->reached[site->witness].origin);
+    const struct origin *origin = origin_at(holders, site->origin);
     path->root = *root_at(holders, origin->root);
     path->at = origin->at;
     path->step_count = 0;
-    uint32_t position = holders->reached[site->witness].parent;
-    for (size_t taken = 0; position != NO_PARENT; position = holders->reached[position].parent) {
+    uint32_t position = parent_of(holders, site->witness);
+    for (size_t taken = 0; position != NO_PARENT; position = parent_of(holders, position)) {
         if (++taken > GL_PATH_STEPS_MAX && holders->step_budget-- == 0) {
             holders->step_budget = 0;
             gather(path, (struct gl_raw_step){.kind = GL_STEP_OMITTED, .count = 1});
             break;
         }
-        struct gl_slot slot = slot_at(holders, position);
+        struct gl_alike block =
+            holders->graph->describe(holders->graph, holders->reached[position]);
         gather(path, (struct gl_raw_step){.kind = GL_STEP_BLOCK,
-                                          .stack = gl_graph_stack(slot),
-                                          .size = gl_graph_size(slot),
+                                          .stack = gl_alike_stack(block),
+                                          .size = gl_alike_size(block),
                                           .count = 1});
     }
     for (size_t i = 0; i < path->step_count / 2; i++) {

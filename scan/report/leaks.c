@@ -5,138 +5,162 @@
  * One of its blocks is taken for the root, and the others hang from that. */
 #include "scan/report/leaks.h"
 
-#include "scan/report/graph.h"
-
 /* The marks of leaked blocks, in the order that they are given. */
 enum { LOOSE = GL_UNMARKED, HELD = GL_VERIFIED + 1, FLOODED, OPEN, NAMED, COUNTED };
-enum { LEAVING = 1 }; /* in the low bit of an address on the work stack */
+#define LEAVING (UINT32_C(1) << 31) /* beside an id on the work stack */
 
 struct search {
-    const struct gl_heap *heap;
+    const struct gl_block_graph *graph;
+    const struct gl_groups *uses;
     struct gl_groups *leaks;
     bool failed;
-    struct gl_slot scanned;
-    uint8_t flood_mark;
-    uint32_t owner;
-    /* Stacks of words. */
+    uint32_t scanned;
+    uint32_t owner, holder; /* the second as for gl_node_held_by */
+    /* Stacks of 32-bit words. */
     struct gl_vector work, starts;
     struct gl_vector open;   /* blocks whose component is not known yet */
     struct gl_vector bounds; /* the positions in `open` where a component may begin */
-    uint32_t **positions;    /* in `open`: by the first chunk of a block's span, then by slot */
+    uint32_t *positions;     /* in `open`, by id */
 };
 
-static void push(struct search *search, struct gl_vector *stack, uintptr_t word)
+typedef void visitor(void *search, struct gl_node node);
+
+GL_INLINE void push(struct search *search, struct gl_vector *stack, uint32_t word)
 {
-    uintptr_t *top = gl_vector_push(stack, sizeof word);
+    uint32_t *top = stack->count < stack->capacity ? (uint32_t *)stack->items + stack->count++
+                                                   : gl_vector_push(stack, sizeof word);
     if (top)
         *top = word;
     else
         search->failed = true;
 }
 
-static uintptr_t top_of(const struct gl_vector *stack)
+static uint32_t top_of(const struct gl_vector *stack)
 {
-    return ((const uintptr_t *)stack->items)[stack->count - 1];
+    return ((const uint32_t *)stack->items)[stack->count - 1];
 }
 
-static uintptr_t pop(struct gl_vector *stack)
+static uint32_t pop(struct gl_vector *stack)
 {
-    uintptr_t word = top_of(stack);
+    uint32_t word = top_of(stack);
     stack->count--;
     return word;
 }
 
-/* The blocks that `address` keeps, without those that the program has freed. */
-static unsigned targets_of(const struct search *search, uintptr_t address, struct gl_slot slots[2])
+static struct gl_node node_of(const struct search *search, uint32_t id)
 {
-    unsigned found = gl_words_resolve(search->heap, address, slots), kept = 0;
-    for (unsigned i = 0; i < found; i++)
-        if (gl_state_is_live(gl_slot_state(slots[i])))
-            slots[kept++] = slots[i];
-    return kept;
+    return search->graph->node(search->graph, id);
 }
 
-static bool is_scanned(const struct search *search, struct gl_slot slot)
+static uint32_t stack_of(const struct search *search, uint32_t id)
 {
-    return slot.span == search->scanned.span && slot.index == search->scanned.index;
+    return gl_alike_stack(search->graph->describe(search->graph, id));
 }
 
-static void hold_targets(void *context, uintptr_t at, uintptr_t address)
+static void each_block(struct search *search, gl_mark_set marks, visitor *visit,
+                       struct gl_amount *others)
 {
-    (void)at;
+    search->graph->each_block(search->graph, &(struct gl_node_visit){marks, visit, search}, others);
+}
+
+static void each_target(struct search *search, uint32_t id, gl_mark_set marks, visitor *visit)
+{
+    search->scanned = id;
+    search->graph->each_target(search->graph, id, &(struct gl_node_visit){marks, visit, search});
+}
+
+static void hold_target(void *context, struct gl_node node)
+{
+    const struct search *search = context;
+    if (node.id != search->scanned)
+        gl_node_set_mark(node, HELD);
+}
+
+static void hold_targets(void *search, struct gl_node node)
+{
+    each_target(search, node.id, GL_MARKS(LOOSE), hold_target);
+}
+
+/* ---- Counting what a leak holds ---- */
+
+static void claim_target(void *context, struct gl_node node)
+{
     struct search *search = context;
-    struct gl_slot slots[2];
-    for (unsigned i = targets_of(search, address, slots); i-- > 0;)
-        if (!is_scanned(search, slots[i]) && gl_graph_mark(search->heap, slots[i]) == LOOSE)
-            gl_graph_set_mark(search->heap, slots[i], HELD);
+    gl_node_set_mark(node, COUNTED);
+    push(search, &search->work, node.id);
+    if (search->graph->shapes)
+        push(search, &search->work, search->holder);
 }
 
-static void count(struct search *search, struct gl_slot slot, enum gl_leak_kind kind)
+/* Counts every HELD block that `start` reaches. */
+static void count_held(struct search *search, uint32_t start)
 {
-    gl_graph_set_mark(search->heap, slot, COUNTED);
-    gl_groups_count(search->leaks, slot, gl_slot_sample(slot), kind,
-                    kind == GL_LEAK_INDIRECT ? search->owner : GL_NO_STACK);
-}
-
-static void flood_targets(void *context, uintptr_t at, uintptr_t address)
-{
-    (void)at;
-    struct search *search = context;
-    struct gl_slot slots[2];
-    for (unsigned i = targets_of(search, address, slots); i-- > 0;) {
-        if (gl_graph_mark(search->heap, slots[i]) != HELD)
-            continue;
-        if (search->flood_mark == COUNTED)
-            count(search, slots[i], GL_LEAK_INDIRECT);
-        else
-            gl_graph_set_mark(search->heap, slots[i], search->flood_mark);
-        push(search, &search->work, gl_slot_range(slots[i]).start);
+    each_target(search, start, GL_MARKS(HELD), claim_target);
+    while (search->work.count && !search->failed) {
+        search->holder = search->graph->shapes ? pop(&search->work) : GL_NO_STACK;
+        uint32_t id = pop(&search->work);
+        gl_groups_count_alike(search->leaks, gl_node_held_by(search->graph, id, &search->holder),
+                              GL_LEAK_INDIRECT, search->owner);
+        each_target(search, id, GL_MARKS(HELD), claim_target);
     }
 }
 
-/* Gives `mark` to every HELD block that `start` reaches. */
-static void flood(struct search *search, struct gl_slot start, uint8_t mark)
+static void count_holder(void *context, struct gl_node node)
 {
-    search->flood_mark = mark;
-    gl_words_each(gl_slot_range(start), flood_targets, search);
-    while (search->work.count) {
-        struct gl_slot slot = gl_graph_slot(search->heap, pop(&search->work));
-        gl_words_each(gl_slot_range(slot), flood_targets, search);
-    }
-}
-
-static uint32_t *position_of(struct search *search, struct gl_slot slot)
-{
-    uint32_t **table =
-        &search->positions[(slot.span->base - search->heap->chunks.space.base) / GL_CHUNK];
-    if (!*table)
-        *table = gl_own_alloc(gl_heap_slot_count(search->heap, slot.span) * sizeof **table);
-    search->failed |= !*table;
-    return *table ? &(*table)[slot.index] : NULL;
-}
-
-static void queue_targets(void *context, uintptr_t at, uintptr_t address)
-{
-    (void)at;
     struct search *search = context;
-    struct gl_slot slots[2];
-    for (unsigned i = targets_of(search, address, slots); i-- > 0;) {
-        uint8_t mark = gl_graph_mark(search->heap, slots[i]);
-        if (mark == FLOODED || mark == OPEN)
-            push(search, &search->work, gl_slot_range(slots[i]).start);
-    }
+    bool is_direct = gl_node_mark(node) == LOOSE;
+    gl_node_set_mark(node, COUNTED);
+    search->holder = GL_NO_STACK;
+    struct gl_alike block = gl_node_held_by(search->graph, node.id, &search->holder);
+    search->owner = gl_alike_stack(block);
+    gl_groups_count_alike(search->leaks, block, is_direct ? GL_LEAK_DIRECT : GL_LEAK_INDIRECT,
+                          is_direct ? GL_NO_STACK : search->owner);
+    count_held(search, node.id);
 }
 
-static void open_block(struct search *search, struct gl_slot slot, uint32_t *position)
+static bool is_in_use(const struct gl_groups *uses, uint32_t stack)
 {
-    struct gl_range block = gl_slot_range(slot);
-    search->failed |= search->open.count > UINT32_MAX;
-    *position = (uint32_t)search->open.count;
-    gl_graph_set_mark(search->heap, slot, OPEN);
-    push(search, &search->bounds, *position);
-    push(search, &search->open, block.start);
-    push(search, &search->work, block.start | LEAVING);
-    gl_words_each(block, queue_targets, search);
+    return stack != GL_NO_STACK && gl_groups_find(uses, (struct gl_group_key){.stack = stack});
+}
+
+static void count_if_used(void *context, struct gl_node node)
+{
+    struct search *search = context;
+    if (is_in_use(search->uses, stack_of(search, node.id)))
+        count_holder(search, node);
+}
+
+/* ---- Cycles ---- */
+
+static void queue_target(void *context, struct gl_node node)
+{
+    struct search *search = context;
+    push(search, &search->work, node.id);
+}
+
+static void flood_target(void *search, struct gl_node node)
+{
+    gl_node_set_mark(node, FLOODED);
+    queue_target(search, node);
+}
+
+static void flood(void *context, struct gl_node start)
+{
+    struct search *search = context;
+    push(search, &search->starts, start.id);
+    flood_target(search, start);
+    while (search->work.count)
+        each_target(search, pop(&search->work), GL_MARKS(HELD), flood_target);
+}
+
+static void open_block(struct search *search, struct gl_node node)
+{
+    uint32_t position = search->positions[node.id] = (uint32_t)search->open.count;
+    gl_node_set_mark(node, OPEN);
+    push(search, &search->bounds, position);
+    push(search, &search->open, node.id);
+    push(search, &search->work, node.id | LEAVING);
+    each_target(search, node.id, GL_MARKS(FLOODED) | GL_MARKS(OPEN), queue_target);
 }
 
 /* The component at the bottom of `open` is the start's own, and stays there. The others are HELD
@@ -145,49 +169,51 @@ static void close_component(struct search *search)
 {
     size_t first = pop(&search->bounds);
     while (first > 0 && search->open.count > first)
-        gl_graph_set_mark(search->heap, gl_graph_slot(search->heap, pop(&search->open)), HELD);
+        gl_node_set_mark(node_of(search, pop(&search->open)), HELD);
 }
 
-static struct gl_slot member_at(const struct search *search, size_t position)
+static struct gl_node member_at(const struct search *search, size_t position)
 {
-    return gl_graph_slot(search->heap, ((const uintptr_t *)search->open.items)[position]);
+    return node_of(search, ((const uint32_t *)search->open.items)[position]);
 }
 
-static void name_targets(void *context, uintptr_t at, uintptr_t address)
+static void name_target(void *context, struct gl_node node)
 {
-    (void)at;
-    struct search *search = context;
-    struct gl_slot slots[2];
-    for (unsigned i = targets_of(search, address, slots); i-- > 0;)
-        if (!is_scanned(search, slots[i]) && gl_graph_mark(search->heap, slots[i]) == OPEN &&
-            address == gl_slot_range(slots[i]).start)
-            gl_graph_set_mark(search->heap, slots[i], NAMED);
+    const struct search *search = context;
+    if (node.id != search->scanned && node.at_start)
+        gl_node_set_mark(node, NAMED);
 }
 
-/* The lowest is the likeliest owner: the stack that was seen first, or else the largest block.
- * Estimates need a choice that does not depend on which blocks were sampled. */
-static uint64_t seniority(const struct search *search, struct gl_slot slot)
+/* The lowest is the likeliest owner: the stack that was seen first, or else the largest block, of
+ * a telling shape if there is one. Estimates need a choice that does not depend on which blocks
+ * were sampled. */
+static uint64_t seniority(const struct search *search, uint32_t id)
 {
-    uint32_t stack = search->leaks->sampled ? GL_NO_STACK : gl_graph_stack(slot);
-    return stack != GL_NO_STACK ? stack : ~(uint64_t)gl_load_relaxed(&slot.span->slot_size);
+    struct gl_alike block = search->graph->describe(search->graph, id);
+    uint32_t stack = search->leaks->sampled ? GL_NO_STACK : gl_alike_stack(block);
+    if (stack != GL_NO_STACK && !gl_is_shape(stack))
+        return stack;
+    return ~((uint64_t)gl_shape_is_telling(stack) << 62 | block.slot_size);
 }
 
 /* An object's own parts, such as the nodes of a std::map, point into its middle. So if only one
  * block of a cycle has no pointer to its start, it is simply a leak that holds the rest. */
-static struct gl_slot choose_root(struct search *search, enum gl_leak_kind *kind)
+static uint32_t choose_root(struct search *search, enum gl_leak_kind *kind)
 {
-    for (size_t i = 0; i < search->open.count; i++) {
-        search->scanned = member_at(search, i);
-        gl_words_each(gl_slot_range(search->scanned), name_targets, search);
-    }
-    struct gl_slot senior = member_at(search, 0), unnamed = senior;
+    for (size_t i = 0; i < search->open.count; i++)
+        each_target(search, member_at(search, i).id, GL_MARKS(OPEN), name_target);
+    uint32_t senior = 0, unnamed = 0;
+    uint64_t lowest = UINT64_MAX;
     size_t unnamed_count = 0;
     for (size_t i = 0; i < search->open.count; i++) {
-        struct gl_slot slot = member_at(search, i);
-        if (seniority(search, slot) < seniority(search, senior))
-            senior = slot;
-        if (gl_graph_mark(search->heap, slot) == OPEN) {
-            unnamed = slot;
+        struct gl_node node = member_at(search, i);
+        uint64_t rank = seniority(search, node.id);
+        if (i == 0 || rank < lowest) {
+            senior = node.id;
+            lowest = rank;
+        }
+        if (gl_node_mark(node) == OPEN) {
+            unnamed = node.id;
             unnamed_count++;
         }
     }
@@ -199,41 +225,47 @@ static struct gl_slot choose_root(struct search *search, enum gl_leak_kind *kind
  */
 static void count_members(struct search *search)
 {
+    const struct gl_block_graph *graph = search->graph;
     enum gl_leak_kind kind;
-    struct gl_slot root = choose_root(search, &kind);
-    search->owner = gl_graph_stack(root);
+    uint32_t root = choose_root(search, &kind), root_holder = GL_NO_STACK;
+    uint64_t root_rank = seniority(search, root);
+    search->owner = gl_alike_stack(gl_node_held_by(graph, root, &root_holder));
     for (size_t i = 0; i < search->open.count; i++) {
-        struct gl_slot slot = member_at(search, i);
-        bool like_root = kind == GL_LEAK_DIRECT
-                             ? gl_graph_mark(search->heap, slot) == OPEN
-                             : seniority(search, slot) == seniority(search, root);
-        gl_graph_set_mark(search->heap, slot, COUNTED);
-        uint32_t owner = like_root && search->leaks->sampled ? gl_graph_stack(slot) : search->owner;
-        struct gl_group *group = gl_groups_count(search->leaks, slot, gl_slot_sample(slot),
-                                                 like_root ? kind : GL_LEAK_INDIRECT, owner);
+        struct gl_node node = member_at(search, i);
+        bool like_root =
+            kind == GL_LEAK_DIRECT ? node.id == root : seniority(search, node.id) == root_rank;
+        gl_node_set_mark(node, COUNTED);
+        struct gl_alike block = gl_node_held_by(graph, node.id, &(uint32_t){root_holder});
+        uint32_t owner = like_root ? gl_alike_stack(block) : search->owner;
+        struct gl_group *group =
+            gl_groups_count_alike(search->leaks, block, like_root ? kind : GL_LEAK_INDIRECT, owner);
         if (group && group->key.stack != GL_NO_STACK)
             group->flags |= GL_FIGURE_ON_CYCLE;
     }
-    while (search->open.count)
-        flood(search, gl_graph_slot(search->heap, pop(&search->open)), COUNTED);
+    while (search->open.count) {
+        uint32_t member = pop(&search->open);
+        search->holder = root_holder;
+        if (graph->shapes)
+            gl_node_held_by(graph, member, &search->holder);
+        count_held(search, member);
+    }
 }
 
-static void count_cycle(struct search *search, uintptr_t start)
+static void count_cycle(struct search *search, uint32_t start)
 {
     push(search, &search->work, start);
     while (search->work.count && !search->failed) {
-        uintptr_t step = pop(&search->work);
-        struct gl_slot slot = gl_graph_slot(search->heap, step & ~(uintptr_t)LEAVING);
-        uint32_t *position = position_of(search, slot);
-        uint8_t mark = gl_graph_mark(search->heap, slot);
-        if (!position || mark == COUNTED || mark == HELD)
+        uint32_t step = pop(&search->work);
+        struct gl_node node = node_of(search, step & ~LEAVING);
+        uint8_t mark = gl_node_mark(node);
+        if (mark == COUNTED || mark == HELD)
             continue;
         if (mark == FLOODED)
-            open_block(search, slot, position);
+            open_block(search, node);
         else if (!(step & LEAVING))
-            while (top_of(&search->bounds) > *position)
+            while (top_of(&search->bounds) > search->positions[node.id])
                 pop(&search->bounds);
-        else if (top_of(&search->bounds) == *position)
+        else if (top_of(&search->bounds) == search->positions[node.id])
             close_component(search);
     }
     if (search->open.count && !search->failed)
@@ -242,64 +274,28 @@ static void count_cycle(struct search *search, uintptr_t start)
 
 static void count_cycles(struct search *search)
 {
-    size_t chunks = search->heap->chunks.extent / GL_CHUNK;
-    for (struct gl_blocks all = gl_blocks(search->heap); gl_blocks_next(&all);) {
-        if (gl_graph_mark(search->heap, all.slot) != HELD)
-            continue;
-        gl_graph_set_mark(search->heap, all.slot, FLOODED);
-        push(search, &search->starts, gl_slot_range(all.slot).start);
-        flood(search, all.slot, FLOODED);
-    }
-    search->positions = gl_own_alloc(chunks * sizeof *search->positions);
+    each_block(search, GL_MARKS(HELD), flood, NULL);
+    search->positions = gl_own_alloc(search->graph->id_limit * sizeof *search->positions);
     search->failed |= !search->positions;
     while (search->starts.count && !search->failed)
         count_cycle(search, pop(&search->starts));
 }
 
-static bool is_in_use(const struct gl_groups *uses, uint32_t stack)
-{
-    return stack != GL_NO_STACK && gl_groups_find(uses, (struct gl_group_key){.stack = stack});
-}
-
-static void count_holder(struct search *search, struct gl_slot slot, enum gl_leak_kind kind)
-{
-    search->owner = gl_graph_stack(slot);
-    count(search, slot, kind);
-    flood(search, slot, COUNTED);
-}
-
-static void count_used(struct search *search, const struct gl_groups *uses)
-{
-    for (struct gl_blocks all = gl_blocks(search->heap); gl_blocks_next(&all);) {
-        uint8_t mark = gl_graph_mark(search->heap, all.slot);
-        if ((mark == LOOSE || mark == HELD) && is_in_use(uses, gl_graph_stack(all.slot)))
-            count_holder(search, all.slot, mark == LOOSE ? GL_LEAK_DIRECT : GL_LEAK_INDIRECT);
-    }
-}
-
 /* Its tables go with the clone that it runs in. */
-bool gl_leaks_find(const struct gl_heap *heap, const struct gl_groups *uses,
+bool gl_leaks_find(const struct gl_block_graph *graph, const struct gl_groups *uses,
                    struct gl_groups *leaks, struct gl_amount *live)
 {
-    struct search search = {.heap = heap, .leaks = leaks};
-    bool any = false;
-    for (struct gl_blocks all = gl_blocks(heap); gl_blocks_next(&all);) {
-        uint8_t mark = gl_graph_mark(heap, all.slot);
-        if (mark == LOOSE || mark == HELD) {
-            any = true;
-            search.scanned = all.slot;
-            gl_words_each(gl_slot_range(all.slot), hold_targets, &search);
-        } else {
-            gl_amount_add(live, (struct gl_amount){gl_graph_size(all.slot), 1});
-        }
-    }
-    if (any && uses->list.count)
-        count_used(&search, uses);
-    for (struct gl_blocks all = gl_blocks(heap); any && gl_blocks_next(&all);)
-        if (gl_graph_mark(heap, all.slot) == LOOSE)
-            count_holder(&search, all.slot, GL_LEAK_DIRECT);
-    if (any)
-        count_cycles(&search);
+    enum { NOTHING_SCANNED = GL_NODES_MAX };
+    struct search search = {
+        .graph = graph, .uses = uses, .leaks = leaks, .scanned = NOTHING_SCANNED};
+    gl_mark_set unreached = GL_MARKS(LOOSE) | GL_MARKS(HELD);
+    each_block(&search, unreached, hold_targets, live);
+    if (search.scanned == NOTHING_SCANNED)
+        return true;
+    if (uses->list.count)
+        each_block(&search, unreached, count_if_used, NULL);
+    each_block(&search, GL_MARKS(LOOSE), count_holder, NULL);
+    count_cycles(&search);
     return !search.failed && !leaks->failed;
 }
 

@@ -8,17 +8,13 @@
 enum { BUCKET_BITS = 16, ID_LIMIT = (1 << GL_STACK_ID_BITS) - 1 };
 #define SLAB_BYTES (64 * GL_KIB)
 
-struct gl_stack_entry {
-    struct gl_stack stack;
-    uint32_t next, hash;
-};
-
 bool gl_stacks_init(struct gl_stacks *stacks, size_t byte_limit)
 {
     stacks->byte_limit = byte_limit;
     stacks->buckets = gl_own_alloc(sizeof *stacks->buckets << BUCKET_BITS);
     stacks->pages = gl_own_alloc(GL_STACK_PAGES * sizeof(struct gl_stack_entry *));
-    return stacks->buckets && stacks->pages;
+    stacks->magic = stacks->buckets && stacks->pages ? GL_STACKS_MAGIC : 0;
+    return stacks->magic != 0;
 }
 
 static struct gl_stack_entry *entry_of(const struct gl_stacks *stacks, uint32_t id)

@@ -21,7 +21,15 @@ struct gl_stack {
     uint16_t flags; /* as in format.h */
 };
 
+struct gl_stack_entry {
+    struct gl_stack stack;
+    uint32_t next, hash;
+};
+
+#define GL_STACKS_MAGIC UINT64_C(0xd1736b63617473e7)
+
 struct gl_stacks {
+    uint64_t magic; /* by which the reader of a core finds the table */
     size_t byte_limit, bytes;
     _Atomic uint32_t count; /* ids run from 1 to this */
     _Atomic uint32_t *buckets;

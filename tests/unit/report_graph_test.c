@@ -1,6 +1,7 @@
 /* The analyses of a marked heap, against plain searches of the same graph. */
 #include "scan/heap/cache.h"
 #include "scan/report/graph.h"
+#include "scan/report/heap_graph.h"
 #include "scan/report/holders.h"
 #include "scan/report/leaks.h"
 
@@ -31,6 +32,13 @@ static void set_up(void)
 {
     gl_heap_init(&heap);
     cache = gl_cache_create(&heap, 0);
+}
+
+static const struct gl_block_graph *graph(void)
+{
+    static struct gl_heap_graph own;
+    ck_assert(gl_heap_graph_init(&own, &heap, NULL));
+    return &own.graph;
 }
 
 static struct gl_slot slot_of(const struct node *node)
@@ -98,7 +106,7 @@ START_TEST(kinds_and_owners_follow_their_definitions)
 {
     make_random_graph((unsigned)_i);
     struct gl_amount live = {0};
-    ck_assert(gl_leaks_find(&heap, &uses, &groups, &live));
+    ck_assert(gl_leaks_find(graph(), &uses, &groups, &live));
     ck_assert_uint_eq(groups.list.count, NODES);
     for (size_t i = 0; i < NODES; i++) {
         const struct gl_group *group = gl_groups_at(&groups, i);
@@ -122,7 +130,7 @@ START_TEST(live_and_freed_blocks_are_no_leaks)
     gl_cache_give(&heap, cache, slot_of(freed));
 
     struct gl_amount live = {0};
-    ck_assert(gl_leaks_find(&heap, &uses, &groups, &live));
+    ck_assert(gl_leaks_find(graph(), &uses, &groups, &live));
     ck_assert(live.blocks == 1 && live.bytes == sizeof(struct node));
     ck_assert_uint_eq(gl_groups_total(&groups).amount.blocks, 1);
     ck_assert_uint_eq(amount_of((struct gl_group_key){.stack = 2}).blocks, 1);
@@ -144,7 +152,7 @@ START_TEST(what_a_stack_in_use_reaches_is_excused)
     struct gl_slot nameless = slot_of(new_node(GL_NO_STACK, GL_UNMARKED, NULL));
     gl_groups_count(&uses, nameless, NULL, 0, GL_NO_STACK);
 
-    ck_assert(gl_leaks_find(&heap, &uses, &groups, &(struct gl_amount){0}));
+    ck_assert(gl_leaks_find(graph(), &uses, &groups, &(struct gl_amount){0}));
     ck_assert_uint_eq(gl_groups_total(&groups).amount.blocks, 7);
     ck_assert_uint_eq(amount_of((struct gl_group_key){0, HELD, USED, GL_LEAK_INDIRECT}).blocks, 2);
     ck_assert_uint_eq(gl_leaks_unexcused(&groups, &uses).blocks, 3);
@@ -159,7 +167,7 @@ START_TEST(a_long_ring_is_one_cycle)
     first->links[0] = last;
     first->links[1] = new_node(2, GL_UNMARKED, NULL);
 
-    ck_assert(gl_leaks_find(&heap, &uses, &groups, &(struct gl_amount){0}));
+    ck_assert(gl_leaks_find(graph(), &uses, &groups, &(struct gl_amount){0}));
     ck_assert_uint_eq(amount_of((struct gl_group_key){0, 1, 1, GL_LEAK_CYCLE}).blocks, LONG_CHAIN);
     ck_assert_uint_eq(amount_of((struct gl_group_key){0, 2, 1, GL_LEAK_INDIRECT}).blocks, 1);
 }
@@ -181,8 +189,8 @@ static void visit_roots(void *unused, gl_root_visitor *visit, void *context)
 static struct gl_path path_to(uint32_t stack)
 {
     static struct gl_holders holders;
-    if (!holders.heap)
-        ck_assert(gl_holders_find(&holders, &heap, visit_roots, NULL, &groups));
+    if (!holders.graph)
+        ck_assert(gl_holders_find(&holders, graph(), visit_roots, NULL, &groups));
     const struct gl_group *site = gl_groups_find(&groups, (struct gl_group_key){.stack = stack});
     ck_assert_ptr_nonnull(site);
     struct gl_path path;

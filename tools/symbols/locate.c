@@ -53,11 +53,10 @@ static bool is_unchanged(const struct stat *file, const struct gl_raw_module *mo
            mtime_ns == module->file_mtime_ns;
 }
 
-/* Frees `path`. The process chose it, so it may name a device or a FIFO, which must not be opened.
- */
-static int open_regular(char *path)
+int open_regular(char *path)
 {
     struct stat file;
+    errno = EINVAL;
     bool regular = stat(path, &file) == 0 && S_ISREG(file.st_mode);
     int fd = regular ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
     int error = errno;

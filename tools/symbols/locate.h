@@ -25,6 +25,10 @@ struct search {
  * still has the file, but only root may take it from there. */
 int locate_module(const struct module *module, const struct search *search);
 
+/* Returns a descriptor or -1, and frees `path`. The process chose that, so it may name a device or
+ * a FIFO, which must not be opened. */
+int open_regular(char *path);
+
 struct build_id {
     const uint8_t *bytes;
     size_t size;

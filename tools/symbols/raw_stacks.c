@@ -1,6 +1,7 @@
 #include "tools/symbols/raw_stacks.h"
 
 #include "tools/io/terminal.h"
+#include "tools/symbols/shape_names.h"
 
 #include <limits.h>
 #include <search.h>
@@ -10,6 +11,7 @@
 struct raw_stack {
     struct gl_raw_stack raw;
     struct bytes addresses;
+    struct shape shape; /* in their place, with GL_STACK_INFERRED */
     const struct stack *resolved;
 };
 
@@ -42,8 +44,10 @@ static bool add_stack(struct raw_stacks *raw_stacks, const struct record *record
 {
     struct raw_stack stack = {.addresses = record->tail};
     record_read(record, &stack.raw, sizeof stack.raw);
-    if (record->tail.size % sizeof(uint64_t) != 0 ||
-        record->tail.size > GL_STACK_FRAMES_MAX * sizeof(uint64_t))
+    if (stack.raw.flags & GL_STACK_INFERRED
+            ? !shape_read(&stack.shape, record->tail)
+            : record->tail.size % sizeof(uint64_t) != 0 ||
+                  record->tail.size > GL_STACK_FRAMES_MAX * sizeof(uint64_t))
         return complain(problem, "damaged report: stack %u has a wrong length", stack.raw.id);
     raw_stacks->stacks = array_grow(raw_stacks->stacks, raw_stacks->stack_count, sizeof stack);
     raw_stacks->stacks[raw_stacks->stack_count++] = stack;
@@ -162,6 +166,31 @@ static struct raw_stack *find_stack(const struct raw_stacks *raw_stacks, uint32_
     return bsearch(&key, raw_stacks->stacks, raw_stacks->stack_count, sizeof key, compare_ids);
 }
 
+static char *name_shape(struct raw_stacks *raw_stacks, const struct shape *shape, bool as_holder)
+{
+    return shape_name(raw_stacks->symbols, raw_stacks->report,
+                      module_at(raw_stacks, shape->raw.pointer, GL_STILL_LOADED), shape, as_holder);
+}
+
+static const struct stack *resolve_shape(struct raw_stacks *raw_stacks, const struct shape *shape)
+{
+    const struct raw_stack *holder =
+        shape->raw.holder != GL_NO_STACK ? find_stack(raw_stacks, shape->raw.holder) : NULL;
+    char *parts[] = {name_shape(raw_stacks, shape, false),
+                     holder != NULL ? name_shape(raw_stacks, &holder->shape, true) : NULL,
+                     shape_contents(shape)};
+    char *name =
+        text_of("%s%s%s%s", parts[0], holder != NULL ? " held by " : "", parts[1] ?: "", parts[2]);
+    const struct frame *frame =
+        report_frame(raw_stacks->report,
+                     &(struct frame){.function = name, .file = "", .module = "", .build_id = ""});
+    free(name);
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+        free(parts[i]);
+    return report_stack(raw_stacks->report,
+                        &(struct stack){.frames = &frame, .depth = 1, .inferred = true});
+}
+
 uint32_t raw_stacks_flags(const struct raw_stacks *raw_stacks, uint32_t id)
 {
     const struct raw_stack *raw = find_stack(raw_stacks, id);
@@ -179,7 +208,8 @@ const struct stack *raw_stacks_stack(struct raw_stacks *raw_stacks, uint32_t id,
         return NULL;
     }
     if (raw->resolved == NULL)
-        raw->resolved = resolve(raw_stacks, raw);
+        raw->resolved = raw->raw.flags & GL_STACK_INFERRED ? resolve_shape(raw_stacks, &raw->shape)
+                                                           : resolve(raw_stacks, raw);
     return raw->resolved;
 }
 

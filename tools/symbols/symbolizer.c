@@ -133,18 +133,24 @@ size_t symbols_code_at(struct symbols *symbols, struct report *report, struct mo
     return count;
 }
 
+char *symbols_symbol_at(struct symbols *symbols, struct report *report, struct module *module,
+                        uint64_t address, uint64_t *distance)
+{
+    struct image *image = image_of(symbols, report, module);
+    const char *symbol =
+        image != NULL ? image_symbol_at(image, address - module->raw.bias, distance) : NULL;
+    return symbol != NULL ? readable(symbol) : NULL;
+}
+
 char *symbols_data_at(struct symbols *symbols, struct report *report, struct module *module,
                       uint64_t address)
 {
     if (module == NULL)
         return text_of("data at 0x%lx", address);
-    uint64_t offset = address - module->raw.bias;
     uint64_t distance = 0;
-    struct image *image = image_of(symbols, report, module);
-    const char *symbol = image != NULL ? image_symbol_at(image, offset, &distance) : NULL;
-    if (symbol == NULL)
-        return text_of("data at %s+0x%lx", basename(module->path), offset);
-    char *name = readable(symbol);
+    char *name = symbols_symbol_at(symbols, report, module, address, &distance);
+    if (name == NULL)
+        return text_of("data at %s+0x%lx", basename(module->path), address - module->raw.bias);
     if (distance == 0)
         return name;
     char *inside = text_of("%s+%lu", name, distance);

@@ -17,6 +17,11 @@ bool symbols_have(struct symbols *symbols, const struct module *module);
 size_t symbols_code_at(struct symbols *symbols, struct report *report, struct module *module,
                        uint64_t address, const struct frame *frames[static INLINE_DEPTH_MAX]);
 
+/* The function or global that covers `address`, for the caller to free, and the distance from its
+ * start; or NULL. */
+char *symbols_symbol_at(struct symbols *symbols, struct report *report, struct module *module,
+                        uint64_t address, uint64_t *distance);
+
 /* "g_server+16", or the module and an offset. The caller frees it. */
 char *symbols_data_at(struct symbols *symbols, struct report *report, struct module *module,
                       uint64_t address);

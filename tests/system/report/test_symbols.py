@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import struct
 import threading
 import unittest
 
@@ -28,6 +29,13 @@ void *entry(void), *kept;
 static void {0}_program(void) {{ kept = entry(); }}
 int main(void) {{ {0}_program(); write(1, "ready\\n", 6); return pause(); }}
 """
+PLAIN, TEXT, POINTING, OBJECT = range(1, 5)
+
+
+def shape(number, form, size, pointer=0, holder=0, type_name=b"", bound=False, contents=b""):
+    tail = struct.pack("<QQIHBB", pointer, size, holder, len(type_name), form, bound)
+    fixed = struct.pack("<IIII", number, raw.STILL_LOADED, 2, 0)
+    return raw.record(raw.STACK, fixed, tail + type_name + contents)
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
@@ -253,6 +261,34 @@ class SymbolsTest(ReportTest):
         self.probe()
         self.assertEqual(self.as_json(self.held_by_a_global())["sites"][0]["held_by"],
                          ["g_server+8", f"16-byte block from main (probe.c:{LINES[3]})"])
+
+    def leak_of_shape(self, *shapes):
+        totals = raw.leak_totals((64, 1))
+        return raw.stream(raw.process(), self.module(), totals, raw.leak(1, (64, 1)), *shapes)
+
+    def test_shapes_are_put_into_words(self):
+        self.probe()
+        session = shape(2, OBJECT, 48, 8, type_name=b"*N3net7SessionE")
+        for name, record in {
+            "net::Session (vtable)": shape(1, OBJECT, 48, 8, type_name=b"N3net7SessionE"),
+            "48-byte block pointing to g_server": shape(1, POINTING, 48, self.server),
+            "48-byte block pointing into g_server": shape(1, OBJECT, 48, self.server + 8),
+            "48-byte block": shape(1, POINTING, 48, 8),
+            "64-byte text held by net::Session": shape(1, TEXT, 64, holder=2),
+            "64-byte text held by 64-byte text": shape(1, TEXT, 64, holder=1),
+            "text of 1 to 2 MiB": shape(1, TEXT, 2**20, bound=True),
+            r'8-byte text, like "a\x1b\x22"': shape(1, TEXT, 8, contents=b'a\x1b"\0b'),
+            "8-byte block, like 00ff": shape(1, PLAIN, 8, contents=b"\0\xff"),
+        }.items():
+            (leak,) = self.as_json(self.leak_of_shape(record, session))["leaks"]
+            self.assertEqual([frame["function"] for frame in leak["stack"]], [name])
+
+    def test_a_malformed_shape_is_refused(self):
+        self.probe()
+        whole = shape(1, OBJECT, 48, 8, type_name=b"7Session")
+        for tail in whole[24:30], whole[24:-1], whole[24:] + bytes(49):
+            saved = self.save(self.leak_of_shape(raw.record(raw.STACK, whole[8:24], tail)))
+            self.assertIn("wrong length", self.gleaner("report", saved, status=1).stderr)
 
 
 if __name__ == "__main__":
