@@ -35,7 +35,7 @@ gleaner_module(tools/symbols  USES tools/report LIBRARIES ${IBERTY_LIBRARY})
 # Reading and writing those reports.
 gleaner_module(tools/formats  USES tools/symbols LIBRARIES pprof_schema)
 # The heap of a process without gleaner, or of a core file, as a raw report.
-gleaner_module(tools/outside  USES tools/symbols)
+gleaner_module(tools/outside  USES tools/launch tools/symbols)
 # Checking, merging and rendering statistics.
 gleaner_module(tools/stats    USES tools/io)
 

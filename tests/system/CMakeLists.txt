@@ -1,3 +1,4 @@
+add_subdirectory(outside)
 add_subdirectory(races)
 add_subdirectory(report)
 
