@@ -15,7 +15,7 @@ static struct {
     int root_pid; /* the process whose file names need no pid added */
     char program[64];
     char directory[GL_PATH_MAX]; /* the working directory at start-up */
-    char store[2 * GL_PATH_MAX];
+    char store[2 * GL_PATH_MAX], save[2 * GL_PATH_MAX];
 } names;
 
 /* Not getenv: a program may bring its own, which is not ready yet. */
@@ -74,14 +74,23 @@ void gl_names_init(void)
     gl_name_log();
 }
 
+static const char *anchored(const char *directory, char room[static 2 * GL_PATH_MAX])
+{
+    if (directory[0] == '/')
+        return directory;
+    size_t used = gl_sys(SYS_getcwd, room, GL_PATH_MAX) < 0 ? 0 : strlen(room);
+    gl_format(room + used, 2 * (size_t)GL_PATH_MAX - used, "%s%s", used ? "/" : "", directory);
+    return room;
+}
+
 const char *gl_store_path(void)
 {
-    if (!gl_options.store[0] || gl_options.store[0] == '/')
-        return gl_options.store[0] ? gl_options.store : GL_DEFAULT_STORE;
-    size_t used = gl_sys(SYS_getcwd, names.store, GL_PATH_MAX) < 0 ? 0 : strlen(names.store);
-    gl_format(names.store + used, sizeof names.store - used, "%s%s", used ? "/" : "",
-              gl_options.store);
-    return names.store;
+    return anchored(gl_options.store[0] ? gl_options.store : GL_DEFAULT_STORE, names.store);
+}
+
+const char *gl_save_path(void)
+{
+    return anchored(gl_options.save, names.save);
 }
 
 /* Not setenv, which a program may replace too. */

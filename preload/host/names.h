@@ -26,7 +26,8 @@ bool gl_output_path(const char *pattern, char *path, size_t size);
 /* Sends messages to this process's `log` file, if there is one. */
 void gl_name_log(void);
 
-/* At start-up: the `store` directory, as an absolute path that stays. */
+/* At start-up: the `store` and `save` directories, as absolute paths that stay. */
 const char *gl_store_path(void);
+const char *gl_save_path(void);
 
 #endif

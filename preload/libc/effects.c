@@ -6,6 +6,8 @@
 #include "preload/process/exit.h"
 #include "preload/process/fork.h"
 #include "preload/process/program_threads.h"
+#include "preload/reporting/census.h"
+#include "preload/resources/mappings.h"
 #include "scan/barrier/remapping.h"
 #include "scan/cycle/clone.h"
 #include "scan/os/program_flags.h"
@@ -57,6 +59,7 @@ void gl_effect_before(struct gl_effect *effect)
     const long *args = effect->args;
     gl_confinement_before(effect);
     prepare_remapped_spans(effect);
+    gl_mappings_before(effect->number, args);
     switch (effect->number) {
     case SYS_prctl:
         if ((int)args[0] == PR_SET_SYSCALL_USER_DISPATCH)
@@ -75,6 +78,7 @@ void gl_effect_before(struct gl_effect *effect)
         break;
     case SYS_execve:
     case SYS_execveat:
+        gl_census_exec((const char *)args[effect->number == SYS_execveat]);
         if (!gl_in_vfork_child() && !gl_collector_retired())
             gl_clone_make_way();
         if (!gl_collector_retired())
@@ -137,4 +141,5 @@ void gl_effect_after(struct gl_effect *effect, long result)
         gl_after_fork(effect->fork_locked, result == 0);
     if (gl_call_protects(effect->number))
         gl_protection_changes++;
+    gl_mappings_after(effect->number, effect->args, result);
 }

@@ -10,14 +10,27 @@
 #include <sched.h>
 #include <ucontext.h>
 
-void gl_before_exec(void);
+void gl_before_exec(const char *file);
+void gl_before_exec_at(int directory, const char *file);
+void gl_before_fexecve(void);
 void gl_before_vfork(void);
 void gl_before_dlopen(const char *path, int flags);
 void gl_before_makecontext(const ucontext_t *context);
 
-void gl_before_exec(void)
+void gl_before_exec(const char *file)
 {
-    gl_effect_before(&(struct gl_effect){.number = SYS_execve});
+    gl_effect_before(&(struct gl_effect){.number = SYS_execve, .args = {(long)file}});
+}
+
+void gl_before_exec_at(int directory, const char *file)
+{
+    (void)directory;
+    gl_before_exec(file);
+}
+
+void gl_before_fexecve(void)
+{
+    gl_before_exec("");
 }
 
 void gl_before_vfork(void)

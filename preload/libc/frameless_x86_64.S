@@ -44,7 +44,9 @@ hook_and_jump:
     before vfork, gl_before_vfork
     before dlopen, gl_before_dlopen
     before makecontext, gl_before_makecontext
-    .irp name, execve, execveat, fexecve, execv, execvp, execvpe, execl, execlp, execle
+    before execveat, gl_before_exec_at
+    before fexecve, gl_before_fexecve
+    .irp name, execve, execv, execvp, execvpe, execl, execlp, execle
     before \name, gl_before_exec
     .endr
 

@@ -1,13 +1,18 @@
 #include "preload/process/fork.h"
 
+#include "preload/host/lineage.h"
 #include "preload/host/names.h"
 #include "preload/linker/glibc.h"
 #include "preload/linker/next.h"
 #include "preload/linker/rebinding.h"
+#include "preload/process/exit.h"
 #include "preload/process/start.h"
+#include "preload/reporting/baselines.h"
+#include "preload/reporting/census.h"
 #include "preload/reporting/control_socket.h"
 #include "preload/reporting/history.h"
-#include "preload/reporting/replies.h"
+#include "preload/reporting/saver.h"
+#include "preload/resources/ended_threads.h"
 #include "preload/stacks/sampler.h"
 #include "preload/stacks/stack_table.h"
 #include "scan/held/held.h"
@@ -66,10 +71,13 @@ static void unlock_outer_locks(void)
 
 static void restart_reporting(void)
 {
+    gl_lineage_after_fork();
     gl_sampler_after_fork();
+    gl_ended_threads_after_fork();
     gl_history_after_fork();
-    gl_replies_after_fork();
+    gl_baselines_after_fork();
     gl_control_after_fork();
+    gl_saver_after_fork();
 }
 
 void gl_after_fork(bool locked, bool in_child)
@@ -94,6 +102,8 @@ void gl_after_fork(bool locked, bool in_child)
         unlock_outer_locks();
     }
     gl_allow_stops();
+    if (locked)
+        gl_census_fork(in_child);
 }
 
 /* A program that allocates after a bare fork had one thread, or it would hang under glibc too. So a
@@ -109,7 +119,7 @@ void gl_adopt_bare_fork(void)
 
 /* ---- fork ---- */
 
-static __thread bool fork_locked;
+static __thread bool fork_locked, detaching;
 
 /* fork locks the list of streams after the handlers have run. Another thread may be allocating
  * under that lock, so we take it before ours. */
@@ -123,13 +133,15 @@ static void resume_parent(void)
 {
     gl_after_fork(fork_locked, false);
     unlock_streams();
+    if (detaching)
+        gl_before_exit(0);
 }
 
 static void resume_child(void)
 {
     gl_after_fork(fork_locked, true);
     reset_streams_lock();
-    if (fork_locked && gl_options.control)
+    if (fork_locked && (gl_options.control || gl_options.save[0]))
         gl_collector_start();
 }
 
@@ -153,6 +165,17 @@ GL_EXPORT int register_atfork(void (*before)(void), void (*parent)(void), void (
 {
     gl_watch_forks();
     return register_next(before, parent, child, module);
+}
+
+GL_NEXT(daemon);
+
+/* The parent ends inside libc, right after the fork, where no wrapper sees it. */
+GL_EXPORT int daemon(int keeps_directory, int keeps_descriptors)
+{
+    detaching = gl_options.dump[0] || gl_options.stats[0] || gl_options.events[0];
+    int result = gl_next(daemon)(keeps_directory, keeps_descriptors);
+    detaching = false;
+    return result;
 }
 
 GL_NEXT(popen);

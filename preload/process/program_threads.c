@@ -3,6 +3,7 @@
 #include "preload/linker/glibc.h"
 #include "preload/linker/next.h"
 #include "preload/process/start.h"
+#include "preload/resources/ended_threads.h"
 #include "scan/barrier/dispatch.h"
 #include "scan/heap/parked.h"
 #include "scan/runtime/shortage.h"
@@ -22,6 +23,7 @@ GL_NEXT(pthread_setspecific);
 GL_NEXT(pthread_getattr_np);
 GL_NEXT(pthread_attr_getstack);
 GL_NEXT(pthread_attr_getguardsize);
+GL_NEXT(pthread_attr_getdetachstate);
 
 GL_NOINLINE static void scrub_stack(void)
 {
@@ -30,10 +32,23 @@ GL_NOINLINE static void scrub_stack(void)
     __asm__ volatile("" : : "r"(below) : "memory");
 }
 
+static bool is_joinable(void)
+{
+    pthread_attr_t attributes;
+    int state = PTHREAD_CREATE_DETACHED;
+    if (gl_next(pthread_getattr_np)(pthread_self(), &attributes) != 0)
+        return false;
+    gl_next(pthread_attr_getdetachstate)(&attributes, &state);
+    pthread_attr_destroy(&attributes);
+    return state == PTHREAD_CREATE_JOINABLE;
+}
+
 static void thread_ends(void *unused)
 {
     struct gl_thread *thread = gl_thread_self_if_known();
     (void)unused;
+    if (thread && gl_thread_ending(pthread_self(), thread->stack) && !is_joinable())
+        gl_thread_released(pthread_self());
     gl_defer_stops();
     if (gl_local_cache != &gl_no_cache)
         gl_cache_flush(&gl_heap, gl_local_cache);
@@ -142,6 +157,7 @@ static void *enter_thread(void *argument)
         gl_handler_prepare_thread(self);
         learn_stack(self);
         watch_thread_end();
+        gl_thread_created(carrier);
     }
     if (carrier->start_blocked)
         sigprocmask(SIG_BLOCK, &(sigset_t){.__val[0] = carrier->start_blocked}, NULL);
@@ -168,6 +184,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
     gl_keep_stack_writable();
     gl_handler_expect_threads(self);
     carrier->start_blocked = mask_to_hand_down();
+    gl_thread_creating(carrier);
     void *stack = NULL;
     size_t size = 0;
     if (attributes && gl_next(pthread_attr_getstack)(attributes, &stack, &size) == 0 &&

@@ -1,5 +1,6 @@
 #include "preload/process/start.h"
 
+#include "preload/host/lineage.h"
 #include "preload/host/names.h"
 #include "preload/linker/glibc.h"
 #include "preload/linker/loaded.h"
@@ -9,10 +10,13 @@
 #include "preload/process/exit.h"
 #include "preload/process/fork.h"
 #include "preload/process/program_threads.h"
+#include "preload/reporting/census.h"
 #include "preload/reporting/control_socket.h"
 #include "preload/reporting/history.h"
 #include "preload/reporting/output_files.h"
 #include "preload/reporting/replies.h"
+#include "preload/reporting/saver.h"
+#include "preload/resources/descriptors.h"
 #include "preload/stacks/sampler.h"
 #include "preload/waits/streams.h"
 #include "scan/os/log.h"
@@ -77,6 +81,18 @@ static void find_rseq_area(void)
     gl_threads_set_rseq_offset(offset ? *offset : 0);
 }
 
+static void start_serving(void)
+{
+    gl_control_open();
+    gl_saver_begin();
+}
+
+static void end_serving(void)
+{
+    gl_saver_end();
+    gl_control_close();
+}
+
 static void begin(void)
 {
     int saved_errno = errno;
@@ -90,6 +106,7 @@ static void begin(void)
     gl_threads_init();
     gl_permits_init();
     gl_names_init();
+    gl_lineage_start();
     if (interposed) {
         gl_choose_operators();
         gl_glibc_withdraw_newer();
@@ -112,8 +129,8 @@ static void begin(void)
                                                    .observer = &gl_history_sweep_observer,
                                                    .store = gl_store_path(),
                                                    .used = gl_history_add_use,
-                                                   .arrived = gl_control_open,
-                                                   .leaving = gl_control_close,
+                                                   .arrived = start_serving,
+                                                   .leaving = end_serving,
                                                    .cycled = gl_after_cycle});
     if (!valid) {
         gl_collector_halt("an option is not valid");
@@ -147,7 +164,8 @@ void gl_start_slowly(void)
     begin();
 }
 
-__attribute__((constructor)) static void start_up(void)
+/* glibc passes a constructor the arguments of main. */
+__attribute__((constructor)) static void start_up(int argument_count, char **arguments)
 {
     gl_ensure_started();
     gl_publish_root_pid();
@@ -158,6 +176,13 @@ __attribute__((constructor)) static void start_up(void)
     gl_watch_deaths();
     gl_loaded_init();
     gl_replies_start();
+    gl_census_start(argument_count, arguments);
     gl_sampler_start();
-    gl_collector_start_if_wanted();
+    if (gl_stack_table_is_open())
+        gl_descriptors_start();
+    gl_saver_init();
+    if (gl_options.save[0])
+        gl_collector_start();
+    else
+        gl_collector_start_if_wanted();
 }

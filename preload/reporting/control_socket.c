@@ -129,7 +129,7 @@ static void answer(struct client *client)
                fault ? fault : "the last request has only just ended");
         return;
     }
-    struct gl_reply reply = gl_reply_to(client->request.command);
+    struct gl_reply reply = gl_reply_to(client->request.command, client->request.viewer);
     uint64_t end_ns = gl_now_ns();
     if (heavy)
         server.busy_until_ns = end_ns + GL_REQUEST_GAP_MS * GL_MS;
@@ -153,7 +153,7 @@ static void receive(struct client *client)
         return;
     }
     client->done += (size_t)size;
-    if (client->done == sizeof client->request)
+    if (client->done >= offsetof(struct gl_control_request, viewer))
         answer(client);
 }
 

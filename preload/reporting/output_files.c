@@ -6,7 +6,6 @@
 #include "preload/reporting/replies.h"
 #include "scan/os/log.h"
 #include "scan/os/service.h"
-#include "scan/report/writer.h"
 #include "scan/runtime/requests.h"
 
 #include <errno.h>
@@ -75,19 +74,6 @@ void gl_after_cycle(void)
 
 /* ---- dump ---- */
 
-static bool write_reply(int file, struct gl_reply reply)
-{
-    if (reply.fd < 0) {
-        char refusal[GL_REFUSAL_MAX];
-        return gl_write_all(file, refusal, gl_compose_refusal(refusal, reply.error, reply.reason));
-    }
-    for (off_t offset = 0;;) {
-        long sent = gl_sys(SYS_sendfile, file, reply.fd, &offset, INT_MAX);
-        if (sent <= 0 && sent != -EINTR)
-            return sent == 0;
-    }
-}
-
 static void save_dump(struct gl_reply reply)
 {
     static char path[PATH_MAX]; /* the dump is written once, maybe from a tiny stack */
@@ -95,7 +81,7 @@ static void save_dump(struct gl_reply reply)
     if (gl_output_path(gl_options.dump, path, sizeof path))
         file =
             (int)gl_sys(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (file < 0 || !write_reply(file, reply))
+    if (file < 0 || !gl_reply_copy(reply, file))
         gl_log("cannot write the dump file %s", path);
     gl_close(&file);
 }

@@ -1,30 +1,38 @@
 #include "preload/reporting/replies.h"
 
 #include "preload/host/host.h"
+#include "preload/host/lineage.h"
 #include "preload/host/names.h"
+#include "preload/reporting/account.h"
+#include "preload/reporting/baselines.h"
+#include "preload/reporting/blind_spots.h"
 #include "preload/reporting/history.h"
 #include "preload/reporting/lsan_settings.h"
 #include "preload/reporting/root_names.h"
+#include "preload/resources/descriptors.h"
+#include "preload/resources/ended_threads.h"
+#include "preload/resources/mappings.h"
 #include "preload/stacks/module_records.h"
 #include "preload/stacks/sampler.h"
 #include "preload/stacks/stack_table.h"
+#include "scan/os/proc.h"
 #include "scan/report/analysis.h"
 #include "scan/runtime/requests.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <sys/mman.h>
 
 struct job {
     enum gl_command command;
+    bool analyses[GL_BASELINE_KINDS];
+    uint64_t viewer;
+    enum gl_cause cause;
     bool at_exit;
     int signal;
     struct gl_reply reply;
     struct gl_amount total;
 };
-
-static uint64_t start_ns; /* of this process */
-
-/* Only the collector's thread uses them. */
-static struct gl_baseline leak_baseline, heap_baseline;
 
 static int new_memory_file(void)
 {
@@ -63,7 +71,12 @@ static struct gl_writer *begin(struct job *job)
         .at_exit = job->at_exit,
         .signal = (uint8_t)job->signal,
         .unix_time_ns = gl_clock_ns(CLOCK_REALTIME),
-        .uptime_ns = gl_clock_ns(CLOCK_MONOTONIC) - start_ns,
+        .uptime_ns = gl_clock_ns(CLOCK_MONOTONIC) - gl_lineage.start_ns,
+        .cause = (uint8_t)job->cause,
+        .forks = gl_lineage.forks & GL_FORKS_MASK,
+        .unseen = gl_saw_no_allocation(),
+        .id = gl_lineage.id,
+        .forked_from = gl_lineage.forked_from,
         .sample_bytes = gl_options.stacks == GL_STACKS_SAMPLED ? GL_SAMPLE_BYTES : 0,
     };
     const char *name = gl_program_name();
@@ -71,7 +84,11 @@ static struct gl_writer *begin(struct job *job)
     if (job->command == GL_COMMAND_STATS || job->command == GL_COMMAND_COLLECT ||
         job->command == GL_COMMAND_EVENTS)
         return writer;
-    if (job->command == GL_COMMAND_LEAKS)
+    char command[GL_KIB];
+    long size = gl_read_file(gl_proc_thread_path("cmdline").text, command, sizeof command);
+    if (size > 0)
+        gl_writer_record(writer, GL_RECORD_COMMAND, NULL, 0, command, (size_t)size);
+    if (job->analyses[GL_BASELINE_LEAKS])
         gl_lsan_write(writer, job->at_exit);
     if (gl_options.stacks != GL_STACKS_OFF && !gl_stack_table_is_open())
         warn(writer, "No stacks were recorded, since libunwind could not be loaded.");
@@ -91,24 +108,33 @@ static void finish(struct job *job, struct gl_writer *writer, bool complete)
 struct inspection {
     const struct job *job;
     struct gl_writer *writer; /* the clone goes on with this stream, and ends it */
-    int outcome_fd;
+    int outcome_fds[GL_BASELINE_KINDS];
+    struct gl_raw_account account;
+    bool has_account;
 };
 
-static struct gl_baseline *baseline_of(const struct job *job)
+/* Comes before an analysis overwrites the marks. */
+static bool write_beyond_blocks(struct inspection *inspection)
 {
-    return job->command == GL_COMMAND_HEAP ? &heap_baseline : &leak_baseline;
+    struct gl_writer *writer = inspection->writer;
+    gl_blind_spots_write(writer, inspection->has_account ? &inspection->account : NULL);
+    if (inspection->has_account && inspection->job->command == GL_COMMAND_HEAP) {
+        gl_account_add_blocks(&inspection->account);
+        gl_writer_record(writer, GL_RECORD_ACCOUNT, &inspection->account,
+                         sizeof inspection->account, NULL, 0);
+    }
+    return gl_lost_mappings_write(writer) && gl_ended_threads_write(writer);
 }
 
 /* A gl_inspector. */
 static bool analyse_in_clone(struct gl_heap *heap, struct gl_inspection *roots, void *context)
 {
-    const struct inspection *inspection = context;
+    struct inspection *inspection = context;
     const struct job *job = inspection->job;
     struct gl_writer *writer = inspection->writer;
     struct gl_analysis analysis = {
         .heap = heap,
         .sampled = gl_options.stacks == GL_STACKS_SAMPLED,
-        .baseline = baseline_of(job),
         .writer = writer,
         .reclaimed = &gl_history_swept()->reclaimed,
         .uses = gl_history_uses(),
@@ -116,30 +142,39 @@ static bool analyse_in_clone(struct gl_heap *heap, struct gl_inspection *roots, 
         .root_source = roots,
         .write_root = gl_write_root,
     };
-    struct gl_outcome outcome;
-    bool complete = job->command == GL_COMMAND_HEAP ? gl_analyse_heap(&analysis, &outcome)
-                                                    : gl_analyse_leaks(&analysis, &outcome);
+    bool complete = write_beyond_blocks(inspection);
+    /* The leaks come first, since they leave the marks of the reachable blocks alone. */
+    for (enum gl_baseline_kind kind = 0; complete && kind < GL_BASELINE_KINDS; kind++) {
+        struct gl_outcome outcome;
+        analysis.baseline = gl_baseline_for(job->viewer, kind);
+        complete =
+            !job->analyses[kind] ||
+            ((kind == GL_BASELINE_HEAP ? gl_analyse_heap : gl_analyse_leaks)(&analysis, &outcome) &&
+             gl_outcome_save(&outcome, inspection->outcome_fds[kind]));
+    }
     if (!complete || (job->at_exit && gl_stack_table_is_open() && !gl_profile_write(writer)))
         return false;
     gl_modules_write(writer);
-    return gl_writer_close(writer) && gl_outcome_save(&outcome, inspection->outcome_fd);
+    return gl_writer_close(writer);
 }
 
-/* Makes the report the next one's baseline, and samples more of what it could not explain. */
-static bool learn_from(struct job *job, int outcome_fd)
+/* Makes the report the viewer's baseline, and samples more of what it could not explain. */
+static bool learn_from(struct job *job, enum gl_baseline_kind kind, int outcome_fd)
 {
     struct gl_outcome outcome;
     if (!gl_outcome_load(&outcome, outcome_fd))
         return false;
-    job->total = outcome.leaked;
+    if (kind == GL_BASELINE_LEAKS)
+        job->total = outcome.leaked;
     if (gl_options.stacks == GL_STACKS_SAMPLED) {
-        if (job->command == GL_COMMAND_HEAP)
-            gl_outcome_focus_on_growth(&outcome, &heap_baseline, gl_sampler_focus());
+        if (kind == GL_BASELINE_HEAP)
+            gl_outcome_focus_on_growth(&outcome, gl_baseline_for(job->viewer, kind),
+                                       gl_sampler_focus());
         else
             gl_focus_review(gl_sampler_focus(), &outcome.counts, true);
         gl_sampler_refocus();
     }
-    gl_baseline_replace(baseline_of(job), &outcome);
+    gl_baseline_keep(job->viewer, kind, &outcome);
     return true;
 }
 
@@ -150,15 +185,29 @@ static void make_analysis(void *context)
     struct inspection inspection = {.job = job, .writer = begin(job)};
     if (!inspection.writer)
         return;
-    inspection.outcome_fd = new_memory_file();
-    const char *problem = inspection.outcome_fd < 0 ? "memfd_create failed"
-                                                    : gl_inspect(analyse_in_clone, &inspection);
-    if (problem)
+    const char *problem = NULL;
+    for (enum gl_baseline_kind kind = 0; kind < GL_BASELINE_KINDS; kind++)
+        if ((inspection.outcome_fds[kind] = new_memory_file()) < 0)
+            problem = "memfd_create failed";
+    inspection.has_account = gl_account_read(&inspection.account);
+    gl_descriptors_write(inspection.writer);
+    if (problem || (problem = gl_inspect(analyse_in_clone, &inspection)))
         fail(job, GL_ERROR_ABANDONED, problem);
-    else if (!learn_from(job, inspection.outcome_fd))
-        fail(job, GL_ERROR_FAILED, "out of memory");
+    for (enum gl_baseline_kind kind = 0; kind < GL_BASELINE_KINDS; kind++) {
+        if (!problem && job->analyses[kind] && !learn_from(job, kind, inspection.outcome_fds[kind]))
+            fail(job, GL_ERROR_FAILED, "out of memory");
+        gl_close(&inspection.outcome_fds[kind]);
+    }
     gl_writer_discard(inspection.writer);
-    gl_close(&inspection.outcome_fd);
+}
+
+/* A job for the leaks, which `command` may extend to the heap. */
+static struct job leak_job(enum gl_command command)
+{
+    return (struct job){.command = command,
+                        .analyses = {true, command == GL_COMMAND_HEAP},
+                        .viewer = GL_OWN_VIEWER,
+                        .reply.fd = -1};
 }
 
 /* ---- The other commands ---- */
@@ -243,9 +292,12 @@ static void make_collection(struct job *job)
 
 /* ---- Entry points ---- */
 
-struct gl_reply gl_reply_to(enum gl_command command)
+struct gl_reply gl_reply_to(enum gl_command command, uint64_t viewer)
 {
-    struct job job = {.command = command, .reply.fd = -1};
+    struct job job = {.command = command,
+                      .analyses = {command == GL_COMMAND_LEAKS, command == GL_COMMAND_HEAP},
+                      .viewer = viewer,
+                      .reply.fd = -1};
     const char *problem = NULL;
     if (command == GL_COMMAND_STATS)
         make_stats(&job);
@@ -269,7 +321,7 @@ static void analyse_for_total(void *context)
 
 const char *gl_count_leaks(struct gl_amount *leaked)
 {
-    struct job job = {.command = GL_COMMAND_LEAKS, .reply.fd = -1};
+    struct job job = leak_job(GL_COMMAND_LEAKS);
     const char *problem = gl_between_cycles(analyse_for_total, &job);
     *leaked = job.total;
     return problem ? problem : job.reply.reason;
@@ -277,24 +329,44 @@ const char *gl_count_leaks(struct gl_amount *leaked)
 
 struct gl_reply gl_reply_at_exit(int signal)
 {
-    struct job job = {
-        .command = GL_COMMAND_LEAKS, .at_exit = true, .signal = signal, .reply.fd = -1};
+    struct job job = leak_job(gl_options.dump_heap ? GL_COMMAND_HEAP : GL_COMMAND_LEAKS);
+    job.at_exit = true;
+    job.signal = signal;
     make_analysis(&job);
     return job.reply;
 }
 
-void gl_replies_start(void)
+struct gl_reply gl_reply_to_save(enum gl_cause cause)
 {
-    start_ns = gl_now_ns();
-    if (gl_options.control)
-        gl_root_names_start();
-    if (gl_options.control || gl_options.dump[0])
-        gl_lsan_start();
+    struct job job = leak_job(GL_COMMAND_HEAP);
+    job.cause = cause;
+    make_analysis(&job);
+    if (job.reply.fd >= 0)
+        return job.reply;
+    job.analyses[GL_BASELINE_HEAP] = false; /* its paths take memory for each block */
+    make_analysis(&job);
+    return job.reply;
 }
 
-/* The parent's collector may have been halfway through a change, so the tables are not freed. */
-void gl_replies_after_fork(void)
+bool gl_reply_copy(struct gl_reply reply, int file)
 {
-    start_ns = gl_now_ns();
-    leak_baseline = heap_baseline = (struct gl_baseline){0};
+    if (reply.fd < 0) {
+        char refusal[GL_REFUSAL_MAX];
+        return gl_write_all(file, refusal, gl_compose_refusal(refusal, reply.error, reply.reason));
+    }
+    for (off_t offset = 0;;) {
+        long sent = gl_sys(SYS_sendfile, file, reply.fd, &offset, INT_MAX);
+        if (sent <= 0 && sent != -EINTR)
+            return sent == 0;
+    }
+}
+
+void gl_replies_start(void)
+{
+    if (gl_options.control || gl_options.dump_heap || gl_options.save[0])
+        gl_root_names_start();
+    if (gl_options.control || gl_options.dump[0] || gl_options.save[0]) {
+        gl_lsan_start();
+        gl_blind_spots_start();
+    }
 }

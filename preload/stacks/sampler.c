@@ -170,6 +170,15 @@ uint32_t gl_sampler_on_allocate(struct gl_slot slot, size_t request, enum gl_all
     return next;
 }
 
+GL_NOINLINE uint32_t gl_sampler_stack_here(void)
+{
+    struct gl_sampler *sampler = thread.ignoring > 0 ? NULL : own_sampler();
+    uint32_t stack =
+        sampler ? gl_walk(&sampler->walker, (uintptr_t)__builtin_frame_address(0), 0) : GL_NO_STACK;
+    __asm__ volatile("" : "+r"(stack)); /* no tail call: the walk starts from this frame */
+    return stack;
+}
+
 GL_NOINLINE static void on_watched_free(struct gl_slot slot)
 {
     uintptr_t block = gl_slot_range(slot).start;
@@ -200,6 +209,7 @@ void gl_sampler_after_fork(void)
     if (!gl_stack_table_is_open())
         return;
     seed = gl_now_ns();
+    gl_rules_forget((struct gl_range){0}); /* and so the memos, whose stacks are the parent's */
     for (struct gl_sampler *sampler = gl_samplers; sampler; sampler = sampler->next) {
         memset(&sampler->tallies, 0, sizeof sampler->tallies);
         sampler->random ^= seed;

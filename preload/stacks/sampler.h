@@ -49,6 +49,10 @@ uint32_t gl_sampler_on_allocate(struct gl_slot slot, size_t request, enum gl_all
  * is the outermost to do so. */
 void gl_sampler_on_free(struct gl_slot slot, struct gl_sample sample);
 
+/* The caller's stack, for something other than a block; or GL_NO_STACK. The table of stacks is
+ * open, and the caller is the outermost to defer stops. */
+uint32_t gl_sampler_stack_here(void);
+
 /* Which classes are dense. Whoever changes that calls gl_sampler_refocus. */
 struct gl_focus *gl_sampler_focus(void);
 

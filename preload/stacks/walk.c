@@ -1,5 +1,6 @@
 #include "preload/stacks/walk.h"
 
+#include "preload/host/lineage.h"
 #include "preload/stacks/frame_rules.h"
 #include "preload/stacks/stack_table.h"
 #include "scan/mark/words.h"
@@ -134,7 +135,8 @@ GL_NOINLINE static uint32_t walk(struct gl_walker *walker, uintptr_t frame,
     walker->trail.count = 0;
     walker->trail.version = walker->version;
     struct gl_stack stack = follow_rules(walker, frame);
-    stack.flags |= (uint16_t)(called << GL_STACK_ALLOCATOR_SHIFT);
+    stack.flags |= (uint16_t)(called << GL_STACK_ALLOCATOR_SHIFT |
+                              (gl_lineage.forks & (unsigned)GL_FORKS_MASK) << GL_STACK_FORKS_SHIFT);
     uint32_t id = gl_stack_table_add(stack);
     walker->trail.stack = id;
     if (memo && walker->repeatable)

@@ -6,6 +6,7 @@
 #include "preload/waits/blocking.h"
 
 #include "preload/linker/next.h"
+#include "preload/resources/descriptors.h"
 #include "scan/os/signal.h"
 
 #include <aio.h>
@@ -151,11 +152,6 @@ WRAP(ssize_t, recvmsg, recvmsg, (int fd, struct msghdr *message, int flags), (fd
 WRAP(int, recvmmsg, recvmmsg,
      (int fd, struct mmsghdr *messages, unsigned count, int flags, struct timespec *timeout),
      (fd, messages, count, flags, timeout))
-WRAP(int, accept, accept, (int fd, __SOCKADDR_ARG peer, socklen_t *length),
-     (fd, peer.__sockaddr__, length))
-WRAP(int, accept4, accept4, (int fd, __SOCKADDR_ARG peer, socklen_t *length, int flags),
-     (fd, peer.__sockaddr__, length, flags))
-WRAP(int, close, close, (int fd), (fd))
 WRAP(int, tcdrain, ioctl, (int fd), (fd))
 
 WRAP(ssize_t, sendfile, sendfile, (int to, int from, off_t *offset, size_t size),
@@ -169,11 +165,31 @@ WRAP_AS(GL_WAIT_BUSY, ssize_t, getrandom, getrandom, (void *buffer, size_t size,
 /* clang-format on */
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
+GL_BLOCKING(accept, accept);
+GL_BLOCKING(accept4, accept4);
+GL_BLOCKING(close, close);
+
+GL_EXPORT int accept(int fd, __SOCKADDR_ARG peer, socklen_t *length)
+{
+    return gl_descriptor_opened((int)gl_block(accept, fd, peer.__sockaddr__, length));
+}
+
+GL_EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *length, int flags)
+{
+    return gl_descriptor_opened((int)gl_block(accept4, fd, peer.__sockaddr__, length, flags));
+}
+
+GL_EXPORT int close(int fd)
+{
+    gl_descriptor_closing(fd);
+    return (int)gl_block(close, fd);
+}
+
 GL_NEXT(signalfd);
 
 GL_EXPORT int signalfd(int fd, const sigset_t *set, int flags)
 {
-    return gl_next(signalfd)(fd, STRIPPED(set), flags);
+    return gl_descriptor_opened(gl_next(signalfd)(fd, STRIPPED(set), flags));
 }
 
 GL_NEXT(sigprocmask);

@@ -33,6 +33,7 @@ enum gl_barrier_kind {
 #define GL_OFF UINT64_MAX
 #define GL_LIMIT_CGROUP (UINT64_MAX - 1)
 #define GL_DEFAULT_PERIOD_NS UINT64_C(120000000000)
+#define GL_SAVED_FILES_MAX 1000 /* in one `save` directory */
 #define GL_DEFAULT_STORE "/var/tmp"
 
 struct gl_options {
@@ -49,7 +50,11 @@ struct gl_options {
     uint64_t markers;           /* 0 is auto */
     uint64_t store_limit_bytes; /* or GL_OFF */
     char store[GL_PATH_MAX];    /* a directory; empty for GL_DEFAULT_STORE */
-    bool generational, control, trace, verify;
+    char save[GL_PATH_MAX];     /* a directory; empty for none */
+    uint64_t save_every_ns;     /* or GL_OFF */
+    uint64_t save_step_bytes;   /* or GL_OFF; 0 is auto */
+    uint64_t save_keep;
+    bool generational, control, trace, verify, dump_heap;
     /* File name patterns, empty when unset. */
     char log[GL_PATH_MAX];    /* messages */
     char stats[GL_PATH_MAX];  /* the JSON summary, at exit */

@@ -57,6 +57,9 @@ enum gl_record_type {
     GL_RECORD_USE,
     GL_RECORD_LSAN,
     GL_RECORD_SUPPRESSIONS,
+    GL_RECORD_COMMAND, /* no struct; the tail is the start of /proc/PID/cmdline */
+    GL_RECORD_ACCOUNT,
+    GL_RECORD_RESOURCE,
 };
 
 struct gl_record_header {
@@ -97,6 +100,9 @@ struct gl_raw_error {
     uint32_t reserved;
 };
 
+/* Why a process saved a report by itself. */
+enum gl_cause { GL_CAUSE_NONE, GL_CAUSE_TIMER, GL_CAUSE_GROWTH, GL_CAUSE_NO_MEMORY, GL_CAUSES };
+
 /* Tail: the program's name. */
 struct gl_raw_process {
     uint32_t pid, parent_pid;
@@ -104,10 +110,15 @@ struct gl_raw_process {
     uint8_t stacks; /* enum gl_stacks_mode */
     uint8_t at_exit;
     uint8_t signal; /* that is ending the process, or 0 */
-    uint32_t reserved;
+    uint8_t cause;  /* enum gl_cause */
+    uint8_t forks;  /* as in a stack's flags: a stack with another count was inherited */
+    uint8_t unseen; /* the program has a malloc of its own, and gleaner's was never called */
+    uint8_t reserved;
     uint64_t unix_time_ns;
     uint64_t uptime_ns;
     uint64_t sample_bytes; /* mean distance between samples; 0 unless stacks=sampled */
+    /* Unlike a pid, an id is not reused, and changes at exec. Both may be 0. */
+    uint64_t id, forked_from;
 };
 
 /* A generation is the time between two unloads of a library: the host counts one up before an
@@ -135,6 +146,7 @@ struct gl_raw_module {
 };
 
 enum {
+    GL_FORKS_MASK = 15,
     GL_STACK_TRUNCATED = 1 << 0,  /* outer frames are missing */
     GL_STACK_INFERRED = 1 << 1,   /* no stack, but what the blocks were found to be */
     GL_STACK_ALLOCATOR_SHIFT = 8, /* four bits: a gl_allocator; 0 if unknown */
@@ -262,6 +274,40 @@ struct gl_raw_step {
     int64_t id;
     uint64_t address, size;
     uint64_t count; /* so that a linked list takes one step; 0 reads as 1 */
+};
+
+enum gl_part {
+    GL_PART_LIVE,
+    GL_PART_LEAKED,
+    GL_PART_PARKED, /* pages of the store that have come back */
+    GL_PART_FREE,
+    GL_PART_STACKS,
+    GL_PART_ANONYMOUS,
+    GL_PART_SHARED,
+    GL_PART_FILES,
+    GL_PART_GLEANER,
+    GL_PARTS,
+};
+
+/* The resident memory of the process, in bytes. The parts add up to it. */
+struct gl_raw_account {
+    uint64_t proportional;    /* each page divided by the processes that share it */
+    uint64_t swapped, stored; /* not resident: in swap, and in the store */
+    uint64_t parts[GL_PARTS];
+};
+
+enum gl_resource_kind {
+    GL_RESOURCE_MAPPING,    /* made by mmap, and nothing points into it */
+    GL_RESOURCE_THREAD,     /* has ended, and is neither joined nor detached */
+    GL_RESOURCE_DESCRIPTOR, /* is open */
+    GL_RESOURCE_KINDS,
+};
+
+/* What one stack has made, other than blocks. */
+struct gl_raw_resource {
+    uint32_t stack;
+    uint32_t kind; /* enum gl_resource_kind */
+    uint64_t count, mapped_bytes, resident_bytes;
 };
 
 /* Makes the stream an allocation profile, of everything since the process started. A dump is both

@@ -11,7 +11,7 @@
  * Exchange   One request, one stream (format.h), and the server closes. Every refusal is a
  *            stream with a GL_RECORD_ERROR. A client may also connect and close without a request,
  *            to learn the pid. The server sends with MSG_NOSIGNAL.
- * Bounds     A request names no file and has a fixed size. The limits below keep a slow, silent or
+ * Bounds     A request names no file and is a few bytes long. The limits below keep a slow, silent or
  *            eager client from holding up other clients or the program. */
 #ifndef GL_PROTOCOL_H
 #define GL_PROTOCOL_H
@@ -44,6 +44,9 @@ struct gl_control_request {
     char magic[8];    /* GL_FORMAT_MAGIC */
     uint32_t version; /* GL_PROTOCOL_VERSION */
     uint32_t command; /* enum gl_command */
+    /* Optional, in the same write: any number that stands for whoever asks. Their reports are
+     * compared with each other. */
+    uint64_t viewer;
 };
 
 #endif

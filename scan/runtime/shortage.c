@@ -13,6 +13,13 @@
 enum { MOST_FUTILE_CYCLES = 8, REST_PER_CYCLE = 10 };
 #define MOST_REST_OWED (REST_PER_CYCLE * GL_SECOND)
 
+static void (*shortage_observer)(void);
+
+void gl_shortage_watch(void (*observer)(void))
+{
+    shortage_observer = observer;
+}
+
 bool gl_collector_make_room(size_t bytes)
 {
     static _Atomic unsigned futile_cycles; /* in a row */
@@ -21,6 +28,8 @@ bool gl_collector_make_room(size_t bytes)
     struct gl_cycle *cycle = gl_scheduler_cycle();
     if (gl_collector_retired() || gl_collector_thread_is_caller())
         return false;
+    if (shortage_observer)
+        shortage_observer();
     uint64_t start_ns = gl_now_ns();
     if (futile_cycles >= MOST_FUTILE_CYCLES && start_ns + MOST_REST_OWED < rest_until_ns &&
         bytes >= least_bytes / 2)

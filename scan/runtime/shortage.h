@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* At start-up: `observer` is to run on the program's thread, before room is made. */
+void gl_shortage_watch(void (*observer)(void));
+
 /* After malloc has failed to get `bytes`: runs a full cycle and returns free pages. Returns false
  * if there is no point in trying again. */
 bool gl_collector_make_room(size_t bytes);

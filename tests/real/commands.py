@@ -10,6 +10,9 @@ from support.paths import SOURCE
 CPYTHON_TESTS = """test_json test_re test_dict test_pickle test_gc test_ctypes test_mmap
     test_threading test_queue test_select test_poll test_fork1""".split()
 
+# From 3.12 on, os.fork warns if /proc shows other threads, and these expect no output.
+COUNTING_THREADS = ["test_main_thread_after_fork", "test_native_id_after_fork"]
+
 GIT_STEPS = """
 git init -q -b main .
 for round in 1 2 3 4; do
@@ -44,6 +47,12 @@ def sort(settings):
         return process.run(command, settings).checked().output
 
 
+def xz(settings):
+    """Into a file: from 5.6 on, xz otherwise forbids itself to write any, the stats too."""
+    steps = 'cp "$0" file && xz -T2 -1 file && cat file.xz'
+    return process.run(["sh", "-c", steps, workloads.PYTHON], settings).checked().output
+
+
 def node(settings):
     return process.run(["node", source_of("buffers.js")], settings).checked().output
 
@@ -54,6 +63,9 @@ def java(settings):
 
 def cpython_tests(settings):
     command = [workloads.PYTHON, "-m", "test", "-W", *CPYTHON_TESTS]
+    version = process.output([workloads.PYTHON, "-c", "import sys; print(sys.version_info[1])"])
+    if int(version) >= 12:
+        command += [f"--ignore={name}" for name in COUNTING_THREADS]
     run = process.run(command, settings, timeout_s=600)
     if run.code != 0:
         raise process.Failed(f"{run.ending()}\n{run.output.decode(errors='replace')[-3000:]}")

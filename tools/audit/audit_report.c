@@ -1,5 +1,6 @@
 #include "tools/audit/audit_run.h"
 
+#include "tools/formats/read.h"
 #include "tools/formats/write.h"
 #include "tools/io/terminal.h"
 #include "tools/report/phrases.h"
@@ -7,6 +8,9 @@
 #include <string.h>
 
 enum { ROWS_MAX = 20, STACKS_MAX = 10, FEW_CYCLES = 10 };
+
+static const char *const conclusions[] = {
+    [AUDIT_SAFE] = "safe", [AUDIT_UNSAFE] = "unsafe", [AUDIT_UNKNOWN] = "unknown"};
 
 static const char *const blind_spots[] = {
     "reads of a block that shares its page with a reachable one",
@@ -199,8 +203,6 @@ void audit_write_text(FILE *out, const struct audit *audit)
 
 void audit_write_json(FILE *out, const struct audit *audit)
 {
-    static const char *const conclusions[] = {
-        [AUDIT_SAFE] = "safe", [AUDIT_UNSAFE] = "unsafe", [AUDIT_UNKNOWN] = "unknown"};
     static const char *const totals[] = {"cycles", "abandoned_cycles", "false_verdicts",
                                          "suspects"};
     json_t *document = must(json_pack(
@@ -219,4 +221,49 @@ void audit_write_json(FILE *out, const struct audit *audit)
     json_dumpf(document, out, JSON_INDENT(2));
     fputc('\n', out);
     json_decref(document);
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+/* Each stack becomes a report of its own. */
+static void read_saved_stacks(struct audit *audit, const json_t *entries)
+{
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *entry = json_copy(json_array_get(entries, i));
+        json_object_del(entry, "owner");
+        json_t *root =
+            json_pack("{si si si s[] sI ss s[o]}", "version", SAVED_VERSION, "leaked_bytes", 0,
+                      "leaked_blocks", 0, "leaks", "pid", audit_figure(entry, "pid"), "program",
+                      text_at(entry, "program"), "in_use", entry);
+        struct problem problem;
+        struct report *report = read_json(root, &problem);
+        json_decref(root);
+        if (report == NULL) {
+            notice("stack %zu of the audit is left out: %s", i + 1, problem.text);
+            continue;
+        }
+        audit->reports = array_grow(audit->reports, audit->report_count, sizeof(void *));
+        audit->reports[audit->report_count++] = report;
+    }
+}
+
+void audit_write_saved(FILE *out, const json_t *document)
+{
+    int conclusion = name_index(conclusions, AUDIT_UNKNOWN, text_at(document, "verdict"));
+    struct audit audit = {.conclusion =
+                              conclusion >= 0 ? (enum conclusion)conclusion : AUDIT_UNKNOWN,
+                          .doubt = DOUBT_UNWATCHED,
+                          .outcome.status = (int)audit_figure(document, "exit_status"),
+                          .processes = json_incref(json_object_get(document, "processes")),
+                          .still_running = (size_t)audit_figure(document, "running_processes"),
+                          .unreadable = (size_t)audit_figure(document, "unreadable_processes")};
+    while (audit.doubt > DOUBT_NO_CYCLE &&
+           strcmp(doubts[audit.doubt].name, text_at(document, "doubt")) != 0)
+        audit.doubt--;
+    read_saved_stacks(&audit, json_object_get(document, "in_use"));
+    audit_write_text(out, &audit);
+    audit_free(&audit);
 }

@@ -107,7 +107,7 @@ static void gather(struct audit *audit, const char *directory, const struct gl_o
         keep_stats(audit, stats, wanted->stats);
         read_dump(audit, stats, files[i].path, wanted->dump, symbols);
         if (i == 0 || files[i].pid != files[i - 1].pid)
-            audit->still_running += control_is_running(files[i].pid);
+            audit->still_running += process_is_running(files[i].pid);
         json_array_append_new(audit->processes, stats);
     }
     scratch_list_free(files, count);

@@ -43,4 +43,7 @@ json_int_t audit_total(const struct audit *audit, const char *key);
 void audit_write_text(FILE *out, const struct audit *audit);
 void audit_write_json(FILE *out, const struct audit *audit);
 
+/* The text, from what audit_write_json wrote. */
+void audit_write_saved(FILE *out, const json_t *document);
+
 #endif

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-enum { FLAGS_MAX = 16, GIVEN_FLAGS_MAX = 256, OPERANDS_MAX = 256 };
+enum { FLAGS_MAX = 24, GIVEN_FLAGS_MAX = 256, OPERANDS_MAX = 256 };
 
 struct arguments {
     const struct command *command;

@@ -23,6 +23,7 @@ struct command {
     const char *(*list_formats)(void); /* in place of `formats`, where they come from a table */
     const struct flag *flags;          /* ends with an empty entry; may be NULL */
     bool starts_program;               /* takes the collector's options as flags, and "-- CMD" */
+    bool needs_dashes;                 /* "--" is not optional: a name is likelier a mistaken pid */
     bool takes_options;                /* takes those flags although it starts no program */
     int (*run)(int argc, char **argv); /* argv[0] is the command's name */
 };

@@ -1,10 +1,13 @@
 /* collect_command.c - gleaner collect. */
+#include "tools/commands/collect_command.h"
+
 #include "scan/options/options.h"
 #include "tools/cli/arguments.h"
 #include "tools/control/client.h"
 #include "tools/formats/read.h"
 #include "tools/io/terminal.h"
 #include "tools/report/phrases.h"
+#include "tools/stats/document.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -17,7 +20,7 @@ struct collection {
     char *store_fault; /* or NULL */
 };
 
-static void put_json(FILE *stream, const struct collection *done)
+static json_t *document_of(const struct collection *done)
 {
     const struct gl_raw_collected *cycle = &done->cycle;
     json_t *root = must(json_pack(
@@ -29,27 +32,37 @@ static void put_json(FILE *stream, const struct collection *done)
         (json_int_t)cycle->evicted_bytes, "store_fault", json_string(done->store_fault),
         "live_bytes", (json_int_t)cycle->live_bytes, "duration_us",
         (json_int_t)(cycle->duration_ns / 1000)));
-    json_dumpf(root, stream, JSON_INDENT(2));
-    fputc('\n', stream);
-    json_decref(root);
+    json_object_set_new(root, "mode", json_string(gl_mode_name(done->mode)));
+    return root;
 }
 
-static void put_text(FILE *stream, const struct collection *done)
+static uint64_t figure(const json_t *document, const char *key)
 {
-    const struct gl_raw_collected *cycle = &done->cycle;
-    bool parks = done->mode == GL_MODE_PARK || done->mode == GL_MODE_AUDIT;
-    fprintf(stream, "process %d ran a cycle in %.1f ms\n", done->pid,
-            (double)cycle->duration_ns / 1e6);
-    fprintf(stream, "  unreachable  %s%s\n", amount_phrase(cycle->unreachable).text,
+    return (uint64_t)json_integer_value(json_object_get(document, key));
+}
+
+void collection_write_text(FILE *stream, const json_t *document)
+{
+    const char *mode = string_at(document, "mode"), *fault = string_at(document, "store_fault");
+    bool parks = strcmp(mode, "park") == 0 || strcmp(mode, "audit") == 0 ||
+                 figure(document, "parked_bytes") > 0;
+    struct gl_amount unreachable = {figure(document, "unreachable_bytes"),
+                                    figure(document, "unreachable_blocks")};
+    struct gl_amount reclaimed = {figure(document, "reclaimed_bytes"),
+                                  figure(document, "reclaimed_blocks")};
+    fprintf(stream, "process %lu ran a cycle in %.1f ms\n", figure(document, "pid"),
+            number_at(document, "duration_us") / 1e3);
+    fprintf(stream, "  unreachable  %s%s\n", amount_phrase(unreachable).text,
             parks ? ", newly parked" : "");
-    fprintf(stream, "  reclaimed    %s\n", amount_phrase(cycle->reclaimed).text);
+    fprintf(stream, "  reclaimed    %s\n", amount_phrase(reclaimed).text);
     if (parks)
         fprintf(stream, "  parked       %s in all, of which %s are in the store\n",
-                counted(cycle->parked_bytes, "byte").text, grouped(cycle->evicted_bytes).text);
-    fprintf(stream, "  live         %s\n", counted(cycle->live_bytes, "byte").text);
-    if (done->store_fault != NULL) {
+                counted(figure(document, "parked_bytes"), "byte").text,
+                grouped(figure(document, "evicted_bytes")).text);
+    fprintf(stream, "  live         %s\n", counted(figure(document, "live_bytes"), "byte").text);
+    if (*fault != '\0') {
         fputs("Leaked memory stays in RAM: ", stream);
-        put_untrusted(stream, done->store_fault);
+        put_untrusted(stream, fault);
         fputc('\n', stream);
     }
 }
@@ -86,10 +99,14 @@ static int command_collect(int argc, char **argv)
     free(reply.data);
 
     progress_clear();
-    if (strcmp(arguments.format, "json") == 0)
-        put_json(stream, &done);
-    else
-        put_text(stream, &done);
+    json_t *document = document_of(&done);
+    if (strcmp(arguments.format, "json") == 0) {
+        json_dumpf(document, stream, JSON_INDENT(2));
+        fputc('\n', stream);
+    } else {
+        collection_write_text(stream, document);
+    }
+    json_decref(document);
     free(done.store_fault);
     output_close(stream);
     return EXIT_SUCCESS;

@@ -8,59 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct {
-    const char *word;
-    enum colour colour;
-} healths[] = {
-    [HEALTH_OK] = {"ok", COLOUR_GREEN},
-    [HEALTH_WARNING] = {"warning", COLOUR_YELLOW},
-    [HEALTH_FATAL] = {"fatal", COLOUR_RED},
-};
-
-static void write_text(FILE *out, const struct findings *findings)
-{
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
-        if (i == 0 || strcmp(finding->section, finding[-1].section) != 0)
-            fprintf(out, "%s%s%s%s\n", i == 0 ? "" : "\n", colour(out, COLOUR_BOLD),
-                    finding->section, colour(out, COLOUR_RESET));
-        fprintf(out, "  %-14s %s%-8s%s", finding->subject,
-                colour(out, healths[finding->health].colour), healths[finding->health].word,
-                colour(out, COLOUR_RESET));
-        put_untrusted(out, finding->detail);
-        fputc('\n', out);
-    }
-}
-
-/* A file name need not be UTF-8, but JSON must be. */
-static json_t *json_text(char *text)
-{
-    json_t *string = json_string(text);
-    if (string != NULL)
-        return string;
-    for (char *at = text; *at != '\0'; at++)
-        if ((unsigned char)*at >= 0x80)
-            *at = '?';
-    return must(json_string(text));
-}
-
-static void write_json(FILE *out, const struct findings *findings, bool usable)
-{
-    json_t *list = must(json_array());
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *finding = &findings->items[i];
-        json_array_append_new(list,
-                              json_pack("{ss ss ss so}", "section", finding->section, "subject",
-                                        finding->subject, "status", healths[finding->health].word,
-                                        "detail", json_text(finding->detail)));
-    }
-    json_t *document = must(json_pack("{si ss sb so}", "version", 1, "kind", "doctor", "usable",
-                                      usable, "findings", list));
-    json_dumpf(document, out, JSON_INDENT(2));
-    fputc('\n', out);
-    json_decref(document);
-}
-
 static int command_doctor(int argc, char **argv)
 {
     struct arguments arguments;
@@ -86,10 +33,14 @@ static int command_doctor(int argc, char **argv)
     bool usable = true;
     for (size_t i = 0; i < findings.count; i++)
         usable &= findings.items[i].health != HEALTH_FATAL;
-    if (strcmp(arguments.format, "json") == 0)
-        write_json(out, &findings, usable);
-    else
-        write_text(out, &findings);
+    json_t *document = doctor_document(&findings, usable);
+    if (strcmp(arguments.format, "json") == 0) {
+        json_dumpf(document, out, JSON_INDENT(2));
+        fputc('\n', out);
+    } else {
+        doctor_write_text(out, document);
+    }
+    json_decref(document);
     output_close(out);
     for (size_t i = 0; i < findings.count; i++)
         free(findings.items[i].detail);

@@ -14,10 +14,10 @@
 
 enum { DEFAULT_TOP = 20 };
 
-static void check_order(const struct presenter *presenter, enum report_kind kind)
+static void check_order(const struct presenter *presenter, enum report_kind kind, bool compared)
 {
     enum measure foreign = kind == REPORT_ALLOCS ? BY_GROWTH : BY_YOUNG;
-    if (kind != REPORT_KINDS && presenter->order == foreign)
+    if (kind != REPORT_KINDS && presenter->order == foreign && !compared)
         usage_error(presenter->arguments, "--by=%s does not apply to a report of %s",
                     measure_names[foreign], report_kind_names[kind]);
 }
@@ -80,7 +80,7 @@ void presenter_start(struct presenter *presenter, const struct arguments *argume
                                     .format = report_format_named(arguments->format),
                                     .order = read_order(arguments),
                                     .top = arguments_number(arguments, "top", INT_MAX, -1)};
-    check_order(presenter, kind);
+    check_order(presenter, kind, false);
     const char *path = NULL;
     for (size_t i = 0; (path = arguments_nth_flag(arguments, "suppressions", i)) != NULL; i++)
         load_suppressions(&presenter->suppressions, path);
@@ -121,8 +121,9 @@ static void write_shared(struct presenter *presenter, const struct report *repor
         if (presenter->shared == stderr) /* unbuffered, so use a buffered copy */
             presenter->shared = fdopen(dup(STDERR_FILENO), "w") ?: stderr;
     } else if (presenter->format->separator == NULL) {
-        notice("left out the report of process %lu: use -o FILE to get a file for each process",
-               report->pid);
+        notice(
+            "left out the report of process %lu: --tree merges all, and -o FILE gives each a file",
+            report->pid);
         return;
     } else {
         fputs(presenter->format->separator, presenter->shared);
@@ -131,9 +132,16 @@ static void write_shared(struct presenter *presenter, const struct report *repor
     fflush(presenter->shared);
 }
 
-void present(struct presenter *presenter, struct report *report, bool descendant)
+void presenter_follow(struct presenter *presenter, pid_t pid)
 {
-    check_order(presenter, report->kind);
+    symbols_free(presenter->symbols);
+    presenter->symbols =
+        symbols_new((struct search){pid, arguments_flag(presenter->arguments, "debug-dir")});
+}
+
+void presenter_sift(const struct presenter *presenter, struct report *report)
+{
+    report->strict = arguments_flag(presenter->arguments, "strict") != NULL;
     if (arguments_flag(presenter->arguments, "ignore-lsan") != NULL)
         report->lsan.raw = (struct gl_raw_lsan){.exit_code = -1};
     else
@@ -142,7 +150,13 @@ void present(struct presenter *presenter, struct report *report, bool descendant
         suppressions_apply(&presenter->suppressions, report);
     else if (arguments_flag(presenter->arguments, "suppressions") != NULL)
         usage_error(presenter->arguments, "--suppressions applies only to a report of leaks");
+}
+
+void present(struct presenter *presenter, struct report *report, bool descendant)
+{
+    check_order(presenter, report->kind, report->compared);
     report_finish(report, presenter->order);
+    report->all_processes = presenter->top == 0;
     size_t usual_top = report->kind == REPORT_LEAKS ? report->lsan.raw.max_leaks : DEFAULT_TOP;
     report->top = presenter->top >= 0 ? (size_t)presenter->top : usual_top;
     report->unfolded = arguments_flag(presenter->arguments, "unfold") != NULL;

@@ -21,6 +21,10 @@
     {                                                                                 \
         "ignore-lsan", NULL, "disregard the process's LSAN_OPTIONS and __lsan_ hooks" \
     }
+#define FLAG_STRICT                                                                               \
+    {                                                                                             \
+        "strict", NULL, "count lost mappings, unjoined threads and piles of descriptors as leaks" \
+    }
 #define FLAG_DEBUG_DIR                                                   \
     {                                                                    \
         "debug-dir", "DIR", "also look for debug files in DIR/.build-id" \
@@ -47,7 +51,13 @@ void presenter_start(struct presenter *presenter, const struct arguments *argume
                      enum report_kind kind, pid_t pid);
 void presenter_end(struct presenter *presenter);
 
-/* Suppresses, sorts and writes. A descendant's file name has its pid added. */
+/* From now on, files are sought through this running process. */
+void presenter_follow(struct presenter *presenter, pid_t pid);
+
+/* Applies the process's own settings and the suppressions. */
+void presenter_sift(const struct presenter *presenter, struct report *report);
+
+/* Sorts and writes. A descendant's file name has its pid added. */
 void present(struct presenter *presenter, struct report *report, bool descendant);
 
 #endif

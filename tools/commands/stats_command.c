@@ -1,10 +1,12 @@
 /* stats_command.c - gleaner stats. */
 #include "scan/options/quantity.h"
 #include "scan/os/sys.h"
-#include "tools/cli/arguments.h"
+#include "tools/commands/gathering.h"
+#include "tools/commands/launched.h"
 #include "tools/control/client.h"
 #include "tools/io/terminal.h"
 #include "tools/stats/document.h"
+#include "tools/stats/merge.h"
 #include "tools/stats/render.h"
 
 #include <errno.h>
@@ -62,7 +64,7 @@ static json_t *read_all_processes(void)
         json_t *stats = read_process(pids[i], &problem);
         if (stats != NULL)
             json_array_append_new(processes, stats);
-        else if (control_is_running(pids[i]))
+        else if (process_is_running(pids[i]))
             notice("%s", problem.text);
     }
     free(pids);
@@ -70,6 +72,124 @@ static json_t *read_all_processes(void)
     json_object_set_new(document, "processes", processes);
     return document;
 }
+
+/* ---- Trees ---- */
+
+struct tree {
+    json_t *document;
+    struct report *texts; /* makes any bytes UTF-8 */
+    bool failed;          /* a process that was asked about is missing */
+};
+
+static struct tree tree_start(void)
+{
+    struct tree tree = {document_create("processes"), .texts = report_new(REPORT_LEAKS)};
+    json_object_update_new(tree.document, json_pack("{s[] s[]}", "processes", "unchecked"));
+    return tree;
+}
+
+/* Takes over `stats`, which is NULL for a process that the row says was not checked. */
+static void tree_add(struct tree *tree, const struct process_row *row, json_t *stats,
+                     bool asked_about)
+{
+    json_t *object = stats
+                         ?: must(json_pack("{sI ss ss}", "pid", (json_int_t)row->pid, "program",
+                                           report_string(tree->texts, row->program), "reason",
+                                           report_string(tree->texts, row->unchecked)));
+    json_object_set_new(object, "command", json_string(report_string(tree->texts, row->command)));
+    json_array_append_new(value_at(tree->document, stats != NULL ? "processes" : "unchecked"),
+                          object);
+    tree->failed |= stats == NULL && asked_about;
+}
+
+static json_t *tree_end(struct tree *tree)
+{
+    json_t *total = stats_total(value_at(tree->document, "processes"));
+    json_object_del(total, "command");
+    json_object_set_new(tree->document, "total", total);
+    tree->failed |= total == NULL;
+    report_free(tree->texts);
+    return tree->document;
+}
+
+static json_t *read_tree(const struct arguments *arguments, pid_t root, bool *failed,
+                         struct problem *problem)
+{
+    struct process *processes = NULL;
+    size_t count = process_tree(root, &processes);
+    struct tree tree = tree_start();
+    for (size_t i = 0; i < count; i++) {
+        pid_t pid = processes[i].pid;
+        char *program = process_name(pid), *command = process_command(pid);
+        if (is_chosen(arguments, program)) {
+            json_t *stats = read_process(pid, problem);
+            const char *reason =
+                control_is_absent(pid) ? "it is not running under gleaner" : problem->text;
+            if (stats != NULL || process_is_running(pid))
+                tree_add(
+                    &tree,
+                    &(struct process_row){program, command, (uint64_t)pid, .unchecked = reason},
+                    stats, is_asked_about(arguments, i == 0, false));
+        }
+        free(program);
+        free(command);
+    }
+    free(processes);
+    json_t *document = tree_end(&tree);
+    if (count > 0) {
+        *failed |= tree.failed;
+        return document;
+    }
+    json_decref(document);
+    complain(problem, "no such process: %d", root);
+    return NULL;
+}
+
+static json_t *read_left_file(const struct launched_process *process, struct problem *problem)
+{
+    struct bytes text = {0};
+    if (*process->row.unchecked != '\0')
+        complain(problem, "%s", process->row.unchecked);
+    else
+        input_read_file(process->path, 1, &text, problem);
+    return document_parse(text.data, text.size, "stats", problem);
+}
+
+static int measure_program(const struct arguments *arguments)
+{
+    if (arguments_flag(arguments, "watch") != NULL)
+        usage_error(arguments, "--watch goes with a process id");
+    FILE *out = output_open(arguments);
+    struct launched launched = launched_run(arguments, NULL, "stats");
+    bool whole = arguments_flag(arguments, "tree") != NULL;
+    struct tree tree = tree_start();
+    for (size_t i = 0; i < (whole ? launched.count : 1); i++) {
+        struct process_row row = launched.processes[i].row;
+        struct problem problem = {""};
+        json_t *stats = is_chosen(arguments, row.program)
+                            ? read_left_file(&launched.processes[i], &problem)
+                            : NULL;
+        row.unchecked = problem.text;
+        if (!whole && stats == NULL)
+            notice("no stats from process %lu: %s", row.pid, problem.text);
+        if (stats != NULL || *problem.text != '\0')
+            tree_add(&tree, &row, stats, is_asked_about(arguments, i == 0, false));
+    }
+    json_t *document = tree_end(&tree);
+    json_t *shown = whole ? document : json_array_get(value_at(document, "processes"), 0);
+    progress_clear();
+    if (shown != NULL)
+        measurement_write(out, shown, arguments->format);
+    output_close(out);
+    json_decref(document);
+    struct outcome outcome = launched.outcome;
+    launched_free(&launched);
+    if (tree.failed && outcome.status == 0)
+        return EXIT_ERROR;
+    launch_exit_like(&outcome);
+}
+
+/* ---- Readings ---- */
 
 /* node_exporter may read the file at any moment, so it must never be seen half written. */
 static bool replaces_file(const struct arguments *arguments)
@@ -106,18 +226,26 @@ static int command_stats(int argc, char **argv)
 {
     struct arguments arguments;
     arguments_parse(&arguments, argc, argv);
-    pid_t pid = arguments.operand_count > 0 ? arguments_pid(&arguments) : 0;
+    if (arguments.program != NULL)
+        return measure_program(&arguments);
+    if (*arguments.options != '\0')
+        usage_error(&arguments, "the options of a running process cannot be changed");
+    bool whole = arguments_flag(&arguments, "tree") != NULL, failed = false;
+    pid_t pid = arguments.operand_count > 0 || whole ? arguments_pid(&arguments) : 0;
     struct schedule schedule = read_schedule(&arguments);
-    bool in_rows = pid != 0 && schedule.interval_ns != 0 && strcmp(arguments.format, "text") == 0;
+    bool in_rows =
+        pid != 0 && !whole && schedule.interval_ns != 0 && strcmp(arguments.format, "text") == 0;
     FILE *out = replaces_file(&arguments) ? NULL : output_open(&arguments);
 
     json_t *before = NULL;
     for (uint64_t done = 0; done < schedule.readings && (out == NULL || fflush(out) == 0); done++) {
         if (done > 0)
             wait_for(schedule.interval_ns);
-        struct problem problem;
-        json_t *reading = pid != 0 ? read_process(pid, &problem) : read_all_processes();
-        if (reading == NULL && (done == 0 || control_is_running(pid)))
+        struct problem problem = {""};
+        json_t *reading = whole      ? read_tree(&arguments, pid, &failed, &problem)
+                          : pid != 0 ? read_process(pid, &problem)
+                                     : read_all_processes();
+        if (reading == NULL && (done == 0 || process_is_running(pid)))
             fail(EXIT_ERROR, "%s", problem.text);
         if (reading == NULL) {
             notice("process %d has exited", pid);
@@ -135,7 +263,7 @@ static int command_stats(int argc, char **argv)
     json_decref(before);
     if (out != NULL)
         output_close(out);
-    return EXIT_SUCCESS;
+    return failed ? EXIT_ERROR : EXIT_SUCCESS;
 }
 
 static const char *list_formats(void)
@@ -149,15 +277,20 @@ static const char *list_formats(void)
 static const struct flag flags[] = {
     {"watch", "[TIME]", "Read again every TIME (1s) until the process exits."},
     {"count", "N", "With --watch, stop after N readings."},
+    FLAGS_CHOICE,
+    FLAG_ALLOW_UNCHECKED,
+    FLAG_WAIT,
     {0},
 };
 
-COMMAND(stats, .rank = 60, .usage = "[--watch[=TIME]] [PID]",
-        .summary = "show the figures of a running process, or list the processes",
-        .description =
-            "Reads the heap size, cycles and pauses of a process that runs with control=1, without "
-            "stopping it. With no PID, it reads every such process.\n"
-            "Under --watch, text has a row for each interval and json a line. With "
-            "--format=prometheus, -o replaces its file in one step, as node_exporter's textfile "
-            "collector needs.",
-        .list_formats = list_formats, .flags = flags, .run = command_stats);
+COMMAND(
+    stats, .rank = 60, .usage = "[--watch[=TIME]] [--tree] [PID]\n[FLAG]... -- CMD [ARG]...",
+    .summary = "show the figures of a running process, or list the processes",
+    .description =
+        "Reads the heap size, cycles and pauses of a process that runs with control=1, without "
+        "stopping it. With no PID, it reads every such process. With CMD, it runs that and shows "
+        "the figures at its exit. --tree lists the descendants too, and adds a total.\n"
+        "Under --watch, text has a row for each interval and json a line. With "
+        "--format=prometheus, -o replaces its file in one step, as node_exporter's textfile "
+        "collector needs.",
+    .list_formats = list_formats, .flags = flags, .starts_program = true, .needs_dashes = true, .run = command_stats);

@@ -5,9 +5,12 @@
 #define TOOLS_CONTROL_CLIENT_H
 
 #include "scan/report/protocol.h"
+#include "tools/control/connection.h"
 #include "tools/io/records.h"
 
-#include <sys/types.h>
+/* Whose earlier report the next ones are compared with. NULL stands for this user at this terminal.
+ */
+void control_set_viewer(const char *name);
 
 /* On success `reply` is a whole stream without an error record; the caller frees its data. */
 bool control_request(pid_t pid, enum gl_command command, struct bytes *reply,
@@ -19,14 +22,7 @@ char *control_stats(pid_t pid, struct problem *problem);
 /* Likewise, its events document. */
 char *control_events(pid_t pid, struct problem *problem);
 
-/* The processes that listen in this network namespace, in rising order, other users' too. The
- * caller frees `*pids`. */
-size_t control_list(pid_t **pids);
-
-/* Whether the process is seen to run without libgleaner.so. */
-bool control_lacks_library(pid_t pid);
-
-/* Whether the process exists and is no zombie. */
-bool control_is_running(pid_t pid);
+/* Whether the last request failed because that process runs without the library. */
+bool control_is_absent(pid_t pid);
 
 #endif

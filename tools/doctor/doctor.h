@@ -2,7 +2,10 @@
 #ifndef TOOLS_DOCTOR_DOCTOR_H
 #define TOOLS_DOCTOR_DOCTOR_H
 
+#include <jansson.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 enum health { HEALTH_OK, HEALTH_WARNING, HEALTH_FATAL };
 
@@ -21,6 +24,9 @@ struct findings {
 /* `subject` must be static. */
 void findings_add(struct findings *findings, const char *subject, enum health health,
                   const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+json_t *doctor_document(const struct findings *findings, bool usable);
+void doctor_write_text(FILE *out, const json_t *document);
 
 void examine_system(struct findings *findings);
 void examine_barriers(struct findings *findings);

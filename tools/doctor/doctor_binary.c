@@ -1,4 +1,5 @@
 /* doctor_binary.c - whether a program can be preloaded, and whose allocator it would use. */
+#include "scan/report/runtimes.h"
 #include "tools/doctor/doctor.h"
 #include "tools/io/terminal.h"
 #include "tools/launch/binary.h"
@@ -14,21 +15,24 @@
 /* Never the loader that the binary names, which could be any program. */
 #define SYSTEM_LOADER "/lib64/ld-linux-x86-64.so.2"
 
-#define OWN_HEAP "blocks from its own interface are scanned, but never reclaimed or reported"
+static bool defines(const struct elf_file *file, const char *symbol)
+{
+    return elf_file_defines(file, SHT_DYNSYM, symbol) || elf_file_defines(file, SHT_SYMTAB, symbol);
+}
 
-static const struct {
-    const char *symbol, *name, *consequence;
-} runtimes[] = {
-    {"mallocx", "jemalloc", OWN_HEAP},
-    {"je_malloc", "jemalloc", OWN_HEAP},
-    {"tc_malloc", "tcmalloc", OWN_HEAP},
-    {"mi_malloc", "mimalloc", OWN_HEAP},
-    {"GC_malloc", "the Boehm collector", OWN_HEAP},
-    {"crosscall2", "the Go runtime", "only what its C code allocates is collected"},
-    {"PyObject_Malloc", "Python's allocator", "PYTHONMALLOC=malloc hands small objects to gleaner"},
-    {"_emalloc", "PHP's allocator", "USE_ZEND_ALLOC=0 hands its blocks to gleaner"},
-    {"__sanitizer_get_heap_size", "a sanitizer", "it needs its own malloc; use a plain build"},
-};
+static void add_runtime(struct findings *findings, const char *path,
+                        const struct gl_runtime *runtime)
+{
+    if (runtime->variable != NULL)
+        findings_add(findings, "allocator", HEALTH_WARNING,
+                     "%s holds %s: %s=%s hands its blocks to gleaner", path, runtime->name,
+                     runtime->variable, runtime->value);
+    else
+        findings_add(findings, "allocator", HEALTH_WARNING,
+                     "%s holds %s: blocks from its own interface are scanned, but never "
+                     "reclaimed or reported",
+                     path, runtime->name);
+}
 
 static void examine_module(struct findings *findings, const char *path, bool is_program)
 {
@@ -36,11 +40,12 @@ static void examine_module(struct findings *findings, const char *path, bool is_
     if (!elf_file_open(&file, path))
         return;
     size_t before = findings->count;
-    for (size_t i = 0; i < sizeof(runtimes) / sizeof(*runtimes) && findings->count == before; i++)
-        if (elf_file_defines(&file, SHT_DYNSYM, runtimes[i].symbol) ||
-            elf_file_defines(&file, SHT_SYMTAB, runtimes[i].symbol))
-            findings_add(findings, "allocator", HEALTH_WARNING, "%s holds %s: %s", path,
-                         runtimes[i].name, runtimes[i].consequence);
+    for (size_t i = 0; i < sizeof gl_runtimes / sizeof *gl_runtimes; i++)
+        if (findings->count == before && defines(&file, gl_runtimes[i].symbol))
+            add_runtime(findings, path, &gl_runtimes[i]);
+    if (defines(&file, "__sanitizer_get_heap_size"))
+        findings_add(findings, "allocator", HEALTH_WARNING,
+                     "%s holds a sanitizer: it needs its own malloc; use a plain build", path);
 
     bool has_malloc = elf_file_defines(&file, SHT_DYNSYM, "malloc") &&
                       !elf_file_defines(&file, SHT_DYNSYM, "gnu_get_libc_version");

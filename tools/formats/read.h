@@ -13,7 +13,7 @@ enum { SAVED_VERSION = 1, SAVED_LIMIT_MIB = 256 };
 struct report *read_raw(struct bytes stream, enum report_kind kind, struct symbols *symbols,
                         struct problem *problem);
 
-/* Parses a saved document of any kind, within limits. */
+/* Parses saved documents of any kind that follow each other, within limits, into an array. */
 json_t *parse_saved(struct bytes text, struct problem *problem);
 struct report *read_json(const json_t *root, struct problem *problem);
 

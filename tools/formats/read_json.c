@@ -3,6 +3,7 @@
 
 #include "tools/io/terminal.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +24,7 @@ struct reader {
     struct problem *problem;
     bool failed;
     size_t entry; /* from 1, or 0 outside the entries */
-    bool in_use;  /* the entries are those of "in_use" */
+    enum entry_list list;
 };
 
 static void refuse(struct reader *reader, const char *key, const char *fault)
@@ -35,7 +36,8 @@ static void refuse(struct reader *reader, const char *key, const char *fault)
         complain(reader->problem, "\"%s\" %s", key, fault);
     else
         complain(reader->problem, "entry %zu%s: \"%s\" %s", reader->entry,
-                 reader->in_use ? " of \"in_use\"" : "", key, fault);
+                 (const char *[]){"", " of \"in_use\"", " of \"resources\""}[reader->list], key,
+                 fault);
 }
 
 static json_t *member(const json_t *object, const char *key)
@@ -83,6 +85,16 @@ static const char *string(struct reader *reader, const json_t *object, const cha
     return json_string_value(value) ?: "";
 }
 
+static uint64_t hexadecimal(struct reader *reader, const json_t *object, const char *key)
+{
+    char *end = NULL;
+    errno = 0;
+    uint64_t value = strtoull(string(reader, object, key), &end, 16);
+    if (*end != '\0' || errno == ERANGE)
+        refuse(reader, key, "must be a hexadecimal number");
+    return value;
+}
+
 /* NULL, which jansson takes for an empty array, unless every element has the type. */
 static json_t *array_of(struct reader *reader, const json_t *object, const char *key,
                         json_type type)
@@ -112,6 +124,8 @@ static struct figures read_figures(struct reader *reader, const json_t *object, 
         .previous = amount(reader, object, "previous_bytes", "previous_blocks"),
         .young = amount(reader, object, "young_bytes", "young_blocks"),
         .used = amount(reader, object, "used_bytes", "used_blocks"),
+        .inherited = amount(reader, object, "inherited_bytes", "inherited_blocks"),
+        .resident_bytes = number(reader, object, "resident_bytes"),
         .estimated = boolean(reader, object, "estimated"),
         .rounded = boolean(reader, object, "rounded"),
     };
@@ -136,12 +150,7 @@ static const struct frame *read_frame(struct reader *reader, const json_t *objec
         .line = (uint32_t)number_up_to(reader, object, "line", UINT32_MAX),
         .inlined = boolean(reader, object, "inlined"),
     };
-    const char *offset = string(reader, object, "offset");
-    char *end = NULL;
-    errno = 0;
-    frame.offset = strtoull(offset, &end, 16);
-    if (*end != '\0' || errno == ERANGE)
-        refuse(reader, "offset", "must be a hexadecimal number");
+    frame.offset = hexadecimal(reader, object, "offset");
     return report_frame(reader->report, &frame);
 }
 
@@ -150,7 +159,9 @@ static const struct stack *read_stack(struct reader *reader, const json_t *entry
     require(reader, entry, "stack");
     const json_t *array = array_of(reader, entry, "stack", JSON_OBJECT);
     const struct frame *frames[STACK_DEPTH_MAX];
-    struct stack stack = {.frames = frames, .truncated = boolean(reader, entry, "truncated")};
+    struct stack stack = {.frames = frames,
+                          .truncated = boolean(reader, entry, "truncated"),
+                          .inferred = boolean(reader, entry, "inferred")};
     _Static_assert(STACK_DEPTH_MAX == 1024, "the message names the limit");
     if (json_array_size(array) > STACK_DEPTH_MAX)
         refuse(reader, "stack", "has more than 1024 frames");
@@ -173,6 +184,22 @@ static enum gl_leak_kind read_leak_kind(struct reader *reader, const json_t *ent
     return kind >= 0 ? (enum gl_leak_kind)kind : plain;
 }
 
+static void read_shares(struct reader *reader, const json_t *object, struct report_entry *entry)
+{
+    const json_t *shares = array_of(reader, object, "shares", JSON_OBJECT);
+    for (size_t i = 0; reader->report->merged && i < json_array_size(shares); i++) {
+        const json_t *share = json_array_get(shares, i);
+        size_t process = number(reader, share, "process");
+        if (process >= reader->report->process_count) {
+            refuse(reader, "process", "is too large");
+            return;
+        }
+        entry->shares = array_grow(entry->shares, entry->share_count, sizeof *entry->shares);
+        entry->shares[entry->share_count++] =
+            (struct share){.process = process, .amount = amount(reader, share, "bytes", "blocks")};
+    }
+}
+
 static void read_entry(struct reader *reader, const json_t *entries, size_t index,
                        const struct stack **stacks)
 {
@@ -181,23 +208,30 @@ static void read_entry(struct reader *reader, const json_t *entries, size_t inde
     struct report_entry entry = {.stack = stacks[index],
                                  .slot_size = number(reader, object, "slot_size"),
                                  .on_cycle = boolean(reader, object, "on_cycle"),
-                                 .in_use = reader->in_use,
+                                 .in_use = reader->list == LIST_IN_USE,
+                                 .is_resource = reader->list == LIST_RESOURCES,
                                  .figures = read_figures(reader, object, "bytes", "blocks")};
-    if (reader->report->kind == REPORT_LEAKS && !entry.in_use)
+    int resource = name_index(resource_names, GL_RESOURCE_KINDS, string(reader, object, "kind"));
+    if (entry.is_resource && resource < 0)
+        return; /* a later release's */
+    if (entry.is_resource)
+        entry.resource = (enum gl_resource_kind)resource;
+    else if (reader->report->kind == REPORT_LEAKS && !entry.in_use)
         entry.kind = read_leak_kind(reader, object);
     if (member(object, "owner") != NULL)
         entry.owner = stacks[number_up_to(reader, object, "owner", json_array_size(entries) - 1)];
     struct report_entry *added = report_add(reader->report, &entry);
     if (added->held_by.count == 0)
         read_texts(reader, object, "held_by", &added->held_by);
+    read_shares(reader, object, added);
 }
 
-static void read_entries(struct reader *reader, const json_t *root, bool in_use)
+static void read_entries(struct reader *reader, const json_t *root, enum entry_list list)
 {
-    const char *key = in_use ? "in_use" : json_keys[reader->report->kind].entries;
+    const char *keys[] = {json_keys[reader->report->kind].entries, "in_use", "resources"};
     reader->entry = 0;
-    reader->in_use = in_use;
-    const json_t *entries = array_of(reader, root, key, JSON_OBJECT);
+    reader->list = list;
+    const json_t *entries = array_of(reader, root, keys[list], JSON_OBJECT);
     size_t count = json_array_size(entries);
     /* An owner may come after what it holds, so the stacks are read first. */
     const struct stack **stacks = must(calloc(count + 1, sizeof(void *)));
@@ -206,6 +240,37 @@ static void read_entries(struct reader *reader, const json_t *root, bool in_use)
     for (reader->entry = 1; !reader->failed && reader->entry <= count; reader->entry++)
         read_entry(reader, entries, reader->entry - 1, stacks);
     free(stacks);
+}
+
+static void read_processes(struct reader *reader, const json_t *root)
+{
+    struct report *report = reader->report;
+    report->command = report_string(report, string(reader, root, "command"));
+    report->id = hexadecimal(reader, root, "id");
+    report->forked_from = hexadecimal(reader, root, "forked_from");
+    report->merged = boolean(reader, root, "merged");
+    report->left_out_count = number_up_to(reader, root, "left_out_processes", UINT32_MAX);
+    report->clean_count = number_up_to(reader, root, "clean_processes", UINT32_MAX);
+    const json_t *rows = array_of(reader, root, "processes", JSON_OBJECT);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        report_add_process(
+            report, &(struct process_row){
+                        string(reader, row, "program"), string(reader, row, "command"),
+                        number(reader, row, "pid"), number(reader, row, "parent_pid"),
+                        string(reader, row, "reason"), amount(reader, row, "bytes", "blocks")});
+    }
+}
+
+static void read_account(struct reader *reader, const json_t *object)
+{
+    struct gl_raw_account *account = &reader->report->account;
+    reader->report->has_account = json_is_object(object);
+    account->proportional = number(reader, object, "proportional_bytes");
+    account->swapped = number(reader, object, "swapped_bytes");
+    account->stored = number(reader, object, "stored_bytes");
+    for (size_t part = 0; part < GL_PARTS; part++)
+        account->parts[part] = number(reader, member(object, "parts"), part_names[part]);
 }
 
 static void read_summary(struct reader *reader, const json_t *root)
@@ -228,6 +293,9 @@ static void read_summary(struct reader *reader, const json_t *root)
     report->live = amount(reader, root, "live_bytes", "live_blocks");
     report->has_previous = member(root, "since_previous_ms") != NULL;
     report->since_previous_ms = number(reader, root, "since_previous_ms");
+    report->compared = boolean(reader, root, "compared");
+    int cause = name_index(cause_names, GL_CAUSES, string(reader, root, "cause"));
+    report->cause = cause > 0 ? (enum gl_cause)cause : GL_CAUSE_NONE;
     report->young_within_bytes = number(reader, root, "young_within_bytes");
     read_texts(reader, root, "warnings", &report->warnings);
     const json_t *uses = array_of(reader, root, "suppressions", JSON_OBJECT);
@@ -271,6 +339,14 @@ static bool has_too_many_values(struct bytes text)
     return values > VALUES_MAX;
 }
 
+static int count_lines(struct bytes text)
+{
+    int count = 0;
+    for (size_t i = 0; i < text.size; i++)
+        count += text.data[i] == '\n';
+    return count;
+}
+
 json_t *parse_saved(struct bytes text, struct problem *problem)
 {
     text = input_without_bom(text);
@@ -278,12 +354,25 @@ json_t *parse_saved(struct bytes text, struct problem *problem)
         complain(problem, "the report has more than %d values", VALUES_MAX);
         return NULL;
     }
-    json_error_t error;
-    json_t *root = json_loadb(text.data, text.size, 0, &error);
-    if (root == NULL)
-        complain(problem, "not a JSON report: line %d, column %d: %s", error.line, error.column,
-                 error.text);
-    return root;
+    json_t *documents = must(json_array());
+    size_t done = 0;
+    do {
+        json_error_t error;
+        json_t *root =
+            json_loadb(text.data + done, text.size - done, JSON_DISABLE_EOF_CHECK, &error);
+        if (root == NULL) {
+            complain(problem, "not a JSON report: line %d, column %d: %s",
+                     error.line + count_lines((struct bytes){text.data, done}), error.column,
+                     error.text);
+            json_decref(documents);
+            return NULL;
+        }
+        json_array_append_new(documents, root);
+        for (done += (size_t)error.position;
+             done < text.size && isspace((unsigned char)text.data[done]);)
+            done++;
+    } while (done < text.size);
+    return documents;
 }
 
 struct report *read_json(const json_t *root, struct problem *problem)
@@ -293,9 +382,12 @@ struct report *read_json(const json_t *root, struct problem *problem)
         return NULL;
     struct reader reader = {.report = report_new(kind), .problem = problem};
     read_summary(&reader, root);
-    read_entries(&reader, root, false);
+    read_processes(&reader, root);
+    read_account(&reader, member(root, "account"));
+    read_entries(&reader, root, LIST_ENTRIES);
     if (kind == REPORT_LEAKS)
-        read_entries(&reader, root, true);
+        read_entries(&reader, root, LIST_IN_USE);
+    read_entries(&reader, root, LIST_RESOURCES);
     if (!reader.failed)
         return reader.report;
     report_free(reader.report);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { NS_PER_MS = 1000000 };
+enum { PILE_OF_DESCRIPTORS = 10 }; /* any program has a few open */
 
 static const enum gl_record_type totals_types[REPORT_KINDS] = {
     GL_RECORD_LEAK_TOTALS, GL_RECORD_HEAP_TOTALS, GL_RECORD_ALLOC_TOTALS};
@@ -38,6 +39,27 @@ static void read_process(struct report *report, const struct record *record)
     report->time_ms = raw.unix_time_ns / NS_PER_MS;
     report->uptime_ms = raw.uptime_ns / NS_PER_MS;
     report->sample_bytes = bounded(raw.sample_bytes);
+    report->id = raw.id;
+    report->forked_from = raw.forked_from;
+    report->forks = raw.forks;
+    report->cause = raw.cause < GL_CAUSES ? raw.cause : GL_CAUSE_NONE;
+    if (raw.unseen)
+        report->turned_off = own_allocator;
+}
+
+static void read_command(struct report *report, const struct record *record)
+{
+    char *command = command_line(record->tail);
+    report->command = report_string(report, command);
+    free(command);
+}
+
+static void read_account(struct report *report, const struct record *record)
+{
+    struct gl_raw_account raw;
+    record_read(record, &raw, sizeof raw);
+    account_add(&report->account, &raw);
+    report->has_account = true;
 }
 
 static void set_previous(struct report *report, struct gl_amount previous, uint64_t since_ns)
@@ -81,7 +103,33 @@ static struct report_entry *add_entry(struct raw_stacks *raw_stacks, uint32_t st
     entry.slot_size = stack == GL_NO_STACK ? bounded(entry.slot_size) : 0;
     if (raw_stacks->report->has_previous)
         entry.figures.previous = previous;
+    uint32_t forks = raw_stacks_flags(raw_stacks, stack) >> GL_STACK_FORKS_SHIFT & GL_FORKS_MASK;
+    if (entry.stack->depth > 0 && !entry.stack->inferred && forks != raw_stacks->report->forks)
+        entry.figures.inherited = entry.figures.amount;
+    if (!entry.is_resource)
+        amount_add(&raw_stacks->report->total.inherited, entry.figures.inherited);
     return report_add(raw_stacks->report, &entry);
+}
+
+static bool read_resource(struct raw_stacks *raw_stacks, const struct record *record,
+                          struct problem *problem)
+{
+    struct gl_raw_resource raw;
+    record_read(record, &raw, sizeof raw);
+    if (raw.kind >= GL_RESOURCE_KINDS)
+        return true; /* a later release's */
+    struct report_entry entry = {
+        .is_resource = true,
+        .resource = raw.kind,
+        .figures = figures_of((struct gl_amount){raw.mapped_bytes, raw.count}, 0)};
+    entry.figures.resident_bytes = bounded(raw.resident_bytes);
+    return add_entry(raw_stacks, raw.stack, entry, (struct gl_amount){0}, problem) != NULL;
+}
+
+static bool is_worth_listing(const struct report_entry *resource)
+{
+    return resource->resource != GL_RESOURCE_DESCRIPTOR ||
+           resource->figures.amount.blocks >= PILE_OF_DESCRIPTORS;
 }
 
 static bool read_leak(struct raw_stacks *raw_stacks, const struct record *record,
@@ -231,6 +279,12 @@ static bool read_entries(struct raw_stacks *raw_stacks, struct bytes stream,
     for (struct record record = {0}; good && records_next(stream, &record);) {
         if (record.type == GL_RECORD_PROCESS)
             read_process(report, &record);
+        else if (record.type == GL_RECORD_COMMAND)
+            read_command(report, &record);
+        else if (record.type == GL_RECORD_ACCOUNT && report->kind != REPORT_ALLOCS)
+            read_account(report, &record);
+        else if (record.type == GL_RECORD_RESOURCE && report->kind != REPORT_ALLOCS)
+            good = read_resource(raw_stacks, &record, problem);
         else if (record.type == GL_RECORD_WARNING)
             report_append(report, &report->warnings,
                           report_text(report, record.tail.data, record.tail.size));
@@ -251,6 +305,7 @@ static bool read_entries(struct raw_stacks *raw_stacks, struct bytes stream,
         report_infer_owners(report);
     if (good)
         report_set_apart(report);
+    report_filter(report, LIST_RESOURCES, is_worth_listing);
     return good;
 }
 

@@ -99,6 +99,7 @@ function stackDetails(row) {
     list.appendChild(element("li", frame.name)).append(element("span", where, "place"));
   }
   details.append(element("summary", row.site), list);
+  if (row.shares) details.append(element("p", row.shares, "place"));
   for (const held of row.holds ?? []) details.append(element("p", `holds ${held}`, "place"));
   return details;
 }
@@ -159,6 +160,19 @@ byId("more").onclick = () => {
   view.shown += ROWS_AT_A_TIME;
   drawTable();
 };
+for (const { title, rows } of data.tables) {
+  const table = element("table");
+  for (const row of rows) {
+    const cells = row.map((text, i) => element("td", text, i + 1 < row.length ? "number" : ""));
+    table.appendChild(element("tr")).append(...cells);
+  }
+  byId("tables").appendChild(element("section")).append(element("h2", title), table);
+}
+byId("resources").hidden = data.resources.length === 0;
+for (const row of data.resources) {
+  const cells = ["title", "site"].map((key) => cell(row, { key }));
+  byId("resource-rows").appendChild(element("tr")).append(...cells);
+}
 byId("in-use").hidden = data.inUse.length === 0;
 byId("in-use-reason").textContent = data.inUseReason;
 for (const row of data.inUse) {

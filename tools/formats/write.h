@@ -42,6 +42,9 @@ void write_valgrind_suppressions(FILE *stream, const struct report *report);
 /* Parts of the above. */
 void write_bug_text(FILE *stream, const struct report *report, const struct bug *bug);
 void write_stack_text(FILE *stream, const struct report_entry *entry);
+/* The tables and the resources as lines of text, for a format that has no other place for them. The
+ * caller frees it. */
+char *report_appendix(const struct report *report, bool with_resources);
 json_t *entries_json(const struct report *report, struct report_entry *const *entries,
                      size_t count);
 json_t *texts_json(const struct texts *texts);

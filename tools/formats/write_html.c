@@ -4,6 +4,7 @@
 #include "tools/report/bugs.h"
 #include "tools/report/frames.h"
 #include "tools/report/phrases.h"
+#include "tools/report/tables.h"
 
 #include <stdlib.h>
 
@@ -52,6 +53,9 @@ static json_t *row_json(const struct report *report, const struct report_entry *
         json_object_set_new(row, "owner", string_taken(frame_label(stack_site(entry->owner))));
     if (entry->in_use)
         json_object_set_new(row, "title", string_taken(in_use_title(entry)));
+    if (entry->is_resource)
+        json_object_set_new(row, "title", string_taken(resource_title(report, entry)));
+    json_object_set_new(row, "shares", string_taken(shares_phrase(report, entry)));
     for (enum measure measure = 0; measure < MEASURES; measure++)
         json_object_set_new(row, measure_names[measure],
                             json_integer(figures_measure(&entry->figures, measure)));
@@ -109,6 +113,9 @@ void write_html(FILE *stream, const struct report *report)
     json_t *in_use = must(json_array());
     for (size_t i = 0; i < report->in_use_count; i++)
         json_array_append_new(in_use, row_json(report, report->in_use[i], &table));
+    json_t *resources = must(json_array());
+    for (size_t i = 0; i < report->resource_count; i++)
+        json_array_append_new(resources, row_json(report, report->resources[i], &table));
     json_t *data =
         must(json_pack("{ss so so ss sb sI so so so ss}", "kind", report_kind_names[report->kind],
                        "headline", string_taken(report_headline(report)), "notes",
@@ -116,6 +123,8 @@ void write_html(FILE *stream, const struct report *report)
                        report->has_previous, "time", (json_int_t)report->time_ms, "frames",
                        table.frames, "rows", rows, "inUse", in_use, "inUseReason", in_use_reason));
     json_object_set_new(data, "bugs", wholes);
+    json_object_set_new(data, "resources", resources);
+    json_object_set_new(data, "tables", report_tables(report, report->all_processes));
     page_write(stream, &(struct page){report_page_style, report_page_body, report_page_script},
                data);
     json_decref(data);

@@ -16,17 +16,20 @@ static void set_amount(json_t *object, const char *bytes, const char *blocks,
     set_number(object, blocks, amount.blocks);
 }
 
-static void set_details(json_t *object, const struct report *report, const struct figures *figures)
+static void set_details(json_t *object, const struct report *report, const struct figures *figures,
+                        bool has_previous)
 {
     json_object_set_new(object, "estimated", json_boolean(figures->estimated));
     json_object_set_new(object, "rounded", json_boolean(figures->rounded));
-    if (report->has_previous) {
+    if (has_previous) {
         set_amount(object, "previous_bytes", "previous_blocks", figures->previous);
         json_object_set_new(object, "growth_bytes",
                             json_integer(figures_measure(figures, BY_GROWTH)));
     }
     if (report->kind == REPORT_ALLOCS)
         set_amount(object, "young_bytes", "young_blocks", figures->young);
+    if (figures->inherited.blocks > 0)
+        set_amount(object, "inherited_bytes", "inherited_blocks", figures->inherited);
 }
 
 json_t *texts_json(const struct texts *texts)
@@ -78,12 +81,27 @@ static json_t *allocators_json(const struct stack *stack)
     return array;
 }
 
+static json_t *shares_json(const struct report_entry *entry)
+{
+    json_t *array = must(json_array());
+    for (size_t i = 0; i < entry->share_count; i++) {
+        json_t *share = must(json_object());
+        set_number(share, "process", entry->shares[i].process);
+        set_amount(share, "bytes", "blocks", entry->shares[i].amount);
+        json_array_append_new(array, share);
+    }
+    return array;
+}
+
 static json_t *entry_json(const struct report *report, const struct report_entry *entry,
                           struct shared *shared)
 {
     json_t *object = must(json_object());
     set_amount(object, "bytes", "blocks", entry->figures.amount);
-    if (entry->in_use) {
+    if (entry->is_resource) {
+        json_object_set_new(object, "kind", json_string(resource_names[entry->resource]));
+        set_number(object, "resident_bytes", entry->figures.resident_bytes);
+    } else if (entry->in_use) {
         set_amount(object, "used_bytes", "used_blocks", entry->figures.used);
     } else if (report->kind == REPORT_LEAKS) {
         json_object_set_new(object, "direct", json_boolean(entry->kind != GL_LEAK_INDIRECT));
@@ -93,10 +111,15 @@ static json_t *entry_json(const struct report *report, const struct report_entry
         set_number(object, "owner", shared->places[entry->owner->id] - 1);
     if (entry->on_cycle)
         json_object_set_new(object, "on_cycle", json_true());
-    set_details(object, report, &entry->figures);
+    set_details(object, report, &entry->figures,
+                entry->is_resource ? report->compared : report->has_previous);
     if (entry->slot_size > 0)
         set_number(object, "slot_size", entry->slot_size);
-    if (report->kind == REPORT_HEAP)
+    if (report->merged)
+        json_object_set_new(object, "shares", shares_json(entry));
+    if (entry->stack->inferred)
+        json_object_set_new(object, "inferred", json_true());
+    if (report->kind == REPORT_HEAP && !entry->is_resource)
         json_object_set_new(object, "held_by", texts_json(&entry->held_by));
     if (entry->stack->allocators != 0)
         json_object_set_new(object, "allocators", allocators_json(entry->stack));
@@ -138,8 +161,50 @@ static void set_leak_summary(json_t *root, const struct report *report)
         json_array_append_new(uses, use);
     }
     json_object_set_new(root, "suppressions", uses);
+}
+
+static json_t *process_json(const struct report *report, const struct process_row *row)
+{
+    bool checked = *row->unchecked == '\0';
+    json_t *object =
+        must(json_pack("{ss ss sb ss*}", "program", row->program, "command", row->command,
+                       "checked", checked, "reason", checked ? NULL : row->unchecked));
+    set_number(object, "pid", row->pid);
+    set_number(object, "parent_pid", row->parent_pid);
+    if (checked && report->merged)
+        set_amount(object, "bytes", "blocks", row->share);
+    return object;
+}
+
+static void set_processes(json_t *root, const struct report *report)
+{
+    json_object_set_new(root, "command", json_string(report->command));
+    if (report->id != 0)
+        json_object_set_new(root, "id", json_sprintf("%lx", report->id));
+    if (report->forked_from != 0)
+        json_object_set_new(root, "forked_from", json_sprintf("%lx", report->forked_from));
     if (*report->turned_off != '\0')
         json_object_set_new(root, "turned_off", json_string(report->turned_off));
+    json_object_set_new(root, "merged", json_boolean(report->merged));
+    set_number(root, "left_out_processes", report->left_out_count);
+    set_number(root, "clean_processes", report->clean_count);
+    json_t *rows = must(json_array());
+    for (size_t i = 0; i < report->process_count; i++)
+        json_array_append_new(rows, process_json(report, &report->processes[i]));
+    json_object_set_new(root, "processes", rows);
+}
+
+static json_t *account_json(const struct gl_raw_account *account)
+{
+    json_t *object = must(json_object()), *parts = must(json_object());
+    set_number(object, "resident_bytes", account_total(account));
+    set_number(object, "proportional_bytes", account->proportional);
+    set_number(object, "swapped_bytes", account->swapped);
+    set_number(object, "stored_bytes", account->stored);
+    for (size_t part = 0; part < GL_PARTS; part++)
+        set_number(parts, part_names[part], account->parts[part]);
+    json_object_set_new(object, "parts", parts);
+    return object;
 }
 
 void write_json(FILE *stream, const struct report *report)
@@ -155,19 +220,29 @@ void write_json(FILE *stream, const struct report *report)
     set_number(root, "uptime_ms", report->uptime_ms);
     set_number(root, "sample_bytes", report->sample_bytes);
     set_amount(root, keys->bytes, keys->blocks, report->total.amount);
-    set_details(root, report, &report->total);
+    set_details(root, report, &report->total, report->has_previous);
     if (report->has_previous)
         set_number(root, "since_previous_ms", report->since_previous_ms);
     if (report->kind == REPORT_LEAKS)
         set_leak_summary(root, report);
     if (report->kind == REPORT_ALLOCS)
         set_number(root, "young_within_bytes", report->young_within_bytes);
+    if (report->compared)
+        json_object_set_new(root, "compared", json_true());
+    if (report->cause != GL_CAUSE_NONE)
+        json_object_set_new(root, "cause", json_string(cause_names[report->cause]));
+    set_processes(root, report);
+    if (report->has_account)
+        json_object_set_new(root, "account", account_json(&report->account));
     json_object_set_new(root, "warnings", texts_json(&report->warnings));
     json_object_set_new(root, keys->entries,
                         entries_json(report, report->entries, report->entry_count));
     if (report->kind == REPORT_LEAKS)
         json_object_set_new(root, "in_use",
                             entries_json(report, report->in_use, report->in_use_count));
+    if (report->kind != REPORT_ALLOCS)
+        json_object_set_new(root, "resources",
+                            entries_json(report, report->resources, report->resource_count));
     /* One line, so that the reports of a process tree can share a stream. */
     json_dumpf(root, stream, JSON_COMPACT | JSON_ENSURE_ASCII);
     fputc('\n', stream);

@@ -1,4 +1,5 @@
-/* A suite for the process, with a failed case for each bug, or else one case that passed. */
+/* A suite for the process, with a failed case for each bug, or else one case that passed.
+ * A process that was not checked is a skipped case. */
 #include "tools/formats/write.h"
 #include "tools/io/terminal.h"
 #include "tools/report/frames.h"
@@ -49,8 +50,9 @@ static void put_failure(FILE *stream, const struct report *report, const struct 
         put_attribute(stream, "file", site->file);
         fprintf(stream, " line=\"%u\"", site->line);
     }
-    fprintf(stream, ">\n      <failure type=\"%s\" message=\"%s\">",
-            leak_kind_names[bug->root->kind], leak_phrase(bug->root->kind, bug->total.amount).text);
+    char *title = bug_title(report, bug);
+    fprintf(stream, ">\n      <failure type=\"%s\" message=\"%s\">", bug_kind_name(bug), title);
+    free(title);
     char *text = NULL;
     size_t size = 0;
     FILE *memory = must(open_memstream(&text, &size));
@@ -59,6 +61,16 @@ static void put_failure(FILE *stream, const struct report *report, const struct 
     put_xml(stream, text);
     free(text);
     fputs("</failure>\n    </testcase>\n", stream);
+}
+
+static void put_unchecked(FILE *stream, const struct report *report, const struct process_row *row)
+{
+    char *name = text_of("process %lu: %s", row->pid, row->program);
+    open_case(stream, report, name);
+    free(name);
+    fputs("><skipped", stream);
+    put_attribute(stream, "message", row->unchecked);
+    fputs("/></testcase>\n", stream);
 }
 
 static void put_summary(FILE *stream, const struct report *report)
@@ -70,6 +82,9 @@ static void put_summary(FILE *stream, const struct report *report)
         fputc('\n', stream);
         put_xml(stream, *note);
     }
+    char *appendix = report_appendix(report, !report->strict);
+    put_xml(stream, appendix);
+    free(appendix);
     fputs("</system-out>\n", stream);
     notes_free(notes);
     free(headline);
@@ -78,17 +93,29 @@ static void put_summary(FILE *stream, const struct report *report)
 void write_junit(FILE *stream, const struct report *report)
 {
     struct bugs bugs = bugs_of(report, report->entries, report->entry_count);
-    bool skipped = *report->turned_off != '\0';
+    size_t resources = report->strict ? report->resource_count : 0,
+           failures = bugs.count + resources;
+    size_t unchecked = report_unchecked_count(report);
+    bool turned_off = *report->turned_off != '\0';
+    bool passed = failures == 0 &&
+                  !(report->merged && unchecked == report->process_count + report->clean_count);
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite", stream);
     put_attribute(stream, "name", report->program);
-    fprintf(stream, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%d\" time=\"%.3f\">\n",
-            bugs.count ?: 1, bugs.count, skipped, (double)report->uptime_ms / 1e3);
+    fprintf(stream, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\" time=\"%.3f\">\n",
+            failures + passed + unchecked, failures, turned_off + unchecked,
+            (double)report->uptime_ms / 1e3);
     for (size_t i = 0; i < bugs.count; i++)
         put_failure(stream, report, &bugs.items[i], i + 1);
-    if (bugs.count == 0) {
+    for (size_t i = 0; i < resources; i++)
+        put_failure(stream, report, &(struct bug){.root = report->resources[i]},
+                    bugs.count + i + 1);
+    if (passed) {
         open_case(stream, report, "no leaks");
-        fputs(skipped ? "><skipped/></testcase>\n" : "/>\n", stream);
+        fputs(turned_off ? "><skipped/></testcase>\n" : "/>\n", stream);
     }
+    for (size_t i = 0; i < report->process_count; i++)
+        if (*report->processes[i].unchecked != '\0')
+            put_unchecked(stream, report, &report->processes[i]);
     put_summary(stream, report);
     fputs("  </testsuite>\n</testsuites>\n", stream);
     bugs_free(&bugs);

@@ -204,6 +204,13 @@ static void add_summary(struct builder *builder, const struct report *report)
     for (char **note = notes; *note != NULL; note++)
         APPEND(builder, comments, intern(builder, *note));
     notes_free(notes);
+    char *appendix = report_appendix(report, true), *rest = NULL;
+    for (char *line = strtok_r(appendix, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        char *comment = text_of("# %s", line);
+        APPEND(builder, comments, intern(builder, comment));
+        free(comment);
+    }
+    free(appendix);
 }
 
 /* An entry that is in use becomes a comment, since a sample would count as a leak. pprof shows a

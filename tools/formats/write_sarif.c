@@ -54,16 +54,18 @@ static json_t *location_json(const struct frame *frame)
     return location;
 }
 
-static json_t *result_json(const struct bug *bug)
+static json_t *result_json(const struct report *report, const struct bug *bug)
 {
     const struct stack *stack = bug->root->stack;
     struct gl_amount amount = bug->total.amount;
-    char *label = entry_label(bug->root);
-    json_t *result = must(
-        json_pack("{ss ss so s{ss sI sI}}", "ruleId", "leak", "level", "error", "message",
-                  message_json(text_of("%s: %s", leak_phrase(bug->root->kind, amount).text, label)),
-                  "properties", "kind", leak_kind_names[bug->root->kind], "bytes",
-                  (json_int_t)amount.bytes, "blocks", (json_int_t)amount.blocks));
+    bool resource = bug->root->is_resource;
+    char *label = entry_label(bug->root), *title = bug_title(report, bug);
+    json_t *result = must(json_pack(
+        "{ss ss so s{ss sI sI}}", "ruleId", resource ? "resource" : "leak", "level",
+        resource && !report->strict ? "warning" : "error", "message",
+        message_json(text_of("%s: %s", title, label)), "properties", "kind", bug_kind_name(bug),
+        "bytes", (json_int_t)amount.bytes, "blocks", (json_int_t)amount.blocks));
+    free(title);
     free(label);
     if (stack->depth == 0)
         return result;
@@ -85,6 +87,21 @@ static json_t *invocation_json(const struct report *report)
         json_array_append_new(notices,
                               json_pack("{ss so}", "level", "warning", "message",
                                         message_json(must(strdup(report->warnings.items[i])))));
+    for (size_t i = 0; i < report->process_count; i++) {
+        if (*report->processes[i].unchecked == '\0')
+            continue;
+        char *phrase = unchecked_phrase(&report->processes[i]);
+        json_array_append_new(notices,
+                              json_pack("{ss so}", "level", "warning", "message",
+                                        message_json(text_of("Not checked: %s.", phrase))));
+        free(phrase);
+    }
+    char *tables = report_appendix(report, false);
+    if (*tables != '\0')
+        json_array_append_new(
+            notices, json_pack("{ss so}", "level", "note", "message", message_json(tables)));
+    else
+        free(tables);
     return json_pack("{sb so}", "executionSuccessful", true, "toolExecutionNotifications", notices);
 }
 
@@ -93,11 +110,17 @@ void write_sarif(FILE *stream, const struct report *report)
     struct bugs bugs = bugs_of(report, report->entries, report->entry_count);
     json_t *results = must(json_array());
     for (size_t i = 0; i < bugs.count; i++)
-        json_array_append_new(results, result_json(&bugs.items[i]));
+        json_array_append_new(results, result_json(report, &bugs.items[i]));
+    for (size_t i = 0; i < report->resource_count; i++)
+        json_array_append_new(
+            results, result_json(report, &(struct bug){.root = report->resources[i],
+                                                       .total = report->resources[i]->figures}));
     bugs_free(&bugs);
     json_t *driver =
-        json_pack("{ss s[{ss s{ss}}]}", "name", "gleaner", "rules", "id", "leak",
-                  "shortDescription", "text", "Memory that nothing points to was never freed.");
+        json_pack("{ss s[{ss s{ss}} {ss s{ss}}]}", "name", "gleaner", "rules", "id", "leak",
+                  "shortDescription", "text", "Memory that nothing points to was never freed.",
+                  "id", "resource", "shortDescription", "text",
+                  "A mapping, thread or descriptor was not released.");
     json_t *log =
         must(json_pack("{ss s[{s{so} s[o] so}]}", "version", "2.1.0", "runs", "tool", "driver",
                        driver, "invocations", invocation_json(report), "results", results));

@@ -104,8 +104,11 @@ static void put_rules(FILE *stream, const struct report *report, bool with_partn
                       void (*put_rule)(FILE *stream, const struct report_entry *entry))
 {
     json_t *written = must(json_object());
-    for (size_t i = 0; i < report->entry_count; i++) {
-        const struct report_entry *entry = report->entries[i];
+    size_t count = report->entry_count + (report->strict ? report->resource_count : 0);
+    for (size_t i = 0; i < count; i++) {
+        const struct report_entry *entry = i < report->entry_count
+                                               ? report->entries[i]
+                                               : report->resources[i - report->entry_count];
         const struct frame *site = stack_site(entry->stack);
         if (entry->owner != NULL && !(with_partners && entry->on_cycle))
             continue;

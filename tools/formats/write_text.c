@@ -2,6 +2,7 @@
 #include "tools/io/terminal.h"
 #include "tools/report/frames.h"
 #include "tools/report/phrases.h"
+#include "tools/report/tables.h"
 
 #include <stdlib.h>
 
@@ -35,6 +36,13 @@ static void put_frame(FILE *stream, size_t number, const struct frame *frame, bo
 static void put_stack(FILE *stream, const struct report_entry *entry, bool unfolded)
 {
     const struct stack *stack = entry->stack;
+    if (stack->inferred && stack->depth > 0) {
+        fputs("    no stack; ", stream);
+        put_and_free(stream,
+                     unfolded ? frame_name(stack->frames[0]) : frame_short_name(stack->frames[0]));
+        fputc('\n', stream);
+        return;
+    }
     size_t first = unfolded ? 0 : stack_library_depth(stack);
     bool folding = !unfolded && stack->depth > 0 && !frame_is_library(stack->frames[first]);
     size_t folded = 0; /* those left at the end only start the process or the thread */
@@ -101,12 +109,18 @@ static void put_holdings(FILE *stream, const struct bug *bug)
 void write_bug_text(FILE *stream, const struct report *report, const struct bug *bug)
 {
     const struct report_entry *entry = bug->root;
-    if (entry->in_use) {
+    if (entry->in_use || entry->is_resource) {
         fputs(colour(stream, COLOUR_BOLD), stream);
-        put_and_free(stream, in_use_title(entry));
+        put_and_free(stream, entry->in_use ? in_use_title(entry) : resource_title(report, entry));
         fprintf(stream, "%s\n", colour(stream, COLOUR_RESET));
     } else {
         put_title(stream, report, bug);
+    }
+    char *shares = shares_phrase(report, entry);
+    if (shares != NULL) {
+        fputs("    ", stream);
+        put_and_free(stream, shares);
+        fputc('\n', stream);
     }
     if (entry->owner != NULL && entry->owner->depth > 0) {
         fprintf(stream, "    held by %s from ", entry->in_use ? "blocks" : "the leak");
@@ -144,6 +158,34 @@ static size_t put_entries(FILE *stream, const struct report *report,
     return shown;
 }
 
+static void put_tables(FILE *stream, const struct report *report)
+{
+    json_t *tables = report_tables(report, report->all_processes);
+    tables_put(stream, tables);
+    json_decref(tables);
+}
+
+static size_t put_resources(FILE *stream, const struct report *report)
+{
+    for (size_t i = 0; i < report->resource_count; i++) {
+        fputc('\n', stream);
+        write_bug_text(stream, report, &(struct bug){.root = report->resources[i]});
+    }
+    return report->resource_count;
+}
+
+char *report_appendix(const struct report *report, bool with_resources)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = must(open_memstream(&text, &size));
+    put_tables(memory, report);
+    if (with_resources)
+        put_resources(memory, report);
+    fclose(memory);
+    return text;
+}
+
 static void put_suppressions(FILE *stream, const struct report *report)
 {
     fprintf(stream, "\nSuppressions used:\n%12s %15s  %s\n", "blocks", "bytes", "pattern");
@@ -173,8 +215,10 @@ void write_text(FILE *stream, const struct report *report)
         fputc('\n', stream);
     }
     notes_free(notes);
+    put_tables(stream, report);
 
     size_t shown = put_entries(stream, report, report->entries, report->entry_count);
+    shown += put_resources(stream, report);
     if (report->in_use_count > 0) {
         fprintf(stream, "\n%sSeen in use%s\n%s\n", colour(stream, COLOUR_BOLD),
                 colour(stream, COLOUR_RESET), in_use_reason);

@@ -64,3 +64,13 @@ struct bytes input_without_bom(struct bytes text)
     bool marked = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
     return marked ? (struct bytes){text.data + 3, text.size - 3} : text;
 }
+
+char *command_line(struct bytes arguments)
+{
+    while (arguments.size > 0 && strchr(" ", arguments.data[arguments.size - 1]) != NULL)
+        arguments.size--; /* a program that sets its title pads it with either */
+    char *line = must(calloc(arguments.size + 1, 1));
+    for (size_t i = 0; i < arguments.size; i++)
+        line[i] = (char)(arguments.data[i] ?: ' ');
+    return line;
+}

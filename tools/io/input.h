@@ -22,4 +22,7 @@ bool input_read_file(const char *path, size_t limit_mib, struct bytes *bytes,
 /* The same text without the byte order mark that some editors put first. */
 struct bytes input_without_bom(struct bytes text);
 
+/* Arguments that end in NULs, as /proc has them, as one string for the caller to free. */
+char *command_line(struct bytes arguments);
+
 #endif

@@ -1,6 +1,7 @@
 #include "tools/launch/launch.h"
 
 #include "scan/options/option_table.h"
+#include "scan/report/census.h"
 #include "tools/io/terminal.h"
 #include "tools/launch/binary.h"
 #include "tools/launch/scratch.h"
@@ -123,6 +124,8 @@ static _Noreturn void execute(const struct launch *launch, struct plan plan)
     set_preload(plan.library != NULL ? preload_entry(plan.library) : NULL);
     set_variable("GLEANER_OPTIONS", plan.settings);
     set_variable("GLEANER_ROOT_PID", launch->bare ? NULL : text_of("%d", getpid()));
+    if (launch->census != NULL)
+        set_variable(GL_CENSUS_VARIABLE, must(strdup(launch->census)));
     if (launch->quiet) {
         int null = open("/dev/null", O_RDWR);
         if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
@@ -230,7 +233,7 @@ struct outcome launch_capturing(struct launch launch, const char *key, const cha
              "--format=json -o FILE",
              key);
     *directory = scratch_create();
-    char *required = text_of("%s=%s/%s.%%p", key, *directory, key);
+    char *required = text_of("%s=%s/%s.%%p.%%t", key, *directory, key);
     launch.required = required;
     struct outcome outcome = launch_wait(&launch);
     free(required);

@@ -15,6 +15,7 @@ struct launch {
     const char *defaults;                          /* the command's preferences */
     const char *flags;                             /* arguments.options */
     const char *required;                          /* what the command cannot work without */
+    const char *census;                            /* its file, or NULL */
     bool bare;                                     /* under plain glibc, as a baseline */
     bool quiet;                                    /* with /dev/null for stdin and stdout */
     void (*started)(pid_t program, void *context); /* or NULL; runs with signals blocked */
@@ -39,8 +40,8 @@ _Noreturn void launch_exec(const struct launch *launch);
 /* Runs the program as a child, passes signals on to it, and waits for its end. */
 struct outcome launch_wait(const struct launch *launch);
 
-/* The same, with the file of the option `key` going to a new scratch directory, as KEY.PID, in
- * place of `required`. Refuses a flag that names another file. */
+/* The same, with the file of the option `key` going to a new scratch directory, as KEY.PID.STAMP,
+ * in place of `required`. Refuses a flag that names another file. */
 struct outcome launch_capturing(struct launch launch, const char *key, const char **directory);
 
 /* Ends this process as the program ended: with its exit code, or by its signal. */

@@ -38,7 +38,7 @@ static void wait_beside(pid_t pid, uint64_t duration_ns)
         struct timespec step = {.tv_nsec = (long)gl_min(duration_ns - done_ns, LOOK_AGAIN_NS)};
         if (sigtimedwait(&interrupt, NULL, &step) > 0)
             break;
-        if (!control_is_running(pid))
+        if (!process_is_running(pid))
             fail(EXIT_ERROR,
                  "process %d exited while it was measured; events=FILE keeps a record past the end",
                  pid);

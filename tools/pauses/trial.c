@@ -20,7 +20,8 @@ static json_t *gather(const char *directory, const struct outcome *outcome)
         notice("process %d left no record: %s", outcome->pid,
                outcome->signal != 0
                    ? "a signal killed it ('gleaner stats PID' reads a program while it runs)"
-                   : "it did not load the collector, or could not write to $TMPDIR at exit");
+                   : "it ended by a raw exit_group, as Go programs do, did not load the collector, "
+                     "or could not write to $TMPDIR");
     struct merge *merge = merge_begin();
     for (size_t i = 0; i < count; i++) {
         if (count > 1)

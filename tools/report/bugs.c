@@ -135,6 +135,19 @@ void bugs_free(struct bugs *bugs)
     free(bugs->holdings);
 }
 
+const char *bug_kind_name(const struct bug *bug)
+{
+    return bug->root->is_resource ? resource_names[bug->root->resource]
+                                  : leak_kind_names[bug->root->kind];
+}
+
+char *bug_title(const struct report *report, const struct bug *bug)
+{
+    return bug->root->is_resource
+               ? resource_title(report, bug->root)
+               : text_of("%s", leak_phrase(bug->root->kind, bug->total.amount).text);
+}
+
 char *holding_phrase(const struct holding *holding)
 {
     char *site = holding->site != NULL ? frame_label(holding->site) : NULL;

@@ -31,6 +31,11 @@ struct bugs {
 struct bugs bugs_of(const struct report *report, struct report_entry *const *entries, size_t count);
 void bugs_free(struct bugs *bugs);
 
+/* For a leak, or for a resource that stands as a bug's root: "direct" or "mapping", and the line
+ * that heads it, for the caller to free. */
+const char *bug_kind_name(const struct bug *bug);
+char *bug_title(const struct report *report, const struct bug *bug);
+
 /* "48 bytes in 2 blocks from parse (parse.c:12)", for the caller to free. */
 char *holding_phrase(const struct holding *holding);
 

@@ -115,20 +115,136 @@ char *in_use_title(const struct report_entry *entry)
     return text_of("Used %s; none is unreachable now", used.text);
 }
 
+char *resource_title(const struct report *report, const struct report_entry *entry)
+{
+    static const char *const states[GL_RESOURCE_KINDS] = {
+        "that nothing points to", "that ended and nobody has joined", "still open"};
+    const struct figures *figures = &entry->figures;
+    char *title =
+        text_of("%s %s", counted(figures->amount.blocks, resource_names[entry->resource]).text,
+                states[entry->resource]);
+    if (figures->amount.bytes > 0) {
+        list_append(&title, ": ", counted(figures->amount.bytes, "byte").text);
+        list_append(&title, ", ",
+                    phrase_of("%s resident", grouped(figures->resident_bytes).text).text);
+    }
+    if (report->compared)
+        list_append(&title, " ",
+                    phrase_of("(%s before)", grouped(figures->previous.blocks).text).text);
+    return title;
+}
+
+char *shares_phrase(const struct report *report, const struct report_entry *entry)
+{
+    enum { SHOWN_MAX = 4 };
+    if (entry->share_count == 0 || report->process_count - report_unchecked_count(report) < 2)
+        return NULL;
+    if (entry->share_count == 1) {
+        const struct process_row *row = &report->processes[entry->shares[0].process];
+        return text_of("in process %lu (%s)", row->pid, row->program);
+    }
+    char *phrase = text_of("in %s processes:", grouped(entry->share_count).text);
+    for (size_t i = 0; i < entry->share_count && i < SHOWN_MAX; i++) {
+        const struct share *share = &entry->shares[i];
+        double part = (double)share->amount.blocks / (double)(entry->figures.amount.blocks ?: 1);
+        list_append(
+            &phrase, i > 0 ? ", " : " ",
+            phrase_of("%lu (%.0f%%)", report->processes[share->process].pid, 100 * part).text);
+    }
+    if (entry->share_count > SHOWN_MAX)
+        list_append(&phrase, ", ", "...");
+    return phrase;
+}
+
+char *unchecked_phrase(const struct process_row *row)
+{
+    if (*row->program == '\0')
+        return text_of("process %lu: %s", row->pid, row->unchecked);
+    return text_of("process %lu (%s): %s", row->pid, row->program, row->unchecked);
+}
+
+static struct phrase process_count_phrase(uint64_t count)
+{
+    return phrase_of("%s process%s", grouped(count).text, count == 1 ? "" : "es");
+}
+
+static char *subject_of(const struct report *report, uint64_t checked)
+{
+    const char *program = *report->program != '\0' ? report->program : "the program";
+    char *subject =
+        report->pid > 0 ? text_of("%s (pid %lu)", program, report->pid) : must(strdup(program));
+    if (checked > 1)
+        list_append(
+            &subject, " ",
+            phrase_of("and %s more process%s", grouped(checked - 1).text, checked > 2 ? "es" : "")
+                .text);
+    return subject;
+}
+
+/* "No leaks" is said only where there is nothing else to say. */
+static char *finding_of(const struct report *report, bool several, bool complete)
+{
+    const char *const verbs[] = {"leaked", several ? "hold" : "holds", "allocated"};
+    if (*report->turned_off != '\0')
+        return text_of("was not checked, because of %s", report->turned_off);
+    if (report->kind != REPORT_LEAKS || report->total.amount.blocks > 0)
+        return text_of("%s %s%s", verbs[report->kind], report->total.estimated ? "about " : "",
+                       amount_phrase(report->total.amount).text);
+    if (report->resource_count > 0)
+        return text_of("leaked no blocks, but left mappings, threads or descriptors");
+    return complete ? text_of("%s no leaks", several ? "have" : "has")
+                    : text_of("leaked no blocks");
+}
+
 char *report_headline(const struct report *report)
 {
-    static const char *const verbs[] = {"leaked", "holds", "allocated"};
-    const char *program = *report->program != '\0' ? report->program : "the program";
-    struct phrase pid =
-        report->pid > 0 ? phrase_of(" (pid %lu)", report->pid) : (struct phrase){""};
-    if (*report->turned_off != '\0')
-        return text_of("%s%s was not checked, because of %s", program, pid.text,
-                       report->turned_off);
-    if (report->kind == REPORT_LEAKS && report->total.amount.blocks == 0)
-        return text_of("%s%s has no leaks", program, pid.text);
-    return text_of("%s%s %s %s%s", program, pid.text, verbs[report->kind],
-                   report->total.estimated ? "about " : "",
-                   amount_phrase(report->total.amount).text);
+    size_t unchecked = report_unchecked_count(report);
+    uint64_t checked = report->merged ? report->process_count - unchecked + report->clean_count : 1;
+    if (checked == 0)
+        return text_of("No process was checked");
+    char *headline = subject_of(report, checked);
+    char *finding = finding_of(report, checked > 1, unchecked == 0);
+    list_append(&headline, " ", finding);
+    free(finding);
+    if (unchecked > 0 && *report->turned_off == '\0')
+        list_append(&headline, "; ",
+                    phrase_of("%s %s not checked", process_count_phrase(unchecked).text,
+                              unchecked == 1 ? "was" : "were")
+                        .text);
+    return headline;
+}
+
+enum { UNCHECKED_SHOWN = 20 };
+
+static size_t add_process_notes(const struct report *report, char **notes)
+{
+    size_t count = 0, unchecked = 0;
+    for (size_t i = 0; i < report->process_count; i++) {
+        if (*report->processes[i].unchecked == '\0' ||
+            (unchecked++ >= UNCHECKED_SHOWN && !report->all_processes))
+            continue;
+        char *phrase = unchecked_phrase(&report->processes[i]);
+        notes[count++] = text_of("Not checked: %s.", phrase);
+        free(phrase);
+    }
+    if (unchecked > count)
+        notes[count] =
+            text_of("Not checked: %s more; --top=0 shows all.", grouped(unchecked - count).text);
+    count += unchecked > count;
+    if (!report->merged && report->process_count > unchecked + 1)
+        notes[count++] = text_of("Reported apart: %s; --tree merges all.",
+                                 process_count_phrase(report->process_count - unchecked - 1).text);
+    if (report->clean_count > 0)
+        notes[count++] = text_of("Checked and clean, and not listed: %s.",
+                                 process_count_phrase(report->clean_count).text);
+    if (report->left_out_count > 0)
+        notes[count++] =
+            text_of("Left out by name: %s.", process_count_phrase(report->left_out_count).text);
+    if (report->total.inherited.blocks > 0)
+        notes[count++] =
+            text_of("Inherited through fork: %s%s.", report->total.estimated ? "about " : "",
+                    amount_phrase(report->total.inherited).text);
+    return count;
 }
 
 static size_t add_leak_notes(const struct report *report, char **notes)
@@ -157,9 +273,12 @@ static size_t add_leak_notes(const struct report *report, char **notes)
 
 char **report_notes(const struct report *report)
 {
-    enum { OWN_NOTES_MAX = 8 };
-    char **notes = must(calloc(OWN_NOTES_MAX + report->warnings.count, sizeof *notes));
-    size_t count = 0;
+    enum { OWN_NOTES_MAX = 16 };
+    char **notes =
+        must(calloc(OWN_NOTES_MAX + report->process_count + report->warnings.count, sizeof *notes));
+    size_t count = add_process_notes(report, notes);
+    if (report->cause == GL_CAUSE_NO_MEMORY)
+        notes[count++] = text_of("The process saved this report when an allocation failed.");
     if (report->has_previous)
         notes[count++] =
             text_of("Since the previous report, %.1f s earlier: %s.",

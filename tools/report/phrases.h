@@ -34,6 +34,17 @@ struct phrase leak_phrase(enum gl_leak_kind kind, struct gl_amount amount);
 extern const char in_use_reason[];
 char *in_use_title(const struct report_entry *entry);
 
+/* "3 mappings that nothing points to: 12,288 bytes, 4,096 resident" */
+char *resource_title(const struct report *report, const struct report_entry *entry);
+
+/* "in 3 processes: 812 (50%), 813 (25%), 814 (25%)", or NULL unless there are several to choose
+ * from.
+ */
+char *shares_phrase(const struct report *report, const struct report_entry *entry);
+
+/* "process 812 (cc1): it was ended by signal 11" */
+char *unchecked_phrase(const struct process_row *row);
+
 /* The program, its pid and the totals, in one line. */
 char *report_headline(const struct report *report);
 

@@ -10,6 +10,11 @@
 const char *const report_kind_names[] = {"leaks", "heap", "allocs"};
 const char *const measure_names[] = {"bytes", "blocks", "growth", "young"};
 const char *const leak_kind_names[] = {"direct", "indirect", "cycle", "reclaimed", "parked"};
+const char *const resource_names[] = {"mapping", "thread", "descriptor"};
+const char *const part_names[] = {"live",      "leaked", "parked", "free",   "stacks",
+                                  "anonymous", "shared", "files",  "gleaner"};
+const char *const cause_names[] = {"request", "timer", "growth", "no_memory"};
+const char own_allocator[] = "its own allocator";
 const char *const allocator_names[] = {"malloc", "calloc", "realloc", "memalign"};
 
 typedef int comparison(const void *a, const void *b);
@@ -32,7 +37,7 @@ struct report *report_new(enum report_kind kind)
 {
     struct report *report = must(calloc(1, sizeof *report));
     report->kind = kind;
-    report->program = report->turned_off = report->lsan.file = "";
+    report->program = report->command = report->turned_off = report->lsan.file = "";
     report->lsan.raw.exit_code = -1;
     return report;
 }
@@ -45,6 +50,7 @@ static void keep_key(void *key)
 static void free_entry(void *entry)
 {
     free(((struct report_entry *)entry)->held_by.items);
+    free(((struct report_entry *)entry)->shares);
 }
 
 void report_free(struct report *report)
@@ -58,6 +64,8 @@ void report_free(struct report *report)
     arena_free(&report->memory);
     free(report->entries);
     free(report->in_use);
+    free(report->resources);
+    free(report->processes);
     free(report->warnings.items);
     free(report->suppressed);
     for (size_t i = 0; i < GL_SUPPRESSION_SOURCES; i++)
@@ -126,7 +134,7 @@ static int compare_keys(const uint64_t *a, const uint64_t *b, size_t count)
     return memcmp(a, b, count * sizeof *a);
 }
 
-enum { FRAME_KEY_WORDS = 7, ENTRY_KEY_WORDS = 6 };
+enum { FRAME_KEY_WORDS = 7, ENTRY_KEY_WORDS = 7 };
 
 static const uint64_t *frame_key(const struct frame *frame, uint64_t key[static FRAME_KEY_WORDS])
 {
@@ -174,7 +182,7 @@ static int compare_stacks(const void *first, const void *second)
     for (size_t i = 0; i < a->depth; i++)
         if (a->frames[i] != b->frames[i])
             return COMPARE(a->frames[i]->id, b->frames[i]->id);
-    return COMPARE(a->truncated, b->truncated);
+    return COMPARE(a->truncated, b->truncated) ?: COMPARE(a->inferred, b->inferred);
 }
 
 const struct stack *report_stack(struct report *report, const struct stack *stack)
@@ -193,12 +201,26 @@ const struct stack *report_stack(struct report *report, const struct stack *stac
                   compare_stacks);
 }
 
+const struct stack *report_adopt_stack(struct report *report, const struct stack *foreign)
+{
+    const struct frame *frames[STACK_DEPTH_MAX];
+    struct stack stack = *foreign;
+    for (size_t i = 0; i < stack.depth; i++)
+        frames[i] = report_frame(report, foreign->frames[i]);
+    stack.frames = frames;
+    return report_stack(report, &stack);
+}
+
 static const uint64_t *entry_key(const struct report_entry *entry,
                                  uint64_t key[static ENTRY_KEY_WORDS])
 {
-    const uint64_t words[ENTRY_KEY_WORDS] = {(uintptr_t)entry->stack, (uintptr_t)entry->owner,
-                                             entry->slot_size,        entry->kind,
-                                             entry->on_cycle,         entry->in_use};
+    const uint64_t words[ENTRY_KEY_WORDS] = {(uintptr_t)entry->stack,
+                                             (uintptr_t)entry->owner,
+                                             entry->slot_size,
+                                             entry->kind,
+                                             entry->on_cycle,
+                                             entry->in_use,
+                                             entry->is_resource + entry->resource};
     return memcpy(key, words, sizeof words);
 }
 
@@ -225,6 +247,8 @@ void figures_add(struct figures *sum, const struct figures *term)
     amount_add(&sum->previous, term->previous);
     amount_add(&sum->young, term->young);
     amount_add(&sum->used, term->used);
+    amount_add(&sum->inherited, term->inherited);
+    sum->resident_bytes = saturating_sum(sum->resident_bytes, term->resident_bytes);
     sum->estimated |= term->estimated;
     sum->rounded |= term->rounded;
 }
@@ -243,16 +267,97 @@ int64_t figures_measure(const struct figures *figures, enum measure measure)
     }
 }
 
+uint64_t account_total(const struct gl_raw_account *account)
+{
+    uint64_t total = 0;
+    for (size_t part = 0; part < GL_PARTS; part++)
+        total = saturating_sum(total, account->parts[part]);
+    return total;
+}
+
+void account_add(struct gl_raw_account *sum, const struct gl_raw_account *term)
+{
+    sum->proportional = saturating_sum(sum->proportional, term->proportional);
+    sum->swapped = saturating_sum(sum->swapped, term->swapped);
+    sum->stored = saturating_sum(sum->stored, term->stored);
+    for (size_t part = 0; part < GL_PARTS; part++)
+        sum->parts[part] = saturating_sum(sum->parts[part], term->parts[part]);
+}
+
+struct entries report_list(const struct report *report, enum entry_list list)
+{
+    if (list == LIST_RESOURCES)
+        return (struct entries){report->resources, report->resource_count};
+    return list == LIST_IN_USE ? (struct entries){report->in_use, report->in_use_count}
+                               : (struct entries){report->entries, report->entry_count};
+}
+
+static size_t *count_of(struct report *report, enum entry_list list)
+{
+    size_t *counts[] = {&report->entry_count, &report->in_use_count, &report->resource_count};
+    return counts[list];
+}
+
+void report_filter(struct report *report, enum entry_list list,
+                   bool (*keep)(const struct report_entry *entry))
+{
+    struct entries entries = report_list(report, list);
+    size_t kept = 0;
+    for (size_t i = 0; i < entries.count; i++)
+        if (keep(entries.items[i]))
+            entries.items[kept++] = entries.items[i];
+    *count_of(report, list) = kept;
+}
+
+size_t report_add_process(struct report *report, const struct process_row *row)
+{
+    report->processes = array_grow(report->processes, report->process_count, sizeof *row);
+    struct process_row *own = &report->processes[report->process_count];
+    *own = *row;
+    own->program = report_string(report, row->program);
+    own->command = report_string(report, row->command);
+    own->unchecked = report_string(report, row->unchecked);
+    return report->process_count++;
+}
+
+size_t report_unchecked_count(const struct report *report)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->process_count; i++)
+        count += *report->processes[i].unchecked != '\0';
+    return count;
+}
+
+void report_turn_off(struct report *report, const char *cause)
+{
+    report->turned_off = cause;
+    report->entry_count = report->in_use_count = report->resource_count = 0;
+    report->total = (struct figures){0};
+    report->reclaimed = (struct gl_amount){0};
+}
+
+bool report_has_leaks(const struct report *report)
+{
+    return report->kind == REPORT_LEAKS &&
+           (report->total.amount.blocks > 0 || (report->strict && report->resource_count > 0));
+}
+
 struct report_entry *report_add(struct report *report, const struct report_entry *entry)
 {
-    struct report_entry ***list = entry->in_use ? &report->in_use : &report->entries;
-    size_t *count = entry->in_use ? &report->in_use_count : &report->entry_count;
+    struct report_entry ***lists[] = {&report->entries, &report->in_use, &report->resources};
+    enum entry_list which = entry->is_resource ? LIST_RESOURCES
+                            : entry->in_use    ? LIST_IN_USE
+                                               : LIST_ENTRIES;
+    struct report_entry ***list = lists[which];
+    size_t *count = count_of(report, which);
     struct report_entry key = {.stack = entry->stack,
                                .owner = entry->owner,
                                .slot_size = entry->slot_size,
                                .kind = entry->kind,
                                .on_cycle = entry->on_cycle,
                                .in_use = entry->in_use,
+                               .is_resource = entry->is_resource,
+                               .resource = entry->resource,
                                .arrival = *count};
     struct report_entry *own = find(&report->entry_set, &key, compare_entries);
     if (own == NULL) {
@@ -267,6 +372,12 @@ struct report_entry *report_add(struct report *report, const struct report_entry
 
 void report_add_suppressed(struct report *report, const char *pattern, struct gl_amount amount)
 {
+    for (size_t i = 0; report->merged && i < report->suppressed_count; i++) {
+        if (strcmp(report->suppressed[i].pattern, pattern) == 0) {
+            amount_add(&report->suppressed[i].amount, amount);
+            return;
+        }
+    }
     report->suppressed =
         array_grow(report->suppressed, report->suppressed_count, sizeof *report->suppressed);
     report->suppressed[report->suppressed_count++] =
@@ -299,7 +410,7 @@ void report_infer_owners(struct report *report)
     free(by_stack);
 }
 
-static void amount_subtract(struct gl_amount *amount, struct gl_amount part)
+void amount_subtract(struct gl_amount *amount, struct gl_amount part)
 {
     amount->bytes -= part.bytes < amount->bytes ? part.bytes : amount->bytes;
     amount->blocks -= part.blocks < amount->blocks ? part.blocks : amount->blocks;
@@ -310,6 +421,7 @@ void report_lower_total(struct report *report, const struct figures *removed)
     if (!removed->estimated) {
         amount_subtract(&report->total.amount, removed->amount);
         amount_subtract(&report->total.previous, removed->previous);
+        amount_subtract(&report->total.inherited, removed->inherited);
         return;
     }
     /* Subtracting an estimate from the exact total could hide or invent leaks, so add up what
@@ -431,6 +543,10 @@ void report_finish(struct report *report, enum measure order)
         qsort_r(report->entries, report->entry_count, sizeof(void *), compare_ranks, &order);
     if (report->in_use_count > 0)
         qsort_r(report->in_use, report->in_use_count, sizeof(void *), compare_uses, &order);
+    if (report->resource_count > 0)
+        qsort_r(report->resources, report->resource_count, sizeof(void *), compare_ranks, &order);
+    if (report->resource_count > RESOURCES_MAX)
+        report->resource_count = RESOURCES_MAX;
     size_t taken =
         fold_smallest(report, report->in_use, &report->in_use_count, REPORT_FRAMES_MAX / 2);
     fold_smallest(report, report->entries, &report->entry_count, REPORT_FRAMES_MAX - taken);

@@ -207,6 +207,11 @@ void suppressions_apply(const struct suppressions *list, struct report *report)
     }
     report->entry_count = kept;
     report_lower_total(report, &removed);
+    kept = 0;
+    for (size_t i = 0; i < report->resource_count; i++)
+        if (match_stack(&matcher, report->resources[i]->stack, LOST_DEFINITELY) == NO_MATCH)
+            report->resources[kept++] = report->resources[i];
+    report->resource_count = kept;
     for (size_t i = 0; i < list->count; i++)
         if (uses[i].blocks > 0)
             report_add_suppressed(report, list->rules[i].name, uses[i]);
@@ -219,7 +224,7 @@ void suppressions_apply(const struct suppressions *list, struct report *report)
  * inherited by programs that run elsewhere. */
 static void apply_source(struct report *report, const char *name, struct bytes text, int error)
 {
-    if (report->entry_count == 0)
+    if (report->entry_count == 0 && report->resource_count == 0)
         return;
     struct suppressions list = {0};
     struct problem problem;
@@ -243,10 +248,7 @@ void suppressions_apply_own(struct report *report)
                                            "__lsan_is_turned_off"};
     const struct lsan_settings *lsan = &report->lsan;
     if (lsan->raw.turned_off != GL_LSAN_ON && lsan->raw.turned_off <= GL_LSAN_OFF_BY_PROGRAM) {
-        report->turned_off = switches[lsan->raw.turned_off];
-        report->entry_count = report->in_use_count = 0;
-        report->total = (struct figures){0};
-        report->reclaimed = (struct gl_amount){0};
+        report_turn_off(report, switches[lsan->raw.turned_off]);
     }
     apply_source(report, lsan->file, lsan->suppressions[GL_FROM_FILE], (int)lsan->raw.file_errno);
     apply_source(report, "__lsan_default_suppressions", lsan->suppressions[GL_FROM_PROGRAM], 0);

@@ -4,7 +4,8 @@
  *   events      that summary and the latest cycles, pauses and delays, written by the library
  *   pauses      the stats keys for a whole run, and the events of its "processes"
  *   comparison  several "runs" of one command
- *   processes   the stats of several running "processes" */
+ *   processes   the stats of several "processes"; of a tree, also their "total" and the "unchecked"
+ */
 #ifndef TOOLS_STATS_DOCUMENT_H
 #define TOOLS_STATS_DOCUMENT_H
 

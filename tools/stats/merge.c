@@ -6,6 +6,7 @@
 #include "tools/stats/remedies.h"
 #include "tools/stats/statistics.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,9 @@ static enum merge_rule rule_for(const char *key)
     /* The rest are fields of a distribution, a histogram's band or a curve's point. */
     if (strcmp(key, "up_to_us") == 0 || strcmp(key, "window_us") == 0)
         return MERGE_FIRST;
+    for (size_t i = 0; i < GL_PERCENTILES; i++)
+        if (strcmp(key, gl_percentiles[i].key) == 0)
+            return MERGE_HIGHEST;
     return strcmp(key, "max") == 0 ? MERGE_HIGHEST : MERGE_SUM;
 }
 
@@ -86,6 +90,29 @@ static void keep_longest(json_t *total, const json_t *stats)
         json_object_set_new(copy, "pid", json_deep_copy(value_at(stats, "pid")));
         json_object_set_new(total, row->key, copy);
     }
+}
+
+json_t *stats_total(const json_t *processes)
+{
+    json_t *total = json_deep_copy(json_array_get(processes, 0));
+    for (size_t i = 0; i < json_array_size(processes); i++) {
+        if (i > 0)
+            combine("", total, json_array_get(processes, i));
+        keep_longest(total, json_array_get(processes, i));
+    }
+    /* Those of a run follow each other, but a tree's take their memory side by side. */
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(total, key, value)
+    {
+        if (!json_is_integer(value) || fnmatch("*_bytes", key, 0) != 0)
+            continue;
+        json_int_t sum = 0;
+        for (size_t i = 0; i < json_array_size(processes); i++)
+            sum = combine_counts("", sum, json_integer_value(json_object_get(json_array_get(processes, i), key)));
+        json_integer_set(value, sum);
+    }
+    return total;
 }
 
 static void pool_buckets(struct gl_histogram *pooled, const json_t *buckets)

@@ -14,4 +14,7 @@ void merge_add(struct merge *merge, json_t *events);
 /* Frees `merge`. Returns NULL if nothing was added. */
 json_t *merge_end(struct merge *merge);
 
+/* The stats of several processes in one. Its percentiles are the highest among theirs. */
+json_t *stats_total(const json_t *processes);
+
 #endif

@@ -9,7 +9,7 @@
 #include <string.h>
 
 EMBED(pauses_style, "tools/stats/pauses_page.css");
-EMBED(chart_script, "tools/stats/chart.js");
+EMBED(chart_script, "tools/io/chart.js");
 EMBED(pauses_script, "tools/stats/pauses_page.js");
 
 static void put_json(FILE *out, const json_t *document, size_t layout)
@@ -35,7 +35,7 @@ static void write_text(FILE *out, const json_t *document)
     if (document_is(document, "comparison"))
         write_comparison(out, document);
     else if (document_is(document, "processes"))
-        write_process_list(out, value_at(document, "processes"));
+        write_process_list(out, document);
     else
         write_summary(out, document);
 }

@@ -25,7 +25,7 @@ void measurement_write(FILE *out, json_t *document, const char *format);
 void write_summary(FILE *out, const json_t *stats);
 void write_lead(FILE *out, const json_t *stats); /* what a summary opens with */
 void write_comparison(FILE *out, const json_t *comparison);
-void write_process_list(FILE *out, const json_t *processes);
+void write_process_list(FILE *out, const json_t *document);
 void write_prometheus(FILE *out, const json_t *document);
 json_t *trace_of(const json_t *pauses);
 

@@ -156,9 +156,8 @@ void write_comparison(FILE *out, const json_t *comparison)
     }
 }
 
-static void put_process(FILE *out, const json_t *stats)
+static void put_figures(FILE *out, const json_t *stats)
 {
-    fprintf(out, "%7.0f", number_at(stats, "pid"));
     put_time(out, number_at(stats, "elapsed_us"));
     put_size(out, number_at(stats, "heap_bytes"));
     put_size(out, number_at(stats, "reclaimed_bytes"));
@@ -166,11 +165,17 @@ static void put_process(FILE *out, const json_t *stats)
     put_time(out, number_at(stats, "pause_us.max"));
     put_size_if_known(out, stats, "parked_bytes");
     put_size_if_known(out, stats, "store_bytes");
+}
+
+static void put_process(FILE *out, const json_t *stats)
+{
+    fprintf(out, "%7.0f", number_at(stats, "pid"));
+    put_figures(out, stats);
     const char *mode = *string_at(stats, "mode") != '\0' ? string_at(stats, "mode") : "-";
     fprintf(out, "%*s", strlen(mode) < 10 ? 10 - (int)strlen(mode) : 1, "");
     put_untrusted(out, mode);
     fputs("  ", out);
-    put_untrusted(out, string_at(stats, "program"));
+    put_untrusted(out, string_at(stats, *string_at(stats, "command") ? "command" : "program"));
     if (*string_at(stats, "halted") != '\0')
         fputs(" (halted)", out);
     if (*string_at(stats, "store_fault") != '\0') {
@@ -181,8 +186,18 @@ static void put_process(FILE *out, const json_t *stats)
     fputc('\n', out);
 }
 
-void write_process_list(FILE *out, const json_t *processes)
+void write_process_list(FILE *out, const json_t *document)
 {
+    const json_t *processes = value_at(document, "processes");
+    const json_t *unchecked = value_at(document, "unchecked");
+    for (size_t i = 0; i < json_array_size(unchecked); i++) {
+        const json_t *row = json_array_get(unchecked, i);
+        fprintf(out, "Not counted: process %.0f (", number_at(row, "pid"));
+        put_untrusted(out, string_at(row, "program"));
+        fputs("): ", out);
+        put_untrusted(out, string_at(row, "reason"));
+        fputs(".\n", out);
+    }
     if (json_array_size(processes) == 0) {
         fputs("No process is running under gleaner with control=1.\n", out);
         return;
@@ -192,6 +207,11 @@ void write_process_list(FILE *out, const json_t *processes)
     fprintf(out, "  %sprogram%s\n", colour(out, COLOUR_BOLD), colour(out, COLOUR_RESET));
     for (size_t i = 0; i < json_array_size(processes); i++)
         put_process(out, json_array_get(processes, i));
+    if (json_is_object(value_at(document, "total"))) {
+        fprintf(out, "%7s", "total");
+        put_figures(out, value_at(document, "total"));
+        fputc('\n', out);
+    }
 }
 
 static double growth_of(const json_t *stats, const json_t *before, const char *path)

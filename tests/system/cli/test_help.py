@@ -28,7 +28,8 @@ class Help(Test):
 
     def test_every_command_is_listed(self):
         self.assertEqual(set(self.commands()), {"run", "audit", "leaks", "heap", "allocs", "pauses",
-                                                "stats", "collect", "report", "doctor", "help"})
+                                                "stats", "collect", "report", "diff", "doctor",
+                                                "help"})
 
     def test_the_options_page_has_the_current_table(self):
         table = self.gleaner("help", "--format=markdown").stdout

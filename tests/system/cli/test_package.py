@@ -37,6 +37,11 @@ class Packages(Test):
         self.assert_works(self.folder / "root" / "usr")
 
     def unpack_tarball(self):
+        probe = self.save("void dwfl_end(void *); int main(void) { dwfl_end(0); }", "probe.c")
+        libraries = self.call(["pkg-config", "--static", "--libs", "libdw"]).stdout.split()
+        link = ["cc", "-static", probe, "-Wl,--start-group", *libraries, "-Wl,--end-group"]
+        if "eu_tsearch" in process.run(link).stderr:
+            self.skipTest("this distribution's libdw.a lacks some of its own functions")
         self.call(["cmake", "--build", BUILD, "--target", "tarball"])
         (tarball,) = BUILD.glob("gleaner-*.tar.gz")
         self.call(["tar", "-xf", tarball])

@@ -5,7 +5,9 @@
 #include "tools/formats/read.h"
 #include "tools/formats/write.h"
 #include "tools/io/terminal.h"
+#include "tools/report/comparison.h"
 #include "tools/report/frames.h"
+#include "tools/report/merger.h"
 #include "tools/report/suppressions.h"
 
 #include <stdlib.h>
@@ -26,7 +28,7 @@ static struct bytes written(void (*write)(FILE *, const struct report *),
 static struct report *from_json(struct bytes text, struct problem *problem)
 {
     json_t *root = parse_saved(text, problem);
-    struct report *report = root != NULL ? read_json(root, problem) : NULL;
+    struct report *report = root != NULL ? read_json(json_array_get(root, 0), problem) : NULL;
     json_decref(root);
     return report;
 }
@@ -63,6 +65,20 @@ static void check_round_trip(const struct report *report)
     free(json.data);
 }
 
+/* Merged with itself, and then compared with itself. */
+static void check_combined(const struct report *report)
+{
+    struct merger merger = {.report = report_new(report->kind)};
+    merger_add(&merger, report);
+    merger_add(&merger, report);
+    struct report *merged = merger_end(&merger);
+    report_compare(merged, report, false);
+    report_finish(merged, BY_GROWTH);
+    check_text(merged);
+    check_round_trip(merged);
+    report_free(merged);
+}
+
 static void exercise(struct report *report, const struct problem *problem)
 {
     if (report == NULL) {
@@ -77,6 +93,7 @@ static void exercise(struct report *report, const struct problem *problem)
     suppressions_apply_own(report);
     suppressions_apply(&list, report);
     suppressions_free(&list);
+    check_combined(report);
     report_finish(report, (enum measure)(report->pid % MEASURES));
     check_text(report);
     check_round_trip(report);

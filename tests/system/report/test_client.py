@@ -12,6 +12,7 @@ import unittest
 import rawstream as raw
 from reports import ReportTest
 from support import process
+from support.paths import GLEANER
 
 LEAKY = raw.stream(raw.process(), raw.leak_totals((8, 1)), raw.leak(0, (8, 1)))
 HEALTHY = raw.stream(raw.process(), raw.leak_totals((0, 0)))
@@ -35,7 +36,7 @@ class ClientTest(ReportTest):
             with listener:
                 while len(self.requests) < len(replies):
                     with listener.accept()[0] as client:
-                        if request := client.recv(16):  # `gleaner stats` may be listing
+                        if request := client.recv(24):  # `gleaner stats` may be listing
                             self.requests.append(request)
                             client.sendall(replies[len(self.requests) - 1])
 
@@ -48,8 +49,8 @@ class ClientTest(ReportTest):
         pid = self.serve(LEAKY, LEAKY, HEALTHY)
         self.assertIn("leaked 8 bytes in 1 block", self.gleaner("leaks", pid, status=23).stdout)
         self.gleaner("leaks", "--exitcode=5", pid, status=5)
-        self.assertIn("has no leaks", self.gleaner("leaks", pid).stdout)
-        self.assertEqual(self.requests[0], raw.MAGIC + struct.pack("<II", 1, 3))
+        self.assertIn("has no leaks", self.gleaner("leaks", "--except=time", pid).stdout)
+        self.assertEqual(self.requests[0][:16], raw.MAGIC + struct.pack("<II", 1, 3))
 
     def test_a_busy_host_is_asked_again(self):
         collected = raw.record(raw.COLLECTED, struct.pack("<6Q", 96, 3, 64, 2, 1000, 2_500_000))
@@ -72,7 +73,7 @@ class ClientTest(ReportTest):
 
     def test_an_impostor_is_told_nothing(self):
         with process.started(["sleep", "60"]) as victim, listener_named_for(victim.pid) as impostor:
-            self.assert_fails("is not running under gleaner", "leaks", victim.pid)
+            self.assert_fails("is not running under gleaner", "allocs", victim.pid)
             self.assertTrue(select.select([impostor], [], [], 0)[0])
             with impostor.accept()[0] as client:
                 self.assertEqual(client.recv(16), b"")
@@ -89,10 +90,10 @@ class ClientTest(ReportTest):
         self.assert_fails("exited before its report was complete", "leaks", pid)
 
     def test_a_stopped_process(self):
-        with process.started(["sleep", "60"]) as child:
-            child.send_signal(signal.SIGSTOP)
-            os.waitpid(child.pid, os.WUNTRACED)
-            self.assert_fails("is stopped", "heap", child.pid)
+        child = self.start([GLEANER, "run", "--", "sh", "-c", "echo ready; read line"])
+        child.send_signal(signal.SIGSTOP)
+        os.waitpid(child.pid, os.WUNTRACED)
+        self.assert_fails("is stopped", "heap", child.pid)
 
     def test_usage(self):
         self.assert_fails("no such process", "leaks", 2**31 - 1)

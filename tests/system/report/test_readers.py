@@ -113,7 +113,7 @@ class SavedTest(ReportTest):
         with open(self.folder / "huge", "wb") as huge:
             huge.truncate(2**40)
         self.assert_fails("limit of 256 MiB", "report", self.folder / "huge")
-        self.assert_fails("Is a directory", "report", self.folder)
+        self.assert_fails("it holds no report", "report", self.folder)
         self.assert_fails("No such file", "report", self.folder / "absent")
         self.assert_fails("cannot write", "report", LEAKS, "-o", self.folder / "absent" / "out")
         self.assert_fails("No space left", "report", LEAKS, "-o", "/dev/full")

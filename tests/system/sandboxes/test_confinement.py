@@ -29,7 +29,10 @@ def filtered(rules, settings, *command):
 
 def tried_calls():
     """Returns each call's traits."""
-    return dict(TRIED_CALL.findall((SOURCE / "scan/os/permits.c").read_text()))
+    calls = dict(TRIED_CALL.findall((SOURCE / "scan/os/permits.c").read_text()))
+    if process.run(filtered(answer("fstat", KILL), {}, "/bin/true")).code != 0:
+        del calls["fstat"]  # Some glibcs' loaders make it.
+    return calls
 
 
 class Confined(Test):
