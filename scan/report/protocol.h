@@ -11,8 +11,8 @@
  * Exchange   One request, one stream (format.h), and the server closes. Every refusal is a
  *            stream with a GL_RECORD_ERROR. A client may also connect and close without a request,
  *            to learn the pid. The server sends with MSG_NOSIGNAL.
- * Bounds     A request names no file and is a few bytes long. The limits below keep a slow, silent or
- *            eager client from holding up other clients or the program. */
+ * Bounds     A request names no file and is a few bytes long. The limits below keep a slow, silent
+ * or eager client from holding up other clients or the program. */
 #ifndef GL_PROTOCOL_H
 #define GL_PROTOCOL_H
 

@@ -133,7 +133,8 @@ void arguments_parse(struct arguments *arguments, int argc, char **argv)
             flags_ended = true;
         else if (!flags_ended && word[0] == '-' && word[1] != '\0')
             read_flag(&parser, word);
-        else if (command->starts_program && (flags_ended || !(command->needs_dashes || is_number(word))))
+        else if (command->starts_program &&
+                 (flags_ended || !(command->needs_dashes || is_number(word))))
             arguments->program = parser.next - 1;
         else if (arguments->operand_count == OPERANDS_MAX)
             usage_error(arguments, "more than %d operands", OPERANDS_MAX);

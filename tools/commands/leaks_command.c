@@ -303,8 +303,8 @@ COMMAND(
         "a root.\n"
         "With CMD, reports on each process as it exits. Unless overridden it sets " EXACT_DEFAULTS
         ".",
-    .list_formats = report_format_names, .flags = heap_flags, .starts_program = true, .needs_dashes = true,
-    .run = command_heap);
+    .list_formats = report_format_names, .flags = heap_flags, .starts_program = true,
+    .needs_dashes = true, .run = command_heap);
 
 static const struct flag allocs_flags[] = {
     FLAGS_PROCESSES, {"by", "KEY", "rank and weigh by bytes (the default), blocks or young"},

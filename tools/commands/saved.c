@@ -119,8 +119,9 @@ static void read_directory(const struct reading *reading, const char *directory)
 void saved_each_in(const struct presenter *presenter, const char *directory, enum report_kind kind,
                    report_visitor *visit, void *context)
 {
-    read_directory(&(struct reading){presenter, kind, kind == REPORT_KINDS, visit, context, NULL, false},
-                   directory);
+    read_directory(
+        &(struct reading){presenter, kind, kind == REPORT_KINDS, visit, context, NULL, false},
+        directory);
 }
 
 static void append(void *context, struct report *report)
@@ -149,8 +150,9 @@ static void keep_if_latest(void *context, struct report *report)
 void saved_read(struct saved *saved, const struct presenter *presenter, const char *path)
 {
     saved->documents = saved->documents ?: must(json_array());
-    struct reading reading = {presenter, saved_kind(presenter->arguments), .visit = append,
-                              .context = saved, .documents = saved->documents, .quiet = saved->quiet};
+    struct reading reading = {
+        presenter,        saved_kind(presenter->arguments), .visit = append,
+        .context = saved, .documents = saved->documents,    .quiet = saved->quiet};
     struct bytes content = {0};
     struct problem problem;
     progress("reading %s", path);

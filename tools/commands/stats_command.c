@@ -293,4 +293,5 @@ COMMAND(
         "Under --watch, text has a row for each interval and json a line. With "
         "--format=prometheus, -o replaces its file in one step, as node_exporter's textfile "
         "collector needs.",
-    .list_formats = list_formats, .flags = flags, .starts_program = true, .needs_dashes = true, .run = command_stats);
+    .list_formats = list_formats, .flags = flags, .starts_program = true, .needs_dashes = true,
+    .run = command_stats);

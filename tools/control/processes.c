@@ -79,7 +79,8 @@ bool process_is_young(pid_t pid)
 {
     char line[1024];
     read_start(pid, "stat", line, sizeof line);
-    double start_s = strtod(gl_proc_stat_field(line, STAT_START_TICKS), NULL) / (double)sysconf(_SC_CLK_TCK);
+    double start_s =
+        strtod(gl_proc_stat_field(line, STAT_START_TICKS), NULL) / (double)sysconf(_SC_CLK_TCK);
     return (double)gl_clock_ns(CLOCK_BOOTTIME) / (double)GL_SECOND < start_s + 1;
 }
 

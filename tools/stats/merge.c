@@ -109,7 +109,8 @@ json_t *stats_total(const json_t *processes)
             continue;
         json_int_t sum = 0;
         for (size_t i = 0; i < json_array_size(processes); i++)
-            sum = combine_counts("", sum, json_integer_value(json_object_get(json_array_get(processes, i), key)));
+            sum = combine_counts(
+                "", sum, json_integer_value(json_object_get(json_array_get(processes, i), key)));
         json_integer_set(value, sum);
     }
     return total;

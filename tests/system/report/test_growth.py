@@ -83,7 +83,8 @@ class SwellingTest(ReportTest):
         self.assertEqual(lost["kind"], "leaked")
         self.assertEqual(hoard["values"], sorted(hoard["values"]))
         self.assertRegex(self.render(done.stdout), r"\+6,288,000 .*#  live: hoard \(swelling.c:")
-        self.assertIn("hoard", functions(self.as_json(self.saved, "--tree", "--kind=heap")["sites"][0]))
+        latest = self.as_json(self.saved, "--tree", "--kind=heap")
+        self.assertIn("hoard", functions(latest["sites"][0]))
 
     def test_a_threshold(self):
         child = self.swelling(f"--save={self.saved}", "--save_every=off", "--save_step=32M")

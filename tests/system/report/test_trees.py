@@ -100,7 +100,8 @@ class RunningTest(ReportTest):
 
     def test_nginx(self):
         def command(port, folder):
-            (folder / "nginx.conf").write_text(NGINX_CONFIG.format(address=f"{servers.HOST}:{port}"))
+            config = NGINX_CONFIG.format(address=f"{servers.HOST}:{port}")
+            (folder / "nginx.conf").write_text(config)
             return ["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
 
         settings = preload(LIBRARY, "mode=report:stacks=sampled:growth=off:period=off:control=1")
@@ -132,7 +133,7 @@ class RunningTest(ReportTest):
         heap = json.loads(self.gleaner("heap", "--format=json", worker).stdout)
         resident, parts = process.resident_mib(worker) * 2**20, heap["account"]["parts"]
         self.assertAlmostEqual(sum(parts.values()), resident, delta=0.05 * resident)
-        for part, size in {"live": 40 * 2**17, "anonymous": 80 * 2**18, "leaked": 40 * 7500}.items():
+        for part, size in ("live", 40 * 2**17), ("anonymous", 80 * 2**18), ("leaked", 40 * 7500):
             self.assertAlmostEqual(parts[part], size, delta=0.2 * size, msg=part)
         self.assertGreater(parts["stacks"], 40 * 8192)
         [mapping] = [one for one in heap["resources"] if one["kind"] == "mapping"]

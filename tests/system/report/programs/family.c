@@ -108,10 +108,14 @@ static void has_workers(void)
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
-        {"child_dies", child_dies},       {"leaves_raw", leaves_raw},
-        {"detaches", detaches},           {"spawns", spawns},
-        {"fails_to_run", fails_to_run},   {"bequeaths", bequeaths},
-        {"children_drop", children_drop}, {"has_workers", has_workers},
+        {"child_dies", child_dies},
+        {"leaves_raw", leaves_raw},
+        {"detaches", detaches},
+        {"spawns", spawns},
+        {"fails_to_run", fails_to_run},
+        {"bequeaths", bequeaths},
+        {"children_drop", children_drop},
+        {"has_workers", has_workers},
         {0},
     };
     (void)argc;

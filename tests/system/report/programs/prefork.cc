@@ -33,7 +33,8 @@ Arena *kept_arenas;
 
 FRAME Arena *map_arena(Arena *next)
 {
-    void *start = mmap(nullptr, 3 * MAPPED, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *start =
+        mmap(nullptr, 3 * MAPPED, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     REQUIRE(start != MAP_FAILED);
     char *middle = static_cast<char *>(start) + MAPPED;
     REQUIRE(munmap(start, MAPPED) == 0 && munmap(middle + MAPPED, MAPPED) == 0);
@@ -51,7 +52,8 @@ FRAME void lose_things(int request)
 {
     auto *session = new Session; /* the graph */
     for (int i = 0; i < 20; i++)
-        session->fields["a name that is too long to be inline " + std::to_string(i)].assign(50, request);
+        session->fields["a name that is too long to be inline " + std::to_string(i)].assign(
+            50, request);
     lose(session);
     auto one = std::make_shared<Peer>(); /* the cycle */
     one->other = std::make_shared<Peer>();
@@ -59,7 +61,7 @@ FRAME void lose_things(int request)
     lose(map_arena(nullptr)); /* the mapping */
     pthread_t thread;
     REQUIRE(pthread_create(&thread, nullptr, finish, nullptr) == 0); /* the thread */
-    REQUIRE(open("/dev/null", O_RDONLY) >= 0); /* the descriptor */
+    REQUIRE(open("/dev/null", O_RDONLY) >= 0);                       /* the descriptor */
 }
 
 FRAME void keep_things()
