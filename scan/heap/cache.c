@@ -3,10 +3,11 @@
 #include "scan/os/features_x86_64.h"
 #include "scan/os/own.h"
 
-/* A bin grows to about this many bytes, by that many for each slow call. */
+/* A bin holds about this many bytes. Batches start small, for threads that allocate little. */
 #define BIN_BYTES (32 * GL_KIB)
-#define BYTES_PER_SLOW_CALL ((size_t)512)
 enum { MOST_SLOTS = 128, FIRST_BATCH = 4 };
+/* A bin opens after this many slow calls, and one more for each so many bytes of a slot. */
+enum { FEWEST_SLOW_CALLS = 16, BYTES_PER_SLOW_CALL = 512 };
 
 struct gl_cache *gl_cache_create(struct gl_heap *heap, unsigned shard)
 {
@@ -26,6 +27,7 @@ struct gl_cache *gl_cache_create(struct gl_heap *heap, unsigned shard)
         bin->reciprocal = UINT64_MAX / bin->slot_size + 1;
         bin->home = gl_entry_home(class, cache->shard);
         bin->capacity = (uint16_t)gl_min(gl_max(BIN_BYTES / bin->slot_size, 1), MOST_SLOTS);
+        bin->calls_to_open = (uint16_t)(FEWEST_SLOW_CALLS + bin->slot_size / BYTES_PER_SLOW_CALL);
     }
     cache->next = heap->caches;
     while (!atomic_compare_exchange_weak(&heap->caches, &cache->next, cache))
@@ -41,7 +43,7 @@ static size_t own_count(const struct gl_bin *bin)
 static size_t foreign_count(const struct gl_bin *bin)
 {
     const struct gl_cached *limit = bin->limit;
-    return limit ? (size_t)(bin->slots + bin->room - limit) : 0;
+    return limit ? (size_t)(bin->slots + bin->capacity - limit) : 0;
 }
 
 /* ---- The collector's side ---- */
@@ -55,7 +57,7 @@ static void rob(struct gl_heap *heap, struct gl_bin *bin)
     size_t foreign = foreign_count(bin);
     count = foreign - bin->robbed_foreign;
     bin->robbed_foreign = (uint8_t)foreign;
-    gl_heap_give_slots(heap, bin->slots + bin->room - foreign, count);
+    gl_heap_give_slots(heap, bin->slots + bin->capacity - foreign, count);
 }
 
 void gl_caches_age(struct gl_heap *heap)
@@ -92,7 +94,7 @@ static void send_foreign_home(struct gl_heap *heap, struct gl_bin *bin)
         return;
     gl_heap_give_slots(heap, bin->limit, count - bin->robbed_foreign);
     bin->robbed_foreign = 0;
-    gl_store_relaxed(&bin->limit, bin->slots + bin->room);
+    gl_store_relaxed(&bin->limit, bin->slots + bin->capacity);
 }
 
 GL_NOINLINE static void unseal(struct gl_heap *heap, struct gl_bin *bin)
@@ -105,7 +107,7 @@ GL_NOINLINE static void unseal(struct gl_heap *heap, struct gl_bin *bin)
     drop_oldest(bin, gl_min(bin->robbed, own_count(bin))); /* a handler may jump out of a pop */
     send_foreign_home(heap, bin);
     bin->robbed = 0;
-    bin->slow_calls = 0;
+    bin->batch = 0;
 }
 
 /* Until `leave`, the bin is the caller's alone. */
@@ -134,7 +136,7 @@ static void flush(struct gl_heap *heap, struct gl_bin *bin)
 void gl_cache_flush(struct gl_heap *heap, struct gl_cache *cache)
 {
     for (unsigned class = 1; class < GL_CLASS_LARGE; class ++) {
-        if (!cache->bins[class].room)
+        if (!cache->bins[class].slots)
             continue;
         struct gl_bin *bin = enter(heap, cache, class);
         flush(heap, bin);
@@ -154,43 +156,21 @@ static void close_bin(struct gl_heap *heap, struct gl_cache *cache, unsigned cla
     leave(cache);
 }
 
-/* Powers of two, so that the array is seldom replaced. */
-static size_t room_earned(const struct gl_bin *bin)
+/* For a call that found the bin empty, full or closed. Returns whether it has an array. */
+static bool open_bin(const struct gl_heap *heap, struct gl_bin *bin)
 {
-    size_t slots = bin->slow_calls * BYTES_PER_SLOW_CALL / bin->slot_size;
-    return slots >= bin->capacity ? bin->capacity
-           : slots                ? (size_t)1 << (63 - __builtin_clzl(slots))
-                                  : 0;
-}
-
-static void earn_room(struct gl_heap *heap, struct gl_bin *bin)
-{
-    bin->slow_calls++;
-    size_t room = room_earned(bin);
-    if (room == bin->room)
-        return;
-    struct gl_cached *slots = room ? gl_own_alloc(room * sizeof *slots) : NULL;
-    if (room && !slots) {
-        bin->slow_calls--;
-        return;
+    if (bin->calls_to_open) {
+        bin->calls_to_open--;
+        return false;
     }
-    flush(heap, bin);
-    gl_own_free(bin->slots, bin->room * sizeof *slots);
-    bin->slots = slots;
-    bin->room = (uint16_t)room;
-    gl_store_relaxed(&bin->top, slots);
-    gl_store_relaxed(&bin->limit, NULL);
-    gl_store_relaxed(&bin->floor, (uintptr_t)slots);
-}
-
-/* For a call that found the bin empty, full or closed. */
-static void prepare_bin(struct gl_heap *heap, struct gl_bin *bin)
-{
-    if (bin->room < bin->capacity || !bin->slow_calls)
-        earn_room(heap, bin);
-    send_foreign_home(heap, bin);
-    if (heap->honours_free)
-        gl_store_relaxed(&bin->limit, bin->slots + bin->room);
+    if (!bin->slots) {
+        bin->slots = gl_own_alloc(bin->capacity * sizeof *bin->slots);
+        gl_store_relaxed(&bin->top, bin->slots);
+        gl_store_relaxed(&bin->floor, (uintptr_t)bin->slots);
+    }
+    if (bin->slots && !bin->limit && heap->honours_free)
+        gl_store_relaxed(&bin->limit, bin->slots + bin->capacity);
+    return bin->slots != NULL;
 }
 
 struct gl_cached gl_cache_take_from_lane(struct gl_heap *heap, struct gl_cache *cache,
@@ -206,14 +186,15 @@ struct gl_cached gl_cache_take(struct gl_heap *heap, struct gl_cache *cache, uns
     struct gl_cached slot = {0};
     struct gl_bin *bin = enter(heap, cache, class);
     size_t count = own_count(bin);
-    if (!count) {
-        prepare_bin(heap, bin);
-        bin->batch = (uint16_t)gl_min(gl_max(2 * (size_t)bin->batch, FIRST_BATCH),
-                                      bin->room - bin->room / 4U);
-        if (bin->batch)
-            count = gl_heap_take_slots(heap, cache->shard, class, bin->slots, bin->batch);
-        else
-            gl_heap_take_slots(heap, cache->shard, class, &slot, 1);
+    if (!count && open_bin(heap, bin)) {
+        size_t quarter = bin->capacity / 4U;
+        if (foreign_count(bin) > quarter)
+            send_foreign_home(heap, bin);
+        bin->batch =
+            (uint16_t)gl_min(gl_max(2 * (size_t)bin->batch, FIRST_BATCH), bin->capacity - quarter);
+        count = gl_heap_take_slots(heap, cache->shard, class, bin->slots, bin->batch);
+    } else if (!count) {
+        gl_heap_take_slots(heap, cache->shard, class, &slot, 1);
     }
     if (count) {
         slot = bin->slots[count - 1];
@@ -234,10 +215,10 @@ void gl_cache_give(struct gl_heap *heap, struct gl_cache *cache, struct gl_slot 
         return;
     }
     struct gl_bin *bin = enter(heap, cache, class);
-    if ((uintptr_t)bin->top >= (uintptr_t)bin->limit) {
-        prepare_bin(heap, bin);
-        if (own_count(bin) > bin->room / 2U) {
-            size_t oldest = own_count(bin) - bin->room / 4U;
+    if (open_bin(heap, bin) && bin->top == bin->limit) {
+        send_foreign_home(heap, bin);
+        if (own_count(bin) > bin->capacity / 2U) {
+            size_t oldest = own_count(bin) - bin->capacity / 4U;
             gl_heap_give_slots(heap, bin->slots, oldest);
             drop_oldest(bin, oldest);
         }

@@ -1,7 +1,7 @@
 /* cache.h - one thread's stacks of free slots, and the fast paths of malloc and free.
  *
- * A zeroed cache is valid, and sends every call down the slow path. A bin starts without room, and
- * earns some with each slow call. Slots of other shards are not reused but sent home in batches,
+ * A zeroed cache is valid, and sends every call down the slow path. A bin gets its array, for
+ * good, only after some slow calls. Slots of other shards are not reused but sent home in batches,
  * or threads would go on writing to the same lines of states.
  *
  * The collector empties idle bins without their owner's help, in two visits of gl_caches_age. The
@@ -33,9 +33,9 @@ struct gl_bin {
     uint32_t slot_size;
     uint16_t home; /* gl_entry_home of the slots that are not foreign */
 
-    uint16_t room, capacity; /* the length of `slots`, and the most that it becomes */
+    uint16_t capacity;
     uint16_t batch;
-    uint16_t slow_calls;
+    uint16_t calls_to_open;         /* slow ones, before it gets `slots` */
     uint8_t robbed, robbed_foreign; /* slots at either end that the collector has taken */
     struct gl_cached *slots;
 };
@@ -98,6 +98,8 @@ GL_INLINE bool gl_bin_pop(struct gl_bin *bin, struct gl_cached *slot)
     uint32_t countdown = bin->countdown;
     if (GL_UNLIKELY((uintptr_t)top <= gl_load_relaxed(&bin->floor) || countdown <= 1))
         return false;
+    *slot = top[-1];
+    atomic_signal_fence(memory_order_seq_cst);
     gl_store_relaxed(&bin->top, top - 1);
     atomic_signal_fence(memory_order_seq_cst);
     if (GL_UNLIKELY(gl_load_relaxed(&bin->floor) == GL_BIN_SEALED)) {
@@ -105,7 +107,6 @@ GL_INLINE bool gl_bin_pop(struct gl_bin *bin, struct gl_cached *slot)
         return false;
     }
     bin->countdown = countdown - 1;
-    *slot = top[-1];
     return true;
 }
 

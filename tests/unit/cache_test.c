@@ -39,11 +39,11 @@ static void set_up(void)
     require(gl_cache_create(&heap, 1));
 }
 
-START_TEST(a_cache_grows_with_its_use)
+START_TEST(a_bin_opens_only_when_it_is_used_often)
 {
     for (unsigned class = 1; class < GL_CLASS_LARGE; class ++)
         release(allocate(heap.classes[class].size - 1));
-    ck_assert_uint_le(gl_heap_used_bytes(&heap), 32 * GL_KIB);
+    ck_assert_uint_eq(gl_heap_used_bytes(&heap), 0);
     for (int i = 0; i < 1000; i++)
         release(allocate(100 * GL_KIB));
     ck_assert(gl_cache_try_free(&heap, cache, (void *)allocate(100 * GL_KIB)));
@@ -161,7 +161,7 @@ int main(void)
 {
     TCase *cases = tcase_create("cache");
     tcase_add_checked_fixture(cases, set_up, NULL);
-    tcase_add_test(cases, a_cache_grows_with_its_use);
+    tcase_add_test(cases, a_bin_opens_only_when_it_is_used_often);
     tcase_add_test(cases, foreign_slots_go_home_and_are_not_reused);
     tcase_add_test(cases, only_idle_bins_are_emptied);
     tcase_add_loop_test(cases, no_slot_is_lost_or_given_twice, 0, CALLS);

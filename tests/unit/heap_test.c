@@ -93,6 +93,8 @@ START_TEST(the_fast_path_clears_every_size_and_no_neighbour)
 {
     for (size_t request = 1; request < cache->medium_limit; request++) {
         uintptr_t blocks[8];
+        for (int i = 0; i < 10; i++)
+            release(allocate(request));
         for (size_t i = 0; i < GL_COUNT(blocks); i++)
             blocks[i] = allocate_painted(request);
         release(blocks[4]);
@@ -152,6 +154,8 @@ END_TEST
 
 START_TEST(the_fast_free_takes_only_the_start_of_a_plain_block)
 {
+    for (int i = 0; i < 10; i++)
+        release(allocate(40));
     uintptr_t block = allocate(40), sampled = allocate(40), large = allocate(GL_MIB);
     struct gl_span *span = slot_of(block).span;
     uintptr_t slack = span->base + gl_heap_slot_count(&heap, span) * span->slot_size;

@@ -39,7 +39,7 @@ static NOINLINE size_t pass_through_cache(size_t size, size_t count)
     return fitting;
 }
 
-// The next free overflows the cache, which first has to grow to its full size.
+// The next free overflows the cache, which first has to open.
 static NOINLINE void fill_cache(size_t size)
 {
     static size_t capacity;
@@ -118,7 +118,7 @@ static struct call prepare(void)
         for (int i = 0; i < 1000; i++)
             free(allocate(LARGE));
     else if (path->new_size && path->new_size < LONE)
-        for (int i = 0; i < 4; i++) // until the cache has room
+        for (int i = 0; i < 16; i++) // until the cache opens
             free(allocate(path->new_size));
     return prepared;
 }
