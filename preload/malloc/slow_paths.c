@@ -64,11 +64,15 @@ static void *hand_out_small(struct gl_cached cached, unsigned class, size_t requ
     return block;
 }
 
+static struct gl_span *span_of_large(struct gl_cached cached)
+{
+    return (struct gl_span *)((char *)cached.state - offsetof(struct gl_span, states));
+}
+
 static void *hand_out_large(struct gl_cached cached, size_t request, enum gl_allocator called)
 {
     bool zeroed = called == GL_BY_CALLOC;
-    struct gl_slot slot = {
-        (struct gl_span *)((char *)cached.state - offsetof(struct gl_span, states)), 0};
+    struct gl_slot slot = {span_of_large(cached), 0};
     size_t size = slot.span->slot_size;
     shed_unwanted_memory();
     if (size < ZEROED_BY_KERNEL)
@@ -80,9 +84,12 @@ static void *hand_out_large(struct gl_cached cached, size_t request, enum gl_all
     return block;
 }
 
-/* A segregated class comes here for every block, and must not wait more often than at refills. */
-static bool is_pacing_due(unsigned class)
+/* A segregated class comes here for every block, and must not wait more often than at refills. A
+ * spare span, like a cached slot, is memory that the heap had already. */
+static bool is_pacing_due(unsigned class, struct gl_cached slot)
 {
+    if (class == GL_CLASS_LARGE)
+        return !span_of_large(slot)->reused;
     struct gl_bin *bin = &gl_local_cache->bins[class];
     if (!gl_load_relaxed(&gl_heap.segregated[class]) || !bin->capacity)
         return true;
@@ -108,7 +115,7 @@ void *gl_allocate_slowly(size_t request, size_t alignment, enum gl_allocator cal
         errno = ENOMEM;
         return NULL;
     }
-    if (outermost && is_pacing_due(class))
+    if (outermost && is_pacing_due(class, slot))
         gl_collector_pace(&gl_heap, request);
     if (class == GL_CLASS_LARGE)
         return hand_out_large(slot, request, called);

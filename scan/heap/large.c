@@ -35,6 +35,7 @@ static struct gl_span *take_spare(struct gl_shard *shard, size_t size, size_t al
         struct gl_span *span = shard->spares[i];
         if (span->chunks == chunks && !(span->base & (alignment - 1)) && !span->flags) {
             gl_store_relaxed(&span->slot_size, size);
+            span->reused = true;
             return remove_spare(shard, i);
         }
     }

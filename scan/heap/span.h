@@ -71,6 +71,7 @@ struct gl_span {
     bool listed; /* in a ring; if large, among the spares */
     _Atomic uint8_t flags;
     uint8_t lane; /* 0, or the call sites that it is set aside for */
+    bool reused;  /* large, and was a spare before it got its block */
     bool trimmed; /* no slot has come back since its free pages were released */
 
     /* Guard: the heap's `parked_lock`. */

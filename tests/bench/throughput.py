@@ -99,6 +99,7 @@ def allocation_times(bench):
     contenders = [GLIBC, MIMALLOC, JEMALLOC, bench.gleaner()]
     patterns = {
         "one": "one thread",
+        "filled": "one thread that fills its blocks",
         "two": "two threads",
         "handoff": "producer and consumer",
         "server": "sessions that pass from thread to thread",

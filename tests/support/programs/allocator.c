@@ -1,7 +1,7 @@
-// allocator one|two|handoff|server|exchange|large|buffers SECONDS
-// Prints the nanoseconds that a malloc and its free take: small blocks of mixed sizes on one or
-// two threads, three ways of freeing another thread's blocks, blocks of 64 KiB to 4 MiB, or two
-// threads' buffers of a few large sizes.
+// allocator one|filled|two|handoff|server|exchange|large|buffers SECONDS
+// Prints the nanoseconds that a malloc and its free take: small blocks of mixed sizes on one
+// thread, which may also fill them, or on two, three ways of freeing another thread's blocks,
+// blocks of 64 KiB to 4 MiB, or two threads' buffers of a few large sizes.
 // flags: -fno-builtin
 #include "case.h"
 #include <sched.h>
@@ -16,11 +16,22 @@ static uint64_t next_random(uint64_t *state)
 }
 
 // Most blocks are tiny, and a few reach 1 KiB.
+static size_t small_size(uint64_t random)
+{
+    return 8 + random % (random >> 20 & 7 ? 128 : KIB);
+}
+
 static char *small_block(uint64_t random)
 {
-    char *block = malloc(8 + random % (random >> 20 & 7 ? 128 : KIB));
+    char *block = malloc(small_size(random));
     *block = 1;
     return block;
+}
+
+static char *filled_block(uint64_t random)
+{
+    size_t size = small_size(random);
+    return memset(malloc(size), 1, size);
 }
 
 static char *large_block(uint64_t random)
@@ -56,6 +67,11 @@ static inline __attribute__((always_inline)) void *replace(char *(*make)(uint64_
 static void *replace_small(void *unused)
 {
     return replace(small_block, WINDOW);
+}
+
+static void *replace_filled(void *unused)
+{
+    return replace(filled_block, WINDOW);
 }
 
 static void *replace_large(void *unused)
@@ -180,6 +196,7 @@ int main(int argc, char **argv)
         void *(*first)(void *), *(*second)(void *);
     } patterns[] = {
         {"one", replace_small, NULL},
+        {"filled", replace_filled, NULL},
         {"two", replace_small, replace_small},
         {"handoff", produce, consume},
         {"server", serve, NULL},
@@ -197,7 +214,5 @@ int main(int argc, char **argv)
     pthread_t second = patterns[chosen].second ? start_thread(patterns[chosen].second, NULL) : 0;
     size_t pairs = (size_t)patterns[chosen].first(NULL);
     pairs += second ? (size_t)join_thread(second) : 0;
-    printf("{\"ns_per_pair\": %.2f, \"cpu_ns_per_pair\": %.2f}\n",
-           (now_ms() - start_ms) * 1e6 / (double)pairs,
-           (double)clock() * 1e9 / CLOCKS_PER_SEC / (double)pairs);
+    printf("{\"ns_per_pair\": %.2f}\n", (now_ms() - start_ms) * 1e6 / (double)pairs);
 }
