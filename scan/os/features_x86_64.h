@@ -7,7 +7,8 @@
 
 #include <stdbool.h>
 
-/* With BMI, BMI2 and POPCNT. Async-signal-safe. */
+/* Async-signal-safe. The second includes BMI, BMI2 and POPCNT. */
+bool gl_cpu_has_avx(void);
 bool gl_cpu_has_avx2(void);
 
 #endif

@@ -1,7 +1,8 @@
 // Compressed or encrypted data, and then doubles that keep changing, stay live while large frames
 // leak. Some of their words point into each frame by chance.
 // Arguments: MiB of data, the size of a frame, the bytes used of it, the number of frames, and 1
-// for letters in place of random data. max-rss-mib: 160
+// for letters in place of random data.
+// max-rss-mib: 160
 #include "case.h"
 
 enum { WORDS = 8191 };
