@@ -73,8 +73,8 @@ static void report(void *context, struct gl_range dirty)
 
 static long each_written(struct gl_range pages, bool rearm, gl_range_visitor *visit, void *context)
 {
-    return !rearm && barrier.scans_quickly ? gl_pages_each_written_quickly(pages, visit, context)
-                                           : gl_pages_each_written(pages, rearm, visit, context);
+    return barrier.scans_quickly ? gl_pages_each_written_quickly(pages, rearm, visit, context)
+                                 : gl_pages_each_written(pages, rearm, visit, context);
 }
 
 /* The next stretch of huge pages that hold spans. Free ones stay whole and take no faults. */

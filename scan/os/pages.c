@@ -216,7 +216,8 @@ static long skip_protected(struct gl_range *rest)
     return count < 0 ? count : 0;
 }
 
-long gl_pages_each_written_quickly(struct gl_range pages, gl_range_visitor *visit, void *context)
+long gl_pages_each_written_quickly(struct gl_range pages, bool protect, gl_range_visitor *visit,
+                                   void *context)
 {
     const size_t narrowest = 512 * GL_KIB;
     long result = 0;
@@ -226,7 +227,7 @@ long gl_pages_each_written_quickly(struct gl_range pages, gl_range_visitor *visi
         window = pages.start == previous_end ? 2 * window : narrowest;
         struct gl_range part = {pages.start, gl_min(pages.start + window, pages.end)};
         if (result == 0)
-            result = gl_pages_each_written(part, false, visit, context);
+            result = gl_pages_each_written(part, protect, visit, context);
         pages.start = part.end;
     }
     return result;

@@ -36,9 +36,10 @@ bool gl_pages_are_unmapped(struct gl_range pages);
 long gl_pages_each_written(struct gl_range pages, bool protect, gl_range_visitor *visit,
                            void *context);
 
-/* The same without `protect`, and twice as fast where nearly every page has the protection. Before
+/* The same, and twice as fast where nearly every page has the protection. Before
  * Linux 6.10 it may miss a written page that is being swapped or migrated. */
-long gl_pages_each_written_quickly(struct gl_range pages, gl_range_visitor *visit, void *context);
+long gl_pages_each_written_quickly(struct gl_range pages, bool protect, gl_range_visitor *visit,
+                                   void *context);
 
 /* Where a readable mapping of a file starts to lie beyond the file's end, or else range.end. */
 uintptr_t gl_pages_end_of_file(struct gl_range range);

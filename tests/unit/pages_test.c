@@ -35,12 +35,12 @@ START_TEST(both_scans_find_just_the_written_pages)
     gl_proc_open();
     pages = map_pages(PAGES);
     madvise((void *)pages.start, PAGES * GL_PAGE, MADV_NOHUGEPAGE);
-    ck_assert_int_lt(gl_pages_each_written_quickly(pages, note, NULL), 0);
+    ck_assert_int_lt(gl_pages_each_written_quickly(pages, false, note, NULL), 0);
     ck_assert(gl_uffd_register(gl_uffd_open(), pages));
     for (int round = 0; round < 20; round++) {
         bool written[PAGES], quickly[PAGES] = {0}, slowly[PAGES] = {0};
         write_some(written);
-        require(gl_pages_each_written_quickly(pages, note, quickly) == 0);
+        require(gl_pages_each_written_quickly(pages, false, note, quickly) == 0);
         require(gl_pages_each_written(pages, true, note, slowly) == 0);
         require(memcmp(written, quickly, PAGES) == 0 && memcmp(written, slowly, PAGES) == 0);
     }
