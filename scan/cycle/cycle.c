@@ -199,14 +199,18 @@ const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *d
     if (failure)
         return failure;
     failure = gl_cycle_grey_changes(cycle, true);
+    /* What a verdict that need not be exact leaves over is marked after the pause. So it is not
+     * worth waiting for a helper, which may be slow to get a core. */
+    bool may_cut_short = cycle->barrier && !cycle->roots.exact;
+    uint64_t target_ns = may_cut_short ? cycle->options->pause_ns : gl_cycle_pause_target_ns(cycle);
     /* Stopping and listing the roots would cost the same again, so some scanning is always due. */
-    uint64_t greyed_ns = gl_now_ns(), target_ns = gl_cycle_pause_target_ns(cycle);
+    uint64_t greyed_ns = gl_now_ns();
     uint64_t deadline_ns = gl_max(cycle->stop.start_ns + target_ns, greyed_ns + target_ns / 2);
-    bool drained = !failure && gl_marking_drain(&cycle->marking, cycle->markers_stopped, is_before,
-                                                &deadline_ns);
+    bool drained =
+        !failure && gl_marking_drain(&cycle->marking, may_cut_short ? 1 : cycle->markers_stopped,
+                                     is_before, &deadline_ns);
     if (!failure && (drained || last)) {
-        cycle->cut_short =
-            !drained && cycle->barrier && !cycle->roots.exact && !cycle->marking.overflowed;
+        cycle->cut_short = may_cut_short && !drained && !cycle->marking.overflowed;
         cycle->record.overrun = !drained && !cycle->cut_short;
         cycle->pause.kind = GL_PAUSE_FINAL;
         failure = cycle->cut_short ? NULL : gl_cycle_drain_stopped(cycle, GL_ROOTS_ALL);

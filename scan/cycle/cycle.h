@@ -18,8 +18,10 @@
 /* How fast the program may allocate during the rounds after the first (pacing.c). */
 struct gl_round_pace {
     uint64_t start_ns, last_ns; /* of this round, and the length of the one before */
-    size_t start_bytes, start_scanned_bytes, last_grown_bytes, last_scanned_bytes;
+    size_t start_bytes, start_scanned_bytes, last_scanned_bytes;
+    size_t last_grown_bytes, earlier_grown_bytes; /* in that one, and in the one before it */
     size_t most_bytes_per_ms; /* so that pre-cleaning can catch up; 0 stalls every thread */
+    unsigned patient_until_round;
     bool metered;
 };
 

@@ -49,12 +49,19 @@ static size_t per_ms(size_t bytes, uint64_t ns)
 }
 
 /* All the room at once would be used up at once, and the thread would then stand still. A round as
- * long as the last may use three quarters of it. */
+ * long as the last may use half of it. If each round's work is what grew during the one before, a
+ * higher rate may fit too: the one at which all the rounds to come just use up the room. */
+static size_t affordable_rate(const struct gl_round_pace *pace, size_t room)
+{
+    size_t percent = room / ((room + pace->last_grown_bytes) / 100 + 1);
+    return per_ms(gl_max(room / 2, pace->earlier_grown_bytes / 100 * percent), pace->last_ns);
+}
+
 static void meter(struct gl_cycle *cycle)
 {
     struct gl_round_pace *pace = &cycle->pace;
     size_t allowance = allowance_of(cycle), used = gl_heap_used_bytes(cycle->heap);
-    size_t rate = per_ms(gl_excess(allowance, used) / 4 * 3, pace->last_ns);
+    size_t rate = affordable_rate(pace, gl_excess(allowance, used));
     pace->metered = pace->most_bytes_per_ms != SIZE_MAX || !cycle->pacer.barren_cycles;
     if (pace->metered)
         gl_throttle_meter(pace->most_bytes_per_ms ? used : 0, gl_min(rate, pace->most_bytes_per_ms),
@@ -67,7 +74,9 @@ void gl_cycle_pace_round(struct gl_cycle *cycle)
     uint64_t now_ns = gl_now_ns();
     size_t used = gl_heap_used_bytes(cycle->heap), scanned = cycle->marking.scanned_bytes;
     pace->last_ns = now_ns - pace->start_ns;
-    pace->last_grown_bytes = gl_excess(used, pace->start_bytes);
+    size_t grown = gl_excess(used, pace->start_bytes);
+    pace->earlier_grown_bytes = cycle->record.rounds > 1 ? pace->last_grown_bytes : grown;
+    pace->last_grown_bytes = grown;
     pace->last_scanned_bytes = gl_excess(scanned, pace->start_scanned_bytes);
     pace->start_ns = now_ns;
     pace->start_bytes = used;
@@ -80,6 +89,10 @@ bool gl_cycle_hold_back(struct gl_cycle *cycle)
     struct gl_round_pace *pace = &cycle->pace;
     if (!pace->most_bytes_per_ms)
         return false;
+    if (cycle->record.rounds < pace->patient_until_round)
+        return true;
+    /* A slower round shows only in the length of the one after it. */
+    pace->patient_until_round = cycle->record.rounds + 2;
     bool slight =
         pace->last_grown_bytes < gl_max(SLIGHT_GROWTH, pace->last_scanned_bytes / SLIGHT_PART);
     size_t rate = gl_min(per_ms(pace->last_grown_bytes, pace->last_ns), pace->most_bytes_per_ms);

@@ -199,5 +199,5 @@ size_t gl_pacer_allowance(const struct gl_pacer *pacer, size_t start_bytes, size
     size_t percent = gl_min(marked_bytes / (pacer->live / 100 + 1), 100);
     /* A program that has leaked nothing is not held to the marker's pace. */
     bool whole = passed || (pacer->barren_cycles && !pacer->limited);
-    return start_bytes + (whole ? runway : percent_of(runway, 15 + percent * 60 / 100));
+    return start_bytes + (whole ? runway : percent_of(runway, 15 + percent * 55 / 100));
 }

@@ -7,6 +7,7 @@
 
 /* A thread stalls one slice for this much, so that large blocks cannot outrun the collector. */
 #define SLICE_BYTES (64 * GL_KIB)
+#define LONGEST_NAP (250 * GL_US)
 /* It stalls as long again for each such share of the ceiling that the heap is beyond it. */
 enum { OVERSHOOT_STEPS = 128, MOST_SLICES = 2048, SLOPE_STEPS = 64 };
 
@@ -17,7 +18,7 @@ static struct {
     _Atomic size_t ceiling;
     _Atomic size_t bytes_per_ms; /* by which the threshold rises, or 0 */
     _Atomic uint64_t metered_since_ns;
-    _Atomic bool in_cycle, lenient;
+    _Atomic bool in_cycle, lenient, napping;
     _Atomic uint32_t changes, stalled_threads;
     _Atomic uint64_t since_ns, stalled_ns, stalled_until_ns; /* of this cycle */
 } throttle;
@@ -154,6 +155,14 @@ static bool must_stall(const struct gl_heap *heap, size_t bytes, uint64_t now_ns
  * they allocate in between grows with their number. Returns how many share the time. */
 static unsigned sleep_off(uint64_t owed_ns, uint32_t changes)
 {
+    /* The kernel may put a thread that a marker wakes behind that marker, for milliseconds. A
+     * short sleep is better left to its timer. */
+    if (owed_ns <= LONGEST_NAP && !throttle.stalled_threads &&
+        !atomic_exchange(&throttle.napping, true)) {
+        gl_futex_wait(&(_Atomic uint32_t){0}, 0, owed_ns);
+        throttle.napping = false;
+        return 1;
+    }
     unsigned sleepers = ++throttle.stalled_threads;
     gl_futex_wait(&throttle.changes, changes, gl_min(owed_ns * sleepers, GL_PIPE_PATIENCE));
     throttle.stalled_threads--;
@@ -201,7 +210,7 @@ size_t gl_throttle_ceiling(void)
 
 unsigned gl_throttle_stalled_threads(void)
 {
-    return throttle.stalled_threads;
+    return throttle.stalled_threads + throttle.napping;
 }
 
 uint64_t gl_throttle_stalled_ns(void)
@@ -212,4 +221,5 @@ uint64_t gl_throttle_stalled_ns(void)
 void gl_throttle_after_fork(void)
 {
     throttle.stalled_threads = 0;
+    throttle.napping = false;
 }
