@@ -116,9 +116,9 @@ def scaling_jobs(bench, fate, seconds):
 def scaling(bench):
     """Pauses against size"""
     seconds = bench.seconds(4)
-    # Cycles that growth starts are too few. Under parking hiccup frees, as no disk could follow it.
+    # Cycles that growth starts are too few. No disk could follow all that hiccup would leak.
     forced = f"period={seconds / 16}s"
-    contenders = [(bench.gleaner(forced), "free")]
+    contenders = [(bench.gleaner(forced), "drip")]
     contenders += [
         (bench.collecting(f"barrier={each}:{forced}"), "leak") for each in offered(PAGE_BARRIERS)
     ]

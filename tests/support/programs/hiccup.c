@@ -1,15 +1,15 @@
 /* Measures the stalls that a program feels, whatever causes them: pauses,
  * barrier faults, assists or waiting for memory.
  *
- *   hiccup LIVE_MIB ring|random leak|free SECONDS [IDLE_THREADS [MAPPINGS]]
+ *   hiccup LIVE_MIB ring|random leak|drip|free SECONDS [IDLE_THREADS [MAPPINGS]]
  *
  * It keeps LIVE_MIB of 31-node trees and replaces one after another. `ring`
  * replaces them in order; `random` writes into a random live tree, the worst
- * case for a page barrier. `leak` drops the old tree, `free` frees it. Every
- * dropped tree is checked, and so is the whole heap at the end. Prints one
- * JSON line: the mean rate, the rate in the slowest 100 ms, the worst stall and
- * the share of time in stalls over 250 us.
- * Build with -DWITH_LIBGC -lgc to run on the Boehm collector. */
+ * case for a page barrier. `leak` drops the old tree, `free` frees it, and
+ * `drip` frees all but one in ten thousand. Every dropped tree is checked, and so is the whole heap
+ * at the end. Prints one JSON line: the mean rate, the rate in the slowest 100 ms, the worst stall
+ * and the share of time in stalls over 250 us. Build with -DWITH_LIBGC -lgc to run on the Boehm
+ * collector. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -31,6 +31,7 @@
 #define free GC_free
 #endif
 
+enum { DRIP_EVERY = 10000 };
 enum { DEPTH = 4, TREE_BYTES = 1024, STALL_NS = 250000, WINDOW_NS = 100000000 };
 
 struct node {
@@ -93,15 +94,17 @@ static void add_mappings(long count)
 int main(int argc, char **argv)
 {
     if (argc < 5) {
-        fputs("usage: hiccup LIVE_MIB ring|random leak|free SECONDS [IDLE_THREADS [MAPPINGS]]\n",
-              stderr);
+        fputs(
+            "usage: hiccup LIVE_MIB ring|random leak|drip|free SECONDS [IDLE_THREADS [MAPPINGS]]\n",
+            stderr);
         return 2;
     }
 #ifdef WITH_LIBGC
     GC_INIT();
 #endif
     size_t slots = strtoull(argv[1], NULL, 10) * (1 << 20) / TREE_BYTES;
-    bool scatter = !strcmp(argv[2], "random"), release = !strcmp(argv[3], "free");
+    bool scatter = !strcmp(argv[2], "random"), release = strcmp(argv[3], "leak") != 0;
+    bool drips = !strcmp(argv[3], "drip");
     uint64_t duration = (uint64_t)(strtod(argv[4], NULL) * 1e9);
     for (long i = argc > 5 ? strtol(argv[5], NULL, 10) : 0; i > 0; i--) {
         pthread_t thread;
@@ -123,7 +126,7 @@ int main(int argc, char **argv)
         size_t i = (scatter ? seed : ops) % slots;
         struct node *old = holders[i]->left;
         holders[i]->left = build(DEPTH, i);
-        retire(old, i, release);
+        retire(old, i, release && (!drips || ops % DRIP_EVERY));
 
         uint64_t now = now_ns(), stall = now - last;
         worst = stall > worst ? stall : worst;
