@@ -35,7 +35,7 @@ struct gl_block_graph {
 
     struct gl_node (*node)(const struct gl_block_graph *graph, uint32_t id);
     /* The count is 0 for a quarantined block, and otherwise 1. */
-    struct gl_alike (*describe)(const struct gl_block_graph *graph, uint32_t id);
+    void (*describe)(const struct gl_block_graph *graph, uint32_t id, struct gl_alike *block);
     void (*prefetch)(const struct gl_block_graph *graph, uint32_t id);
 
     /* Adds the blocks that are not visited to `others`, unless that is NULL. */
@@ -62,19 +62,18 @@ GL_INLINE void gl_node_set_mark(struct gl_node node, uint8_t mark)
 
 /* Describes a block for counting. *holder is the nearest shape above it that says what it is, or
  * GL_NO_STACK; it becomes the same for the blocks below. */
-GL_INLINE struct gl_alike gl_node_held_by(const struct gl_block_graph *graph, uint32_t id,
-                                          uint32_t *holder)
+GL_INLINE void gl_node_describe_held(const struct gl_block_graph *graph, uint32_t id,
+                                     uint32_t *holder, struct gl_alike *block)
 {
-    struct gl_alike block = graph->describe(graph, id);
-    if (block.shape == GL_NO_STACK)
-        return block;
-    if (gl_shape_is_telling(block.shape))
-        *holder = block.shape;
+    graph->describe(graph, id, block);
+    if (block->shape == GL_NO_STACK)
+        return;
+    if (gl_shape_is_telling(block->shape))
+        *holder = block->shape;
     else if (*holder != GL_NO_STACK)
-        block.shape = gl_shapes_held(graph->shapes, block.shape, *holder);
+        block->shape = gl_shapes_held(graph->shapes, block->shape, *holder);
     if (graph->shapes->read_block)
-        gl_shapes_offer_example(graph->shapes, block.shape, id);
-    return block;
+        gl_shapes_offer_example(graph->shapes, block->shape, id);
 }
 
 #endif

@@ -2,17 +2,17 @@
 
 #include "scan/os/hash.h"
 
-static bool same_key(struct gl_group_key a, struct gl_group_key b)
+GL_INLINE bool same_key(struct gl_group_key a, struct gl_group_key b)
 {
     return a.stack == b.stack && a.slot_size == b.slot_size && a.owner == b.owner &&
            a.kind == b.kind;
 }
 
 /* The index entry that names `key`, or the empty one where it belongs. */
-static uint32_t *place_of(const struct gl_groups *groups, struct gl_group_key key)
+GL_INLINE uint32_t *place_of(const struct gl_groups *groups, struct gl_group_key key)
 {
-    uint64_t hash =
-        gl_hash_mix(gl_hash_mix(gl_hash_mix(key.slot_size + key.kind) + key.owner) + key.stack);
+    uint64_t hash = gl_hash_mix(
+        gl_hash_mix(key.slot_size + key.kind + ((uint64_t)key.owner << 24)) + key.stack);
     for (size_t i = hash >> 32;; i++) {
         uint32_t *place = &groups->index[i & (groups->index_size - 1)];
         if (!*place || same_key(gl_groups_at(groups, *place - 1)->key, key))
@@ -40,32 +40,32 @@ static bool grow_index(struct gl_groups *groups)
     return true;
 }
 
-static struct gl_group *get_group(struct gl_groups *groups, struct gl_group_key key)
+static struct gl_group *add_group(struct gl_groups *groups, struct gl_group_key key)
 {
-    if (groups->list.count && same_key(gl_groups_at(groups, groups->recent)->key, key))
-        return gl_groups_at(groups, groups->recent);
-    struct gl_group *group = gl_groups_find(groups, key);
+    bool has_room = 2 * groups->list.count < groups->index_size || grow_index(groups);
+    struct gl_group *group = has_room ? gl_vector_push(&groups->list, sizeof *group) : NULL;
     if (!group) {
-        bool has_room = 2 * groups->list.count < groups->index_size || grow_index(groups);
-        group = has_room ? gl_vector_push(&groups->list, sizeof *group) : NULL;
-        if (!group) {
-            groups->failed = true;
-            return NULL;
-        }
-        *group = (struct gl_group){.key = key};
-        *place_of(groups, key) = (uint32_t)groups->list.count;
+        groups->failed = true;
+        return NULL;
     }
-    groups->recent = (size_t)(group - gl_groups_at(groups, 0));
+    *group = (struct gl_group){.key = key};
+    *place_of(groups, key) = (uint32_t)groups->list.count;
     return group;
 }
 
-struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike blocks,
+GL_INLINE struct gl_group *get_group(struct gl_groups *groups, struct gl_group_key key)
+{
+    uint32_t place = groups->index ? *place_of(groups, key) : 0;
+    return GL_LIKELY(place) ? gl_groups_at(groups, place - 1) : add_group(groups, key);
+}
+
+struct gl_group *gl_groups_count_alike(struct gl_groups *groups, const struct gl_alike *blocks,
                                        enum gl_leak_kind kind, uint32_t owner)
 {
-    struct gl_sample sample = blocks.sample ? *blocks.sample : (struct gl_sample){0};
-    struct gl_group_key key = {blocks.slot_size, gl_alike_stack(blocks), owner, kind};
+    struct gl_sample sample = blocks->sample ? *blocks->sample : (struct gl_sample){0};
+    struct gl_group_key key = {blocks->slot_size, gl_alike_stack(blocks), owner, kind};
     /* Estimates draw on one pool for each kind and size; large blocks are never estimated. */
-    if (key.stack != GL_NO_STACK && (!groups->sampled || blocks.class == GL_CLASS_LARGE))
+    if (key.stack != GL_NO_STACK && (!groups->sampled || blocks->class == GL_CLASS_LARGE))
         key.slot_size = 0;
     if (key.stack == GL_NO_STACK && groups->sampled)
         key.owner = GL_NO_STACK;
@@ -73,13 +73,13 @@ struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike
     if (!group)
         return NULL;
     size_t size = gl_alike_size(blocks);
-    gl_amount_add(&group->amount, (struct gl_amount){size * blocks.count, blocks.count});
+    gl_amount_add(&group->amount, (struct gl_amount){size * blocks->count, blocks->count});
     if (sample.stack != GL_NO_STACK) {
         uint64_t unseen = (UINT64_C(1) << sample.rarity) - 1;
-        group->unseen_blocks += unseen * blocks.count;
-        group->variance += unseen * (unseen + 1) * blocks.count;
+        group->unseen_blocks += unseen * blocks->count;
+        group->variance += unseen * (unseen + 1) * blocks->count;
     }
-    if (!blocks.sample)
+    if (!blocks->sample)
         group->flags |= GL_FIGURE_ROUNDED;
     return group;
 }
@@ -92,7 +92,7 @@ struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
                              .slot_size = gl_load_relaxed(&slot.span->slot_size),
                              .sample = sample,
                              .count = 1};
-    return gl_groups_count_alike(groups, block, kind, owner);
+    return gl_groups_count_alike(groups, &block, kind, owner);
 }
 
 void gl_groups_add(struct gl_groups *groups, const struct gl_group *more)

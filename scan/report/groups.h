@@ -29,7 +29,7 @@ struct gl_group {
 struct gl_groups {
     struct gl_vector list; /* of struct gl_group */
     uint32_t *index;       /* positions in the list, plus 1 */
-    size_t index_size, recent;
+    size_t index_size;
     bool sampled; /* most blocks have no sample */
     bool failed;  /* memory ran out, so something is missing */
 };
@@ -43,16 +43,16 @@ struct gl_alike {
     size_t count;
 };
 
-GL_INLINE uint32_t gl_alike_stack(struct gl_alike blocks)
+GL_INLINE uint32_t gl_alike_stack(const struct gl_alike *blocks)
 {
-    return blocks.shape != GL_NO_STACK || !blocks.sample ? blocks.shape : blocks.sample->stack;
+    return blocks->shape != GL_NO_STACK || !blocks->sample ? blocks->shape : blocks->sample->stack;
 }
 
 /* Of each block: the requested size where that is known, else the slot's. */
-GL_INLINE size_t gl_alike_size(struct gl_alike blocks)
+GL_INLINE size_t gl_alike_size(const struct gl_alike *blocks)
 {
-    return blocks.sample ? gl_sample_request_in(blocks.slot_size, *blocks.sample)
-                         : blocks.slot_size;
+    return blocks->sample ? gl_sample_request_in(blocks->slot_size, *blocks->sample)
+                          : blocks->slot_size;
 }
 
 GL_INLINE struct gl_group *gl_groups_at(const struct gl_groups *groups, size_t position)
@@ -68,7 +68,7 @@ struct gl_group *gl_groups_find(const struct gl_groups *groups, struct gl_group_
 struct gl_group *gl_groups_count(struct gl_groups *groups, struct gl_slot slot,
                                  const struct gl_sample *sample, enum gl_leak_kind kind,
                                  uint32_t owner);
-struct gl_group *gl_groups_count_alike(struct gl_groups *groups, struct gl_alike blocks,
+struct gl_group *gl_groups_count_alike(struct gl_groups *groups, const struct gl_alike *blocks,
                                        enum gl_leak_kind kind, uint32_t owner);
 void gl_groups_add(struct gl_groups *groups, const struct gl_group *more);
 

@@ -13,7 +13,7 @@ struct gl_id_run {
 
 struct relay {
     const struct gl_heap_graph *self;
-    struct gl_node_visit to;
+    const struct gl_node_visit *to;
 };
 
 GL_INLINE const struct gl_heap_graph *self_of(const struct gl_block_graph *graph)
@@ -43,17 +43,16 @@ static struct gl_node node(const struct gl_block_graph *graph, uint32_t id)
     return node_of(self_of(graph), slot_of(graph, id));
 }
 
-static struct gl_alike describe(const struct gl_block_graph *graph, uint32_t id)
+static void describe(const struct gl_block_graph *graph, uint32_t id, struct gl_alike *block)
 {
     struct gl_slot slot = slot_of(graph, id);
-    struct gl_alike block = {.class = slot.span->class,
-                             .slot_size = gl_load_relaxed(&slot.span->slot_size),
-                             .sample = gl_slot_sample(slot),
-                             .count = gl_state_is_live(gl_slot_state(slot))};
-    if (graph->shapes && (!block.sample || block.sample->stack == GL_NO_STACK))
-        block.shape = gl_shapes_infer(graph->shapes, (const void *)gl_slot_range(slot).start,
-                                      block.slot_size);
-    return block;
+    *block = (struct gl_alike){.class = slot.span->class,
+                               .slot_size = gl_load_relaxed(&slot.span->slot_size),
+                               .sample = gl_slot_sample(slot),
+                               .count = gl_state_is_live(gl_slot_state(slot))};
+    if (graph->shapes && (!block->sample || block->sample->stack == GL_NO_STACK))
+        block->shape = gl_shapes_infer(graph->shapes, (const void *)gl_slot_range(slot).start,
+                                       block->slot_size);
 }
 
 static void prefetch(const struct gl_block_graph *graph, uint32_t id)
@@ -61,20 +60,37 @@ static void prefetch(const struct gl_block_graph *graph, uint32_t id)
     __builtin_prefetch((const void *)gl_slot_range(slot_of(graph, id)).start);
 }
 
-static void each_block(const struct gl_block_graph *graph, const struct gl_node_visit *to,
-                       struct gl_amount *others)
+GL_INLINE void each_in_span(const struct gl_heap_graph *self, struct gl_span *span,
+                            const struct gl_node_visit *to, struct gl_amount *others)
 {
-    const struct gl_heap *heap = self_of(graph)->heap;
+    _Atomic uint8_t *marks = gl_heap_marks(self->heap, span);
+    uint32_t first_id = *first_id_of(self, span);
+    gl_mark_set wanted = to->marks;
     struct gl_amount passed = {0};
-    gl_mark_set marks = to->marks;
-    for (struct gl_blocks all = gl_blocks(heap); gl_blocks_next(&all);) {
-        if (marks & GL_MARKS(gl_graph_mark(heap, all.slot)))
-            to->visit(to->context, node_of(self_of(graph), all.slot));
-        else if (others)
-            gl_amount_add(&passed, (struct gl_amount){gl_graph_size(all.slot), 1});
+    for (size_t i = 0, count = gl_heap_slot_count(self->heap, span); i < count; i++) {
+        struct gl_slot slot = {span, i};
+        bool is_wanted = wanted & GL_MARKS(gl_load_relaxed(&marks[i]));
+        if ((!is_wanted && !others) || !gl_state_is_live(gl_slot_state(slot)))
+            continue;
+        if (is_wanted)
+            to->visit(to->context, (struct gl_node){&marks[i], first_id + (uint32_t)i, false});
+        else
+            gl_amount_add(&passed, (struct gl_amount){gl_graph_size(slot), 1});
     }
     if (others)
         gl_amount_add(others, passed);
+}
+
+static void each_block(const struct gl_block_graph *graph, const struct gl_node_visit *to,
+                       struct gl_amount *others)
+{
+    struct gl_range rest = GL_EVERYWHERE;
+    for (struct gl_span *span; (span = gl_heap_next_span(self_of(graph)->heap, &rest));) {
+        if (others) /* the loop is compiled for each case */
+            each_in_span(self_of(graph), span, to, others);
+        else
+            each_in_span(self_of(graph), span, to, NULL);
+    }
 }
 
 static void relay_word(void *context, uintptr_t at, uintptr_t address)
@@ -84,15 +100,15 @@ static void relay_word(void *context, uintptr_t at, uintptr_t address)
     const struct gl_heap *heap = relay->self->heap;
     struct gl_slot slots[2];
     for (unsigned i = gl_words_resolve(heap, address, slots); i-- > 0;) {
-        if (!(relay->to.marks & GL_MARKS(gl_graph_mark(heap, slots[i]))))
+        if (!(relay->to->marks & GL_MARKS(gl_graph_mark(heap, slots[i]))))
             continue;
         uint8_t state = gl_slot_state(slots[i]);
-        if (relay->to.marks & GL_ALSO_QUARANTINED ? !(state & GL_SLOT_ALLOCATED)
-                                                  : !gl_state_is_live(state))
+        if (relay->to->marks & GL_ALSO_QUARANTINED ? !(state & GL_SLOT_ALLOCATED)
+                                                   : !gl_state_is_live(state))
             continue;
         struct gl_node target = node_of(relay->self, slots[i]);
         target.at_start = address == gl_slot_range(slots[i]).start;
-        relay->to.visit(relay->to.context, target);
+        relay->to->visit(relay->to->context, target);
     }
 }
 
@@ -100,13 +116,13 @@ static void each_target(const struct gl_block_graph *graph, uint32_t id,
                         const struct gl_node_visit *to)
 {
     gl_words_each(gl_slot_range(slot_of(graph, id)), relay_word,
-                  &(struct relay){self_of(graph), *to});
+                  &(struct relay){self_of(graph), to});
 }
 
 static void each_kept_by(const struct gl_block_graph *graph, uintptr_t address,
                          const struct gl_node_visit *to)
 {
-    relay_word(&(struct relay){self_of(graph), *to}, 0, address);
+    relay_word(&(struct relay){self_of(graph), to}, 0, address);
 }
 
 static void add_parked(void *leaks, unsigned class, size_t slot_size,
@@ -114,7 +130,7 @@ static void add_parked(void *leaks, unsigned class, size_t slot_size,
 {
     struct gl_alike blocks = {
         .class = class, .slot_size = slot_size, .sample = sample, .count = count};
-    gl_groups_count_alike(leaks, blocks, GL_LEAK_PARKED, GL_NO_STACK);
+    gl_groups_count_alike(leaks, &blocks, GL_LEAK_PARKED, GL_NO_STACK);
 }
 
 static void count_parked(const struct gl_block_graph *graph, struct gl_groups *leaks)

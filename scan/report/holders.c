@@ -160,9 +160,11 @@ static void scan_next(struct gl_holders *holders, const struct gl_node_visit *vi
     holders->origin = lineage->origin;
     holders->holder = lineage->holder;
     uint32_t id = holders->reached[holders->scanning];
-    struct gl_alike block = gl_node_held_by(graph, id, &holders->holder);
+    struct gl_alike block;
+    gl_node_describe_held(graph, id, &holders->holder, &block);
     /* A quarantined block holds others, but is not the program's. */
-    struct gl_group *site = block.count ? gl_groups_count_alike(holders->sites, block, 0, 0) : NULL;
+    struct gl_group *site =
+        block.count ? gl_groups_count_alike(holders->sites, &block, 0, 0) : NULL;
     if (site)
         vote(holders, site);
     graph->each_target(graph, id, visit);
@@ -239,11 +241,11 @@ void gl_holders_path(struct gl_holders *holders, const struct gl_group *site, st
             gather(path, (struct gl_raw_step){.kind = GL_STEP_OMITTED, .count = 1});
             break;
         }
-        struct gl_alike block =
-            holders->graph->describe(holders->graph, holders->reached[position]);
+        struct gl_alike block;
+        holders->graph->describe(holders->graph, holders->reached[position], &block);
         gather(path, (struct gl_raw_step){.kind = GL_STEP_BLOCK,
-                                          .stack = gl_alike_stack(block),
-                                          .size = gl_alike_size(block),
+                                          .stack = gl_alike_stack(&block),
+                                          .size = gl_alike_size(&block),
                                           .count = 1});
     }
     for (size_t i = 0; i < path->step_count / 2; i++) {

@@ -15,7 +15,7 @@ struct search {
     struct gl_groups *leaks;
     bool failed;
     uint32_t scanned;
-    uint32_t owner, holder; /* the second as for gl_node_held_by */
+    uint32_t owner, holder; /* the second as for gl_node_describe_held */
     /* Stacks of 32-bit words. */
     struct gl_vector work, starts;
     struct gl_vector open;   /* blocks whose component is not known yet */
@@ -54,7 +54,9 @@ static struct gl_node node_of(const struct search *search, uint32_t id)
 
 static uint32_t stack_of(const struct search *search, uint32_t id)
 {
-    return gl_alike_stack(search->graph->describe(search->graph, id));
+    struct gl_alike block;
+    search->graph->describe(search->graph, id, &block);
+    return gl_alike_stack(&block);
 }
 
 static void each_block(struct search *search, gl_mark_set marks, visitor *visit,
@@ -99,8 +101,9 @@ static void count_held(struct search *search, uint32_t start)
     while (search->work.count && !search->failed) {
         search->holder = search->graph->shapes ? pop(&search->work) : GL_NO_STACK;
         uint32_t id = pop(&search->work);
-        gl_groups_count_alike(search->leaks, gl_node_held_by(search->graph, id, &search->holder),
-                              GL_LEAK_INDIRECT, search->owner);
+        struct gl_alike block;
+        gl_node_describe_held(search->graph, id, &search->holder, &block);
+        gl_groups_count_alike(search->leaks, &block, GL_LEAK_INDIRECT, search->owner);
         each_target(search, id, GL_MARKS(HELD), claim_target);
     }
 }
@@ -111,9 +114,10 @@ static void count_holder(void *context, struct gl_node node)
     bool is_direct = gl_node_mark(node) == LOOSE;
     gl_node_set_mark(node, COUNTED);
     search->holder = GL_NO_STACK;
-    struct gl_alike block = gl_node_held_by(search->graph, node.id, &search->holder);
-    search->owner = gl_alike_stack(block);
-    gl_groups_count_alike(search->leaks, block, is_direct ? GL_LEAK_DIRECT : GL_LEAK_INDIRECT,
+    struct gl_alike block;
+    gl_node_describe_held(search->graph, node.id, &search->holder, &block);
+    search->owner = gl_alike_stack(&block);
+    gl_groups_count_alike(search->leaks, &block, is_direct ? GL_LEAK_DIRECT : GL_LEAK_INDIRECT,
                           is_direct ? GL_NO_STACK : search->owner);
     count_held(search, node.id);
 }
@@ -189,8 +193,9 @@ static void name_target(void *context, struct gl_node node)
  * were sampled. */
 static uint64_t seniority(const struct search *search, uint32_t id)
 {
-    struct gl_alike block = search->graph->describe(search->graph, id);
-    uint32_t stack = search->leaks->sampled ? GL_NO_STACK : gl_alike_stack(block);
+    struct gl_alike block;
+    search->graph->describe(search->graph, id, &block);
+    uint32_t stack = search->leaks->sampled ? GL_NO_STACK : gl_alike_stack(&block);
     if (stack != GL_NO_STACK && !gl_is_shape(stack))
         return stack;
     return ~((uint64_t)gl_shape_is_telling(stack) << 62 | block.slot_size);
@@ -229,16 +234,18 @@ static void count_members(struct search *search)
     enum gl_leak_kind kind;
     uint32_t root = choose_root(search, &kind), root_holder = GL_NO_STACK;
     uint64_t root_rank = seniority(search, root);
-    search->owner = gl_alike_stack(gl_node_held_by(graph, root, &root_holder));
+    struct gl_alike block;
+    gl_node_describe_held(graph, root, &root_holder, &block);
+    search->owner = gl_alike_stack(&block);
     for (size_t i = 0; i < search->open.count; i++) {
         struct gl_node node = member_at(search, i);
         bool like_root =
             kind == GL_LEAK_DIRECT ? node.id == root : seniority(search, node.id) == root_rank;
         gl_node_set_mark(node, COUNTED);
-        struct gl_alike block = gl_node_held_by(graph, node.id, &(uint32_t){root_holder});
-        uint32_t owner = like_root ? gl_alike_stack(block) : search->owner;
-        struct gl_group *group =
-            gl_groups_count_alike(search->leaks, block, like_root ? kind : GL_LEAK_INDIRECT, owner);
+        gl_node_describe_held(graph, node.id, &(uint32_t){root_holder}, &block);
+        uint32_t owner = like_root ? gl_alike_stack(&block) : search->owner;
+        struct gl_group *group = gl_groups_count_alike(search->leaks, &block,
+                                                       like_root ? kind : GL_LEAK_INDIRECT, owner);
         if (group && group->key.stack != GL_NO_STACK)
             group->flags |= GL_FIGURE_ON_CYCLE;
     }
@@ -246,7 +253,7 @@ static void count_members(struct search *search)
         uint32_t member = pop(&search->open);
         search->holder = root_holder;
         if (graph->shapes)
-            gl_node_held_by(graph, member, &search->holder);
+            gl_node_describe_held(graph, member, &search->holder, &block);
         count_held(search, member);
     }
 }

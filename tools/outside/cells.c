@@ -16,27 +16,36 @@ void cells_free(struct cells *cells)
     free(cells);
 }
 
-bool cells_add(struct cells *cells, struct gl_range range, bool is_free, struct problem *problem)
+/* Makes room for a cell that does not lie wholly in the last group. */
+static struct cell_run *extend(struct cells *cells, struct gl_range range)
+{
+    if (cells->runs.count == 0 ||
+        cells->runs.items[cells->runs.count - 1].range.end != range.start ||
+        range.start - cells->last_start > LONGEST_INNER_CELL)
+        APPEND(cells->runs, (struct cell_run){range, .first_group = cells->groups.count,
+                                              .trailer = cells->trailer});
+    struct cell_run *run = &cells->runs.items[cells->runs.count - 1];
+    for (; run->group_count <= (range.start - run->range.start) / CELL_GROUP; run->group_count++)
+        APPEND(cells->groups, (struct cell_group){.first_id = (uint32_t)cells->count});
+    size_t last_sector = gl_min(range.end + CELL_GROUP, ADDRESS_LIMIT - 1) >> SECTOR_SHIFT;
+    for (size_t i = gl_excess(range.start, CELL_ALIGNMENT) >> SECTOR_SHIFT; i <= last_sector; i++)
+        cells->occupied[i] = true;
+    return run;
+}
+
+bool cells_add(struct cells *cells, uintptr_t start, uintptr_t end, bool is_free,
+               struct problem *problem)
 {
     if (cells->count == GL_NODES_MAX)
         return complain(problem, "the heap has more than %u blocks", GL_NODES_MAX);
     struct cell_run *run = cells->runs.count > 0 ? &cells->runs.items[cells->runs.count - 1] : NULL;
-    if (run == NULL || run->range.end != range.start ||
-        range.start - cells->last_start > LONGEST_INNER_CELL) {
-        APPEND(cells->runs, (struct cell_run){range, .first_group = cells->groups.count,
-                                              .trailer = cells->trailer});
-        run = &cells->runs.items[cells->runs.count - 1];
-    }
-    size_t offset = range.start - run->range.start;
-    for (; run->group_count <= offset / CELL_GROUP; run->group_count++)
-        APPEND(cells->groups, (struct cell_group){.first_id = (uint32_t)cells->count});
-    cells->groups.items[cells->groups.count - 1].starts |= UINT64_C(1)
-                                                           << offset / CELL_ALIGNMENT % 64;
-    run->range.end = range.end;
-    cells->last_start = range.start;
-    size_t last_sector = gl_min(range.end, ADDRESS_LIMIT - 1) >> SECTOR_SHIFT;
-    for (size_t i = gl_excess(range.start, CELL_ALIGNMENT) >> SECTOR_SHIFT; i <= last_sector; i++)
-        cells->occupied[i] = true;
+    if (run == NULL || run->range.end != start ||
+        end - run->range.start > run->group_count * CELL_GROUP)
+        run = extend(cells, (struct gl_range){start, end});
+    cells->groups.items[cells->groups.count - 1].starts |=
+        UINT64_C(1) << (start - run->range.start) / CELL_ALIGNMENT % 64;
+    run->range.end = end;
+    cells->last_start = start;
     if (cells->count % 64 == 0)
         APPEND(cells->free, 0);
     if (is_free)
@@ -108,10 +117,11 @@ void cells_each(const struct cells *cells, cell_visitor *visit, void *context)
             for (starts &= i == 0 ? ~UINT64_C(1) : starts; starts != 0; starts &= starts - 1) {
                 uintptr_t next = run->range.start + i * CELL_GROUP +
                                  (size_t)__builtin_ctzl(starts) * CELL_ALIGNMENT;
-                visit(context, (struct cell){id++, {start, next - run->trailer}}, run->range.end);
+                visit(context, id++, (struct gl_range){start, next - run->trailer}, run->range.end);
                 start = next;
             }
         }
-        visit(context, (struct cell){id++, {start, run->range.end - run->trailer}}, run->range.end);
+        visit(context, id++, (struct gl_range){start, run->range.end - run->trailer},
+              run->range.end);
     }
 }

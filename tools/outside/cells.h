@@ -33,15 +33,11 @@ struct cells {
     bool occupied[ADDRESS_LIMIT >> SECTOR_SHIFT]; /* the sectors that have a cell, or come close */
 };
 
-struct cell {
-    uint32_t id;
-    struct gl_range range; /* without the trailer */
-};
-
 void cells_free(struct cells *cells);
 
-/* `range` is not empty, starts aligned, and lies above the last. Fails with too many cells. */
-bool cells_add(struct cells *cells, struct gl_range range, bool is_free, struct problem *problem);
+/* The cell is not empty, starts aligned, and lies above the last. Fails with too many cells. */
+bool cells_add(struct cells *cells, uintptr_t start, uintptr_t end, bool is_free,
+               struct problem *problem);
 
 /* The cell that has `address`, or NO_CELL. Any bit pattern is valid input. */
 uint32_t cells_find(const struct cells *cells, uintptr_t address, bool *at_start);
@@ -54,7 +50,8 @@ uint32_t cells_block_at(const struct cells *cells, uintptr_t address);
 /* Slow. */
 uintptr_t cells_start_of(const struct cells *cells, uint32_t id);
 
-typedef void cell_visitor(void *context, struct cell cell, uintptr_t run_end);
+/* `block` is the cell without its trailer. */
+typedef void cell_visitor(void *context, uint32_t id, struct gl_range block, uintptr_t run_end);
 void cells_each(const struct cells *cells, cell_visitor *visit, void *context);
 
 GL_INLINE bool cells_may_have(const struct cells *cells, uintptr_t address)

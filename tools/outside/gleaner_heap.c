@@ -104,7 +104,7 @@ static struct gl_sample sample_of(struct reader *reader, const struct gl_span *s
 
 static void count_parked(struct reader *reader, struct gl_alike blocks)
 {
-    gl_groups_count_alike(&reader->layout->parked, blocks, GL_LEAK_PARKED, GL_NO_STACK);
+    gl_groups_count_alike(&reader->layout->parked, &blocks, GL_LEAK_PARKED, GL_NO_STACK);
 }
 
 static bool read_slots(struct reader *reader, uintptr_t descriptor, const struct gl_span *span)
@@ -124,7 +124,7 @@ static bool read_slots(struct reader *reader, uintptr_t descriptor, const struct
                                                    .slot_size = size,
                                                    .sample = sample.counted ? &sample : NULL,
                                                    .count = 1});
-        if (!cells_add(cells, gl_range_at(span->base + i * size, size),
+        if (!cells_add(cells, span->base + i * size, span->base + (i + 1) * size,
                        !gl_state_is_live(states[i]), reader->problem))
             return false;
         if (reader->layout->stacks != NULL)

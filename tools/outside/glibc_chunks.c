@@ -196,8 +196,7 @@ bool glibc_find_stretches(struct glibc *glibc)
 
 GL_INLINE bool add_chunk(struct glibc *glibc, uintptr_t chunk, uintptr_t next, bool is_free)
 {
-    return cells_add(glibc->layout->cells,
-                     (struct gl_range){chunk + CHUNK_HEADER, next + CHUNK_HEADER}, is_free,
+    return cells_add(glibc->layout->cells, chunk + CHUNK_HEADER, next + CHUNK_HEADER, is_free,
                      glibc->problem);
 }
 

@@ -6,6 +6,7 @@
 
 #include "tools/io/terminal.h"
 
+#include <emmintrin.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -26,11 +27,6 @@ struct block_kind {
     size_t size;
     uint32_t shape;
     struct gl_sample sample;
-};
-
-struct kind_entry {
-    struct gl_key key;
-    size_t number; /* plus 1 */
 };
 
 /* Moving a mapping copies nothing, and huge pages spare the walk most of its misses. */
@@ -104,16 +100,21 @@ void packed_graph_add_edge(struct packed_graph *graph, uint32_t target, bool at_
     graph->last_target = target;
 }
 
-static size_t kind_number(struct packed_graph *graph, struct block_kind kind)
+GL_INLINE size_t kind_number(struct packed_graph *graph, struct block_kind kind)
 {
     struct gl_key key = {kind.size + 1, kind.shape};
     if (kind.sample.counted) /* then it has no shape */
         memcpy(&key.second, &kind.sample, sizeof key.second);
+    struct kind_entry *recent = &graph->recent_kinds[(gl_hash_mix(key.first + key.second) >> 48) %
+                                                     GL_COUNT(graph->recent_kinds)];
+    if (GL_LIKELY(recent->key.first == key.first && recent->key.second == key.second))
+        return recent->number - 1;
     struct kind_entry *entry = must(gl_table_add(&graph->kinds_by_key, key));
     if (entry->number == 0) {
         APPEND(graph->kinds, kind);
         entry->number = graph->kinds.count;
     }
+    *recent = *entry;
     return entry->number - 1;
 }
 
@@ -151,19 +152,16 @@ GL_INLINE struct gl_node node_of(const struct packed_graph *self, uint32_t id)
 
 GL_INLINE const uint8_t *record_of(const struct packed_graph *self, uint32_t id)
 {
-    static const uint8_t masks[2 * LINE_BLOCKS] = {[0 ... LINE_BLOCKS - 1] = 0xff};
+    static const uint8_t masks[2 * sizeof(__m128i) + LINE_BLOCKS] = {[0 ... LINE_BLOCKS - 1] =
+                                                                         0xff};
     const struct packed_line *line = &self->lines[id / LINE_BLOCKS];
-    const uint8_t *before = masks + LINE_BLOCKS - id % LINE_BLOCKS;
-    uint64_t sums = 0; /* four of them, of 16 bits */
-    for (size_t i = 0; i < LINE_BLOCKS; i += 4) {
-        uint32_t lengths = 0;
-        uint32_t mask = 0;
-        memcpy(&lengths, line->lengths + i, sizeof lengths);
-        memcpy(&mask, before + i, sizeof mask);
-        uint64_t four = lengths & mask;
-        sums += (four & 0x00ff00ff) | (four & 0xff00ff00) << 24;
-    }
-    return self->records.bytes + line->first_record + (sums * UINT64_C(0x0001000100010001) >> 48);
+    const __m128i *lengths = (const __m128i *)line->lengths;
+    const __m128i *before = (const __m128i *)(masks + LINE_BLOCKS - id % LINE_BLOCKS);
+    __m128i sums = _mm_setzero_si128();
+    for (size_t i = 0; i < 2; i++)
+        sums += _mm_sad_epu8(_mm_loadu_si128(lengths + i) & _mm_loadu_si128(before + i),
+                             _mm_setzero_si128());
+    return self->records.bytes + line->first_record + sums[0] + sums[1];
 }
 
 static struct gl_node node(const struct gl_block_graph *graph, uint32_t id)
@@ -171,15 +169,19 @@ static struct gl_node node(const struct gl_block_graph *graph, uint32_t id)
     return node_of(self_of(graph), id);
 }
 
-static struct gl_alike describe(const struct gl_block_graph *graph, uint32_t id)
+GL_INLINE const struct block_kind *kind_of(const struct packed_graph *self, const uint8_t *record)
 {
-    const uint8_t *record = record_of(self_of(graph), id);
-    const struct block_kind *kind = &self_of(graph)->kinds.items[take_number(&record) >> 1];
-    return (struct gl_alike){.class = gl_class_of(kind->size - 1),
-                             .shape = kind->shape,
-                             .slot_size = kind->size,
-                             .sample = kind->sample.counted ? &kind->sample : NULL,
-                             .count = 1};
+    return &self->kinds.items[take_number(&record) >> 1];
+}
+
+static void describe(const struct gl_block_graph *graph, uint32_t id, struct gl_alike *block)
+{
+    const struct block_kind *kind = kind_of(self_of(graph), record_of(self_of(graph), id));
+    *block = (struct gl_alike){.class = gl_class_of(kind->size - 1),
+                               .shape = kind->shape,
+                               .slot_size = kind->size,
+                               .sample = kind->sample.counted ? &kind->sample : NULL,
+                               .count = 1};
 }
 
 static void prefetch(const struct gl_block_graph *graph, uint32_t id)
@@ -198,10 +200,19 @@ GL_INLINE bool offer(struct gl_node node, const struct gl_node_visit *to)
 static void each_block(const struct gl_block_graph *graph, const struct gl_node_visit *to,
                        struct gl_amount *others)
 {
-    for (uint32_t id = 0; id < graph->id_limit; id++) {
-        struct gl_node block = node_of(self_of(graph), id);
-        if (!offer(block, to) && others != NULL && gl_node_mark(block) != NO_BLOCK)
-            gl_amount_add(others, (struct gl_amount){gl_alike_size(describe(graph, id)), 1});
+    const struct packed_graph *self = self_of(graph);
+    const uint8_t *record = self->records.bytes;
+    uint32_t id = 0;
+    for (struct packed_line *line = self->lines; id < graph->id_limit; line++) {
+        for (size_t i = 0; i < LINE_BLOCKS && id < graph->id_limit; record += line->lengths[i++]) {
+            struct gl_node block = {&line->marks[i], id++, false};
+            if (offer(block, to) || others == NULL || gl_node_mark(block) == NO_BLOCK)
+                continue;
+            const struct block_kind *kind = kind_of(self, record);
+            others->bytes +=
+                kind->sample.counted ? gl_sample_request_in(kind->size, kind->sample) : kind->size;
+            others->blocks++;
+        }
     }
 }
 

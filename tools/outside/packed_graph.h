@@ -13,6 +13,11 @@ struct byte_stream {
     size_t size, capacity;
 };
 
+struct kind_entry {
+    struct gl_key key;
+    size_t number; /* plus 1 */
+};
+
 struct packed_graph {
     struct gl_block_graph graph;
     const struct gl_groups *parked;
@@ -22,6 +27,7 @@ struct packed_graph {
     size_t *signposts; /* where the record of every so many blocks starts */
     LIST(struct block_kind) kinds;
     struct gl_table kinds_by_key;
+    struct kind_entry recent_kinds[64];
 
     /* For the block that is being added. */
     uint32_t next_id, last_target;

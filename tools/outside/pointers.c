@@ -160,15 +160,14 @@ static void scan_range(void *context, struct gl_range range)
     }
 }
 
-static void add_cell(void *context, struct cell cell, uintptr_t run_end)
+static void add_cell(void *context, uint32_t id, struct gl_range block, uintptr_t run_end)
 {
     struct scanner *scanner = context;
     const struct cells *cells = scanner->cells;
-    if (cells_is_free(cells, cell.id)) {
+    if (cells_is_free(cells, id)) {
         packed_graph_add_free(scanner->graph);
         return;
     }
-    struct gl_range block = cell.range;
     size_t size = block.end - block.start;
     struct gl_shapes *shapes = scanner->graph->graph.shapes;
     uint32_t shape = GL_NO_STACK;
@@ -177,14 +176,14 @@ static void add_cell(void *context, struct cell cell, uintptr_t run_end)
             shapes, window_at(scanner->window, block.start, gl_min(size, GL_SHAPE_PREFIX), run_end),
             size);
     scanner->last_target = NO_CELL;
-    scanner->scanned = cell.id;
+    scanner->scanned = id;
     scanner->read_ahead_limit = run_end;
     if (size <= GL_PAGE)
         scan_range(scanner, block);
     else
         target_each_written(scanner->target, block, scan_range, scanner);
     packed_graph_add_block(scanner->graph, size, shape,
-                           cells->samples.count > 0 ? cells->samples.items[cell.id]
+                           cells->samples.count > 0 ? cells->samples.items[id]
                                                     : (struct gl_sample){0});
 }
 
