@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-enum { MANGLING_SHIFT = 12, LARGEST_FAST_CHUNK = SMALLEST_CHUNK + 16 * (FAST_BINS - 1) };
+enum { MANGLING_SHIFT = 12 };
 enum { SIZED_BINS = 64, TLS_OFFSETS_MAX = 256, STATIC_TLS_SEARCHED = 65536, FRAMES_SEARCHED = 512 };
 
 /* A thread's cache is a chunk with a count for each bin, and then the bins. */
@@ -152,25 +152,42 @@ static bool read_thread_caches(struct glibc *glibc)
 
 /* ---- Chunks on their way ---- */
 
-/* Inside malloc a chunk is known by its header, or by that of the free one that it is joining. And it may be the first of a whole fast bin that
- * was taken out to be merged. Those are free, unless the link is only stale: so they are just kept.
- */
-static void keep_chunk(struct glibc *glibc, const struct thread *thread, uintptr_t chunk,
-                       uint8_t *kept)
+struct hand {
+    struct glibc *glibc;
+    pid_t thread;
+    uint8_t *kept; /* a bit for each cell */
+};
+
+/* These are free, unless the links are only stale. So they are merely kept. */
+static void keep_list(const struct hand *hand, struct list list, uintptr_t link)
 {
-    struct list list = {CHUNK_HEADER, 0};
-    bool at_start = false;
-    uint32_t cell = cells_find(glibc->layout->cells, chunk + CHUNK_HEADER, &at_start);
-    if (at_start && cells_is_free(glibc->layout->cells, cell))
-        chunk += chunk_size_of(glibc, chunk + CHUNK_HEADER);
-    for (uint32_t id; chunk != 0 && (id = member_at(glibc, list, chunk)) != NO_CELL;) {
-        if (kept[id / 8] >> id % 8 & 1)
+    struct glibc *glibc = hand->glibc;
+    for (uint32_t id; link != 0 && (id = member_at(glibc, list, link)) != NO_CELL;) {
+        if (hand->kept[id / 8] >> id % 8 & 1)
             return;
-        kept[id / 8] |= (uint8_t)(1U << id % 8);
-        APPEND(glibc->layout->in_hand, (struct block_in_hand){id, thread->id});
-        list.chunk_size = chunk_size_of(glibc, chunk + CHUNK_HEADER);
-        chunk = list.chunk_size <= LARGEST_FAST_CHUNK ? next_link(glibc, list, chunk) : 0;
+        hand->kept[id / 8] |= (uint8_t)(1U << id % 8);
+        APPEND(glibc->layout->in_hand, (struct block_in_hand){id, hand->thread});
+        link = next_link(glibc, list, link);
     }
+}
+
+/* Inside malloc a chunk is known by its header, or by that of the free one that it is joining. It
+ * may head a fast bin that was taken out to be merged. And a thread that ends has its cache only in
+ * a register while it empties that. */
+static void keep_word(const struct hand *hand, uintptr_t word)
+{
+    struct glibc *glibc = hand->glibc;
+    const struct cache_form *form = form_of_cache(glibc, word);
+    for (size_t i = 0; form != NULL && i < form->bins; i++)
+        keep_list(hand, list_of_bin(i),
+                  target_word(glibc->target, word + form->bins * form->count_size + 8 * i));
+    bool at_start = false;
+    uint32_t cell = cells_find(glibc->layout->cells, word + CHUNK_HEADER, &at_start);
+    if (!at_start)
+        return;
+    if (cells_is_free(glibc->layout->cells, cell))
+        word += chunk_size_of(glibc, word + CHUNK_HEADER);
+    keep_list(hand, (struct list){CHUNK_HEADER, chunk_size_of(glibc, word + CHUNK_HEADER)}, word);
 }
 
 /* malloc waits for its locks, and for the kernel's changes to its memory. */
@@ -200,7 +217,7 @@ static void keep_chunks_in_hand(struct glibc *glibc)
         char *frames = mempcpy(words, &thread->registers, sizeof thread->registers);
         target_read(glibc->target, frames, thread->registers.rsp - RED_ZONE, FRAMES_SEARCHED);
         for (size_t i = 0; i < GL_COUNT(words); i++)
-            keep_chunk(glibc, thread, words[i], kept);
+            keep_word(&(struct hand){glibc, thread->id, kept}, words[i]);
     }
     free(kept);
 }

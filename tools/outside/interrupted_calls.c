@@ -145,10 +145,3 @@ void interrupted_call_mend(void *injector, struct tracee *tracee)
         continue_transfer(injector, tracee);
     }
 }
-
-bool interrupted_call_is_delicate(const struct tracee *tracee)
-{
-    const struct gl_syscall *row = gl_syscall_row((long)tracee->found.orig_rax);
-    return (long)tracee->found.rax == -EINTR || row->mask == GL_MASK_WHILE_WAITING ||
-           row->transfer != GL_MOVES_WHOLE;
-}

@@ -11,7 +11,4 @@
 /* A tracer's on_stop, for a struct injector. */
 void interrupted_call_mend(void *injector, struct tracee *tracee);
 
-/* Whether another stop would start the thread's timeout anew, or change its signal mask. */
-bool interrupted_call_is_delicate(const struct tracee *tracee);
-
 #endif

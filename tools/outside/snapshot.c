@@ -26,7 +26,7 @@
 #define WATCH_GAP_NS (10 * GL_MS)
 #define RETRY_GAP_NS (20 * GL_MS)
 #define CHILD_PATIENCE_NS (10 * GL_SECOND)
-enum { STOP_TRIES = 8, REAP_TRIES = 50, FORKERS_TRIED = 4 };
+enum { STOP_TRIES = 8, REAP_TRIES = 25, CALLERS_TRIED = 16 };
 
 static int open_proc(pid_t id, const char *file)
 {
@@ -214,65 +214,65 @@ static bool settle_child(struct snapshot *snapshot)
     return snapshot->child_memory >= 0;
 }
 
-/* The leader is the last choice: while it is traced, ignored signals wake the other threads. */
-static unsigned reluctance(const struct snapshot *snapshot, const struct tracee *tracee)
+/* With the process stopped: has one of its threads make the call. Returns why none could, or NULL.
+ * *may_pass says whether another stop may do better. */
+static const char *call_in_process(struct snapshot *snapshot, struct gl_request request,
+                                   long *result, bool *may_pass)
 {
-    return 2U * interrupted_call_is_delicate(tracee) + (tracee->id == snapshot->tracer.pid);
+    const char *obstacle = "signals kept arriving";
+    size_t tried = 0;
+    *may_pass = true;
+    FOR_EACH (tracee, snapshot->tracer.tracees) {
+        if (tracee->state != TRACEE_STOPPED || tracee->signal != 0 || tried++ >= CALLERS_TRIED)
+            continue;
+        const char *own =
+            injection_obstacle(&snapshot->injector, tracee) ?: injection_filter_obstacle(tracee);
+        if (own != NULL) {
+            obstacle = own;
+            *may_pass = own == injection_bad_moment;
+        } else if ((*result = injection_call(&snapshot->injector, tracee, &request,
+                                             &snapshot->child)) != -EINTR) {
+            *may_pass = false;
+            return NULL;
+        }
+    }
+    return obstacle;
 }
 
 /* The child shares the table of descriptors, so that it keeps no file open that the process closes.
  * It ends without a signal, and `wait` does not see it. Returns why there is none, or NULL. */
 static const char *fork_process(struct snapshot *snapshot, bool *may_pass)
 {
-    const char *obstacle = "signals kept arriving";
-    size_t tried = 0;
-    *may_pass = true;
-    for (unsigned rank = 0; rank < 4; rank++) {
-        FOR_EACH (tracee, snapshot->tracer.tracees) {
-            if (tracee->state != TRACEE_STOPPED || tracee->signal != 0 ||
-                reluctance(snapshot, tracee) != rank)
-                continue;
-            const char *own = injection_obstacle(&snapshot->injector, tracee)
-                                  ?: injection_filter_obstacle(tracee);
-            long result = own != NULL
-                              ? -EINTR
-                              : injection_call(&snapshot->injector, tracee,
-                                               &(struct gl_request){SYS_clone, {CLONE_FILES}},
-                                               &snapshot->child);
-            if (snapshot->child != 0) {
-                snapshot->child_inside = (pid_t)result;
-                snapshot->forker = tracee->id;
-                return NULL;
-            }
-            obstacle = result != -EINTR ? "fork failed" : own ?: obstacle;
-            *may_pass = result == -EINTR && (own == NULL || own == injection_bad_moment);
-            if (result != -EINTR || ++tried == FORKERS_TRIED)
-                return obstacle;
-        }
-    }
-    return obstacle;
+    long result = 0;
+    const char *obstacle =
+        call_in_process(snapshot, (struct gl_request){SYS_clone, {CLONE_FILES}}, &result, may_pass);
+    snapshot->child_inside = (pid_t)result;
+    return obstacle ?: snapshot->child == 0 ? "fork failed" : NULL;
 }
 
-/* Only the process can collect its child. Returns whether that is done with. */
-static bool reap_through(struct snapshot *snapshot, pid_t thread)
+/* Only the process can collect its child. All its threads are stopped for that: a signal that is
+ * ignored is queued for a traced thread all the same, and would interrupt the call of another. */
+static void reap_child(struct snapshot *snapshot)
 {
     struct gl_request request = {SYS_wait4,
                                  {(uintptr_t)snapshot->child_inside, 0, WNOHANG | __WCLONE}};
-    long result = -EINTR;
-    if (tracer_stop(&snapshot->tracer, thread) == STOP_DONE) {
-        struct tracee *tracee = snapshot->tracer.tracees.items;
-        if (tracee->state == TRACEE_STOPPED && tracee->signal == 0 &&
-            injection_obstacle(&snapshot->injector, tracee) == NULL &&
-            injection_filter_obstacle(tracee) == NULL)
-            result = injection_call(&snapshot->injector, tracee, &request, &(pid_t){0});
+    struct proc_status status;
+    bool may_pass = snapshot->child_inside > 0;
+    for (int tries = 0; may_pass && tries < REAP_TRIES; tries++) {
+        gl_sleep_ns(tries > 0 ? RETRY_GAP_NS : 0);
+        if (!proc_read_status(snapshot->child, &status) ||
+            status.parent != (uint64_t)snapshot->tracer.pid)
+            return;
+        enum stop_result result = tracer_stop(&snapshot->tracer);
+        if (result == STOP_DONE)
+            call_in_process(snapshot, request, &(long){0}, &may_pass);
+        may_pass &= result != STOP_LATE;
+        tracer_release(&snapshot->tracer);
     }
-    tracer_release(&snapshot->tracer);
-    return result > 0 || result == -ECHILD || result == -EFAULT;
 }
 
 static void end_child(struct snapshot *snapshot)
 {
-    struct proc_status status;
     enum tracee_state state = TRACEE_STOPPED;
     tracer_await(snapshot->child, 0, &state);
     if (state != TRACEE_GONE) /* while it is traced, its id cannot be reused */
@@ -280,19 +280,7 @@ static void end_child(struct snapshot *snapshot)
     for (uint64_t deadline = gl_now_ns() + CHILD_PATIENCE_NS;
          state != TRACEE_GONE && gl_now_ns() < deadline;)
         tracer_await(snapshot->child, CHILD_PATIENCE_NS, &state);
-    for (int tries = 0; tries < REAP_TRIES && snapshot->child_inside > 0; tries++) {
-        if (!proc_read_status(snapshot->child, &status) ||
-            status.parent != (uint64_t)snapshot->tracer.pid)
-            return;
-        number_list threads = proc_list(snapshot->tracer.pid, "task");
-        pid_t thread = tries == 0 || threads.count == 0
-                           ? snapshot->forker
-                           : threads.items[(size_t)tries % threads.count];
-        free(threads.items);
-        if (reap_through(snapshot, thread))
-            return;
-        gl_sleep_ns(RETRY_GAP_NS / 4);
-    }
+    reap_child(snapshot);
 }
 
 /* ---- The whole ---- */
@@ -375,7 +363,7 @@ static bool stop_and_capture(struct snapshot *snapshot, number_list holders,
         if (getppid() != snapshot->requester)
             return complain(problem, "nobody waits for the report");
         uint64_t start_ns = gl_now_ns();
-        enum stop_result result = tracer_stop(&snapshot->tracer, 0);
+        enum stop_result result = tracer_stop(&snapshot->tracer);
         int error = errno;
         bool may_pass = result != STOP_DONE;
         const char *obstacle = reason;

@@ -22,7 +22,7 @@ struct snapshot {
     struct injector injector;
     struct tracer tracer;
 
-    pid_t child, child_inside, forker; /* the second as the process knows it */
+    pid_t child, child_inside; /* the second as the process knows it */
     int child_memory;
     uint64_t reserve, next_watch_ns;
     struct gl_range copies;

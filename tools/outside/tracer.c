@@ -108,15 +108,14 @@ static bool seize_new(struct tracer *tracer, number_list ids)
     return true;
 }
 
-enum stop_result tracer_stop(struct tracer *tracer, pid_t only)
+enum stop_result tracer_stop(struct tracer *tracer)
 {
     for (;;) {
         size_t known = tracer->tracees.count;
-        number_list ids = only != 0 ? (number_list){&only, 1} : proc_list(tracer->pid, "task");
+        number_list ids = proc_list(tracer->pid, "task");
         bool seized = seize_new(tracer, ids);
         int error = errno;
-        if (only == 0)
-            free(ids.items);
+        free(ids.items);
         bool stopped = await_all(tracer, STOP_PATIENCE_NS);
         errno = error;
         if (!seized || !stopped)

@@ -32,8 +32,8 @@ enum stop_result {
     STOP_LATE,   /* a thread is in a sleep that nothing interrupts */
 };
 
-/* Whatever the result, call tracer_release next. `only` is a thread, or 0 for all. */
-enum stop_result tracer_stop(struct tracer *tracer, pid_t only);
+/* Whatever the result, call tracer_release next. */
+enum stop_result tracer_stop(struct tracer *tracer);
 void tracer_release(struct tracer *tracer);
 
 /* Waits for a traced thread to stop. Returns what wait would give, shifted right by 8; or 0, with

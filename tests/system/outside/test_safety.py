@@ -1,6 +1,7 @@
 """The inspected process goes on as if nothing had happened, whatever happens to gleaner."""
 
 import contextlib
+import itertools
 import os
 import random
 import select
@@ -20,8 +21,12 @@ def is_traced(pid):
     return "TracerPid:\t0\n" not in Path(f"/proc/{pid}/status").read_text()
 
 
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
 class Short(inspecting.Test):
-    rounds = 20
+    rounds = 12
 
     def wake(self, sleepers):
         sleepers.stdin.close()
@@ -44,11 +49,11 @@ class Short(inspecting.Test):
         os.kill(child.pid, signal.SIGSTOP)
         os.waitpid(child.pid, os.WUNTRACED)
         self.assertRegex(*self.report("leaks", child.pid)["warnings"], "since it is stopped")
-        wait_until(lambda: "(stopped)" in Path(f"/proc/{child.pid}/status").read_text())
+        wait_until(lambda: state_of(child.pid) == "T")
         os.kill(child.pid, signal.SIGCONT)
         self.wake(child)
 
-    def kill_inspection(self, pid, delay_s, worker_too=False):
+    def kill_inspection(self, pid, delay_s):
         """Returns once the worker has ended as well."""
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with process.started([GLEANER, "leaks", pid], **quiet) as command:
@@ -59,9 +64,6 @@ class Short(inspecting.Test):
             time.sleep(delay_s)
             os.killpg(command.pid, signal.SIGKILL)
         for worker in workers:
-            if worker_too:
-                with contextlib.suppress(ProcessLookupError):
-                    signal.pidfd_send_signal(worker, signal.SIGKILL)
             self.assertTrue(select.select([worker], [], [], 30)[0])
             os.close(worker)
 
@@ -80,23 +82,30 @@ class Short(inspecting.Test):
         self.assertEqual((children_of(server.pid), is_traced(server.pid)), ([], False))
         print(f"{self.rounds} inspections, {len(replies)} requests", end=" ", flush=True)
 
-    def test_sleepers_and_signals_survive_a_killed_command(self):
-        sleepers = self.start([self.program("sleepers.c"), FORKED_MIB, "ticking"])
+    def test_sleepers_signals_and_new_threads_survive_a_killed_command(self):
+        sleepers = self.start([self.program("sleepers.c"), FORKED_MIB, "restless"])
         for delay_s in self.delays(self.rounds // 2):
+            self.assertEqual(self.report("leaks", sleepers.pid)["leaks"], [])
             self.kill_inspection(sleepers.pid, delay_s)
         self.wake(sleepers)
 
-    def test_a_thread_finds_its_own_way_back_if_the_worker_is_killed_too(self):
-        server, connect = self.serve(4 * FORKED_MIB)  # so that fork takes long enough to be hit
-        with self.load(connect, b"w"):
-            for delay_s in self.delays(self.rounds):
-                self.kill_inspection(server.pid, delay_s / 5 + 0.001, worker_too=True)
-        self.assertEqual(self.report("leaks", server.pid)["leaks"], [])
+    def kill_worker_at_each_request(self, pid):
+        for number in itertools.count(1):
+            inject = f"-einject=ptrace:signal=KILL:when={number}"
+            strace = ["strace", "-fqq", "-o/dev/null", "-etrace=ptrace", inject]
+            run = process.run([*strace, GLEANER, "leaks", pid])
+            if "ended by signal 9" not in run.stderr:
+                self.assertIn("has no leaks", run.stdout, run.ending())
+                break
+        self.assertGreater(number, 20)
+        wait_until(lambda: {state_of(child) for child in children_of(pid)} == {"Z"})
 
-        def state(child):
-            return Path(f"/proc/{child}/stat").read_text().rpartition(")")[2].split()[0]
-
-        wait_until(lambda: {state(child) for child in children_of(server.pid)} <= {"Z"})
+    def test_a_thread_finds_its_own_way_back_if_the_worker_is_killed(self):
+        for habit in "spins", "polls":
+            witness = self.start([self.program("witness.c"), FORKED_MIB, habit])
+            self.kill_worker_at_each_request(witness.pid)
+            witness.send_signal(signal.SIGUSR1)
+            self.assertEqual(witness.wait(30), 0)
 
     def test_missing_permission_is_explained(self):
         child = self.settled(self.program("heaps.c"))
@@ -113,6 +122,11 @@ class Short(inspecting.Test):
 
 class Long(Short):
     rounds = 100
+
+    def test_no_request_fails_if_the_worker_is_killed(self):
+        server, connect = self.serve(FORKED_MIB)
+        with self.load(connect, b"w"):
+            self.kill_worker_at_each_request(server.pid)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-/* sleepers BALLAST_MIB [filtered|ticking]: a thread sleeps in each call that a stop would cut
+/* sleepers BALLAST_MIB [filtered|restless]: a thread sleeps in each call that a stop would cut
  * short. When its input ends the program wakes them, and fails if any saw something else than that.
  */
 #include <errno.h>
@@ -104,6 +104,23 @@ static void *tick(void *unused)
     return NULL;
 }
 
+static void *fill_cache(void *unused)
+{
+    void *volatile blocks[64];
+    for (size_t i = 0; i < 64; i++)
+        blocks[i] = malloc(24 + 16 * (i % 8));
+    for (size_t i = 0; i < 64; i++)
+        free(blocks[i]);
+    return NULL;
+}
+
+static void *start_threads(void *unused)
+{
+    for (pthread_t thread; !finished; pthread_join(thread, NULL))
+        expect(pthread_create(&thread, NULL, fill_cache, NULL), 0, "pthread_create");
+    return NULL;
+}
+
 static void forbid_clone(void)
 {
     struct sock_filter rules[] = {
@@ -137,12 +154,14 @@ int main(int argc, char **argv)
     setsockopt(channels[TIMED][0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = LONG_S},
                sizeof(struct timeval));
     expect(write(channels[WAITALL][1], data, 1000), 1000, "write");
-    pthread_t threads[CHANNELS + 3];
+    pthread_t threads[CHANNELS + 4];
     size_t count = 0;
     for (; count < CHANNELS + 2; count++)
         pthread_create(&threads[count], NULL, sleep_in, (void *)count);
-    if (strcmp(habit, "ticking") == 0)
+    if (strcmp(habit, "restless") == 0) {
         pthread_create(&threads[count++], NULL, tick, NULL);
+        pthread_create(&threads[count++], NULL, start_threads, NULL);
+    }
     if (strcmp(habit, "filtered") == 0)
         forbid_clone();
     puts("ready");
