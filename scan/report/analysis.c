@@ -139,16 +139,24 @@ static size_t read_own_memory(void *unused, void *to, uintptr_t from, size_t siz
     return gl_safe_read_some(NULL, to, from, size);
 }
 
+/* One stream may have several reports, and has each shape once. */
+static struct gl_shapes *shapes_of_stream(const struct gl_analysis *analysis)
+{
+    struct gl_shapes **shapes = &analysis->writer->shapes;
+    if (analysis->add_modules && !*shapes && (*shapes = gl_own_alloc(sizeof **shapes))) {
+        (*shapes)->read = read_own_memory;
+        analysis->add_modules(*shapes);
+    }
+    return *shapes;
+}
+
 static bool analyse(struct gl_analysis analysis, struct gl_outcome *outcome,
                     bool (*step)(const struct gl_analysis *, struct gl_outcome *))
 {
-    struct gl_shapes shapes = {.read = read_own_memory};
     struct gl_heap_graph own;
     *outcome = (struct gl_outcome){.groups.sampled = analysis.sampled};
     if (!analysis.graph) {
-        if (analysis.add_modules)
-            analysis.add_modules(&shapes);
-        if (!gl_heap_graph_init(&own, analysis.heap, analysis.add_modules ? &shapes : NULL))
+        if (!gl_heap_graph_init(&own, analysis.heap, shapes_of_stream(&analysis)))
             return false;
         analysis.graph = &own.graph;
     }

@@ -11,6 +11,7 @@ struct gl_writer {
     bool failed;
     uint64_t records;
     const struct gl_stacks *stacks;
+    struct gl_shapes *shapes; /* kept here by analysis.c, in a clone */
     uint8_t sent_stacks[(1 << GL_STACK_ID_BITS) / 8];
     size_t used;
     char buffer[64 * GL_KIB];

@@ -1,6 +1,6 @@
 """Reading glibc's heap from outside: what is counted, and what it is called.
 
-The argument is a class: one for each glibc."""
+The arguments are classes: System, and others for each other glibc."""
 
 import unittest
 
@@ -68,6 +68,10 @@ class Heaps(inspecting.Test):
         self.assertRegex(self.refusal(self.heap("overflow").pid), "damaged: .* wrong size at 0x")
         self.assertRegex(self.refusal(self.heap("wrong_link").pid), "damaged: .* wrong link at 0x")
 
+
+class Server(inspecting.Test):
+    glibc: str | None = None
+
     def assert_planted(self, report, least, most):
         counts = without_slack(blocks_by_name(report), PLANTED)
         for name, each in PLANTED.items():
@@ -88,7 +92,7 @@ class Heaps(inspecting.Test):
         self.assert_planted(self.report("leaks", "--core", self.kernel_core(server)), total, total)
 
 
-class System(Heaps):
+class System(Heaps, Server):
     def test_paths_start_at_named_roots(self):
         child = self.heap()
         sites = self.report("heap", child.pid)["sites"]
@@ -165,6 +169,22 @@ class Glibc_trixie(Heaps):
 
 
 class Glibc_sid(Heaps):
+    glibc = "sid"
+
+
+class Server_2_17(Server):
+    glibc = "2.17"
+
+
+class Server_2_28(Server):
+    glibc = "2.28"
+
+
+class Server_trixie(Server):
+    glibc = "trixie"
+
+
+class Server_sid(Server):
     glibc = "sid"
 
 

@@ -26,7 +26,7 @@ def state_of(pid):
 
 
 class Short(inspecting.Test):
-    rounds = 12
+    rounds, stride = 8, 5
 
     def wake(self, sleepers):
         sleepers.stdin.close()
@@ -90,7 +90,7 @@ class Short(inspecting.Test):
         self.wake(sleepers)
 
     def kill_worker_at_each_request(self, pid):
-        for number in itertools.count(1):
+        for number in itertools.count(1, self.stride):
             inject = f"-einject=ptrace:signal=KILL:when={number}"
             strace = ["strace", "-fqq", "-o/dev/null", "-etrace=ptrace", inject]
             run = process.run([*strace, GLEANER, "leaks", pid])
@@ -121,7 +121,7 @@ class Short(inspecting.Test):
 
 
 class Long(Short):
-    rounds = 100
+    rounds, stride = 100, 1
 
     def test_no_request_fails_if_the_worker_is_killed(self):
         server, connect = self.serve(FORKED_MIB)
