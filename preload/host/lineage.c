@@ -14,6 +14,7 @@ void gl_lineage_start(void)
 void gl_lineage_after_fork(void)
 {
     gl_lineage.forked_from = gl_lineage.id;
+    gl_lineage.origin = gl_lineage.origin ?: gl_lineage.id;
     gl_lineage.forks++;
     gl_lineage_start();
 }

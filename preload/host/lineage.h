@@ -6,9 +6,9 @@
 
 #include <stdint.h>
 
-/* The first three are as in gl_raw_process (scan/report/format.h). */
+/* The first four are as in gl_raw_process (scan/report/format.h). */
 struct gl_lineage {
-    uint64_t id, forked_from;
+    uint64_t id, forked_from, origin;
     uint8_t forks;
     uint64_t start_ns;
 };

@@ -117,7 +117,7 @@ bool gl_effect_retry(struct gl_effect *effect, int error)
     if ((maps || effect->number == SYS_mlockall) && error == ENOMEM &&
         !effect->returned_addresses) {
         effect->returned_addresses = true;
-        return !effect->begun && (maps ? gl_return_addresses_if_limited() : gl_return_addresses());
+        return !effect->begun && (maps ? gl_make_way_for_mapping() : gl_return_addresses());
     }
     /* While the uffd barrier has one of two neighbouring mappings registered, they do not merge. */
     if (effect->number != SYS_mremap || error != EFAULT || effect->begun || !gl_service_count())

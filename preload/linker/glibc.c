@@ -79,7 +79,7 @@ void gl_glibc_withdraw_newer(void)
     static const char *const names[] = {
         "_Fork", "close_range", "copy_file_range", "epoll_pwait2", "execveat", "getrandom",
         "mlock2", "pkey_mprotect", "preadv2", "preadv64v2", "pwritev2", "pwritev64v2",
-        "sem_clockwait", "thrd_sleep", "pthread_clockjoin_np",
+        "sem_clockwait", "thrd_sleep", "pthread_clockjoin_np", "memfd_create",
     };
     /* clang-format on */
     for (size_t i = 0; i < GL_COUNT(names) && !gl_glibc_since(HAS_THEM_ALL); i++)

@@ -14,9 +14,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static _Atomic int done_in_pid;
+
+void gl_cancel_exit(void)
+{
+    done_in_pid = 0;
+    gl_dump_again();
+}
+
 void gl_before_exit(int signal)
 {
-    static _Atomic int done_in_pid;
     if (gl_collector_retired() || gl_in_vfork_child() ||
         atomic_exchange(&done_in_pid, gl_threads_pid()) == gl_threads_pid())
         return;

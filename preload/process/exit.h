@@ -12,4 +12,7 @@ void gl_watch_deaths(void);
 /* Once for each process. `signal` is the one that ends it, or 0. */
 void gl_before_exit(int signal);
 
+/* The process goes on after all, and has to do that again. */
+void gl_cancel_exit(void);
+
 #endif

@@ -173,7 +173,9 @@ GL_NEXT(daemon);
 GL_EXPORT int daemon(int keeps_directory, int keeps_descriptors)
 {
     detaching = gl_options.dump[0] || gl_options.stats[0] || gl_options.events[0];
-    int result = gl_next(daemon)(keeps_directory, keeps_descriptors);
+    int pid = gl_threads_pid(), result = gl_next(daemon)(keeps_directory, keeps_descriptors);
+    if (detaching && pid == gl_threads_pid()) /* the fork failed */
+        gl_cancel_exit();
     detaching = false;
     return result;
 }

@@ -32,23 +32,12 @@ GL_NOINLINE static void scrub_stack(void)
     __asm__ volatile("" : : "r"(below) : "memory");
 }
 
-static bool is_joinable(void)
-{
-    pthread_attr_t attributes;
-    int state = PTHREAD_CREATE_DETACHED;
-    if (gl_next(pthread_getattr_np)(pthread_self(), &attributes) != 0)
-        return false;
-    gl_next(pthread_attr_getdetachstate)(&attributes, &state);
-    pthread_attr_destroy(&attributes);
-    return state == PTHREAD_CREATE_JOINABLE;
-}
-
 static void thread_ends(void *unused)
 {
     struct gl_thread *thread = gl_thread_self_if_known();
     (void)unused;
-    if (thread && gl_thread_ending(pthread_self(), thread->stack) && !is_joinable())
-        gl_thread_released(pthread_self());
+    if (thread)
+        gl_thread_ending(pthread_self(), thread->stack);
     gl_defer_stops();
     if (gl_local_cache != &gl_no_cache)
         gl_cache_flush(&gl_heap, gl_local_cache);
@@ -123,13 +112,16 @@ void gl_new_stack(struct gl_range stack)
     gl_allow_stops();
 }
 
-static void learn_stack(struct gl_thread *thread)
+/* Returns whether the thread is joinable, which the same call tells. */
+static bool learn_stack(struct gl_thread *thread)
 {
     pthread_attr_t attributes;
     void *start = NULL;
     size_t size = 0, guard_bytes = 0;
     if (gl_next(pthread_getattr_np)(pthread_self(), &attributes) != 0)
-        return;
+        return false;
+    int state = PTHREAD_CREATE_DETACHED;
+    gl_next(pthread_attr_getdetachstate)(&attributes, &state);
     gl_next(pthread_attr_getstack)(&attributes, &start, &size);
     gl_next(pthread_attr_getguardsize)(&attributes, &guard_bytes);
     pthread_attr_destroy(&attributes);
@@ -137,6 +129,7 @@ static void learn_stack(struct gl_thread *thread)
     thread->stack = (struct gl_range){(uintptr_t)start, (uintptr_t)start + size};
     thread->guard_bytes = guard_bytes;
     gl_allow_stops();
+    return state == PTHREAD_CREATE_JOINABLE;
 }
 
 /* Before glibc 2.32 a thread has its mask from the kernel, which does not know of the signals that
@@ -155,9 +148,10 @@ static void *enter_thread(void *argument)
     struct gl_thread *carrier = argument, *self = gl_thread_self();
     if (self && !gl_threads_sealed()) {
         gl_handler_prepare_thread(self);
-        learn_stack(self);
+        gl_thread_created(carrier, pthread_self());
+        if (!learn_stack(self))
+            gl_thread_released(pthread_self());
         watch_thread_end();
-        gl_thread_created(carrier);
     }
     if (carrier->start_blocked)
         sigprocmask(SIG_BLOCK, &(sigset_t){.__val[0] = carrier->start_blocked}, NULL);
@@ -196,7 +190,7 @@ GL_EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes
         gl_dispatch_set_creating_thread(self, true);
         error = gl_next(pthread_create)(handle, attributes, enter_thread, carrier);
         gl_dispatch_set_creating_thread(self, false);
-    } while (error == EAGAIN && retries-- && gl_return_addresses_if_limited());
+    } while (error == EAGAIN && retries-- && gl_make_way_for_mapping());
     if (error)
         gl_thread_release(carrier);
     static _Atomic bool adopted; /* glibc's first call installs a handler for the stop signal */

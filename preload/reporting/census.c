@@ -9,8 +9,10 @@
 #include "scan/runtime/collector.h"
 #include "scan/threads/threads.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 static struct {
@@ -40,8 +42,23 @@ static size_t name_file(char text[static GL_CENSUS_TEXT_MAX], const char *file)
         text[used++] = '/';
     }
     size_t length = strlen(name);
-    memmove(text + used, name, length);
+    memmove(text + used, name, length + 1);
     return used + length;
+}
+
+/* Past the limit a write would raise SIGXFSZ. Other processes are writing too. */
+static bool may_grow(int fd)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    gl_sys(SYS_getrlimit, RLIMIT_FSIZE, &limit);
+    return (uint64_t)gl_sys(SYS_lseek, fd, 0, SEEK_END) + GL_MIB < limit.rlim_cur;
+}
+
+/* A shell tries each directory of PATH in turn. */
+static bool is_missing(const char *path)
+{
+    struct stat file;
+    return *path == '/' && gl_sys(SYS_stat, path, &file) == -ENOENT;
 }
 
 /* The text is put together here, off the caller's stack, which may be a signal handler's. */
@@ -61,12 +78,14 @@ static void append(void *argument)
     whole.entry.forked_from = gl_lineage.forked_from;
     if (errand->file) {
         whole.entry.text_size = (uint32_t)name_file(whole.text, errand->file);
+        if (whole.entry.event == GL_CENSUS_EXEC && is_missing(whole.text))
+            return;
     } else if (whole.entry.event <= GL_CENSUS_FORKED) {
         whole.entry.text_size = (uint32_t)census.names_size;
         memcpy(whole.text, census.names, census.names_size);
     }
     int fd = gl_open(census.path, O_WRONLY | O_APPEND);
-    if (fd >= 0)
+    if (fd >= 0 && may_grow(fd))
         gl_sys(SYS_write, fd, &whole, sizeof whole.entry + whole.entry.text_size);
     gl_close(&fd);
 }

@@ -93,9 +93,15 @@ static void make_dump(void *signal)
     gl_close(&reply.fd);
 }
 
+static _Atomic long written_in_pid;
+
+void gl_dump_again(void)
+{
+    written_in_pid = 0;
+}
+
 void gl_write_dump(bool at_exit, int signal)
 {
-    static _Atomic long written_in_pid;
     if (!gl_options.dump[0] || gl_collector_retired())
         return;
     long pid = gl_sys(SYS_getpid);

@@ -17,4 +17,7 @@ void gl_after_cycle(void);
  * one that is ending the process, or 0. */
 void gl_write_dump(bool at_exit, int signal);
 
+/* Makes the next call count too. */
+void gl_dump_again(void);
+
 #endif

@@ -77,6 +77,7 @@ static struct gl_writer *begin(struct job *job)
         .unseen = gl_saw_no_allocation(),
         .id = gl_lineage.id,
         .forked_from = gl_lineage.forked_from,
+        .origin = gl_lineage.origin,
         .sample_bytes = gl_options.stacks == GL_STACKS_SAMPLED ? GL_SAMPLE_BYTES : 0,
     };
     const char *name = gl_program_name();

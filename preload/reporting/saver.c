@@ -30,7 +30,8 @@ static struct {
     bool complained;
 } saver;
 
-/* Addresses that are given up for the report on a failed allocation, which would find none. */
+/* Addresses for the report on the first shortage, which would find none. The program gets what that
+ * leaves of them. */
 static _Atomic uintptr_t reserve;
 static _Atomic size_t reserve_bytes;
 
@@ -62,17 +63,18 @@ static void save(void *cause)
 }
 
 /* The program often ends right after the failure, so its thread waits for the report. */
-static void on_shortage(void)
+static bool on_shortage(void)
 {
     uint64_t now_ns = gl_now_ns(), last_ns = saver.failed_ns;
     if ((last_ns && now_ns - last_ns < FAILURE_GAP_NS) ||
         !atomic_compare_exchange_strong(&saver.failed_ns, &last_ns, now_ns))
-        return;
+        return false;
     uintptr_t start = atomic_exchange(&reserve, 0);
     if (start)
         gl_sys(SYS_munmap, start, reserve_bytes);
     gl_between_cycles(save, &(enum gl_cause){GL_CAUSE_NO_MEMORY});
     saver.failed_ns = gl_now_ns();
+    return start != 0;
 }
 
 static uint64_t resident_bytes(void)

@@ -8,12 +8,12 @@ enum { BY_CARRIER, BY_HANDLE };
 struct entry {
     struct gl_key key;
     uint32_t stack; /* that created the thread; GL_NO_STACK in an entry that is over */
+    bool ended;
     struct gl_range memory;
 };
 
 static struct gl_table entries = {.item_size = sizeof(struct entry)};
 static size_t swept_count;
-static __thread uint32_t created_by;
 
 static bool is_current(void *entry, void *unused)
 {
@@ -54,21 +54,27 @@ void gl_thread_creating(const void *carrier)
     gl_allow_stops();
 }
 
-void gl_thread_created(const void *carrier)
+void gl_thread_created(const void *carrier, uintptr_t handle)
 {
     if (!gl_tracking_begin())
         return;
-    created_by = take((struct gl_key){(uintptr_t)carrier, BY_CARRIER});
+    put((struct entry){{handle, BY_HANDLE},
+                       .stack = take((struct gl_key){(uintptr_t)carrier, BY_CARRIER})});
     gl_allow_stops();
 }
 
-bool gl_thread_ending(uintptr_t handle, struct gl_range stack)
+void gl_thread_ending(uintptr_t handle, struct gl_range stack)
 {
-    if (created_by == GL_NO_STACK || !gl_tracking_begin())
-        return false;
-    put((struct entry){{handle, BY_HANDLE}, created_by, stack});
+    if (!gl_tracking_begin())
+        return;
+    gl_stacks_lock();
+    struct entry *entry = gl_table_find(&entries, (struct gl_key){handle, BY_HANDLE});
+    if (entry) {
+        entry->ended = true;
+        entry->memory = stack;
+    }
+    gl_stacks_unlock();
     gl_allow_stops();
-    return true;
 }
 
 void gl_thread_released(uintptr_t handle)
@@ -84,7 +90,7 @@ bool gl_ended_threads_write(struct gl_writer *writer)
     struct gl_table sums = GL_RESOURCE_SUMS;
     const struct entry *entry = NULL;
     for (size_t cursor = 0; (entry = gl_table_next(&entries, &cursor));)
-        if (entry->key.second == BY_HANDLE && entry->stack != GL_NO_STACK &&
+        if (entry->ended && entry->stack != GL_NO_STACK &&
             !gl_resource_count(&sums, GL_RESOURCE_THREAD, entry->stack, entry->memory))
             return false;
     gl_resource_sums_write(&sums, writer);

@@ -8,13 +8,13 @@
 #include "preload/resources/tracking.h"
 
 /* The creator leaves its stack under `carrier`, any address that is its own until the new thread
- * has picked that up. */
+ * has picked that up. That thread then releases itself if it finds that it is detached. In this
+ * order, a pthread_detach at any moment takes it out of the ledger. */
 void gl_thread_creating(const void *carrier);
-void gl_thread_created(const void *carrier);
+void gl_thread_created(const void *carrier, uintptr_t handle);
 
-/* From a thread that ends. Returns whether it was entered, and has to be released if it turns out
- * to be detached. In this order, a pthread_detach at any moment takes it out again. */
-bool gl_thread_ending(uintptr_t handle, struct gl_range stack);
+/* From the thread itself. */
+void gl_thread_ending(uintptr_t handle, struct gl_range stack);
 
 /* After it was joined or detached. */
 void gl_thread_released(uintptr_t handle);

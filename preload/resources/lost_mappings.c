@@ -1,11 +1,13 @@
 /* To the collector every mapping is a root. This second marking takes those of the ledger for
- * blocks instead, and ends as soon as all are reached. */
+ * blocks instead, and ends as soon as all are reached. A file may be a device, so what its mapping
+ * holds is read only as far as the roots have it. */
 #include "preload/resources/mappings.h"
 
 #include "preload/host/host.h"
 #include "scan/os/guard.h"
 #include "scan/os/own.h"
 #include "scan/os/pages.h"
+#include "scan/os/permits.h"
 #include "scan/report/graph.h"
 #include "scan/runtime/root_ranges.h"
 
@@ -49,6 +51,8 @@ static void scan_root(void *context, struct gl_range range)
     struct search *search = context;
     for (size_t i = gl_made_mapping_below(range.end);
          i < search->count && search->all[i].range.end > range.start; i++) {
+        if (!search->all[i].anonymous)
+            continue;
         scan(search, (struct gl_range){search->all[i].range.end, range.end});
         range.end = search->all[i].range.start;
     }
@@ -73,8 +77,10 @@ static void scan_reached(struct search *search)
 {
     for (size_t i = 0; i < search->reached_count && search->reached_count < search->count; i++) {
         const struct gl_made_mapping *mapping = &search->all[search->reached[i]];
-        gl_pages_each(mapping->range, mapping->shared ? GL_PAGES_CACHED : GL_PAGES_ANONYMOUS, scan,
-                      search);
+        /* Without mincore, reading shared memory would allocate it. */
+        if (mapping->anonymous && (!mapping->shared || gl_permits_call(SYS_mincore)))
+            gl_pages_each(mapping->range, mapping->shared ? GL_PAGES_CACHED : GL_PAGES_ANONYMOUS,
+                          scan, search);
     }
 }
 

@@ -93,6 +93,7 @@ void gl_mappings_after(long number, const long args[6], long result)
         !gl_tracking_begin())
         return;
     struct gl_made_mapping made = {.stack = moves ? GL_NO_STACK : gl_sampler_stack_here(),
+                                   .anonymous = args[3] & MAP_ANONYMOUS,
                                    .shared = args[3] & MAP_SHARED};
     gl_stacks_lock();
     if (moves && args[1])
@@ -103,4 +104,5 @@ void gl_mappings_after(long number, const long args[6], long result)
         insert(made);
     gl_stacks_unlock();
     gl_allow_stops();
+    gl_walk_wipe_vector_registers(); /* copies of ranges would keep the last mappings */
 }

@@ -10,7 +10,7 @@
 struct gl_made_mapping {
     struct gl_range range;
     uint32_t stack;
-    bool shared;
+    bool anonymous, shared;
     bool reached; /* for lost_mappings.c */
 };
 

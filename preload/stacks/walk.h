@@ -56,4 +56,14 @@ GL_INLINE void gl_walk_wipe_callee_frame(void)
                      : "xmm0", "memory");
 }
 
+GL_INLINE void gl_walk_wipe_vector_registers(void)
+{
+    __asm__ volatile(".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n"
+                     "xorps %%xmm\\n, %%xmm\\n\n"
+                     ".endr"
+                     :
+                     :
+                     : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7");
+}
+
 #endif

@@ -117,8 +117,9 @@ struct gl_raw_process {
     uint64_t unix_time_ns;
     uint64_t uptime_ns;
     uint64_t sample_bytes; /* mean distance between samples; 0 unless stacks=sampled */
-    /* Unlike a pid, an id is not reused, and changes at exec. Both may be 0. */
+    /* Unlike a pid, an id is not reused, and changes at exec. Each may be 0. */
     uint64_t id, forked_from;
+    uint64_t origin; /* of a forked process: the ancestor that started the program */
 };
 
 /* A generation is the time between two unloads of a library: the host counts one up before an

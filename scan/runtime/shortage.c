@@ -13,9 +13,9 @@
 enum { MOST_FUTILE_CYCLES = 8, REST_PER_CYCLE = 10 };
 #define MOST_REST_OWED (REST_PER_CYCLE * GL_SECOND)
 
-static void (*shortage_observer)(void);
+static bool (*shortage_observer)(void);
 
-void gl_shortage_watch(void (*observer)(void))
+void gl_shortage_watch(bool (*observer)(void))
 {
     shortage_observer = observer;
 }
@@ -28,8 +28,8 @@ bool gl_collector_make_room(size_t bytes)
     struct gl_cycle *cycle = gl_scheduler_cycle();
     if (gl_collector_retired() || gl_collector_thread_is_caller())
         return false;
-    if (shortage_observer)
-        shortage_observer();
+    if (shortage_observer && shortage_observer())
+        return true;
     uint64_t start_ns = gl_now_ns();
     if (futile_cycles >= MOST_FUTILE_CYCLES && start_ns + MOST_REST_OWED < rest_until_ns &&
         bytes >= least_bytes / 2)
@@ -97,4 +97,11 @@ bool gl_return_addresses_if_limited(void)
 {
     return !gl_collector_retired() && (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA)) &&
            gl_return_addresses();
+}
+
+bool gl_make_way_for_mapping(void)
+{
+    bool given = shortage_observer && !gl_collector_retired() && gl_collector_can_wait() &&
+                 gl_threads_in_own_process() && shortage_observer();
+    return gl_return_addresses_if_limited() || given;
 }

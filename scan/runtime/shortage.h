@@ -5,8 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* At start-up: `observer` is to run on the program's thread, before room is made. */
-void gl_shortage_watch(void (*observer)(void));
+/* At start-up: `observer` is to run on the program's thread when the kernel has refused memory,
+ * before room is made. It returns whether it has given some up. */
+void gl_shortage_watch(bool (*observer)(void));
 
 /* After malloc has failed to get `bytes`: runs a full cycle and returns free pages. Returns false
  * if there is no point in trying again. */
@@ -18,5 +19,8 @@ bool gl_return_addresses(void);
 
 /* The same, for a call that also fails for other reasons: does nothing without a resource limit. */
 bool gl_return_addresses_if_limited(void);
+
+/* After a mapping of the program's has failed: tells the observer, and then does the same. */
+bool gl_make_way_for_mapping(void);
 
 #endif

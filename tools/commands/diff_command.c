@@ -14,12 +14,13 @@ static struct report *read_side(const struct presenter *presenter, const char *p
     for (size_t i = 0; i < saved.report_count; i++)
         presenter_sift(presenter, saved.reports[i]);
     struct report *side = saved.reports[0];
-    if (saved.report_count == 1) {
+    if (saved.report_count == 1 && side->process_count <= 1 && saved.unread == NULL) {
         saved.report_count = 0;
     } else {
         struct merger merger = {.report = report_new(side->kind)};
         for (size_t i = 0; i < saved.report_count; i++)
             merger_add(&merger, saved.reports[i]);
+        saved_add_unread(&saved, merger.report);
         merger.report->strict = side->strict;
         side = merger_end(&merger);
     }
@@ -48,6 +49,11 @@ static int command_diff(int argc, char **argv)
         fail(EXIT_ERROR, "%s: its process was not checked", arguments.operands[1]);
     report_compare(newer, older, presenter.format->only_leaks);
     int status = report_leaks_more(newer) ? leak_status : 0;
+    if (status == 0 && report_unchecked_count(newer) > 0 &&
+        arguments_flag(&arguments, "allow-unchecked") == NULL) {
+        notice("%s does not cover every process", arguments.operands[1]);
+        status = EXIT_ERROR;
+    }
     present(&presenter, newer, false);
     report_free(older);
     report_free(newer);
@@ -56,11 +62,17 @@ static int command_diff(int argc, char **argv)
 }
 
 static const struct flag flags[] = {
-    FLAG_KIND,        {"exitcode", "N", "exit with N instead of 23 if a leak has grown"},
-    FLAG_STRICT,      FLAG_SUPPRESSIONS,
-    FLAG_IGNORE_LSAN, {"by", "KEY", "rank and weigh by growth (the default), bytes or blocks"},
-    FLAG_TOP,         FLAG_UNFOLD,
-    FLAG_DEBUG_DIR,   {0},
+    FLAG_KIND,
+    {"exitcode", "N", "exit with N instead of 23 if a leak has grown"},
+    FLAG_STRICT,
+    FLAG_ALLOW_UNCHECKED,
+    FLAG_SUPPRESSIONS,
+    FLAG_IGNORE_LSAN,
+    {"by", "KEY", "rank and weigh by growth (the default), bytes or blocks"},
+    FLAG_TOP,
+    FLAG_UNFOLD,
+    FLAG_DEBUG_DIR,
+    {0},
 };
 
 COMMAND(diff, .rank = 85, .usage = "[FLAG]... OLD NEW", .summary = "compare two saved reports",
@@ -68,5 +80,6 @@ COMMAND(diff, .rank = 85, .usage = "[FLAG]... OLD NEW", .summary = "compare two 
             "Lists the stacks whose figures differ between two reports of leaks, heap or "
             "allocs, saved as JSON or raw. They may be of different processes or "
             "builds. The formats for CI and for suppressions have only what grew.\n"
-            "Exits 23 if some leak has grown or is new.",
+            "Exits 23 if some leak has grown or is new, and otherwise 1 if NEW has unchecked "
+            "processes.",
         .list_formats = leak_format_names, .flags = flags, .run = command_diff);

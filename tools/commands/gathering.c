@@ -92,12 +92,14 @@ void gathering_take(struct gathering *gathering, struct report *report, bool des
         report->turned_off == own_allocator && is_asked_about(arguments, !descendant, false);
     bool skipped = arguments_flag(arguments, "skip-clean") != NULL && is_clean(report);
     /* The first stays, to head a report on what the others leave out. */
-    if (skipped && gathering->checked_count > 1)
+    if (skipped && gathering->checked_count > 1) {
         gathering->merger.report->clean_count++;
-    else if (gathering->merging)
+        merger_pass_over(&gathering->merger, report);
+    } else if (gathering->merging) {
         merger_add(&gathering->merger, report);
-    else
+    } else {
         show(gathering, report, descendant);
+    }
     report_free(report);
 }
 

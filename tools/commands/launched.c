@@ -92,6 +92,7 @@ static void add(struct launched *launched, const struct member *member, const ch
 static void add_silent(struct look *look, struct member *member, const struct process *running,
                        size_t running_count)
 {
+    member_conclude(member, look->launched->count == 0);
     pid_t pid = outer_pid(member, running, running_count);
     char *excuse = pid != 0 ? text_of("it is still running; --wait=TIME waits longer, and 'gleaner "
                                       "leaks --tree %d' asks it",
@@ -106,14 +107,15 @@ static void add_silent(struct look *look, struct member *member, const struct pr
 static void look_round(struct look *look)
 {
     struct launched *launched = look->launched;
-    /* In this order: whoever had ended at the first step has its entries and its file by the next.
-     */
+    /* In this order, a process that is not seen running has its file listed, and the children of
+     * one whose file is listed are in the census. */
     struct census early = census_read(look->census_path, &launched->outcome);
     struct process *running = NULL;
     size_t running_count = early.count > 1 ? process_list(&running) : 0;
-    struct census census = census_read(look->census_path, &launched->outcome);
+
     struct scratch_file *files = NULL;
     size_t file_count = scratch_list(look->directory, look->key, launched->outcome.pid, &files);
+    struct census census = census_read(look->census_path, &launched->outcome);
     look->pending = census.count > early.count;
     const char **paths = must(calloc(census.count + file_count, sizeof *paths));
     for (size_t i = 0; i < file_count; i++) {

@@ -115,11 +115,14 @@ static int convert_reports(struct presenter *presenter, struct saved *saved, boo
     gathering_start(&gathering, presenter, saved->reports[0]->kind,
                     merging || (saved->report_count > 1 && presenter->format->separator == NULL));
     for (size_t i = 0; i < saved->report_count; i++) {
-        if (saved->reports[i]->merged || gathering_admits(&gathering, saved->reports[i]->program))
+        if (saved->reports[i]->merged || gathering_admits(&gathering, saved->reports[i]->program)) {
             gathering_take(&gathering, saved->reports[i], gathering.checked_count > 0);
-        else
+        } else {
+            merger_pass_over(&gathering.merger, saved->reports[i]);
             report_free(saved->reports[i]);
+        }
     }
+    saved_add_unread(saved, gathering.merger.report);
     saved->report_count = 0;
     gathering_end(&gathering);
     return gathering.checked_count > 0 ? EXIT_SUCCESS : EXIT_ERROR;
@@ -170,7 +173,7 @@ static int command_report(int argc, char **argv)
         if (saved.report_count > 0 && json_array_size(saved.documents) > 0 && !of_directory)
             fail(EXIT_ERROR, "reports by stack do not go with a \"%s\" report",
                  string_at(json_array_get(saved.documents, 0), "kind"));
-        merging |= of_directory && saved.report_count != 1;
+        merging |= of_directory && (saved.report_count != 1 || saved.unread != NULL);
         if (saved.report_count > 0)
             status = convert_reports(&presenter, &saved, merging);
         else

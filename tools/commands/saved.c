@@ -32,8 +32,8 @@ struct reading {
     bool with_heap;        /* too, if it has one */
     report_visitor *visit;
     void *context;
-    json_t *documents; /* or NULL to drop them */
-    bool quiet;
+    json_t *documents;   /* or NULL to drop them */
+    struct saved *saved; /* or NULL */
 };
 
 static bool is_report(const json_t *document)
@@ -89,6 +89,22 @@ static bool may_be_saved(struct bytes content)
     return content.size == 0 || records_have_magic(content) || *content.data == '{';
 }
 
+static void leave_out(struct saved *saved, const char *path, struct problem *problem)
+{
+    if (saved != NULL)
+        report_add_process(saved->unread = saved->unread ?: report_new(REPORT_LEAKS),
+                           &(struct process_row){path, "", .unchecked = problem->text});
+    complain(problem, "%s is left out: %s", path, problem->text);
+    if (saved == NULL || !saved->quiet)
+        notice("%s", problem->text);
+}
+
+void saved_add_unread(const struct saved *saved, struct report *report)
+{
+    for (size_t i = 0; saved->unread != NULL && i < saved->unread->process_count; i++)
+        report_add_process(report, &saved->unread->processes[i]);
+}
+
 /* A process that was killed may have left its last file cut short. */
 static void read_directory(const struct reading *reading, const char *directory)
 {
@@ -105,9 +121,7 @@ static void read_directory(const struct reading *reading, const char *directory)
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
             (!input_read_file(path, SAVED_LIMIT_MIB, &content, &problem) ||
              (may_be_saved(content) && !read_content(reading, content, &problem)))) {
-            complain(&problem, "%s is left out: %s", path, problem.text);
-            if (!reading->quiet)
-                notice("%s", problem.text);
+            leave_out(reading->saved, path, &problem);
         }
         free(content.data);
         free(path);
@@ -120,7 +134,7 @@ void saved_each_in(const struct presenter *presenter, const char *directory, enu
                    report_visitor *visit, void *context)
 {
     read_directory(
-        &(struct reading){presenter, kind, kind == REPORT_KINDS, visit, context, NULL, false},
+        &(struct reading){presenter, kind, kind == REPORT_KINDS, visit, context, NULL, NULL},
         directory);
 }
 
@@ -150,9 +164,8 @@ static void keep_if_latest(void *context, struct report *report)
 void saved_read(struct saved *saved, const struct presenter *presenter, const char *path)
 {
     saved->documents = saved->documents ?: must(json_array());
-    struct reading reading = {
-        presenter,        saved_kind(presenter->arguments), .visit = append,
-        .context = saved, .documents = saved->documents,    .quiet = saved->quiet};
+    struct reading reading = {presenter,        saved_kind(presenter->arguments), .visit = append,
+                              .context = saved, .documents = saved->documents,    .saved = saved};
     struct bytes content = {0};
     struct problem problem;
     progress("reading %s", path);
@@ -182,6 +195,7 @@ void saved_free(struct saved *saved)
         report_free(saved->reports[i]);
     free(saved->reports);
     json_decref(saved->documents);
+    report_free(saved->unread);
 }
 
 void saved_check_format(const struct presenter *presenter, const struct report *report,

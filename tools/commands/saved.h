@@ -17,13 +17,18 @@ struct saved {
     struct report **reports; /* unfinished, and all of one kind */
     size_t report_count;
     json_t *documents; /* an array of all that is no report by stack */
-    bool quiet;        /* about files in a directory that cannot be read */
+    struct report
+        *unread; /* has a row for each file of a directory that could not be read; or NULL */
+    bool quiet;  /* about files in a directory that cannot be read */
 };
 
 /* Adds what a file holds, or the files of a directory: there, only the latest report of each
  * process. Start from zeros. */
 void saved_read(struct saved *saved, const struct presenter *presenter, const char *path);
 void saved_free(struct saved *saved);
+
+/* Adds the rows of `unread` to a merged report. */
+void saved_add_unread(const struct saved *saved, struct report *report);
 
 bool saved_is_directory(const char *path);
 

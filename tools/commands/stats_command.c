@@ -170,7 +170,9 @@ static int measure_program(const struct arguments *arguments)
                             ? read_left_file(&launched.processes[i], &problem)
                             : NULL;
         row.unchecked = problem.text;
-        if (!whole && stats == NULL)
+        if (!whole && !is_chosen(arguments, row.program))
+            notice("no process has a name that --only and --except let through");
+        else if (!whole && stats == NULL)
             notice("no stats from process %lu: %s", row.pid, problem.text);
         if (stats != NULL || *problem.text != '\0')
             tree_add(&tree, &row, stats, is_asked_about(arguments, i == 0, false));

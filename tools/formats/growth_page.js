@@ -20,7 +20,7 @@ function draw(parent, moments, lines) {
                             linearScale(0, highest, size, { unit: 1024 ** binaryPower(highest) }));
     moments.forEach((moment, at) => {
         if (moment.cause === "no_memory")
-            chart.band("failure", times[at] - 2 * span / chart.width, times[at], "An allocation failed");
+            chart.band("failure", times[at] - 2 * span / chart.width, times[at], "The kernel refused memory");
     });
     lines.forEach((line, i) => {
         const points = times.map((time, at) => [time, line.values[at]]).filter(([, y]) => y !== null);
@@ -50,7 +50,7 @@ function show(process, view) {
     view.replaceChildren(
         html("h1", {}, document.title),
         html("p", {}, `${moments.length} reports from ${new Date(moments[0].time_ms).toUTCString()} on.`,
-             failed ? " A red bar marks an allocation that failed." : ""),
+             failed ? " A red bar marks where the kernel refused memory." : ""),
         html("h2", {}, "In all", ...totals.map((line, i) => key(i, line.site))));
     draw(view, moments, totals);
     view.append(html("h2", {}, "The stacks that grew most"));

@@ -248,6 +248,7 @@ static void read_processes(struct reader *reader, const json_t *root)
     report->command = report_string(report, string(reader, root, "command"));
     report->id = hexadecimal(reader, root, "id");
     report->forked_from = hexadecimal(reader, root, "forked_from");
+    report->origin = hexadecimal(reader, root, "origin");
     report->merged = boolean(reader, root, "merged");
     report->left_out_count = number_up_to(reader, root, "left_out_processes", UINT32_MAX);
     report->clean_count = number_up_to(reader, root, "clean_processes", UINT32_MAX);

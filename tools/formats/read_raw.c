@@ -41,6 +41,7 @@ static void read_process(struct report *report, const struct record *record)
     report->sample_bytes = bounded(raw.sample_bytes);
     report->id = raw.id;
     report->forked_from = raw.forked_from;
+    report->origin = raw.origin;
     report->forks = raw.forks;
     report->cause = raw.cause < GL_CAUSES ? raw.cause : GL_CAUSE_NONE;
     if (raw.unseen)

@@ -88,7 +88,7 @@ static void put_heading(FILE *out, const json_t *process, const json_t *moments)
     for (size_t i = 0; i < count; i++)
         if (strcmp(text_at(json_array_get(moments, i), "cause"), cause_names[GL_CAUSE_NO_MEMORY]) ==
             0)
-            fprintf(out, "An allocation failed after %.1f s.\n",
+            fprintf(out, "The kernel refused memory after %.1f s.\n",
                     (time_at(moments, i) - time_at(moments, 0)) / 1e3);
     fprintf(out, "%15s %15s  %-*s  %s\n", "growth", "at the end", WIDTH, "over time",
             "bytes, or a count of threads or descriptors");

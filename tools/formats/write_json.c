@@ -183,6 +183,8 @@ static void set_processes(json_t *root, const struct report *report)
         json_object_set_new(root, "id", json_sprintf("%lx", report->id));
     if (report->forked_from != 0)
         json_object_set_new(root, "forked_from", json_sprintf("%lx", report->forked_from));
+    if (report->origin != 0)
+        json_object_set_new(root, "origin", json_sprintf("%lx", report->origin));
     if (*report->turned_off != '\0')
         json_object_set_new(root, "turned_off", json_string(report->turned_off));
     json_object_set_new(root, "merged", json_boolean(report->merged));

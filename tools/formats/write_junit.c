@@ -96,13 +96,12 @@ void write_junit(FILE *stream, const struct report *report)
     size_t resources = report->strict ? report->resource_count : 0,
            failures = bugs.count + resources;
     size_t unchecked = report_unchecked_count(report);
-    bool turned_off = *report->turned_off != '\0';
-    bool passed = failures == 0 &&
-                  !(report->merged && unchecked == report->process_count + report->clean_count);
+    bool doubtful = *report->turned_off != '\0' || unchecked > 0;
+    bool passed = failures == 0;
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite", stream);
     put_attribute(stream, "name", report->program);
     fprintf(stream, " tests=\"%zu\" failures=\"%zu\" errors=\"0\" skipped=\"%zu\" time=\"%.3f\">\n",
-            failures + passed + unchecked, failures, turned_off + unchecked,
+            failures + passed + unchecked, failures, (passed && doubtful) + unchecked,
             (double)report->uptime_ms / 1e3);
     for (size_t i = 0; i < bugs.count; i++)
         put_failure(stream, report, &bugs.items[i], i + 1);
@@ -111,7 +110,7 @@ void write_junit(FILE *stream, const struct report *report)
                     bugs.count + i + 1);
     if (passed) {
         open_case(stream, report, "no leaks");
-        fputs(turned_off ? "><skipped/></testcase>\n" : "/>\n", stream);
+        fputs(doubtful ? "><skipped/></testcase>\n" : "/>\n", stream);
     }
     for (size_t i = 0; i < report->process_count; i++)
         if (*report->processes[i].unchecked != '\0')

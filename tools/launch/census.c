@@ -120,7 +120,7 @@ static void read_forked(struct reader *reader, const struct gl_census_entry *ent
     struct member *member = enter(reader, entry, entry->pid);
     struct member *parent = runner_of(reader, entry->forked_from, &member->original);
     if (parent != NULL) {
-        parent->heard_forks++;
+        parent->unheard_forks--;
         member->parent_pid = parent->pid;
     }
     member->announced = true;
@@ -171,16 +171,15 @@ static void read_entry(struct reader *reader, const struct gl_census_entry *entr
     }
 }
 
-/* After a failed exec a process goes on with its program. */
-static void settle(struct member *member, bool is_first)
+void member_conclude(struct member *member, bool is_first)
 {
-    member->unheard_forks -=
-        member->heard_forks < member->unheard_forks ? member->heard_forks : member->unheard_forks;
     if (member->next_file == NULL)
         return;
     struct binary binary;
     binary_inspect(member->next_file, &binary);
-    bool failed = binary.path == NULL && strchr(member->next_file, '/') != NULL &&
+    /* The library has looked for a file that has a directory. */
+    bool failed = binary.path == NULL && *member->next_file != '\0' &&
+                  strchr(member->next_file, '/') == NULL &&
                   (member->id != 0 || WEXITSTATUS(member->status) >= EXIT_CANNOT_RUN);
     binary_free(&binary);
     if (failed) {
@@ -210,8 +209,7 @@ struct census census_read(const char *path, const struct outcome *outcome)
     }
     reader.census.members[0].ended = true;
     reader.census.members[0].status = outcome->signal ?: W_EXITCODE(outcome->status, 0);
-    for (size_t i = 0; i < reader.census.count; i++)
-        settle(&reader.census.members[i], i == 0);
+
     json_decref(reader.by_pid);
     json_decref(reader.by_id);
     free(file.data);

@@ -11,13 +11,12 @@ struct member {
     uint64_t pid_namespace;
     uint64_t id; /* of the last program in it that had the library, or 0 */
     char *program, *command;
-    char *next_file; /* that it went on to execute, without the library; or NULL */
+    char *next_file; /* that it went on to execute, which did not load the library; or NULL */
     bool original;   /* it runs what the started process does, and has been forked from that */
     bool ended;      /* with `status`, as wait gives it */
     int status;
-    bool announced;       /* its parent or it itself has told of its beginning */
-    size_t unheard_forks; /* children of its that have made no entry */
-    size_t heard_forks;
+    bool announced;     /* its parent or it itself has told of its beginning */
+    long unheard_forks; /* children of its that have made no entry, if positive */
 };
 
 /* The started process comes first. */
@@ -34,6 +33,10 @@ void census_free(struct census *census);
 
 /* Adds one that made no entry, and returns it. Earlier members move. */
 struct member *census_add(struct census *census, pid_t pid);
+
+/* For a member that has left no file, which would show that its exec failed: takes it to run
+ * `next_file`, unless there is no such program. */
+void member_conclude(struct member *member, bool is_first);
 
 /* Why a member that is not running has left no file, for the caller to free. NULL if it was no
  * process of any account: a child of vfork that could execute nothing. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct kinship {
-    uint64_t id, forked_from;
+    uint64_t id, forked_from, origin;
 };
 
 struct process_row report_row(const struct report *report)
@@ -76,19 +76,44 @@ static void add_rows(struct merger *merger, const struct report *one)
         struct process_row own = report_row(one);
         report_add_process(report, &own);
     }
-    for (size_t i = 0; i < one->process_count; i++)
-        if (one->merged ||
-            (*one->processes[i].unchecked != '\0' && one->processes[i].pid != one->pid))
-            report_add_process(report, &one->processes[i]);
+    for (size_t i = 0; i < one->process_count; i++) {
+        const struct process_row *other = &one->processes[i];
+        if (one->merged || (*other->unchecked != '\0' && other->pid != one->pid))
+            report_add_process(report, other);
+        else
+            report_add_process(merger->awaited = merger->awaited ?: report_new(report->kind),
+                               other);
+    }
     for (; merger->kinship_count < report->process_count; merger->kinship_count++) {
         merger->kinships =
             array_grow(merger->kinships, merger->kinship_count, sizeof *merger->kinships);
         bool own = merger->kinship_count == row && !one->merged;
         merger->kinships[merger->kinship_count] =
-            own ? (struct kinship){one->id, one->forked_from} : (struct kinship){0};
+            own ? (struct kinship){one->id, one->forked_from, one->origin} : (struct kinship){0};
     }
     report->left_out_count += one->left_out_count;
     report->clean_count += one->clean_count;
+}
+
+void merger_pass_over(struct merger *merger, const struct report *one)
+{
+    merger->pids = array_grow(merger->pids, merger->pid_count, sizeof *merger->pids);
+    merger->pids[merger->pid_count++] = one->pid;
+}
+
+static void add_missing(struct merger *merger)
+{
+    for (size_t i = 0; merger->awaited != NULL && i < merger->awaited->process_count; i++) {
+        struct process_row row = merger->awaited->processes[i];
+        size_t known = 0;
+        while (known < merger->pid_count && merger->pids[known] != row.pid)
+            known++;
+        row.unchecked = "its report is not among these files";
+        if (known == merger->pid_count)
+            report_add_process(merger->report, &row);
+    }
+    report_free(merger->awaited);
+    free(merger->pids);
 }
 
 void merger_add(struct merger *merger, const struct report *one)
@@ -99,6 +124,7 @@ void merger_add(struct merger *merger, const struct report *one)
     if (merger->added_count++ == 0)
         take_heading(report, one);
     add_rows(merger, one);
+    merger_pass_over(merger, one);
     for (enum entry_list list = 0; list < ENTRY_LISTS; list++) {
         struct entries entries = report_list(one, list);
         for (size_t i = 0; i < entries.count; i++)
@@ -155,9 +181,20 @@ static void find_repeats(const struct merger *merger, struct report_entry *entry
         if (share->inherited.blocks == 0 ||
             (i > 0 && merger->kinships[share[-1].process].forked_from == parent))
             continue;
+        /* A parent that went on to another program has no report. */
         struct gl_amount in_parent = amount_in(merger, entry, parent);
-        if (in_parent.blocks < share->inherited.blocks)
-            share->inherited = in_parent;
+        if (in_parent.blocks == 0)
+            in_parent = amount_in(merger, entry, merger->kinships[share->process].origin);
+        if (in_parent.blocks >= share->inherited.blocks)
+            continue;
+        share->inherited = in_parent;
+        if (i + 1 < entry->share_count && share[1].inherited.blocks > 0 &&
+            merger->report->kind == REPORT_LEAKS &&
+            merger->kinships[share[1].process].forked_from == parent)
+            add_warning(
+                merger->report,
+                "Several children lost blocks that their parent made. These count once, "
+                "which is too few if each lost others; without --tree each child's are listed.");
     }
 }
 
@@ -215,6 +252,7 @@ struct report *merger_end(struct merger *merger)
                                     "even if it inherited them through fork.");
         }
     }
+    add_missing(merger);
     free(merger->kinships);
     return report;
 }

@@ -12,12 +12,18 @@ struct merger {
     struct report *report;
     struct kinship *kinships; /* by row */
     size_t kinship_count, added_count;
+    struct report *awaited; /* has the rows that are said to be reported apart; or NULL */
+    uint64_t *pids;         /* of the reports that have come */
+    size_t pid_count;
 };
 
 /* Copies from an unfinished report of the same kind, which may itself be a merged one. */
 void merger_add(struct merger *merger, const struct report *one);
 
-/* Returns the report, which is not finished. */
+/* For a report that is left out on purpose. */
+void merger_pass_over(struct merger *merger, const struct report *one);
+
+/* Returns the report, which is not finished. A process whose report did not come is unchecked. */
 struct report *merger_end(struct merger *merger);
 
 /* A report's own process. The texts are the report's. */

@@ -158,6 +158,8 @@ char *shares_phrase(const struct report *report, const struct report_entry *entr
 
 char *unchecked_phrase(const struct process_row *row)
 {
+    if (row->pid == 0) /* a file */
+        return text_of("%s: %s", row->program, row->unchecked);
     if (*row->program == '\0')
         return text_of("process %lu: %s", row->pid, row->unchecked);
     return text_of("process %lu (%s): %s", row->pid, row->program, row->unchecked);
@@ -278,7 +280,8 @@ char **report_notes(const struct report *report)
         must(calloc(OWN_NOTES_MAX + report->process_count + report->warnings.count, sizeof *notes));
     size_t count = add_process_notes(report, notes);
     if (report->cause == GL_CAUSE_NO_MEMORY)
-        notes[count++] = text_of("The process saved this report when an allocation failed.");
+        notes[count++] =
+            text_of("The process saved this report when the kernel refused it memory.");
     if (report->has_previous)
         notes[count++] =
             text_of("Since the previous report, %.1f s earlier: %s.",

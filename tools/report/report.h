@@ -118,7 +118,7 @@ struct report {
     enum report_kind kind;
     const char *program, *command;
     uint64_t pid, parent_pid, signal;
-    uint64_t id, forked_from; /* as in gl_raw_process */
+    uint64_t id, forked_from, origin; /* as in gl_raw_process */
     enum gl_cause cause;
     unsigned forks; /* only a raw report has it */
     bool at_exit;

@@ -71,6 +71,33 @@ class CensusTest(ReportTest):
                         ["spawns", "sh", "-c", "true | cat; (exec env true); no_such 2>&-; :"]):
             self.assertEqual(self.reasons(self.family, *command, flags=["--tree"], status=0), [])
 
+    def test_whether_an_exec_failed(self):
+        flags = ["--tree", "--only=family"]
+        self.assertEqual(self.reasons(self.family, "goes_on_after_exec", 0, flags=flags, status=23),
+                         [])
+        [reason] = self.reasons(self.family, "goes_on_after_exec", 6, status=1)
+        self.assertIn("signal 6", reason)
+        self.compile("gone", "int main(void) { return 0; }", "-static")
+        self.reasons("sh", "-c", "./gone; rm gone; :", flags=["--tree", "--only=gone"], status=1)
+
+    def test_the_census_and_the_ledgers_harm_no_program(self):
+        done = self.gleaner("leaks", "--", "sh", "-c", "(ulimit -f 0; /bin/true; exit) || exit 9",
+                            status=1)  # which leaves no room for reports
+        self.assertNotIn("File size limit", done.stderr)
+        self.gleaner("run", "--stacks=sampled", "--", self.family, "thread_is_confined")
+        self.gleaner("run", "--save=.", "--", "sh", "-c", 'ulimit -v 1000000; exec "$0" "$@"',
+                     self.family, "maps_much", 930)
+
+    def test_saved_reports_do_not_lose_processes(self):
+        self.gleaner("leaks", "--format=json", "-o", "first", "--", self.family, "children_drop",
+                     status=23)
+        self.assertIn("5 processes were not checked", self.render(self.folder / "first", "--tree"))
+        self.gleaner("diff", "first", "first", status=1)
+        self.gleaner("diff", "--allow-unchecked", "first", "first")
+        self.assertNotIn("not checked", self.render(self.folder))
+        self.save("{", "cut")
+        self.assertRegex(self.render(self.folder), "Not checked: .*cut: not a JSON report")
+
     def test_a_program_with_its_own_allocator(self):
         own = self.compile("own", OWN_MALLOC, "-fno-builtin")
         done = self.gleaner("leaks", "--", own, status=1)
@@ -93,7 +120,7 @@ class CensusTest(ReportTest):
         self.assertIn("--tree", done.stdout)
         suite = ElementTree.fromstring(
             self.gleaner("leaks", "--format=junit", master.pid, status=1).stdout)[0]
-        self.assertEqual((suite.get("tests"), len(suite.findall("testcase/skipped"))), ("3", 2))
+        self.assertEqual((suite.get("tests"), len(suite.findall("testcase/skipped"))), ("3", 3))
         self.assertEqual(len(self.look("leaks", master, "--tree")["leaks"][0]["shares"]), 2)
 
 

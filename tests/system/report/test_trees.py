@@ -39,6 +39,8 @@ class CommandTest(ReportTest):
         self.assertEqual(report["processes"][3]["command"], f"{self.family} bequeaths")
         report = self.leaks_of(self.family, "children_drop", flags=["--tree"])
         self.assertIn(report["leaked_blocks"], (9, 10))
+        report = self.leaks_of(self.family, "skips_a_generation", flags=["--tree"])
+        self.assertIn(report["leaked_blocks"], (9, 10))
 
     def test_saved_reports_merge_to_the_same(self):
         command = ["--", self.family, "bequeaths"]

@@ -1,8 +1,12 @@
 /* Starts children that go unchecked in each way, and some that do not. */
 #include "scenes.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -51,6 +55,56 @@ static void fails_to_run(void)
         _exit(127);
     }
     wait(NULL);
+}
+
+static void goes_on_after_exec(void)
+{
+    if (fork() == 0) {
+        execlp("no-such-program", "program", NULL);
+        leak(100);
+        raise(number());
+        return;
+    }
+    wait(NULL);
+}
+
+/* The process between the two that have the leak writes no report. */
+static void skips_a_generation(void)
+{
+    leak(100);
+    if (fork() == 0) {
+        if (fork() == 0)
+            return;
+        wait(NULL);
+        execlp("true", "true", NULL);
+    }
+    wait(NULL);
+}
+
+static void *confine_and_end(void *unused)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_getaffinity, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) == 0);
+    return unused;
+}
+
+static void thread_is_confined(void)
+{
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, confine_and_end, NULL) == 0);
+    REQUIRE(pthread_join(thread, NULL) == 0);
+}
+
+static void maps_much(void)
+{
+    REQUIRE(mmap(NULL, (size_t)number() << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
+            MAP_FAILED);
 }
 
 FRAME void leak_before_fork(void)
@@ -116,6 +170,10 @@ int main(int argc, char **argv)
         {"bequeaths", bequeaths},
         {"children_drop", children_drop},
         {"has_workers", has_workers},
+        {"goes_on_after_exec", goes_on_after_exec},
+        {"skips_a_generation", skips_a_generation},
+        {"thread_is_confined", thread_is_confined},
+        {"maps_much", maps_much},
         {0},
     };
     (void)argc;
