@@ -2,9 +2,9 @@
 
 #include "scan/pacer/throttle.h"
 
-/* Growth is not what keeps a round long if it is less than this, or than this part of the work. */
-#define SLIGHT_GROWTH (32 * GL_KIB)
-enum { SLIGHT_PART = 16 };
+/* Growth is not what keeps a round long if it is less than this part of the work. And once a round
+ * takes only so many pause targets, stalling until the end costs less than more rounds would. */
+enum { SLIGHT_PART = 16, SHORT_ROUND = 16 };
 
 void gl_cycle_begin_pacing(struct gl_cycle *cycle)
 {
@@ -77,6 +77,8 @@ void gl_cycle_pace_round(struct gl_cycle *cycle)
     size_t grown = gl_excess(used, pace->start_bytes);
     pace->earlier_grown_bytes = cycle->record.rounds > 1 ? pace->last_grown_bytes : grown;
     pace->last_grown_bytes = grown;
+    if (cycle->record.rounds > 1)
+        cycle->feedback.rescanned_bytes += pace->last_scanned_bytes;
     pace->last_scanned_bytes = gl_excess(scanned, pace->start_scanned_bytes);
     pace->start_ns = now_ns;
     pace->start_bytes = used;
@@ -89,14 +91,14 @@ bool gl_cycle_hold_back(struct gl_cycle *cycle)
     struct gl_round_pace *pace = &cycle->pace;
     if (!pace->most_bytes_per_ms)
         return false;
-    if (cycle->record.rounds < pace->patient_until_round)
+    bool outright = pace->last_grown_bytes <= pace->last_scanned_bytes / SLIGHT_PART ||
+                    pace->last_ns / SHORT_ROUND < cycle->options->pause_ns;
+    if (!outright && cycle->record.rounds < pace->patient_until_round)
         return true;
     /* A slower round shows only in the length of the one after it. */
     pace->patient_until_round = cycle->record.rounds + 2;
-    bool slight =
-        pace->last_grown_bytes < gl_max(SLIGHT_GROWTH, pace->last_scanned_bytes / SLIGHT_PART);
     size_t rate = gl_min(per_ms(pace->last_grown_bytes, pace->last_ns), pace->most_bytes_per_ms);
-    pace->most_bytes_per_ms = slight ? 0 : rate / 2;
+    pace->most_bytes_per_ms = outright ? 0 : rate / 2;
     meter(cycle);
     return true;
 }

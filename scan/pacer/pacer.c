@@ -14,6 +14,9 @@ enum { STORE_PART = 192 };
 /* A cycle spends about as long on each mapping and each thread as on scanning this much. */
 #define MAPPING_COST (4 * GL_KIB)
 #define THREAD_COST (8 * GL_KIB)
+/* Rescans can cost a small heap several times its size. They count until the cost is so many times
+ * min_heap, and so never add much memory. */
+enum { RESCANS_COUNT_UNTIL = 3 };
 
 /* The first barren cycles in a row each double the headroom. A leak that begins then fills all of
  * it, once, so the goal stretches only as far as that cannot hurt, and not to save cycles that are
@@ -39,8 +42,8 @@ static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
     if (pacer->growth_percent == GL_OFF)
         return GL_OFF;
     /* Roots cost as much to scan as blocks, so they earn headroom too. */
-    size_t headroom = percent_of(live + pacer->roots, pacer->growth_percent);
-    unsigned doublings = live + pacer->roots < WORTH_SAVING ? 0 : pacer->barren_cycles;
+    size_t headroom = percent_of(live + pacer->other_cost, pacer->growth_percent);
+    unsigned doublings = live + pacer->other_cost < WORTH_SAVING ? 0 : pacer->barren_cycles;
     size_t stretched = live + (gl_min(headroom, LONGEST_STRETCH) << doublings);
     size_t goal = gl_max(live + headroom, gl_min(stretched, pacer->longest_stretch));
     goal = gl_max(goal, pacer->kept + percent_of(pacer->kept, pacer->growth_percent) / 4);
@@ -103,7 +106,7 @@ bool gl_pacer_is_barren(size_t unreachable_bytes, size_t live_bytes)
 void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feedback)
 {
     pacer->kept = feedback->kept_bytes;
-    pacer->roots =
+    pacer->other_cost =
         feedback->root_bytes + feedback->mappings * MAPPING_COST + feedback->threads * THREAD_COST;
     if (!feedback->barren)
         pacer->barren_cycles = 0;
@@ -119,6 +122,9 @@ void gl_pacer_learn(struct gl_pacer *pacer, const struct gl_pacer_feedback *feed
         pacer->major_kept = feedback->kept_bytes;
     }
     pacer->live = live;
+    pacer->other_cost +=
+        gl_min(feedback->rescanned_bytes,
+               gl_excess(RESCANS_COUNT_UNTIL * pacer->min_heap, live + pacer->other_cost));
 
     uint64_t running_ns = gl_max(gl_excess(feedback->marking_ns, feedback->stalled_ns), 1);
     size_t unhindered =

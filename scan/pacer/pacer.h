@@ -15,7 +15,8 @@ struct gl_pacer {
     bool over_limit;      /* live data alone passes it */
     bool wants_major;
 
-    size_t kept, live, roots; /* as of the last cycle; `live` leaves out floating garbage */
+    size_t kept, live;     /* as of the last cycle; `live` leaves out floating garbage */
+    size_t other_cost;     /* what that cycle did besides marking those, as bytes to scan */
     size_t parked;         /* earns no headroom, but is as much in the limit's way as live data */
     size_t leak_allowance; /* added to min_heap, for what the store holds */
     size_t major_kept;
@@ -40,9 +41,10 @@ struct gl_pacer_feedback {
     size_t floating_bytes; /* of those, the part that may have died during marking */
     size_t parked_bytes;   /* and the part that is condemned, but could not be evicted */
     size_t root_bytes, mappings, threads;
-    bool barren;        /* see gl_pacer_is_barren */
-    bool forced;        /* something other than the heap's size started it */
-    size_t grown_bytes; /* during marking */
+    size_t rescanned_bytes; /* by pre-cleaning */
+    bool barren;            /* see gl_pacer_is_barren */
+    bool forced;            /* something other than the heap's size started it */
+    size_t grown_bytes;     /* during marking */
     size_t store_bytes;
     uint64_t marking_ns, stalled_ns;
 };

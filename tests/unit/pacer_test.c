@@ -318,6 +318,17 @@ START_TEST(mappings_and_threads_earn_headroom_in_proportion)
 }
 END_TEST
 
+START_TEST(rescans_earn_headroom_only_for_a_small_heap)
+{
+    start(100, GL_OFF);
+    struct gl_pacer_feedback feedback = {.kept_bytes = MIN_HEAP, .rescanned_bytes = 10 * LIVE};
+    size_t headroom = headroom_after(feedback);
+    ck_assert(headroom > 2 * MIN_HEAP && headroom <= 4 * MIN_HEAP);
+    feedback.kept_bytes = LIVE;
+    ck_assert_uint_le(headroom_after(feedback), LIVE);
+}
+END_TEST
+
 START_TEST(barren_cycles_come_more_rarely_until_one_finds_a_leak)
 {
     const size_t live = 64 * GL_MIB;
@@ -375,6 +386,7 @@ int main(void)
     tcase_add_loop_test(cases, abandoned_cycles_get_rarer, 0, 2);
     tcase_add_test(cases, any_figures_leave_room_to_allocate);
     tcase_add_loop_test(cases, mappings_and_threads_earn_headroom_in_proportion, 0, 2);
+    tcase_add_test(cases, rescans_earn_headroom_only_for_a_small_heap);
     tcase_add_test(cases, barren_cycles_come_more_rarely_until_one_finds_a_leak);
     tcase_add_test(cases, barren_cycles_risk_only_a_small_part_of_memory);
     return run_cases("pacer", cases);
