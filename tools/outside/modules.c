@@ -81,13 +81,14 @@ static void add_module(struct target *target, const struct mapping *first)
         return;
     module.raw.start = module.range.start;
     module.raw.end = module.range.end;
+    for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++)
+        if (segment->p_type == PT_NOTE)
+            read_build_id(target, &module.raw, segment);
     for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
         struct gl_range pages = gl_range_pages(gl_range_clip(
             gl_range_at(module.raw.bias + segment->p_vaddr, segment->p_memsz), module.range));
         if (segment->p_type == PT_LOAD && pages.start < pages.end)
             APPEND(target->segments, (struct module_segment){pages, target->modules.count});
-        if (segment->p_type == PT_NOTE)
-            read_build_id(target, &module.raw, segment);
     }
     size_t length = strlen(first->name);
     module.deleted = strcmp(first->name + gl_excess(length, strlen(deleted)), deleted) == 0;

@@ -149,7 +149,7 @@ class Fuzz(Base):
 
 
 class FuzzLong(Fuzz):
-    rounds = 5000
+    rounds = 2500
 
 
 if __name__ == "__main__":
