@@ -17,14 +17,14 @@ void cells_free(struct cells *cells)
 }
 
 /* Makes room for a cell that does not lie wholly in the last group. */
-static struct cell_run *extend(struct cells *cells, struct gl_range range)
+static struct cell_run *extend(struct cells *cells, struct cell_run *run, struct gl_range range)
 {
-    if (cells->runs.count == 0 ||
-        cells->runs.items[cells->runs.count - 1].range.end != range.start ||
-        range.start - cells->last_start > LONGEST_INNER_CELL)
+    if (run == NULL || run->range.end != range.start ||
+        range.start - cells->last_start > LONGEST_INNER_CELL) {
         APPEND(cells->runs, (struct cell_run){range, .first_group = cells->groups.count,
                                               .trailer = cells->trailer});
-    struct cell_run *run = &cells->runs.items[cells->runs.count - 1];
+        run = &cells->runs.items[cells->runs.count - 1];
+    }
     for (; run->group_count <= (range.start - run->range.start) / CELL_GROUP; run->group_count++)
         APPEND(cells->groups, (struct cell_group){.first_id = (uint32_t)cells->count});
     size_t last_sector = gl_min(range.end + CELL_GROUP, ADDRESS_LIMIT - 1) >> SECTOR_SHIFT;
@@ -41,7 +41,7 @@ bool cells_add(struct cells *cells, uintptr_t start, uintptr_t end, bool is_free
     struct cell_run *run = cells->runs.count > 0 ? &cells->runs.items[cells->runs.count - 1] : NULL;
     if (run == NULL || run->range.end != start ||
         end - run->range.start > run->group_count * CELL_GROUP)
-        run = extend(cells, (struct gl_range){start, end});
+        run = extend(cells, run, (struct gl_range){start, end});
     cells->groups.items[cells->groups.count - 1].starts |=
         UINT64_C(1) << (start - run->range.start) / CELL_ALIGNMENT % 64;
     run->range.end = end;
