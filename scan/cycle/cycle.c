@@ -101,6 +101,7 @@ static void whiten(struct gl_cycle *cycle)
     cycle->record.root_bytes = cycle->first_pass_bytes = 0;
     cycle->first_pass_done = cycle->cut_short = false;
     cycle->hurried_mappings = 0;
+    gl_cycle_pace_anew(cycle);
     if (!cycle->record.minor)
         gl_heap_forget_doubts(cycle->heap); /* for verify=1 */
     gl_marking_reset(&cycle->marking, cycle->record.minor);

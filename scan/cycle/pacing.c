@@ -6,14 +6,19 @@
  * takes only so many pause targets, stalling until the end costs less than more rounds would. */
 enum { SLIGHT_PART = 16, SHORT_ROUND = 16 };
 
+void gl_cycle_pace_anew(struct gl_cycle *cycle)
+{
+    cycle->pace = (struct gl_round_pace){.start_ns = gl_now_ns(),
+                                         .start_bytes = gl_heap_used_bytes(cycle->heap),
+                                         .most_bytes_per_ms = SIZE_MAX};
+}
+
 void gl_cycle_begin_pacing(struct gl_cycle *cycle)
 {
     struct gl_pacer *pacer = &cycle->pacer;
     size_t start_bytes = cycle->record.heap_start_bytes;
     cycle->feedback = (struct gl_pacer_feedback){0};
-    cycle->pace = (struct gl_round_pace){.start_ns = cycle->record.start_ns,
-                                         .start_bytes = start_bytes,
-                                         .most_bytes_per_ms = SIZE_MAX};
+    gl_cycle_pace_anew(cycle);
     gl_throttle_report_fall(pacer);
     gl_throttle_watch(gl_pacer_slope(pacer, start_bytes, cycle->record.start_ns));
     gl_throttle_begin_cycle(gl_pacer_allowance(pacer, start_bytes, 0, false), pacer->over_limit);

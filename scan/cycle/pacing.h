@@ -7,6 +7,9 @@
 
 void gl_cycle_begin_pacing(struct gl_cycle *cycle);
 
+/* When marking starts, or starts over with another barrier. */
+void gl_cycle_pace_anew(struct gl_cycle *cycle);
+
 /* Lets the heap grow as far as marking has got. Returns false once the cycle is interrupted, so it
  * suits gl_marking_drain. */
 bool gl_cycle_pace(void *cycle);

@@ -159,7 +159,8 @@ static unsigned sleep_off(uint64_t owed_ns, uint32_t changes)
      * short sleep is better left to its timer. */
     if (owed_ns <= LONGEST_NAP && !throttle.stalled_threads &&
         !atomic_exchange(&throttle.napping, true)) {
-        gl_futex_wait(&(_Atomic uint32_t){0}, 0, owed_ns);
+        static _Atomic uint32_t never_woken;
+        gl_futex_wait(&never_woken, 0, owed_ns);
         throttle.napping = false;
         return 1;
     }
