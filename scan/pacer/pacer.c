@@ -22,7 +22,7 @@ enum { RESCANS_COUNT_UNTIL = 3 };
  * it, once, so the goal stretches only as far as that cannot hurt, and not to save cycles that are
  * cheap. */
 #define WORTH_SAVING (48 * GL_MIB)
-#define LONGEST_STRETCH (768 * GL_MIB)
+#define LONGEST_STRETCH (512 * GL_MIB)
 enum { BARREN_PART = 32, MOST_DOUBLINGS = 2, MEMORY_PART = 8 };
 
 static size_t percent_of(size_t bytes, uint64_t percent)
@@ -43,7 +43,7 @@ static size_t goal_by_growth(const struct gl_pacer *pacer, size_t live)
         return GL_OFF;
     /* Roots cost as much to scan as blocks, so they earn headroom too. */
     size_t headroom = percent_of(live + pacer->other_cost, pacer->growth_percent);
-    unsigned doublings = live + pacer->other_cost < WORTH_SAVING ? 0 : pacer->barren_cycles;
+    unsigned doublings = pacer->live + pacer->other_cost < WORTH_SAVING ? 0 : pacer->barren_cycles;
     size_t stretched = live + (gl_min(headroom, LONGEST_STRETCH) << doublings);
     size_t goal = gl_max(live + headroom, gl_min(stretched, pacer->longest_stretch));
     goal = gl_max(goal, pacer->kept + percent_of(pacer->kept, pacer->growth_percent) / 4);
@@ -195,9 +195,7 @@ size_t gl_pacer_allowance(const struct gl_pacer *pacer, size_t start_bytes, size
 {
     if (pacer->goal == GL_OFF)
         return GL_OFF;
-    /* If more is alive than was expected, the goal rises with it. After a barren cycle, all is. */
-    if (pacer->barren_cycles && pacer->live >= WORTH_SAVING)
-        marked_bytes = gl_max(marked_bytes, start_bytes);
+    /* If more is alive than was expected, the goal rises with it. */
     size_t goal = gl_max(pacer->goal, gl_min(goal_by_growth(pacer, marked_bytes),
                                              goal_by_limit(pacer, marked_bytes)));
     size_t runway = gl_max(gl_excess(goal, start_bytes), gl_max(start_bytes / 64, LEAST_HEADROOM));

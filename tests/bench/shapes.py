@@ -61,7 +61,7 @@ def shapes(bench):
 
     def share_of_budget(figures):
         cpu_s = figures["cpu_s"] - store_s * min(figures["evicted_bytes"] / LEAK_BYTES, 1)
-        return cpu_s / (2 * figures["glibc"]["cpu_s"] + 0.5)
+        return max(cpu_s, 0) / (2 * figures["glibc"]["cpu_s"] + 0.5)
 
     columns = CPU | {"share of the budget": share_of_budget, "cycles": "cycles"}
     caption = (

@@ -340,10 +340,18 @@ START_TEST(barren_cycles_come_more_rarely_until_one_finds_a_leak)
     feedback.forced = false;
     size_t first = headroom_after(feedback), second = headroom_after(feedback);
     ck_assert(first > usual && second > first);
-    ck_assert_uint_ge(gl_pacer_allowance(&pacer, pacer.trigger, 0, false),
-                      2 * pacer.trigger - GL_KIB);
+    ck_assert_uint_eq(gl_pacer_allowance(&pacer, pacer.trigger, 0, false), pacer.goal);
     feedback.barren = false;
     ck_assert_uint_eq(headroom_after(feedback), usual);
+}
+END_TEST
+
+START_TEST(a_small_heap_gets_no_stretch_from_what_one_cycle_marks)
+{
+    start(100, GL_OFF);
+    gl_pacer_set_memory(&pacer, SIZE_MAX);
+    headroom_after((struct gl_pacer_feedback){.kept_bytes = 2 * MIN_HEAP, .barren = true});
+    ck_assert_uint_le(gl_pacer_allowance(&pacer, pacer.trigger, LIVE / 4, true), LIVE / 2);
 }
 END_TEST
 
@@ -388,6 +396,7 @@ int main(void)
     tcase_add_loop_test(cases, mappings_and_threads_earn_headroom_in_proportion, 0, 2);
     tcase_add_test(cases, rescans_earn_headroom_only_for_a_small_heap);
     tcase_add_test(cases, barren_cycles_come_more_rarely_until_one_finds_a_leak);
+    tcase_add_test(cases, a_small_heap_gets_no_stretch_from_what_one_cycle_marks);
     tcase_add_test(cases, barren_cycles_risk_only_a_small_part_of_memory);
     return run_cases("pacer", cases);
 }
