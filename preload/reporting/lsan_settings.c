@@ -16,7 +16,7 @@ enum { PIECE_BYTES = 4096, TEXT_LIMIT = GL_SUPPRESSIONS_LIMIT_MIB << 20 };
 
 static struct {
     struct gl_raw_lsan raw;
-    bool undetected, unchecked_at_exit;
+    bool undetected, unchecked_at_exit, privileged;
     char file[PATH_MAX], directory[PATH_MAX];
     const char *suppressions;
     int (*is_turned_off)(void);
@@ -81,7 +81,8 @@ void gl_lsan_start(void)
         return;
     lsan.raw.exit_code = -1;
     parse_options(ask_program("__lsan_default_options"));
-    if (!getauxval(AT_SECURE))
+    lsan.privileged = getauxval(AT_SECURE);
+    if (!lsan.privileged)
         parse_options(gl_environment("LSAN_OPTIONS"));
     lsan.suppressions = ask_program("__lsan_default_suppressions");
     lsan.is_turned_off = gl_symbol("__lsan_is_turned_off");
@@ -101,6 +102,11 @@ bool gl_lsan_begin_check(bool at_exit)
         state = GL_LSAN_OFF_BY_PROGRAM;
     lsan.turned_off = (uint8_t)state;
     return state == GL_LSAN_ON;
+}
+
+bool gl_lsan_may_suppress(void)
+{
+    return !lsan.privileged && (lsan.file[0] || (lsan.suppressions && *lsan.suppressions));
 }
 
 /* A pipe must not keep the collector waiting. */

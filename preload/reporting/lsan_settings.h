@@ -13,6 +13,9 @@ void gl_lsan_start(void);
 /* From a program thread. Returns false if the check is turned off. */
 bool gl_lsan_begin_check(bool at_exit);
 
+/* Whether the process has suppressions, and may run a command to apply them. */
+bool gl_lsan_may_suppress(void);
+
 /* From a service thread. Only a `final` report can be turned off, and not one that a user asks for.
  */
 void gl_lsan_write(struct gl_writer *writer, bool final);

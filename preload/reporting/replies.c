@@ -6,6 +6,7 @@
 #include "preload/reporting/account.h"
 #include "preload/reporting/baselines.h"
 #include "preload/reporting/blind_spots.h"
+#include "preload/reporting/consultation.h"
 #include "preload/reporting/history.h"
 #include "preload/reporting/lsan_settings.h"
 #include "preload/reporting/root_names.h"
@@ -317,6 +318,8 @@ static void analyse_for_total(void *context)
 {
     struct job *job = context;
     make_analysis(job);
+    if (job->reply.fd >= 0 && job->total.blocks > 0 && gl_lsan_may_suppress())
+        gl_leaks_after_suppressions(job->reply.fd, &job->total);
     gl_close(&job->reply.fd);
 }
 

@@ -89,6 +89,12 @@ class LeakSanitizerTest(Comparison):
         self.assertIn("<skipped/>", self.render(self.folder / "saved", "--format=junit"))
         self.under_gleaner("turns_off", LEAKED, "--ignore-lsan")
 
+    def test_a_recoverable_check_heeds_suppressions(self):
+        for pattern, status, answer in ("by_malloc", 0, "0\n"), ("by_calloc", LEAKED, "1\n"):
+            options = f"suppressions={self.save(f'leak:{pattern}')}"
+            done = self.under_gleaner("checks_and_tells", status, LSAN_OPTIONS=options)
+            self.assertEqual(done.stdout, answer)
+
     def test_a_bad_file_is_named(self):
         self.save("\nrace:a\n", "bad")
         self.save("#" * 2**21, "large")

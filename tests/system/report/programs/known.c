@@ -3,6 +3,7 @@
 #include "scenes.h"
 
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 const char *default_options(void) __asm__("__lsan_default_options");
 const char *default_suppressions(void) __asm__("__lsan_default_suppressions");
@@ -73,6 +74,13 @@ static void turns_off(void)
     REQUIRE(check_and_go_on() == 0);
 }
 
+static void checks_and_tells(void)
+{
+    by_malloc();
+    printf("%d\n", check_and_go_on());
+    REQUIRE(waitpid(-1, NULL, WNOHANG) < 0);
+}
+
 static void checks_before(void)
 {
     void *volatile block = malloc(1); /* a preloaded LeakSanitizer starts with the first call */
@@ -121,6 +129,7 @@ int main(int argc, char **argv)
         {"calloc", by_calloc},
         {"every_way", every_way},
         {"turns_off", turns_off},
+        {"checks_and_tells", checks_and_tells},
         {"checks_before", checks_before},
         {"checks_after", checks_after},
         {"has_a_root_region", has_a_root_region},
