@@ -14,21 +14,33 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define STACK_BYTES (32 * GL_KIB)
+#define PATIENCE_NS (30 * GL_SECOND)
 
 struct consultation {
     int stream, answer;
     char *stacks; /* of the child, and then of the grandchild */
 };
 
+/* Anyone may have put a file beside a library that was copied to /tmp. */
+static bool is_trusted(const char *path, const char *library)
+{
+    struct stat command, own;
+    return gl_sys(SYS_stat, path, &command) == 0 && gl_sys(SYS_stat, library, &own) == 0 &&
+           (command.st_uid == 0 || command.st_uid == own.st_uid);
+}
+
 static void execute(void *argument)
 {
     static const char *const places[] = {"", "../bin/", "../../bin/"};
     const struct consultation *consultation = argument;
-    /* The service threads' descriptors begin at 0. */
+    gl_sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+ /* The service threads' descriptors begin at 0. */
     long stream = gl_sys(SYS_fcntl, consultation->stream, F_DUPFD, STDERR_FILENO + 1);
     long answer = gl_sys(SYS_fcntl, consultation->answer, F_DUPFD, STDERR_FILENO + 1);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -41,23 +53,29 @@ static void execute(void *argument)
     char path[GL_PATH_MAX];
     for (size_t i = 0; *library == '/' && i < GL_COUNT(places); i++) {
         gl_format(path, sizeof path, "%.*s/%sgleaner", (int)(slash - library), library, places[i]);
-        gl_sys(SYS_execve, path, arguments, &arguments[GL_COUNT(arguments) - 1]);
+        if (is_trusted(path, library))
+ gl_sys(SYS_execve, path, arguments, &arguments[GL_COUNT(arguments) - 1]);
     }
 }
 
-static void run_in_child(void (*body)(void *), struct consultation *consultation, char *stack)
+static long start_child(void (*body)(void *), struct consultation *consultation, char *stack)
 {
-    long child =
-        gl_cpu_clone(CLONE_VM | CLONE_VFORK, stack + STACK_BYTES, NULL, NULL, body, consultation);
-    if (child > 0)
-        gl_sys(SYS_wait4, child, NULL, __WALL, NULL);
+    return gl_cpu_clone(CLONE_VM | CLONE_VFORK, stack + STACK_BYTES, NULL, NULL, body, consultation);
 }
 
-/* After an exec, a child ends with SIGCHLD whatever it was cloned with. This one takes that. */
-static void stand_between(void *consultation)
+/* After an exec, a child ends with SIGCHLD whatever it was cloned with. This one takes that. It gives
+ * up when the program is about to exec, whose next image would inherit it. */
+static void stand_between(void *argument)
 {
-    run_in_child(execute, consultation,
-                 ((struct consultation *)consultation)->stacks + STACK_BYTES);
+    struct consultation *consultation = argument;
+    gl_sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
+    uint64_t deadline_ns = gl_clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    long child = start_child(execute, consultation, consultation->stacks + STACK_BYTES);
+    while (child > 0 && gl_sys(SYS_wait4, child, NULL, __WALL | WNOHANG, NULL) == 0) {
+        if (!gl_clone_is_allowed() || gl_clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+            gl_sys(SYS_kill, child, SIGKILL);
+        gl_sleep_ns(2 * GL_MS);
+    }
 }
 
 /* The totals come before the entries, and inside a string a quote would be escaped. */
@@ -79,7 +97,9 @@ void gl_leaks_after_suppressions(int stream, struct gl_amount *leaked)
     if (gl_clone_reserve() && consultation.answer >= 0 && consultation.stacks &&
         gl_permits_call(SYS_execve) && gl_sys(SYS_lseek, stream, 0, SEEK_SET) == 0) {
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
-        run_in_child(stand_between, &consultation, consultation.stacks);
+        long child = start_child(stand_between, &consultation, consultation.stacks);
+ if (child > 0)
+ gl_sys(SYS_wait4, child, NULL, __WALL, NULL);
         gl_signal_mask(SIG_SETMASK, mask);
         read_totals(consultation.answer, leaked);
     }

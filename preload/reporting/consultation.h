@@ -10,7 +10,7 @@
 #include "scan/report/format.h"
 
 /* From the collector's thread. `stream` is a descriptor of a leak report. Leaves `leaked` alone if
- * the command is not installed with the library, or fails. */
+ * the command is not installed with the library, fails, or takes over 30 s. */
 void gl_leaks_after_suppressions(int stream, struct gl_amount *leaked);
 
 #endif

@@ -32,15 +32,16 @@ static bool looks_random(uint64_t word, uint64_t previous)
     return (uint16_t)((word >> 48) + 1) > 1 && word != previous;
 }
 
-static bool is_well_inside_its_block(const struct gl_heap *heap, uintptr_t at,
-                                     struct gl_range window)
+/* At the edge of a page the window is not centred, and says nothing of one side. */
+static bool is_surrounded(const struct gl_heap *heap, uintptr_t at, struct gl_range window)
 {
     struct gl_slot slot;
+    if (window.start != at - REACH)
+        return false;
     if (!gl_heap_find(heap, at, &slot))
         return true;
     struct gl_range block = gl_slot_range(slot);
-    return gl_min(window.start, at - REACH) >= block.start &&
-           gl_max(window.end, at + 8 + REACH) <= block.end;
+    return window.start >= block.start && window.end <= block.end;
 }
 
 /* The window keeps to one page: the barrier then answers for all of it, and no guard is touched. */
@@ -67,5 +68,5 @@ GL_READS_ANY_MEMORY bool gl_is_amid_noise(const struct gl_heap *heap, uintptr_t 
     if (2 * high_bytes < 3 * random)
         return false;
     return heap->forgiving ? random >= FEWEST_FORGIVEN
-                           : random == NEIGHBOURS && is_well_inside_its_block(heap, at, window);
+                           : random == NEIGHBOURS && is_surrounded(heap, at, window);
 }

@@ -12,8 +12,9 @@
  * or to a free chunk. */
 bool gl_word_may_be_noise(const struct gl_heap *heap, uint64_t word);
 
-/* Reads the page of the aligned word at `at`. Unless `heap->forgiving`, all 16 neighbours must be
- * random, and in the same block: a header before random data is none. */
+/* Reads the page of the aligned word at `at`. Unless `heap->forgiving`, the eight words on
+ * either side must be random, on that page and, in the heap, in the same block: a header before
+ * random data is none. */
 bool gl_is_amid_noise(const struct gl_heap *heap, uintptr_t at);
 
 #endif
