@@ -17,11 +17,13 @@
 #include "preload/stacks/sampler.h"
 #include "preload/stacks/stack_table.h"
 #include "scan/os/proc.h"
+#include "scan/os/safe_read.h"
 #include "scan/report/analysis.h"
 #include "scan/runtime/requests.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <sys/mman.h>
 
 struct job {
@@ -128,6 +130,20 @@ static bool write_beyond_blocks(struct inspection *inspection)
     return gl_lost_mappings_write(writer) && gl_ended_threads_write(writer);
 }
 
+/* A thread may have been changing the loader's list when the clone was made. */
+static void add_modules(struct gl_shapes *shapes)
+{
+    enum { MOST_MODULES = 1 << 16 };
+    const struct link_map *map = _r_debug.r_map;
+    struct link_map copy;
+    for (size_t i = 0; map && i < MOST_MODULES && gl_safe_read(&copy, (uintptr_t)map, sizeof copy);
+         i++, map = copy.l_next) {
+        const struct gl_module *module = gl_module_in_clone((uintptr_t)copy.l_ld);
+        if (module && !(module->raw.flags & GL_MODULE_GLEANER))
+            gl_shapes_add_module(shapes, (struct gl_range){module->raw.start, module->raw.end});
+    }
+}
+
 /* A gl_inspector. */
 static bool analyse_in_clone(struct gl_heap *heap, struct gl_inspection *roots, void *context)
 {
@@ -136,6 +152,7 @@ static bool analyse_in_clone(struct gl_heap *heap, struct gl_inspection *roots, 
     struct gl_writer *writer = inspection->writer;
     struct gl_analysis analysis = {
         .heap = heap,
+        .add_modules = gl_options.stacks == GL_STACKS_OFF ? add_modules : NULL,
         .sampled = gl_options.stacks == GL_STACKS_SAMPLED,
         .writer = writer,
         .reclaimed = &gl_history_swept()->reclaimed,

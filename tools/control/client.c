@@ -64,10 +64,11 @@ static bool explain_absence(pid_t pid, struct problem *problem)
 {
     bool loaded = false;
     if (!read_whether_loaded(pid, &loaded))
-        return complain(problem,
-                        "process %d has no control socket, and permission to inspect it is "
-                        "denied: it may belong to another user",
-                        pid);
+        return complain(
+            problem,
+            "process %d has no control socket, and permission to inspect it is "
+            "denied: it may belong to another user; run this as root, or with CAP_SYS_PTRACE",
+            pid);
     absent_pid = loaded ? 0 : pid;
     if (!loaded)
         return complain(
