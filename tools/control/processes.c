@@ -81,7 +81,7 @@ bool process_is_young(pid_t pid)
     read_start(pid, "stat", line, sizeof line);
     double start_s =
         strtod(gl_proc_stat_field(line, STAT_START_TICKS), NULL) / (double)sysconf(_SC_CLK_TCK);
-    return (double)gl_clock_ns(CLOCK_BOOTTIME) / (double)GL_SECOND < start_s + 1;
+    return (double)gl_clock_ns(CLOCK_BOOTTIME) / (double)GL_SECOND < start_s + 0.25;
 }
 
 size_t process_list(struct process **processes)

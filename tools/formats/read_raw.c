@@ -183,6 +183,11 @@ static char *describe_blocks(struct raw_stacks *raw_stacks, const struct gl_raw_
     if (stack == NULL)
         return NULL;
     char *site = stack->depth > 0 ? frame_label(stack_site(stack)) : NULL;
+    if (site != NULL && stack->inferred) {
+        char *name = step->count > 1 ? text_of("chain of %s: %s", grouped(step->count).text, site) : must(strdup(site));
+        free(site);
+        return name;
+    }
     const char *from = site != NULL ? " from " : "";
     char *text = step->count > 1 ? text_of("chain of %s %lu-byte blocks%s%s",
                                            grouped(step->count).text, step->size, from, site ?: "")

@@ -119,7 +119,7 @@ struct bugs bugs_of(const struct report *report, struct report_entry *const *ent
         }
         bugs.of_entry[i] = holder - 1;
         bugs.holdings[held++] =
-            (struct holding){stack_site(entry->stack), entry->figures, holder - 1};
+            (struct holding){stack_site(entry->stack), entry->stack->inferred, entry->figures, holder - 1};
     }
     free(roots);
     share_out_holdings(&bugs, held);
@@ -151,9 +151,8 @@ char *bug_title(const struct report *report, const struct bug *bug)
 char *holding_phrase(const struct holding *holding)
 {
     char *site = holding->site != NULL ? frame_label(holding->site) : NULL;
-    char *phrase = text_of("%s%s %s%s", holding->figures.estimated ? "about " : "",
-                           amount_phrase(holding->figures.amount).text,
-                           site != NULL ? "from " : "without a stack", site ?: "");
-    free(site);
+    const char *link = site == NULL ? " without a stack" : holding->inferred ? ": " : " from ";
+ char *phrase = text_of("%s%s%s%s", holding->figures.estimated ? "about " : "", amount_phrase(holding->figures.amount).text, link, site ?: "");
+free(site);
     return phrase;
 }
