@@ -61,6 +61,7 @@ const char *gl_cycle_ask_kernel(struct gl_cycle *cycle, bool exact)
      * message holds would be evicted, and then reported as a leak. */
     bool reported = cycle->options->control || cycle->options->dump[0];
     cycle->roots.exact = exact;
+    cycle->heap->forgiving = !exact && !reported;
     return gl_held_refresh(gl_heap_used_bytes(cycle->heap), exact      ? GL_HELD_EXACT
                                                             : reported ? GL_HELD_READ_MESSAGES
                                                                        : GL_HELD_POLL_ONLY);

@@ -2,6 +2,7 @@
 #ifndef GL_CPU_H
 #define GL_CPU_H
 
+#include "scan/os/features_x86_64.h"
 #include "scan/os/sys.h"
 
 #ifndef __x86_64__
@@ -97,8 +98,7 @@ void gl_cpu_call_without_trace(void *argument, void (*body)(void *), void *stack
 
 GL_INLINE bool gl_cpu_has_xsave(void)
 {
-    __builtin_cpu_init();
-    return __builtin_cpu_supports("avx"); /* without it, fxsave covers every register */
+    return gl_cpu_has_avx(); /* without it, fxsave covers every register */
 }
 
 /* Calls body(argument) and returns true; or false, if resumed at gl_cpu_try_failed with the stack

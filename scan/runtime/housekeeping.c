@@ -1,5 +1,6 @@
 #include "scan/runtime/housekeeping.h"
 
+#include "scan/heap/cache.h"
 #include "scan/os/proc.h"
 #include "scan/os/service.h"
 #include "scan/os/text.h"
@@ -47,6 +48,7 @@ static void age_free_memory(struct gl_heap *heap)
 void gl_keep_house(void)
 {
     struct gl_cycle *cycle = gl_scheduler_cycle();
+    gl_caches_age(cycle->heap);
     age_free_memory(cycle->heap);
     if (!gl_throttle_is_watching()) /* the pacer ignores falls for a while, which may be over */
         gl_scheduler_watch_for_fall(cycle->pacer.kept);
