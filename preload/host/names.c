@@ -35,6 +35,11 @@ const char *gl_program_name(void)
     return names.program;
 }
 
+bool gl_is_root_process(void)
+{
+    return gl_sys(SYS_getpid) == names.root_pid;
+}
+
 bool gl_output_path(const char *pattern, char *path, size_t size)
 {
     int pid = (int)gl_sys(SYS_getpid);

@@ -20,6 +20,9 @@ void gl_publish_root_pid(void);
 
 const char *gl_program_name(void);
 
+/* Whether this is the process that was started. Known only if some file is named. */
+bool gl_is_root_process(void);
+
 /* The name for a `stats`, `dump` or `events` pattern: absolute, and this process's own. */
 bool gl_output_path(const char *pattern, char *path, size_t size);
 

@@ -180,6 +180,7 @@ __attribute__((constructor)) static void start_up(int argument_count, char **arg
     gl_sampler_start();
     if (gl_stack_table_is_open())
         gl_descriptors_start();
+    gl_output_files_start();
     gl_saver_init();
     if (gl_options.save[0])
         gl_collector_start();

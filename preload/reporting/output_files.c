@@ -7,6 +7,7 @@
 #include "scan/os/log.h"
 #include "scan/os/service.h"
 #include "scan/runtime/requests.h"
+#include "scan/threads/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,6 +20,14 @@ static bool write_summary(const struct gl_gauges *gauges, const char *program, i
 {
     char json[GL_STATS_JSON_MAX];
     return gl_write_all(fd, json, gl_stats_json(gauges, program, json, sizeof json));
+}
+
+static bool write_interim(const struct gl_gauges *gauges, const char *program, int fd)
+{
+    struct gl_gauges so_far = *gauges;
+    so_far.unfinished = "These figures are not final: the process is still running, was killed, or "
+                        "ended by a raw exit_group.";
+    return write_summary(&so_far, program, fd);
 }
 
 /* A file from before the process changed its user has to be replaced. */
@@ -56,8 +65,11 @@ static bool save(const char *pattern, struct output *output)
     return !pattern[0] || output->written;
 }
 
+static _Atomic int finished_in_pid;
+
 void gl_write_stats(void)
 {
+    finished_in_pid = gl_threads_pid();
     struct output output = {.writer = write_summary};
     if (!save(gl_options.stats, &output))
         gl_log("cannot write the stats file %s", output.path);
@@ -66,10 +78,29 @@ void gl_write_stats(void)
         gl_log("cannot write the events file %s", output.path);
 }
 
+static void save_interim(void)
+{
+    if (finished_in_pid != gl_threads_pid())
+        save(gl_options.stats, &(struct output){.writer = write_interim});
+}
+
+void gl_output_files_start(void)
+{
+    if (gl_options.stats[0] && gl_options.mode != GL_MODE_AUDIT && gl_is_root_process())
+        save_interim();
+}
+
 void gl_after_cycle(void)
 {
-    if (gl_options.mode == GL_MODE_AUDIT && gl_on_service_thread())
+    static uint64_t saved_ns;
+    if (!gl_options.stats[0] || !gl_on_service_thread())
+        return;
+    if (gl_options.mode == GL_MODE_AUDIT) {
         save(gl_options.stats, &(struct output){.writer = write_summary});
+    } else if (gl_now_ns() - saved_ns >= GL_SECOND && gl_is_root_process()) {
+        saved_ns = gl_now_ns();
+        save_interim();
+    }
 }
 
 /* ---- dump ---- */

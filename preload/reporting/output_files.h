@@ -10,7 +10,10 @@
 /* The `stats` and `events` files, with the figures as they stand. */
 void gl_write_stats(void);
 
-/* Keeps an audit's figures on disk, since a false verdict may end in a crash. */
+/* From the constructor, and from the collector's thread. They keep the started process's figures on
+ * disk, since it may end unseen; and all those of an audit, whose false verdict may end in a crash.
+ */
+void gl_output_files_start(void);
 void gl_after_cycle(void);
 
 /* Only a process's first call counts, which the program may make before its exit. `signal` is the

@@ -195,10 +195,15 @@ static void reap(struct gl_cycle *cycle, long pid)
     gl_stats_clone_cpu(cpu_ns);
 }
 
+bool gl_clone_is_allowed(void)
+{
+    return gl_now_ns() >= clones.allowed_from_ns;
+}
+
 bool gl_clone_reserve(void)
 {
     gl_lock(&clones.alive, GL_RANK_CLONE);
-    return gl_now_ns() >= clones.allowed_from_ns;
+    return gl_clone_is_allowed();
 }
 
 void gl_clone_unreserve(void)
@@ -248,6 +253,7 @@ const char *gl_clone_run(struct gl_cycle *cycle, enum gl_pause_kind kind, gl_ins
 const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector, void *context)
 {
     const char *failure = gl_cycle_ask_kernel(cycle, true);
+    cycle->roots.reusing = false;
     /* Unlike a cycle, a report has no other way. If the execve succeeds, this thread ends. */
     uint64_t wait_ns = gl_excess(clones.allowed_from_ns, gl_now_ns());
     if (!failure && wait_ns)

@@ -25,6 +25,9 @@ const char *gl_inspect_in_clone(struct gl_cycle *cycle, gl_inspector *inspector,
 bool gl_clone_reserve(void);
 void gl_clone_unreserve(void);
 
+/* False once the program is about to call execve. */
+bool gl_clone_is_allowed(void);
+
 /* Before execve, which would leave a zombie: ends any clone, and allows none for a second. */
 void gl_clone_make_way(void);
 

@@ -59,8 +59,11 @@ const char *gl_cycle_ask_kernel(struct gl_cycle *cycle, bool exact)
 {
     /* If a report may be asked for, queued messages are searched too. Otherwise a block that only a
      * message holds would be evicted, and then reported as a leak. */
-    bool reported = cycle->options->control || cycle->options->dump[0];
+    const struct gl_options *options = cycle->options;
+    bool reported = options->control || options->dump[0] || options->save[0] ||
+                    options->stacks == GL_STACKS_ALL;
     cycle->roots.exact = exact;
+    cycle->roots.reusing = options->mode == GL_MODE_COLLECT || options->free != GL_FREE_NOW;
     cycle->heap->forgiving = !exact && !reported;
     return gl_held_refresh(gl_heap_used_bytes(cycle->heap), exact      ? GL_HELD_EXACT
                                                             : reported ? GL_HELD_READ_MESSAGES

@@ -1,5 +1,6 @@
 #include "scan/os/pages.h"
 
+#include "scan/os/permits.h"
 #include "scan/os/proc.h"
 #include "scan/os/safe_read.h"
 #include "scan/os/service.h"
@@ -116,6 +117,13 @@ static void by_mincore(struct gl_range *rest, struct runs *runs)
             if (!known || in_core[i] & 1)
                 add(runs, rest->start, rest->start + GL_PAGE);
     }
+}
+
+bool gl_reading_would_allocate(size_t shared_bytes)
+{
+    struct sysinfo system = {0};
+    return !gl_permits_call(SYS_mincore) && gl_sys(SYS_sysinfo, &system) == 0 &&
+           (system.sharedram + system.totalswap - system.freeswap) * system.mem_unit < shared_bytes;
 }
 
 bool gl_system_has_swap(void)

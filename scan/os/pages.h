@@ -46,6 +46,10 @@ uintptr_t gl_pages_end_of_file(struct gl_range range);
 
 bool gl_system_has_swap(void);
 
+/* Whether GL_PAGES_CACHED would visit every page, and the system has less shared memory than this.
+ */
+bool gl_reading_would_allocate(size_t shared_bytes);
+
 enum gl_page_read { GL_PAGE_READ, GL_PAGE_EMPTY, GL_PAGE_UNREADABLE };
 
 /* Copies `part` of one page whatever its protection, through /proc/self/mem. Unlike a safe read

@@ -66,7 +66,7 @@ static const struct call {
 
     CALL(mincore, RARE), CALL(kcmp, RARE), CALL(sched_setscheduler, RARE), CALL(setgroups, RARE),
     CALL(setresuid, RARE), CALL(setresgid, RARE), CALL(capset, RARE), CALL(seccomp, RARE),
-    CALL(pidfd_open, RARE), CALL(pidfd_getfd, RARE),
+    CALL(pidfd_open, RARE), CALL(pidfd_getfd, RARE), CALL(execve, RARE),
 };
 /* clang-format on */
 

@@ -199,8 +199,9 @@ struct gl_raw_leak {
     uint64_t slot_size; /* with GL_NO_STACK; 0 there means blocks of various sizes */
     struct gl_amount amount, previous;
     /* Of an indirect leak: the stack of the direct leak or cycle that it hangs from, so that one
-     * suppression covers a whole structure. It is part of the group's key. Else it means nothing.
-     */
+     * suppression covers a whole structure. It is part of the group's key. Of a sampled cycle: its
+     * own stack, or an earlier one that was seen on the same cycles, whose partner all its roots
+     * then are. */
     uint32_t owner;
     uint32_t reserved;
 };

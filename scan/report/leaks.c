@@ -226,8 +226,25 @@ static uint32_t choose_root(struct search *search, enum gl_leak_kind *kind)
     return unnamed_count == 1 ? unnamed : senior;
 }
 
-/* A root is its own owner here, which keeps it apart from those of its stack that are on no cycle.
+/* Under sampling, all blocks of the root's size count as roots. Returns the first of their stacks.
  */
+static uint32_t first_sampled_stack(const struct search *search, uint64_t root_rank)
+{
+    uint32_t first = GL_NO_STACK;
+    for (size_t i = 0; i < search->open.count; i++) {
+        struct gl_alike block;
+        uint32_t id = member_at(search, i).id;
+        gl_node_describe_held(search->graph, id, &(uint32_t){GL_NO_STACK}, &block);
+        uint32_t stack = gl_alike_stack(&block);
+        if (stack != GL_NO_STACK && seniority(search, id) == root_rank &&
+            (first == GL_NO_STACK || stack < first))
+            first = stack;
+    }
+    return first;
+}
+
+/* A root is its own owner here, which keeps it apart from those of its stack that are on no cycle.
+ * One that has another is its partner (format.h). */
 static void count_members(struct search *search)
 {
     const struct gl_block_graph *graph = search->graph;
@@ -237,6 +254,8 @@ static void count_members(struct search *search)
     struct gl_alike block;
     gl_node_describe_held(graph, root, &root_holder, &block);
     search->owner = gl_alike_stack(&block);
+    bool has_partners = search->leaks->sampled && kind == GL_LEAK_CYCLE;
+    uint32_t senior = has_partners ? first_sampled_stack(search, root_rank) : GL_NO_STACK;
     for (size_t i = 0; i < search->open.count; i++) {
         struct gl_node node = member_at(search, i);
         bool like_root =
@@ -244,6 +263,8 @@ static void count_members(struct search *search)
         gl_node_set_mark(node, COUNTED);
         gl_node_describe_held(graph, node.id, &(uint32_t){root_holder}, &block);
         uint32_t owner = like_root ? gl_alike_stack(&block) : search->owner;
+        if (like_root && has_partners && owner != GL_NO_STACK)
+            owner = senior;
         struct gl_group *group = gl_groups_count_alike(search->leaks, &block,
                                                        like_root ? kind : GL_LEAK_INDIRECT, owner);
         if (group && group->key.stack != GL_NO_STACK)

@@ -34,6 +34,7 @@ struct walk {
     uintptr_t emitted_until;
     size_t next_stack, small_bytes;
     struct lookahead ahead;
+    const char *failure;
 };
 
 void gl_roots_forget(struct gl_roots *roots)
@@ -166,7 +167,11 @@ static void visit_shared(struct walk *walk, struct gl_range part)
         emit(walk, part);
         return;
     }
-    if (!walk->roots->exact) {
+    bool blind = walk->roots->exact && !small && backing == GL_BACKING_MEMORY_FILE &&
+                 gl_reading_would_allocate(part.end - part.start - LARGEST_READ_WHOLE);
+    if (blind && walk->roots->reusing)
+        walk->failure = "without mincore, reading shared memory would allocate it";
+    if (!walk->roots->exact || blind) {
         gl_pages_each_known_present(gl_range_pages(part), emit, walk);
         return;
     }
@@ -438,8 +443,8 @@ const char *gl_roots_visit(struct gl_roots *roots, const struct gl_root_pass *pa
         if (thread->tid && !dormant && pass->share != GL_ROOTS_UNINHERITED)
             visit_thread(&walk, thread);
     }
-    if (pass->share == GL_ROOTS_INHERITED)
-        return NULL;
+    if (walk.failure || pass->share == GL_ROOTS_INHERITED)
+        return walk.failure;
     return gl_held_visit(visit_held, &walk, pass->stopped,
                          pass->stopped && (pass->barrier || pass->brief));
 }

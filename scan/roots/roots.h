@@ -15,6 +15,7 @@ struct gl_roots {
     struct gl_heap *heap;
     struct gl_range own_data; /* the collector's static data, which is no root */
     bool exact;               /* or else no shared page is read that the process has not mapped */
+    bool reusing;             /* blocks are reused on the strength of the verdict */
     struct gl_vector mappings, stacks;
     size_t listed;         /* mappings, with those of the store */
     uint64_t mapped_bytes; /* the process's size when `mappings` was read */

@@ -72,6 +72,7 @@ struct gl_gauges {
 #define COMPUTED(key, ...)
 #include "scan/stats/statistics.def"
     uint64_t collector_cpu_ns;
+    const char *unfinished;  /* says that these are not the figures at exit, or NULL */
     const char *store_fault; /* why parked blocks stay in memory, or NULL */
     const char *halted;      /* a static string that says why nothing more is reclaimed, or NULL */
 };

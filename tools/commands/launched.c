@@ -21,7 +21,7 @@ struct look {
     bool pending;  /* some process may yet leave its file */
 };
 
-/* Returns NULL for a file that is cut short, since its process may be writing it. */
+/* Returns NULL for a file that is cut short or not final, since its process may be writing it. */
 static json_t *examine(const struct look *look, const char *path)
 {
     struct bytes content;
@@ -33,7 +33,8 @@ static json_t *examine(const struct look *look, const char *path)
     enum stream_state state = STREAM_WHOLE;
     if (strcmp(look->key, "dump") != 0) {
         json_t *document = json_loadb(content.data, content.size, 0, NULL);
-        state = document != NULL ? STREAM_WHOLE : STREAM_CUT;
+        bool final = document != NULL && !json_is_string(json_object_get(document, "unfinished"));
+        state = final ? STREAM_WHOLE : STREAM_CUT;
         json_decref(document);
     } else if ((state = records_check(content, &problem)) == STREAM_WHOLE &&
                records_find(content, GL_RECORD_PROCESS, &record)) {

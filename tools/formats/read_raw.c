@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { NS_PER_MS = 1000000 };
+enum { NS_PER_MS = 1000000, PARTNERS_MAX = 256 };
 enum { PILE_OF_DESCRIPTORS = 10 }; /* any program has a few open */
 
 static const enum gl_record_type totals_types[REPORT_KINDS] = {
@@ -133,8 +133,36 @@ static bool is_worth_listing(const struct report_entry *resource)
            resource->figures.amount.blocks >= PILE_OF_DESCRIPTORS;
 }
 
-static bool read_leak(struct raw_stacks *raw_stacks, const struct record *record,
-                      struct problem *problem)
+/* The stacks of sampled cycles that were seen together with an earlier one. */
+struct partners {
+    struct gl_raw_leak leaks[PARTNERS_MAX];
+    size_t count;
+};
+
+static void find_partners(struct bytes stream, struct partners *partners)
+{
+    struct record record = {0};
+    while (partners->count < PARTNERS_MAX && records_find(stream, GL_RECORD_LEAK, &record)) {
+        struct gl_raw_leak *raw = &partners->leaks[partners->count];
+        record_read(&record, raw, sizeof *raw);
+        partners->count +=
+            raw->kind == GL_LEAK_CYCLE && raw->owner != GL_NO_STACK && raw->owner < raw->stack;
+    }
+}
+
+static uint32_t senior_of(const struct partners *partners, uint32_t stack)
+{
+    for (size_t i = 0; i < partners->count; i++) {
+        if (partners->leaks[i].stack == stack) {
+            stack = partners->leaks[i].owner; /* which is lower, so this ends */
+            i = SIZE_MAX;
+        }
+    }
+    return stack;
+}
+
+static bool read_leak(struct raw_stacks *raw_stacks, const struct partners *partners,
+                      const struct record *record, struct problem *problem)
 {
     struct gl_raw_leak raw;
     record_read(record, &raw, sizeof raw);
@@ -142,6 +170,9 @@ static bool read_leak(struct raw_stacks *raw_stacks, const struct record *record
         return complain(problem, "damaged report: a leak is of unknown kind %u", raw.kind);
     if (raw.amount.blocks == 0)
         return true; /* a group of the previous report that has emptied is no leak */
+    raw.owner = senior_of(partners, raw.kind == GL_LEAK_CYCLE ? raw.stack : raw.owner);
+    if (raw.kind == GL_LEAK_CYCLE && raw.owner != raw.stack)
+        raw.kind = GL_LEAK_INDIRECT;
     struct report_entry entry = {.kind = raw.kind,
                                  .slot_size = raw.slot_size,
                                  .on_cycle = raw.flags & GL_FIGURE_ON_CYCLE,
@@ -184,7 +215,8 @@ static char *describe_blocks(struct raw_stacks *raw_stacks, const struct gl_raw_
         return NULL;
     char *site = stack->depth > 0 ? frame_label(stack_site(stack)) : NULL;
     if (site != NULL && stack->inferred) {
-        char *name = step->count > 1 ? text_of("chain of %s: %s", grouped(step->count).text, site) : must(strdup(site));
+        char *name = step->count > 1 ? text_of("chain of %s: %s", grouped(step->count).text, site)
+                                     : must(strdup(site));
         free(site);
         return name;
     }
@@ -281,6 +313,8 @@ static bool read_entries(struct raw_stacks *raw_stacks, struct bytes stream,
                          struct problem *problem)
 {
     struct report *report = raw_stacks->report;
+    struct partners partners = {0};
+    find_partners(stream, &partners);
     bool good = true;
     for (struct record record = {0}; good && records_next(stream, &record);) {
         if (record.type == GL_RECORD_PROCESS)
@@ -295,7 +329,7 @@ static bool read_entries(struct raw_stacks *raw_stacks, struct bytes stream,
             report_append(report, &report->warnings,
                           report_text(report, record.tail.data, record.tail.size));
         else if (record.type == GL_RECORD_LEAK && report->kind == REPORT_LEAKS)
-            good = read_leak(raw_stacks, &record, problem);
+            good = read_leak(raw_stacks, &partners, &record, problem);
         else if (record.type == GL_RECORD_LSAN && report->kind == REPORT_LEAKS)
             read_lsan(report, &record);
         else if (record.type == GL_RECORD_SUPPRESSIONS && report->kind == REPORT_LEAKS)

@@ -279,6 +279,11 @@ void write_summary(FILE *out, const json_t *stats)
             put_histogram(out, value_at(stats, "pause_histogram"));
         put_utilisation(out, stats);
     }
+    if (*string_at(stats, "unfinished") != '\0') {
+        fputc('\n', out);
+        put_untrusted(out, string_at(stats, "unfinished"));
+        fputc('\n', out);
+    }
     if (*string_at(stats, "advice") != '\0') {
         fputc('\n', out);
         put_untrusted(out, string_at(stats, "advice"));

@@ -43,6 +43,9 @@ class CensusTest(ReportTest):
         for command in "leaks", "stats":
             done = self.gleaner(command, "--", self.family, "leaves_raw", status=1)
             self.assertIn("raw exit_group", done.stderr)
+        for scene, unfinished in ("leaves_raw", True), ("fails_to_run", False):
+            self.gleaner("run", "--stats=stats", "--", self.family, scene)
+            self.assertEqual("raw exit_group" in self.render(self.folder / "stats"), unfinished)
 
     def test_a_daemon_is_waited_for_or_named(self):
         done = self.gleaner("leaks", "--tree", "--wait=60", "--", self.family, "detaches", 200,

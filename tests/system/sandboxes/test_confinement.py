@@ -64,6 +64,12 @@ class Profiles(Confined):
     def test_shared_memory_is_not_filled_for_want_of_mincore(self):
         self.assert_plugged(self.play("sparse_shared_memory", profiles.system_service()))
 
+    def test_nor_is_it_where_verdicts_are_exact(self):
+        recording = self.recorded("mode=collect")
+        run = self.play("sparse_shared_memory", profiles.system_service(), recording.settings)
+        self.assertLess(run.peak_mib, 2 * LEAK_MIB)
+        self.assertIn("without mincore", recording.summaries()[0]["last_abandoned"])
+
     def test_a_worker_with_neither_pagemap_nor_mincore(self):
         self.assert_plugged(self.play("worker_after_setuid", profiles.system_service()))
 
