@@ -3,6 +3,7 @@
 import json
 import re
 import unittest
+from pathlib import Path
 
 import profiles
 from profiles import KILL, TRAP, answer
@@ -65,6 +66,9 @@ class Profiles(Confined):
         self.assert_plugged(self.play("sparse_shared_memory", profiles.system_service()))
 
     def test_nor_is_it_where_verdicts_are_exact(self):
+        memory = dict(re.findall(r"(\w+): +(\d+)", Path("/proc/meminfo").read_text()))
+        if int(memory["Shmem"]) + int(memory["SwapTotal"]) - int(memory["SwapFree"]) > 2**20:
+            self.skipTest("this system has so much shared memory that the mapping might be full")
         recording = self.recorded("mode=collect")
         run = self.play("sparse_shared_memory", profiles.system_service(), recording.settings)
         self.assertLess(run.peak_mib, 2 * LEAK_MIB)

@@ -40,7 +40,7 @@ static void threaded(void)
 
 static void sparse_shared_memory(void)
 {
-    escape(map_anonymous(256 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED));
+    escape(map_anonymous(2048 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED));
     leak(NULL);
 }
 
