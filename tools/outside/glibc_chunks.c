@@ -120,8 +120,43 @@ static bool add_main_stretch(struct walk *walk)
     return true;
 }
 
-/* Since 2.43 the size leaves out the last 16 bytes, and the first word may have a flag. A chunk
- * that was aligned keeps its first header. */
+/* The size of the mapping, if this is the header of a mapped chunk `offset` bytes into it; or 0.
+ * Since 2.43 the size leaves out the last 16 bytes, and the first word may have a flag. */
+static size_t mapped_size(struct header header, size_t offset)
+{
+    if ((header.previous_size & ~UINT64_C(1)) != offset ||
+        (header.head & CHUNK_FLAGS) != IS_MAPPED || size_of(header) == 0 ||
+        size_of(header) >= ADDRESS_LIMIT)
+        return 0;
+    size_t end = offset + size_of(header);
+    size_t size = gl_align_up(end, GL_PAGE);
+    return size == end || size == end + CHUNK_HEADER ? size : 0;
+}
+
+/* A chunk that was aligned has a second header, and realloc updates only that. It lies just before
+ * a power of two within the first page, or else ends a page, with nothing written before it. */
+static size_t current_mapped_size(struct walk *walk, uintptr_t page, size_t first_size)
+{
+    struct target *target = walk->glibc->target;
+    for (size_t block = 2 * CHUNK_HEADER; block < first_size;) {
+        size_t size = mapped_size(peek(walk, page + block - CHUNK_HEADER), block - CHUNK_HEADER);
+        if (size != 0)
+            return size;
+        if (block < GL_PAGE) {
+            block *= 2;
+            continue;
+        }
+        const struct extent *next = FIRST_FROM(target->extents, page + block);
+        if (next == NULL)
+            break;
+        uintptr_t written = gl_max(gl_align_down(next->range.start, GL_PAGE), page + block);
+        if (peek(walk, written).head != 0)
+            break;
+        block = written + GL_PAGE - page;
+    }
+    return first_size;
+}
+
 static void probe_pages(void *context, struct gl_range range, const struct mapping *mapping,
                         const struct zone *zone)
 {
@@ -138,8 +173,8 @@ static void probe_pages(void *context, struct gl_range range, const struct mappi
             continue;
         if ((header.head & CHUNK_FLAGS) == PREVIOUS_IN_USE && walk->glibc->scattered)
             probe_stretch(walk, page, ADDRESS_LIMIT - GL_PAGE);
-        if ((header.head & CHUNK_FLAGS) != IS_MAPPED || size >= ADDRESS_LIMIT - page ||
-            (size != size_of(header) && size != size_of(header) + CHUNK_HEADER) ||
+        size = current_mapped_size(walk, page, mapped_size(header, 0));
+        if (size == 0 || size >= ADDRESS_LIMIT - page ||
             target_mapping_at(target, page + size - 1) == NULL)
             continue;
         walk->mapped_bytes += size;

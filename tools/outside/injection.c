@@ -14,12 +14,10 @@
 #include <unistd.h>
 
 #define CALL_PATIENCE_NS (30 * GL_SECOND)
-enum { STUB_WORDS_MAX = 16, SYSCALL_BYTES = 2, SYSCALL_STOP = SIGTRAP | 0x80 };
+enum { STUB_WORDS_MAX = 32, CHILD_STOPS_MAX = 8, SYSCALL_BYTES = 2, SYSCALL_STOP = SIGTRAP | 0x80 };
 enum { SMALL_ROOM = 512, LARGE_ROOM = 20 * 1024 };
 #define GET_RSEQ_CONFIGURATION 0x420f /* requests of ptrace that older headers lack */
 #define GET_DISPATCH_CONFIGURATION 0x4211
-
-extern const char stub_start[], stub_transfer[], stub_clone[], stub_call[], stub_end[];
 
 /* In the order that the stub pops them. */
 struct saved_state {
@@ -34,6 +32,11 @@ static size_t stub_size(void)
 static bool is_in_stub(const struct injector *injector, uintptr_t address)
 {
     return address - injector->site < stub_size();
+}
+
+static uintptr_t address_of(const struct injector *injector, const char *entry)
+{
+    return injector->site + ((uintptr_t)entry - (uintptr_t)stub_start);
 }
 
 /* ---- The code ---- */
@@ -129,10 +132,10 @@ const char *injection_obstacle(const struct injector *injector, const struct tra
     uint64_t dispatch[4] = {0};
     if (injector->site == 0)
         return "its code has no spare bytes";
-    if (tracee->in_group_stop)
-        return "it is stopped";
     if (!proc_read_status(tracee->id, &status) || status.has_shadow_stack)
         return "it has a shadow stack";
+    if (tracee->in_group_stop && (status.pending_signals & ~status.blocked_signals) != 0)
+        return "it is stopped"; /* and would take them before its time */
     if (ptrace(GET_DISPATCH_CONFIGURATION, tracee->id, sizeof dispatch, dispatch) == 0 &&
         dispatch[0] != 0)
         return "it intercepts its own system calls";
@@ -141,7 +144,8 @@ const char *injection_obstacle(const struct injector *injector, const struct tra
     return NULL;
 }
 
-const char *injection_filter_obstacle(const struct tracee *tracee)
+static const char *filter_objection(const struct tracee *tracee, const long *calls, size_t count,
+                                    enum gl_outcome tolerated)
 {
     static struct sock_filter instructions[BPF_MAXINSNS];
     struct proc_status status;
@@ -154,11 +158,23 @@ const char *injection_filter_obstacle(const struct tracee *tracee)
                        ? NULL
                        : "it has a seccomp filter, which only root can examine";
         struct sock_fprog filter = {(unsigned short)length, instructions};
-        if (gl_filter_outcome(&filter, SYS_clone) == GL_FILTER_HARMS ||
-            gl_filter_outcome(&filter, SYS_wait4) != GL_FILTER_ALLOWS ||
-            gl_filter_outcome(&filter, SYS_close_range) == GL_FILTER_HARMS)
-            return "its seccomp filter forbids that";
+        for (size_t i = 0; i < count; i++)
+            if (gl_filter_outcome(&filter, calls[i]) > tolerated)
+                return "its seccomp filter forbids that";
     }
+}
+
+const char *injection_filter_obstacle(const struct tracee *tracee)
+{
+    static const long may_fail[] = {SYS_clone, SYS_close_range};
+    static const long needed[] = {SYS_wait4, SYS_munmap};
+    return filter_objection(tracee, may_fail, GL_COUNT(may_fail), GL_FILTER_FAILS)
+               ?: filter_objection(tracee, needed, GL_COUNT(needed), GL_FILTER_ALLOWS);
+}
+
+bool injection_filter_allows(const struct tracee *tracee, const long *calls, size_t count)
+{
+    return filter_objection(tracee, calls, count, GL_FILTER_ALLOWS) == NULL;
 }
 
 /* ---- Running it ---- */
@@ -198,9 +214,15 @@ static bool divert(const struct injector *injector, const struct tracee *tracee,
     uintptr_t data_at = injection_data_address(tracee, data.iov_len);
     *diverted = tracee->registers;
     diverted->rsp = data_at - sizeof frame_at;
-    diverted->rip = injector->site + ((uintptr_t)entry - (uintptr_t)stub_start);
+    diverted->rip = address_of(injector, entry);
     diverted->orig_rax = (uint64_t)-1;
     diverted->rax = (uint64_t)request->number;
+    if (entry == stub_await_transfer) {
+        /* As if interrupted, so that a signal which arrives during the stop ends the transfer. */
+        diverted->orig_rax = diverted->rax;
+        diverted->rax = (uint64_t)RESTART_UNLESS_HANDLED;
+        diverted->rip += SYSCALL_BYTES;
+    }
     diverted->rdi = request->args[0];
     diverted->rsi = request->args[1];
     diverted->rdx = request->args[2];
@@ -218,25 +240,33 @@ static bool divert(const struct injector *injector, const struct tracee *tracee,
 }
 
 void injection_continue_transfer(const struct injector *injector, struct tracee *tracee,
-                                 const struct gl_request *request, const void *data, size_t size)
+                                 const struct transfer_plan *plan, size_t size)
 {
+    uintptr_t at = injection_data_address(tracee, size);
+    struct gl_request ask_timeout = {SYS_getsockopt,
+                                     {(uintptr_t)plan->poll.fd, SOL_SOCKET,
+                                      plan->poll.events == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO,
+                                      at + offsetof(struct transfer_plan, timeout),
+                                      at + offsetof(struct transfer_plan, timeout_size)}};
+    bool waits = plan->poll.events != 0;
     struct user_regs_struct diverted;
-    if (divert(injector, tracee, stub_transfer, request, (struct iovec){(void *)data, size},
+    if (divert(injector, tracee, waits ? stub_await_transfer : stub_transfer,
+               waits ? &ask_timeout : &plan->request, (struct iovec){(void *)plan, size},
                &diverted))
         tracee->registers = diverted;
 }
 
 /* The thread is brought back to a stop in the kernel's handling of signals, where it was found. Its
  * own call is then restarted, or interrupted by a handler, exactly as without us. */
-long injection_call(const struct injector *injector, struct tracee *tracee,
-                    const struct gl_request *request, pid_t *child)
+static long call_with_data(const struct injector *injector, struct tracee *tracee,
+                           const struct gl_request *request, struct iovec data, pid_t *child)
 {
     struct user_regs_struct diverted;
     struct user_regs_struct now;
     if (ptrace(PTRACE_SETOPTIONS, tracee->id, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE) !=
             0 ||
         !divert(injector, tracee, request->number == SYS_clone ? stub_clone : stub_call, request,
-                (struct iovec){0}, &diverted))
+                data, &diverted))
         return -EFAULT;
     unsigned call_stops = 0; /* one on the way in, and one on the way out */
     for (;;) {
@@ -252,7 +282,8 @@ long injection_call(const struct injector *injector, struct tracee *tracee,
         } else if (code >> 8 == PTRACE_EVENT_CLONE) {
             ptrace(PTRACE_GETEVENTMSG, tracee->id, 0, &message);
             *child = (pid_t)message;
-        } else {
+        } else if (!tracee->in_group_stop || call_stops > 0 || code >> 8 != PTRACE_EVENT_STOP) {
+            /* A thread that was found stopped has yet to report our interruption. */
             tracee_note_stop(tracee, code);
             break;
         }
@@ -262,4 +293,52 @@ long injection_call(const struct injector *injector, struct tracee *tracee,
         ptrace(PTRACE_SETREGS, tracee->id, 0, &tracee->registers) != 0)
         return -ESRCH;
     return call_stops == 2 && (long)now.rax != RESTART_ALWAYS ? (long)now.rax : -EINTR;
+}
+
+long injection_call(const struct injector *injector, struct tracee *tracee,
+                    const struct gl_request *request, pid_t *child)
+{
+    return call_with_data(injector, tracee, request, (struct iovec){0}, child);
+}
+
+/* Unless the thread blocks the signal, it stops for that before it gets to the call. */
+void injection_discard_signal(const struct injector *injector, struct tracee *tracee, int number)
+{
+    struct {
+        struct timespec timeout;
+        uint64_t set;
+    } data = {.set = UINT64_C(1) << (number - 1)};
+    uintptr_t at = injection_data_address(tracee, sizeof data);
+    struct gl_request request = {SYS_rt_sigtimedwait,
+                                 {at + sizeof data.timeout, 0, at, sizeof data.set}};
+    if (injection_filter_allows(tracee, &request.number, 1))
+        call_with_data(injector, tracee, &request, (struct iovec){&data, sizeof data}, &(pid_t){0});
+    if (tracee->signal == number)
+        tracee->signal = 0;
+}
+
+bool injection_step_child(pid_t child)
+{
+    enum tracee_state state = TRACEE_STOPPED;
+    for (int call_stops = 0, stops = 0; call_stops < 2; stops++) {
+        int code = ptrace(PTRACE_SYSCALL, child, 0, 0) == 0
+                       ? tracer_await(child, CALL_PATIENCE_NS, &state)
+                       : 0;
+        if (code == 0 || stops == CHILD_STOPS_MAX)
+            return false;
+        call_stops += code == SYSCALL_STOP;
+    }
+    return true;
+}
+
+bool injection_unmap_in_child(const struct injector *injector, pid_t child, struct gl_range range)
+{
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, child, 0, &registers) != 0)
+        return false;
+    registers.rip = address_of(injector, stub_call);
+    registers.rax = SYS_munmap;
+    registers.rdi = range.start;
+    registers.rsi = range.end - range.start;
+    return ptrace(PTRACE_SETREGS, child, 0, &registers) == 0 && injection_step_child(child);
 }

@@ -16,8 +16,17 @@
 
 enum { MEMORY_DEVICE_MAJOR = 1, LAST_ENDLESS_MINOR = 9 };
 
-/* A message and its vector, as they will lie on the thread's stack. */
+enum channel {
+    MAY_END_EARLY, /* so a short count needs no mending */
+    NEVER_WAITS,
+    PIPE_OR_DEVICE,
+    LOCAL_SOCKET,
+    OTHER_SOCKET
+};
+
+/* What will lie on the thread's stack. Only a call that has a vector needs more than the plan. */
 struct rest {
+    struct transfer_plan plan;
     struct msghdr message;
     struct iovec parts[IOV_MAX];
 };
@@ -30,8 +39,9 @@ static struct gl_request request_of(const struct user_regs_struct *at)
 
 /* Returns the size of what is left in `rest`, with the message, or 0 if nothing is. */
 static size_t rest_of_vector(const struct injector *injector, const struct tracee *tracee,
-                             struct gl_request *request, struct rest *rest)
+                             struct rest *rest)
 {
+    struct gl_request *request = &rest->plan.request;
     uintptr_t *args = request->args;
     bool is_message = gl_syscall_row(request->number)->reach == GL_REACHES_MESSAGE;
     size_t skip = tracee->registers.rax;
@@ -51,13 +61,14 @@ static size_t rest_of_vector(const struct injector *injector, const struct trace
         return 0;
     *first = (struct iovec){(char *)first->iov_base + skip, first->iov_len - skip};
     count =
-        gl_min(count, gl_excess(injection_room(injector, tracee), sizeof whole) / sizeof *first);
+        gl_min(count, gl_excess(injection_room(injector, tracee), offsetof(struct rest, parts)) /
+                          sizeof *first);
     memmove(rest->parts, first, count * sizeof *first);
     size_t size = offsetof(struct rest, parts) + count * sizeof *first;
     uintptr_t at = injection_data_address(tracee, size);
     rest->message = (struct msghdr){.msg_iov = (void *)(at + offsetof(struct rest, parts)),
                                     .msg_iovlen = count};
-    args[1] = is_message ? at : (uintptr_t)rest->message.msg_iov;
+    args[1] = is_message ? at + offsetof(struct rest, message) : (uintptr_t)rest->message.msg_iov;
     if (!is_message)
         args[2] = count;
     return size;
@@ -68,15 +79,17 @@ static void read_flags(void *flags, const char *line)
     gl_line_field(line, "flags:", 8, flags);
 }
 
-static bool is_stream_socket(const char *path)
+static enum channel channel_of_socket(const char *path, bool receives)
 {
     char protocol[32] = "";
     getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return strstr(protocol, "TCP") != NULL || strcmp(protocol, "UNIX-STREAM") == 0;
+    if (strcmp(protocol, "UNIX-STREAM") == 0)
+        return LOCAL_SOCKET;
+    return !receives || strstr(protocol, "TCP") != NULL ? OTHER_SOCKET : MAY_END_EARLY;
 }
 
-/* Whether the call would have moved all that it was asked to, but for the stop. */
-static bool promises_all(pid_t thread, const struct gl_request *request)
+/* Unless the call may end early, it would have moved all that it was asked to, but for the stop. */
+static enum channel channel_of(pid_t thread, const struct gl_request *request)
 {
     const struct gl_syscall *row = gl_syscall_row(request->number);
     int fd = (int)request->args[0];
@@ -85,19 +98,54 @@ static bool promises_all(pid_t thread, const struct gl_request *request)
     struct proc_path path = proc_path(thread, "fd/%d", fd);
     struct stat file;
     if (row->transfer == GL_MOVES_RANDOM)
-        return true;
+        return NEVER_WAITS;
     if (row->waiting < GL_RECEIVES || flags & (MSG_DONTWAIT | MSG_PEEK) ||
         request->number == SYS_pwritev2 || request->number == SYS_preadv2)
-        return false;
+        return MAY_END_EARLY;
     gl_each_line(proc_path(thread, "fdinfo/%d", fd).text, read_flags, &file_flags);
     if (file_flags & O_NONBLOCK || stat(path.text, &file) != 0)
-        return false;
+        return MAY_END_EARLY;
     if (S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICE_MAJOR)
-        return minor(file.st_rdev) <= LAST_ENDLESS_MINOR;
+        return minor(file.st_rdev) <= LAST_ENDLESS_MINOR ? NEVER_WAITS : MAY_END_EARLY;
     if (row->waiting == GL_RECEIVES)
-        return flags & MSG_WAITALL && is_stream_socket(path.text);
-    return S_ISSOCK(file.st_mode) || (row->transfer != GL_MOVES_FILE_TO_SOCKET &&
-                                      (S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode)));
+        return flags & MSG_WAITALL ? channel_of_socket(path.text, true) : MAY_END_EARLY;
+    if (S_ISSOCK(file.st_mode))
+        return channel_of_socket(path.text, false);
+    return row->transfer != GL_MOVES_FILE_TO_SOCKET &&
+                   (S_ISFIFO(file.st_mode) || S_ISCHR(file.st_mode))
+               ? PIPE_OR_DEVICE
+               : MAY_END_EARLY;
+}
+
+/* A socket raises no SIGPIPE for a call that has sent something. A pipe does. */
+static void forgo_sigpipe(const struct tracee *tracee, struct gl_request *request,
+                          uintptr_t message)
+{
+    const uintptr_t *args = request->args;
+    struct gl_request quiet = *request;
+    if (request->number == SYS_write)
+        quiet = (struct gl_request){SYS_sendto, {args[0], args[1], args[2]}};
+    else if (request->number == SYS_writev)
+        quiet = (struct gl_request){SYS_sendmsg, {args[0], message}};
+    size_t flags_at = gl_syscall_row(quiet.number)->at;
+    if (flags_at == 0 ||
+        (quiet.number != request->number && !injection_filter_allows(tracee, &quiet.number, 1)))
+        return;
+    quiet.args[flags_at] |= MSG_NOSIGNAL;
+    *request = quiet;
+}
+
+static void plan_wait(const struct tracee *tracee, enum channel channel, bool receives,
+                      struct transfer_plan *plan)
+{
+    static const long calls[] = {SYS_getsockopt, SYS_ppoll, SYS_ioctl}; /* the last to receive */
+    if (channel == NEVER_WAITS ||
+        !injection_filter_allows(tracee, calls, GL_COUNT(calls) - !receives))
+        return;
+    plan->poll = (struct pollfd){(int)plan->request.args[0], receives ? POLLIN : POLLOUT, 0};
+    plan->timeout_size = sizeof plan->timeout;
+    /* A receive on a local socket uses up the error even if it has a count. */
+    plan->ending = receives && channel == LOCAL_SOCKET ? 0 : POLLHUP;
 }
 
 /* A signal that has a handler would have ended the call all the same. */
@@ -113,35 +161,63 @@ static void continue_transfer(const struct injector *injector, struct tracee *tr
     static struct rest rest;
     const struct gl_request whole = request_of(&tracee->registers);
     const struct gl_syscall *row = gl_syscall_row(whole.number);
-    struct gl_request next = whole;
+    struct gl_request *next = &rest.plan.request;
+    rest.plan = (struct transfer_plan){.request = whole};
     size_t moved = tracee->registers.rax;
-    size_t size = 0;
+    size_t size = sizeof rest.plan;
     size_t left = 0;
     if (row->transfer == GL_MOVES_BUFFER || row->transfer == GL_MOVES_RANDOM) {
-        uintptr_t *buffer = &next.args[row->transfer == GL_MOVES_BUFFER];
+        uintptr_t *buffer = &next->args[row->transfer == GL_MOVES_BUFFER];
         buffer[0] += moved;
         left = buffer[1] = gl_excess(buffer[1], moved);
     } else if (row->transfer == GL_MOVES_FILE_TO_SOCKET) {
-        left = next.args[3] = gl_excess(next.args[3], moved);
+        left = next->args[3] = gl_excess(next->args[3], moved);
     } else if (row->transfer == GL_MOVES_INDIRECT && row->reach != GL_REACHES_MESSAGES) {
-        left = size = rest_of_vector(injector, tracee, &next, &rest);
+        left = size = rest_of_vector(injector, tracee, &rest);
     }
-    if (left > 0 && promises_all(tracee->id, &whole) && !runs_handler(tracee) &&
-        injection_obstacle(injector, tracee) == NULL)
-        injection_continue_transfer(injector, tracee, &next, &rest, size);
+    enum channel channel = left > 0 ? channel_of(tracee->id, &whole) : MAY_END_EARLY;
+    if (channel == MAY_END_EARLY || runs_handler(tracee) ||
+        injection_obstacle(injector, tracee) != NULL)
+        return;
+    if (row->waiting == GL_SENDS && channel >= LOCAL_SOCKET)
+        forgo_sigpipe(tracee, next,
+                      injection_data_address(tracee, size) + offsetof(struct rest, message));
+    plan_wait(tracee, channel, row->waiting == GL_RECEIVES, &rest.plan);
+    injection_continue_transfer(injector, tracee, &rest.plan, size);
+}
+
+/* Whether rax is a result. It is a number again once the kernel has rewound the call for a restart.
+ * `syscall` leaves the address after it in rcx, except with FRED, where only the code tells. */
+static bool is_leaving_call(const struct injector *injector, const struct user_regs_struct *at)
+{
+    enum { SYSCALL = 0x050f };
+    uint16_t around[2];
+    return thread_is_in_call(at) &&
+           (at->rcx == at->rip || (pread(injector->memory, around, sizeof around,
+                                         (off_t)(at->rip - sizeof *around)) == sizeof around &&
+                                   around[0] == SYSCALL && around[1] != SYSCALL));
+}
+
+/* The kernel would go on with restart_syscall, which the program itself may never have needed. */
+static bool restart_is_forbidden(const struct tracee *tracee)
+{
+    static const long restart = SYS_restart_syscall;
+    return (long)tracee->registers.rax == RESTART_BY_BLOCK &&
+           (long)tracee->registers.orig_rax != restart &&
+           !injection_filter_allows(tracee, &restart, 1);
 }
 
 void interrupted_call_mend(void *injector, struct tracee *tracee)
 {
     struct user_regs_struct *registers = &tracee->registers;
     long result = (long)registers->rax;
-    if (!thread_is_in_call(registers) || tracee->in_group_stop ||
-        gl_syscall_row((long)registers->orig_rax)->waiting == GL_NEVER_SLEEPS)
+    if (tracee->in_group_stop || !is_leaving_call(injector, registers))
         return;
-    if (result == -EINTR) {
+    bool sleeps = gl_syscall_row((long)registers->orig_rax)->waiting != GL_NEVER_SLEEPS;
+    if ((sleeps && result == -EINTR) || restart_is_forbidden(tracee)) {
         registers->rax = (uint64_t)RESTART_UNLESS_HANDLED;
         ptrace(PTRACE_SETREGS, tracee->id, 0, registers);
-    } else if (result > 0) {
+    } else if (sleeps && result > 0) {
         continue_transfer(injector, tracee);
     }
 }

@@ -51,6 +51,8 @@ static void read_status_line(void *context, const char *line)
                            number_of(line, "HugetlbPages:", 10);
     status->pinned_kib += number_of(line, "VmPin:", 10);
     status->caught_signals += number_of(line, "SigCgt:", 16);
+    status->pending_signals |= number_of(line, "SigPnd:", 16) | number_of(line, "ShdPnd:", 16);
+    status->blocked_signals += number_of(line, "SigBlk:", 16);
     status->seccomp += number_of(line, "Seccomp:", 10);
 }
 
@@ -120,9 +122,15 @@ static void read_traits(struct listing *listing, const struct mapping *mapping, 
     /* fork would wait for a thread that is stopped. */
     if (strstr(line, " um") || strstr(line, " uw") || strstr(line, " ui"))
         traits->fork_hazard = "it uses userfaultfd";
+    /* With no huge page to spare for a copy, the child loses its page, or the process gets SIGBUS.
+     */
+    if (strstr(line, " ht") && !mapping->shared)
+        traits->fork_hazard = "it has private hugetlb pages";
     /* Before Linux 5.12, a page that a device is writing to could go to the child. */
-    if (strstr(mapping->name, "[aio]") || strstr(mapping->name, "[io_uring]"))
+    if (strstr(mapping->name, "[aio]") || strstr(mapping->name, "[io_uring]")) {
         traits->fork_hazard = "it uses asynchronous I/O";
+        traits->has_io_ring = true;
+    }
 }
 
 static void read_maps_line(void *context, const char *line)

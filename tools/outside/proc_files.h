@@ -16,7 +16,7 @@ struct proc_status {
     char name[16], state;
     uint64_t process, parent, tracer;
     uint64_t written_kib, pinned_kib; /* the first is anonymous, in memory or in swap */
-    uint64_t caught_signals, seccomp;
+    uint64_t caught_signals, pending_signals, blocked_signals, seccomp;
     bool has_shadow_stack;
 };
 
@@ -35,6 +35,7 @@ struct mapping_traits {
     range_list unread;       /* devices, and reservations without pages */
     range_list uninherited;  /* a forked child lacks their contents */
     const char *fork_hazard; /* why fork might harm the process, or NULL */
+    bool has_io_ring;        /* of io_uring or native AIO */
 };
 
 /* Adds the mappings to `target`. `traits` may be NULL. Fails with errno set. */

@@ -25,6 +25,7 @@
 #define LEAST_RESERVE (64 * GL_MIB)
 #define WATCH_GAP_NS (10 * GL_MS)
 #define RETRY_GAP_NS (20 * GL_MS)
+#define UNMAPPING_IN_STOP_NS (20 * GL_MS)
 #define CHILD_PATIENCE_NS (10 * GL_SECOND)
 enum { STOP_TRIES = 8, REAP_TRIES = 25, CALLERS_TRIED = 16 };
 
@@ -197,21 +198,42 @@ static bool settle_child(struct snapshot *snapshot)
     uint64_t all_signals = UINT64_MAX;
     if (tracer_await(child, CHILD_PATIENCE_NS, &state) == 0 ||
         ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD) != 0 ||
-        ptrace(PTRACE_SETSIGMASK, child, sizeof all_signals, &all_signals) != 0)
+        ptrace(PTRACE_SETSIGMASK, child, sizeof all_signals, &all_signals) != 0 ||
+        !injection_step_child(child))
         return false;
-    for (int call_stops = 0, stops = 0; call_stops < 2; stops++) {
-        int code = ptrace(PTRACE_SYSCALL, child, 0, 0) == 0
-                       ? tracer_await(child, CHILD_PATIENCE_NS, &state)
-                       : 0;
-        if (code == 0 || stops == STOP_TRIES)
-            return false;
-        call_stops += code == (SIGTRAP | 0x80);
-    }
     int score = open(proc_path(child, "oom_score_adj").text, O_WRONLY | O_CLOEXEC);
     gl_write_all(score, "1000", strlen("1000"));
     gl_close(&score);
     snapshot->child_memory = open_proc(child, "mem");
     return snapshot->child_memory >= 0;
+}
+
+/* Shared mappings are read from the process, and so are the pages of a file that it never wrote. */
+static bool is_needless_in_child(const struct snapshot *snapshot, const struct mapping *mapping,
+                                 bool extents_known)
+{
+    if (mapping->shared || !extents_known)
+        return mapping->shared;
+    const struct extent *written = FIRST_FROM(snapshot->target.extents, mapping->range.start);
+    return mapping->inode != 0 && (written == NULL || written->range.start >= mapping->range.end) &&
+           target_module_at(&snapshot->survey, mapping->range.start) == NULL;
+}
+
+/* A mapping keeps its file open, and with that the file's locks, after the process has let go. */
+static void unmap_files_in_child(struct snapshot *snapshot, bool extents_known,
+                                 uint64_t deadline_ns)
+{
+    const struct mapping *mappings = snapshot->target.mappings.items;
+    size_t count = snapshot->target.mappings.count;
+    for (size_t first = 0, end = 0; first < count && gl_now_ns() < deadline_ns; first = ++end) {
+        while (end < count && is_needless_in_child(snapshot, &mappings[end], extents_known))
+            end++;
+        if (end > first &&
+            !injection_unmap_in_child(
+                &snapshot->injector, snapshot->child,
+                (struct gl_range){mappings[first].range.start, mappings[end - 1].range.end}))
+            return;
+    }
 }
 
 /* With the process stopped: has one of its threads make the call. Returns why none could, or NULL.
@@ -244,43 +266,14 @@ static const char *call_in_process(struct snapshot *snapshot, struct gl_request 
 static const char *fork_process(struct snapshot *snapshot, bool *may_pass)
 {
     long result = 0;
+    FOR_EACH (tracee, snapshot->tracer.tracees) {
+        if (tracee->in_group_stop)
+            return "it is stopped";
+    }
     const char *obstacle =
         call_in_process(snapshot, (struct gl_request){SYS_clone, {CLONE_FILES}}, &result, may_pass);
     snapshot->child_inside = (pid_t)result;
     return obstacle ?: snapshot->child == 0 ? "fork failed" : NULL;
-}
-
-/* Only the process can collect its child. All its threads are stopped for that: a signal that is
- * ignored is queued for a traced thread all the same, and would interrupt the call of another. */
-static void reap_child(struct snapshot *snapshot)
-{
-    struct gl_request request = {SYS_wait4,
-                                 {(uintptr_t)snapshot->child_inside, 0, WNOHANG | __WCLONE}};
-    struct proc_status status;
-    bool may_pass = snapshot->child_inside > 0;
-    for (int tries = 0; may_pass && tries < REAP_TRIES; tries++) {
-        gl_sleep_ns(tries > 0 ? RETRY_GAP_NS : 0);
-        if (!proc_read_status(snapshot->child, &status) ||
-            status.parent != (uint64_t)snapshot->tracer.pid)
-            return;
-        enum stop_result result = tracer_stop(&snapshot->tracer);
-        if (result == STOP_DONE)
-            call_in_process(snapshot, request, &(long){0}, &may_pass);
-        may_pass &= result != STOP_LATE;
-        tracer_release(&snapshot->tracer);
-    }
-}
-
-static void end_child(struct snapshot *snapshot)
-{
-    enum tracee_state state = TRACEE_STOPPED;
-    tracer_await(snapshot->child, 0, &state);
-    if (state != TRACEE_GONE) /* while it is traced, its id cannot be reused */
-        kill(snapshot->child, SIGKILL);
-    for (uint64_t deadline = gl_now_ns() + CHILD_PATIENCE_NS;
-         state != TRACEE_GONE && gl_now_ns() < deadline;)
-        tracer_await(snapshot->child, CHILD_PATIENCE_NS, &state);
-    reap_child(snapshot);
 }
 
 /* ---- The whole ---- */
@@ -317,6 +310,13 @@ static bool survey(struct snapshot *snapshot, pid_t pid, struct problem *problem
     return true;
 }
 
+/* Whether the program that was surveyed is gone. */
+static bool is_outdated(const struct snapshot *snapshot)
+{
+    char byte = 0;
+    return pread(snapshot->memory, &byte, 1, (off_t)snapshot->survey.in_main_stack) == 0;
+}
+
 /* Why a process is copied, which is "" if it is small; or NULL if it is to fork. */
 static const char *reason_to_copy(struct snapshot *snapshot)
 {
@@ -343,14 +343,17 @@ static bool capture(struct snapshot *snapshot, number_list holders, struct probl
 {
     struct target *target = &snapshot->target;
     add_threads(snapshot);
-    char byte = 0;
-    if (target->threads.count == 0 ||
-        pread(snapshot->memory, &byte, 1, (off_t)target->in_main_stack) == 0)
+    if (target->threads.count == 0 || is_outdated(snapshot))
         return complain(problem, "it has ended, or started another program");
     snapshot->via = target->threads.items[0].id;
     if (!proc_read_mappings(snapshot->via, target, NULL))
         return explain_denial(snapshot->via, errno, problem);
     proc_read_kernel_words(snapshot->via, holders, target);
+    if (snapshot->child != 0) {
+        if (!settle_child(snapshot))
+            return complain(problem, "its snapshot was killed");
+        unmap_files_in_child(snapshot, false, gl_now_ns() + UNMAPPING_IN_STOP_NS);
+    }
     return copy_extents(snapshot, UNINHERITED_PART | (snapshot->child == 0 ? INHERITED_PART : 0),
                         problem);
 }
@@ -399,17 +402,130 @@ bool snapshot_take(struct snapshot *snapshot, pid_t pid, pid_t requester, struct
     number_list holders = proc_list_holders(snapshot->via);
     bool good = stop_and_capture(snapshot, holders, problem);
     free(holders.items);
-    if (good && snapshot->child != 0)
-        good = settle_child(snapshot) ? add_extents(snapshot, INHERITED_PART, snapshot->child,
-                                                    snapshot->child_memory, problem)
-                                      : complain(problem, "its snapshot was killed");
     if (!good)
         return false;
+    if (snapshot->child != 0) {
+        if (!add_extents(snapshot, INHERITED_PART, snapshot->child, snapshot->child_memory,
+                         problem))
+            return false;
+        unmap_files_in_child(snapshot, true, UINT64_MAX);
+    }
+    if (snapshot->traits.has_io_ring)
+        target_warn(&snapshot->target,
+                    "The process uses io_uring or native AIO. A block that only a request in "
+                    "flight points to is counted as leaked.");
     /* The thread that the rest was read through may be a short-lived one. */
     snapshot->via = access(proc_path(pid, "exe").text, F_OK) == 0 ? pid : snapshot->via;
     add_extents(snapshot, SHARED_PART, snapshot->via, snapshot->memory, &(struct problem){""});
     add_names(snapshot);
     return true;
+}
+
+/* ---- The end ---- */
+
+static void free_survey(struct snapshot *snapshot)
+{
+    gl_close(&snapshot->memory);
+    target_free(&snapshot->survey);
+    free(snapshot->traits.unread.items);
+    free(snapshot->traits.uninherited.items);
+}
+
+/* Once its tracer has seen it end, the child is its parent's again. */
+static void hand_over(pid_t child)
+{
+    tracer_await(child, 0, &(enum tracee_state){TRACEE_RUNNING});
+}
+
+static bool has_sigchld_pending(pid_t pid)
+{
+    struct proc_status status;
+    return proc_read_status(pid, &status) && status.pending_signals >> (SIGCHLD - 1) & 1;
+}
+
+static bool is_only_child(const struct tracer *tracer, pid_t child)
+{
+    FOR_EACH (tracee, tracer->tracees) {
+        char children[32] = "";
+        char *rest = children;
+        struct proc_path path = proc_path(tracer->pid, "task/%d/children", tracee->id);
+        if (tracee->state == TRACEE_STOPPED &&
+            (gl_read_file(path.text, children, sizeof children) < 0 ||
+             (*children != '\0' && (strtol(children, &rest, 10) != child || strlen(rest) > 1))))
+            return false;
+    }
+    return true;
+}
+
+/* With the process stopped. After an exec, the kernel tells of any child's end with SIGCHLD. That
+ * is taken back, unless one for another child could have merged with it. */
+static void hand_over_quietly(struct snapshot *surveyed, pid_t child)
+{
+    struct tracer *tracer = &surveyed->tracer;
+    struct tracee *taker = NULL;
+    FOR_EACH (tracee, tracer->tracees) {
+        if (taker == NULL && tracee->state == TRACEE_STOPPED && tracee->signal == 0 &&
+            injection_obstacle(&surveyed->injector, tracee) == NULL)
+            taker = tracee;
+    }
+    bool was_pending = has_sigchld_pending(tracer->pid);
+    hand_over(child);
+    if (taker != NULL && !was_pending && has_sigchld_pending(tracer->pid) &&
+        is_only_child(tracer, child))
+        injection_discard_signal(&surveyed->injector, taker, SIGCHLD);
+}
+
+/* Only the process can collect its child. All its threads are stopped for that: a signal that is
+ * ignored is queued for a traced thread all the same, and would interrupt the call of another.
+ * Returns whether another try may do better. */
+static bool try_reaping(struct snapshot *surveyed, pid_t child, pid_t child_inside)
+{
+    struct gl_request request = {SYS_wait4, {(uintptr_t)child_inside, 0, WNOHANG | __WCLONE}};
+    enum stop_result result = tracer_stop(&surveyed->tracer);
+    bool may_pass = result != STOP_LATE;
+    if (result == STOP_DONE && !is_outdated(surveyed)) {
+        hand_over_quietly(surveyed, child);
+        call_in_process(surveyed, request, &(long){0}, &may_pass);
+    }
+    tracer_release(&surveyed->tracer);
+    return may_pass || is_outdated(surveyed);
+}
+
+/* After an exec, the new program has a survey of its own: the report must not read from it. */
+static void reap_child(struct snapshot *snapshot)
+{
+    pid_t pid = snapshot->tracer.pid;
+    struct proc_status status;
+    bool may_pass = snapshot->child_inside > 0;
+    for (int tries = 0; may_pass && tries < REAP_TRIES; tries++) {
+        gl_sleep_ns(tries > 0 ? RETRY_GAP_NS : 0);
+        if (!proc_read_status(snapshot->child, &status) || status.parent != (uint64_t)pid)
+            return;
+        if (!is_outdated(snapshot)) {
+            may_pass = try_reaping(snapshot, snapshot->child, snapshot->child_inside);
+            continue;
+        }
+        struct snapshot successor = {.memory = -1};
+        /* In the middle of the exec, there is no auxiliary vector yet. */
+        if (survey(&successor, pid, &(struct problem){""}) && successor.survey.in_main_stack != 0)
+            may_pass = try_reaping(&successor, snapshot->child, snapshot->child_inside);
+        free_survey(&successor);
+    }
+}
+
+static void end_child(struct snapshot *snapshot)
+{
+    enum tracee_state state = TRACEE_STOPPED;
+    tracer_await(snapshot->child, 0, &state);
+    if (state != TRACEE_GONE) /* while it is traced, its id cannot be reused */
+        kill(snapshot->child, SIGKILL);
+    struct proc_status status;
+    for (uint64_t deadline = gl_now_ns() + CHILD_PATIENCE_NS;
+         state != TRACEE_GONE && proc_read_status(snapshot->child, &status) &&
+         status.state != 'Z' && gl_now_ns() < deadline;)
+        gl_sleep_ns(GL_MS);
+    reap_child(snapshot);
+    hand_over(snapshot->child);
 }
 
 void snapshot_release(struct snapshot *snapshot)
@@ -427,9 +543,6 @@ void snapshot_release(struct snapshot *snapshot)
 void snapshot_free(struct snapshot *snapshot)
 {
     snapshot_release(snapshot);
-    gl_close(&snapshot->memory);
     target_free(&snapshot->target);
-    target_free(&snapshot->survey);
-    free(snapshot->traits.unread.items);
-    free(snapshot->traits.uninherited.items);
+    free_survey(snapshot);
 }

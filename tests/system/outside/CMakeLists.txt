@@ -8,6 +8,11 @@ target_link_options(fuzz_cores PRIVATE ${SANITIZERS} LINKER:-z,noexecstack)
 # Beside the library, which the reader of gleaner's own heap looks for.
 set_target_properties(fuzz_cores PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+add_executable(snapshot_driver snapshot_driver.c)
+target_link_libraries(snapshot_driver PRIVATE gleaner_tools)
+set_target_properties(snapshot_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+gleaner_add_python_test(outside.bystanders test_bystanders.py 300 Bystanders)
 gleaner_add_python_test(outside.heaps test_heaps.py 300 System)
 foreach(glibc 2_17 2_28 trixie)
   gleaner_add_python_test(outside.heaps.${glibc} test_heaps.py 900 Glibc_${glibc})
