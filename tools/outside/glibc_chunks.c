@@ -182,12 +182,13 @@ static void probe_pages(void *context, struct gl_range range, const struct mappi
     }
 }
 
-/* Just before sbrk_base come mmapped_mem and one or two maxima. */
+/* Just before sbrk_base come mmapped_mem and one or two maxima. In 2.43 the total gains 16 bytes
+ * with each realloc of a mapped chunk, and less than a page cannot be a missing one. */
 static void check_mapped_bytes(struct walk *walk)
 {
     struct glibc *glibc = walk->glibc;
     for (size_t back = 2; back <= PARAMETER_WORDS; back++)
-        if (target_word(glibc->target, glibc->start_word - 8 * back) == walk->mapped_bytes)
+        if (target_word(glibc->target, glibc->start_word - 8 * back) - walk->mapped_bytes < GL_PAGE)
             return;
     glibc->layout->unsettled = true;
     target_warn(glibc->target,

@@ -86,7 +86,7 @@ static void keep_in_odd_ways(void)
     g_tagged = (uintptr_t)block(168) | UINT64_C(0xabcd) << 48;
     g_biased = (char *)block(152) - 8;
     g_packed.pointer = block(184);
-    g_mapped = memalign(4096, MIB);
+    g_mapped = realloc(memalign(4096, 2 * MIB), MIB);
     *(void **)g_mapped = block(200);
     void **page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(page, 4096, MADV_DONTFORK);
