@@ -112,8 +112,11 @@ struct gl_span *gl_heap_next_span(const struct gl_heap *heap, struct gl_range *r
 
 void gl_heap_flag(struct gl_heap *heap, struct gl_range range, uint8_t flag)
 {
-    for (struct gl_span *span; (span = gl_heap_next_span(heap, &range));)
+    for (struct gl_span *span; (span = gl_heap_next_span(heap, &range));) {
         span->flags |= flag;
+        if (flag == (GL_SPAN_PROTECTED | GL_SPAN_REMAPPED))
+            heap->any_replaced = true;
+    }
 }
 
 /* ---- Phases ---- */

@@ -34,7 +34,8 @@ struct gl_heap {
     enum gl_heap_phase phase;    /* changes under every shard's lock */
     bool honours_free;           /* false: no freed block goes to a cache */
     size_t clear_limit;          /* malloc erases old contents from slots up to this size */
-    bool forgiving;              /* the verdict of this marking need not be exact */
+    bool forgiving;              /* this verdict need not be exact, and no report will draw on it */
+    _Atomic bool any_replaced;   /* the program has put pages of its own into some span */
     bool keeps_samples;          /* nearly every block gets one, so their tables stay */
     _Atomic uint8_t
         *doubtful; /* a bit for each chunk (verify_exemptions.h); NULL unless verifying */

@@ -1,5 +1,6 @@
 #include "scan/mark/marking.h"
 
+#include "scan/mark/guarded_words.h"
 #include "scan/os/guard.h"
 #include "scan/os/pages.h"
 #include "scan/os/service.h"
@@ -19,7 +20,11 @@ struct gl_packet {
 /* What an assistant has left to the leader. */
 struct referral {
     struct gl_range range;
-    bool sparse; /* only its touched pages are to be read */
+    enum {
+        REFERRED_ROOT,
+        REFERRED_SPARSE, /* only its touched pages are to be read */
+        REFERRED_UNREAD, /* never queued again, or assistants would send it back for ever */
+    } kind;
 };
 
 static void wake_helpers(struct gl_marking *marking)
@@ -195,7 +200,7 @@ static void refer(struct gl_marking *marking, struct referral referral)
 
 static void refer_unlisted(void *marking, struct gl_range range)
 {
-    refer(marking, (struct referral){range, true});
+    refer(marking, (struct referral){range, REFERRED_SPARSE});
 }
 
 /* With a word more on each side, for a pointer that lies across the border. */
@@ -203,8 +208,8 @@ static void refer_unread(void *context, struct gl_range part)
 {
     struct gl_marking *marking = context;
     struct gl_range reach = {part.start - 8, part.end + 8};
-    refer(marking,
-          (struct referral){gl_range_clip(reach, gl_chunks_range(&marking->heap->chunks)), false});
+    reach = gl_range_clip(reach, gl_chunks_range(&marking->heap->chunks));
+    refer(marking, (struct referral){reach, REFERRED_UNREAD});
 }
 
 /* Under the lock. Reading a root could wait for this very thread, if it serves faults or files. */
@@ -220,7 +225,7 @@ static void take_heap_work(struct gl_marking *marking, struct gl_marker *marker)
         if (gl_range_has(gl_chunks_range(&marking->heap->chunks), work->start))
             marker->stack[marker->count++] = *work;
         else
-            refer_locked(marking, (struct referral){*work, false});
+            refer_locked(marking, (struct referral){*work, REFERRED_ROOT});
     }
     if (!packet->count) {
         marking->full = packet->next;
@@ -231,7 +236,7 @@ static void take_heap_work(struct gl_marking *marking, struct gl_marker *marker)
 static bool assist_once(struct gl_marking *marking, struct gl_marker *marker, uint64_t deadline_ns)
 {
     gl_lock(&marking->lock, GL_RANK_MARKING);
-    if (marking->assistants_welcome)
+    if (marking->assistants_welcome && !marking->heap->any_replaced)
         take_heap_work(marking, marker);
     bool working = marker->count != 0;
     marking->assisting += working;
@@ -263,8 +268,9 @@ bool gl_marking_assist(struct gl_marking *marking, unsigned number, uint64_t dea
 
 void gl_marking_welcome_assistants(struct gl_marking *marking, unsigned count)
 {
+    /* Reading such pages could wait for the assistant itself, if it serves faults or files. */
     marking->assistants_welcome =
-        gl_serves_heap_faults ? 0 : (unsigned)gl_min(count, GL_ASSISTANTS_MAX);
+        marking->heap->any_replaced ? 0 : (unsigned)gl_min(count, GL_ASSISTANTS_MAX);
 }
 
 unsigned gl_marking_ask_for_work(struct gl_marking *marking)
@@ -294,11 +300,14 @@ static void take_referrals(struct gl_marking *marking)
     marking->any_referred = false;
     gl_unlock(&marking->lock);
     const struct referral *all = referred.items;
+    struct gl_marker *leader = marking->leader;
     for (size_t i = 0; i < referred.count; i++) {
-        if (all[i].sparse)
-            gl_pages_each(all[i].range, GL_PAGES_ANONYMOUS, gl_marker_root, marking->leader);
-        else
-            gl_marker_root(marking->leader, all[i].range);
+        if (all[i].kind == REFERRED_ROOT)
+            gl_marker_root(leader, all[i].range);
+        else if (all[i].kind == REFERRED_SPARSE)
+            gl_pages_each(all[i].range, GL_PAGES_ANONYMOUS, gl_marker_root, leader);
+        else if (!gl_words_carefully(leader->number, all[i].range, gl_marker_word, leader))
+            marking->unreadable = true;
     }
     gl_vector_free(&referred, sizeof *all);
 }
