@@ -12,8 +12,8 @@
  *   4. Pre-clean         Rescan the dirty pages, round after round, until few are left.
  *   5. Mark termination  Stop the threads, and scan their stacks and the last dirty pages. If that
  *                        takes too long, go back to 4. Otherwise what is white now is unreachable:
- *                        that is the verdict. One that need not be exact leaves what would make
- *                        the pause long until afterwards.
+ *                        that is the verdict. One that need not be exact, and that no report will
+ *                        draw on, leaves what would make the pause long until afterwards.
  *   6. Confirm           Look for pointers that were out of sight at that moment.
  *   7. Sweep             Do with the white blocks what the mode says (modes.c): free them, or park
  *                        them, which keeps their addresses and moves their bytes to disk.
@@ -204,9 +204,9 @@ const char *gl_cycle_mark_termination(struct gl_cycle *cycle, bool last, bool *d
     if (failure)
         return failure;
     failure = gl_cycle_grey_changes(cycle, true);
-    /* What a verdict that need not be exact leaves over is marked after the pause. So it is not
+    /* What a forgiving verdict leaves over is marked after the pause. So it is not
      * worth waiting for a helper, which may be slow to get a core. */
-    bool may_cut_short = cycle->barrier && !cycle->roots.exact;
+    bool may_cut_short = cycle->barrier && cycle->heap->forgiving;
     uint64_t target_ns = may_cut_short ? cycle->options->pause_ns : gl_cycle_pause_target_ns(cycle);
     /* Stopping and listing the roots would cost the same again, so some scanning is always due. */
     uint64_t greyed_ns = gl_now_ns();

@@ -21,6 +21,7 @@ struct gl_round_pace {
     size_t start_bytes, start_scanned_bytes, last_scanned_bytes;
     size_t last_grown_bytes, earlier_grown_bytes; /* in that one, and in the one before it */
     size_t most_bytes_per_ms; /* so that pre-cleaning can catch up; 0 stalls every thread */
+    size_t marked_at_verdict; /* or 0 before it */
     unsigned patient_until_round;
     bool metered;
 };

@@ -90,7 +90,8 @@ static size_t mappings_in_a_hurry(const struct gl_cycle *cycle)
 {
     size_t affordable = gl_max(cycle->options->pause_ns / NS_PER_MAPPING, FEWEST_MAPPINGS);
     bool large = cycle->roots.listed > affordable || heap_is_slow_to_harvest(cycle);
-    return large && !cycle->roots.exact && gl_roots_can_hurry(&cycle->roots) ? affordable / 2 : 0;
+    return large && cycle->heap->forgiving && gl_roots_can_hurry(&cycle->roots) ? affordable / 2
+                                                                                : 0;
 }
 
 const char *gl_cycle_grey_changes(struct gl_cycle *cycle, bool stopped)

@@ -42,5 +42,5 @@ const char *gl_cycle_mark_leftovers(struct gl_cycle *cycle)
     if (!cycle->hurried_mappings && !cycle->cut_short)
         return mark_shared_mappings(cycle);
     const char *failure = rescan(cycle, false);
-    return failure || !cycle->cut_short ? failure : rescan_until_stable(cycle);
+    return failure ? failure : rescan_until_stable(cycle);
 }

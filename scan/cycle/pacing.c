@@ -26,9 +26,10 @@ void gl_cycle_begin_pacing(struct gl_cycle *cycle)
 
 static size_t allowance_of(const struct gl_cycle *cycle)
 {
-    /* What a program without leaks has allocated meanwhile is alive too, and raises the goal. */
-    size_t marked =
-        cycle->pacer.barren_cycles ? cycle->marking.marked_bytes : cycle->first_pass_bytes;
+    /* What a program without leaks has allocated meanwhile is alive too, and raises the goal.
+     * After the verdict, each rescan would raise it again by what the one before let through. */
+    size_t so_far = cycle->pace.marked_at_verdict ?: cycle->marking.marked_bytes;
+    size_t marked = cycle->pacer.barren_cycles ? so_far : cycle->first_pass_bytes;
     /* A minor cycle has no telling how far it has got. */
     return gl_pacer_allowance(&cycle->pacer, cycle->record.heap_start_bytes, marked,
                               cycle->first_pass_done || cycle->record.minor);
@@ -110,6 +111,8 @@ bool gl_cycle_hold_back(struct gl_cycle *cycle)
 
 void gl_cycle_pace_verdict(struct gl_cycle *cycle)
 {
+    if (!cycle->pace.marked_at_verdict)
+        cycle->pace.marked_at_verdict = cycle->marking.marked_bytes;
     cycle->pace.metered = false;
     gl_cycle_pace(cycle);
 }

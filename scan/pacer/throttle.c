@@ -19,14 +19,28 @@ static struct {
     _Atomic size_t bytes_per_ms; /* by which the threshold rises, or 0 */
     _Atomic uint64_t metered_since_ns;
     _Atomic bool in_cycle, lenient, napping;
-    _Atomic uint32_t changes, stalled_threads;
+    _Atomic uint32_t changes;
+    /* How many sleep, below a generation. A thread that longjmps out of its sleep, or is cancelled
+     * in it, never signs off, so each cycle counts afresh. */
+    _Atomic uint64_t sleepers;
     _Atomic uint64_t since_ns, stalled_ns, stalled_until_ns; /* of this cycle */
 } throttle;
+
+static uint32_t sleeping_threads(void)
+{
+    return (uint32_t)gl_load_relaxed(&throttle.sleepers);
+}
+
+static void forget_sleepers(void)
+{
+    throttle.sleepers = ((throttle.sleepers >> 32) + 1) << 32;
+    throttle.napping = false;
+}
 
 static void wake_stalled(size_t most)
 {
     throttle.changes++;
-    if (throttle.stalled_threads)
+    if ((uint32_t)throttle.sleepers)
         gl_futex_wake(&throttle.changes, (int)gl_min(most, INT_MAX));
 }
 
@@ -104,9 +118,7 @@ void gl_throttle_set(const struct gl_heap *heap, size_t threshold, size_t ceilin
     if (gl_load_relaxed(&gl_throttle_bounds.threshold) == threshold)
         return;
     gl_store_relaxed(&gl_throttle_bounds.threshold, threshold);
-    size_t room = gl_load_relaxed(&throttle.stalled_threads)
-                      ? gl_excess(threshold, gl_heap_used_bytes(heap))
-                      : 0;
+    size_t room = sleeping_threads() ? gl_excess(threshold, gl_heap_used_bytes(heap)) : 0;
     if (room >= 4 * SLICE_BYTES)
         wake_stalled(room / SLICE_BYTES);
 }
@@ -129,7 +141,9 @@ void gl_throttle_end_cycle(size_t threshold, size_t ceiling)
     throttle.ceiling = gl_max(threshold, ceiling);
     gl_throttle_bounds.threshold = threshold;
     throttle.in_cycle = false;
-    wake_stalled(SIZE_MAX);
+    forget_sleepers();
+    throttle.changes++;
+    gl_futex_wake_all(&throttle.changes);
 }
 
 static size_t allowed_bytes(uint64_t now_ns)
@@ -157,16 +171,20 @@ static unsigned sleep_off(uint64_t owed_ns, uint32_t changes)
 {
     /* The kernel may put a thread that a marker wakes behind that marker, for milliseconds. A
      * short sleep is better left to its timer. */
-    if (owed_ns <= LONGEST_NAP && !throttle.stalled_threads &&
+    if (owed_ns <= LONGEST_NAP && !sleeping_threads() &&
         !atomic_exchange(&throttle.napping, true)) {
         static _Atomic uint32_t never_woken;
         gl_futex_wait(&never_woken, 0, owed_ns);
         throttle.napping = false;
         return 1;
     }
-    unsigned sleepers = ++throttle.stalled_threads;
+    uint64_t joined = ++throttle.sleepers;
+    unsigned sleepers = (uint32_t)joined;
     gl_futex_wait(&throttle.changes, changes, gl_min(owed_ns * sleepers, GL_PIPE_PATIENCE));
-    throttle.stalled_threads--;
+    for (uint64_t seen = throttle.sleepers;
+         seen >> 32 == joined >> 32 &&
+         !atomic_compare_exchange_weak(&throttle.sleepers, &seen, seen - 1);)
+        continue;
     return sleepers;
 }
 
@@ -211,7 +229,7 @@ size_t gl_throttle_ceiling(void)
 
 unsigned gl_throttle_stalled_threads(void)
 {
-    return throttle.stalled_threads + throttle.napping;
+    return sleeping_threads() + throttle.napping;
 }
 
 uint64_t gl_throttle_stalled_ns(void)
@@ -221,6 +239,5 @@ uint64_t gl_throttle_stalled_ns(void)
 
 void gl_throttle_after_fork(void)
 {
-    throttle.stalled_threads = 0;
-    throttle.napping = false;
+    forget_sleepers();
 }

@@ -33,6 +33,12 @@ class Leniency(Test):
                 self.assertGreater(recording.total("evicted_bytes"), 48 << 20)
                 self.assertEqual(recording.total("parked_uses"), 0)
 
+    def test_no_pause_is_hurried_if_reports_are_expected(self):
+        recording = self.recorded("control=1:min_heap=1M")
+        self.call([program("swapping.c")], recording.settings)
+        self.assertGreater(recording.total("cycles"), 10)
+        self.assertEqual(recording.total("evicted_bytes"), 0)
+
     def test_pipes_are_read_only_for_the_sake_of_reports(self):
         self.assertGreaterEqual(self.evicted_percent("held_by_pipe"), MOST)
         self.assertEqual(self.evicted_percent("held_by_pipe", "control=1"), 0)
