@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* ---- stats and events ---- */
@@ -42,18 +43,43 @@ static int open_output(const char *path)
 struct output {
     bool (*writer)(const struct gl_gauges *, const char *program, int fd);
     char path[2 * GL_PATH_MAX];
-    bool written;
+    bool interim, written;
 };
+
+/* The old contents go last, so that a process that is killed meanwhile leaves its previous figures.
+ * A short rest is blanked in a file that will be written again, and where it cannot be cut. */
+static void drop_old_rest(int fd, bool interim)
+{
+    long end = gl_sys(SYS_lseek, fd, 0, SEEK_CUR), rest = gl_sys(SYS_lseek, fd, 0, SEEK_END) - end;
+    char blanks[1024];
+    bool fits = rest <= (long)sizeof blanks;
+    if (rest <= 0 || (!(interim && fits) && gl_sys(SYS_ftruncate, fd, end) == 0) || !fits)
+        return;
+    memset(blanks, ' ', sizeof blanks);
+    gl_sys(SYS_lseek, fd, end, SEEK_SET);
+    gl_write_all(fd, blanks, (size_t)rest);
+}
+
+/* A pipe, a terminal or /dev/stderr would keep every version. */
+static bool can_be_rewritten(const char *path)
+{
+    struct stat status = {0};
+    int fd = gl_open(path, O_PATH | O_NOFOLLOW);
+    bool can = fd < 0 || (gl_sys(SYS_fstat, fd, &status) == 0 && S_ISREG(status.st_mode));
+    gl_close(&fd);
+    return can;
+}
 
 static void write_output(void *argument)
 {
     struct output *output = argument;
+    if (output->interim && !can_be_rewritten(output->path))
+        return;
     struct gl_gauges gauges = gl_gauges();
     int fd = open_output(output->path);
     output->written = fd >= 0 && output->writer(&gauges, gl_program_name(), fd);
-    /* Only now, so that a process that is killed meanwhile leaves its previous figures. */
     if (fd >= 0)
-        gl_sys(SYS_ftruncate, fd, gl_sys(SYS_lseek, fd, 0, SEEK_CUR));
+        drop_old_rest(fd, output->interim);
     gl_close(&fd);
 }
 
@@ -81,7 +107,7 @@ void gl_write_stats(void)
 static void save_interim(void)
 {
     if (finished_in_pid != gl_threads_pid())
-        save(gl_options.stats, &(struct output){.writer = write_interim});
+        save(gl_options.stats, &(struct output){.writer = write_interim, .interim = true});
 }
 
 void gl_output_files_start(void)

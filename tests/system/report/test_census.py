@@ -47,6 +47,10 @@ class CensusTest(ReportTest):
             self.gleaner("run", "--stats=stats", "--", self.family, scene)
             self.assertEqual("raw exit_group" in self.render(self.folder / "stats"), unfinished)
 
+    def test_a_stream_gets_only_the_final_figures(self):
+        done = self.gleaner("run", "--stats=/dev/stdout", "--", "true")
+        self.assertEqual(done.stdout.count('"unfinished"'), 1)
+
     def test_a_daemon_is_waited_for_or_named(self):
         done = self.gleaner("leaks", "--tree", "--wait=60", "--", self.family, "detaches", 200,
                             status=23)
