@@ -40,7 +40,7 @@ static void execute(void *argument)
     static const char *const places[] = {"", "../bin/", "../../bin/"};
     const struct consultation *consultation = argument;
     gl_sys(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
- /* The service threads' descriptors begin at 0. */
+    /* The service threads' descriptors begin at 0. */
     long stream = gl_sys(SYS_fcntl, consultation->stream, F_DUPFD, STDERR_FILENO + 1);
     long answer = gl_sys(SYS_fcntl, consultation->answer, F_DUPFD, STDERR_FILENO + 1);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
@@ -54,17 +54,18 @@ static void execute(void *argument)
     for (size_t i = 0; *library == '/' && i < GL_COUNT(places); i++) {
         gl_format(path, sizeof path, "%.*s/%sgleaner", (int)(slash - library), library, places[i]);
         if (is_trusted(path, library))
- gl_sys(SYS_execve, path, arguments, &arguments[GL_COUNT(arguments) - 1]);
+            gl_sys(SYS_execve, path, arguments, &arguments[GL_COUNT(arguments) - 1]);
     }
 }
 
 static long start_child(void (*body)(void *), struct consultation *consultation, char *stack)
 {
-    return gl_cpu_clone(CLONE_VM | CLONE_VFORK, stack + STACK_BYTES, NULL, NULL, body, consultation);
+    return gl_cpu_clone(CLONE_VM | CLONE_VFORK, stack + STACK_BYTES, NULL, NULL, body,
+                        consultation);
 }
 
-/* After an exec, a child ends with SIGCHLD whatever it was cloned with. This one takes that. It gives
- * up when the program is about to exec, whose next image would inherit it. */
+/* After an exec, a child ends with SIGCHLD whatever it was cloned with. This one takes that. It
+ * gives up when the program is about to exec, whose next image would inherit it. */
 static void stand_between(void *argument)
 {
     struct consultation *consultation = argument;
@@ -98,8 +99,8 @@ void gl_leaks_after_suppressions(int stream, struct gl_amount *leaked)
         gl_permits_call(SYS_execve) && gl_sys(SYS_lseek, stream, 0, SEEK_SET) == 0) {
         uint64_t mask = gl_signal_mask(SIG_SETMASK, GL_ALL_SIGNALS);
         long child = start_child(stand_between, &consultation, consultation.stacks);
- if (child > 0)
- gl_sys(SYS_wait4, child, NULL, __WALL, NULL);
+        if (child > 0)
+            gl_sys(SYS_wait4, child, NULL, __WALL, NULL);
         gl_signal_mask(SIG_SETMASK, mask);
         read_totals(consultation.answer, leaked);
     }

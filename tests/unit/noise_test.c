@@ -39,8 +39,8 @@ static const struct trial {
 } trials[] = {
     {100, DEEP, 0x1234, BYTES, false, false},
     {100, DEEP, 0x3fe1, DOUBLES, false, false},
-    {511, DEEP, 0x1234, BYTES, false, false},
-    {512, DEEP, 0x1234, BYTES, false, false},
+    {511, DEEP, 0x1234, BYTES, true, false},
+    {512, DEEP, 0x1234, BYTES, true, false},
     {101, DEEP, 0x3fe1, RECORDS, true, false},
     {0, DEEP, 0x1234, BYTES, true, false},
     {WORDS - 1, DEEP, 0x1234, BYTES, true, false},

@@ -18,7 +18,8 @@ struct process {
 bool process_read(pid_t pid, struct process *process);
 bool process_is_running(pid_t pid);
 
-/* Whether it was made within the last quarter of a second, and so may be about to run another program. */
+/* Whether it was made within the last quarter of a second, and so may be about to run another
+ * program. */
 bool process_is_young(pid_t pid);
 
 /* All that are running, in rising order. The caller frees `*processes`. */

@@ -90,7 +90,9 @@ static void put_title(FILE *stream, const struct report *report, const struct bu
 static void put_holdings(FILE *stream, const struct bug *bug)
 {
     enum { SHOWN_MAX = 5 };
-    fprintf(stream, "    %s %s, holding\n", bug->root->stack->inferred ? "These are" : "This stack allocated", amount_phrase(bug->own.amount).text);
+    fprintf(stream, "    %s %s, holding\n",
+            bug->root->stack->inferred ? "These are" : "This stack allocated",
+            amount_phrase(bug->own.amount).text);
     struct gl_amount rest = {0};
     for (size_t i = 0; i < bug->holding_count; i++) {
         if (i >= SHOWN_MAX) {

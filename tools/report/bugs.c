@@ -118,8 +118,8 @@ struct bugs bugs_of(const struct report *report, struct report_entry *const *ent
             continue;
         }
         bugs.of_entry[i] = holder - 1;
-        bugs.holdings[held++] =
-            (struct holding){stack_site(entry->stack), entry->stack->inferred, entry->figures, holder - 1};
+        bugs.holdings[held++] = (struct holding){stack_site(entry->stack), entry->stack->inferred,
+                                                 entry->figures, holder - 1};
     }
     free(roots);
     share_out_holdings(&bugs, held);
@@ -152,7 +152,8 @@ char *holding_phrase(const struct holding *holding)
 {
     char *site = holding->site != NULL ? frame_label(holding->site) : NULL;
     const char *link = site == NULL ? " without a stack" : holding->inferred ? ": " : " from ";
- char *phrase = text_of("%s%s%s%s", holding->figures.estimated ? "about " : "", amount_phrase(holding->figures.amount).text, link, site ?: "");
-free(site);
+    char *phrase = text_of("%s%s%s%s", holding->figures.estimated ? "about " : "",
+                           amount_phrase(holding->figures.amount).text, link, site ?: "");
+    free(site);
     return phrase;
 }

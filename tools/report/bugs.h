@@ -8,9 +8,9 @@
 /* What a root holds from one line of the user's code. */
 struct holding {
     const struct frame *site; /* NULL for blocks without a stack */
-    bool inferred; /* `site` says what the blocks are */
- struct figures figures;
- size_t bug;
+    bool inferred;            /* `site` says what the blocks are */
+    struct figures figures;
+    size_t bug;
 };
 
 struct bug {

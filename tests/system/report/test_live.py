@@ -83,10 +83,15 @@ class DaemonTest(LiveTest):
                 report = self.look("leaks", self.daemon)
             truth = leaked_by(self.requests)
             self.assertIn(report["leaked_blocks"], range(truth - truth // 100, truth + 1))
-        for marker, kind in (("the frequent leak", "direct"), ("the rare leak", "direct"),
-                             ("one half of the cycle", "cycle"), ("the other half", "cycle")):
-            self.assertEqual([leak["kind"] for leak in from_line(marker, report["leaks"])], [kind],
-                             marker)
+
+        def kinds(*markers):
+            return sorted(leak["kind"] for marker in markers
+                          for leak in from_line(marker, report["leaks"]))
+
+        self.assertEqual(kinds("the frequent leak"), ["direct"])
+        self.assertEqual(kinds("the rare leak"), ["direct"])
+        # The half that was sampled first is the root, and holds the other.
+        self.assertEqual(kinds("one half of the cycle", "the other half"), ["cycle", "indirect"])
         self.assertEqual(from_line("a connection", report["leaks"]), [])
 
     def test_the_cache_has_its_line_and_its_global(self):

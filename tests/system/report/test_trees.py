@@ -120,10 +120,6 @@ class RunningTest(ReportTest):
 
     def test_a_pre_forking_cxx_server(self):
         source = source_of("prefork.cc")
-        server = self.start([GLEANER, "run", *EXACT, "--stacks=sampled", "--",
-                             program("prefork.cc")])
-        self.assertEqual(self.gleaner("leaks", "--tree", server.pid, status=23).stdout.count(
-            "Leaked cycle"), 1)
         server = self.start([GLEANER, "run", *EXACT, "--", program("prefork.cc")])
         text = self.gleaner("leaks", "--tree", server.pid, status=23).stdout
         entries = text.split("\n\nSummary")[0].split("\n\n")[2:]

@@ -20,8 +20,9 @@ PROFILES = [
     profiles.docker_on_linux_5_8,
 ]
 LEAK_MIB = 64
-# Without those that the loader makes.
-TRIED_CALL = re.compile(r"CALL\((?!name|brk|pread64|arch_prctl)(\w+), (?![^)]*PRESUMED)([^)]*)\)")
+# Without those that start the program, or that the loader makes.
+TRIED_CALL = re.compile(
+    r"CALL\((?!name|execve|brk|pread64|arch_prctl)(\w+), (?![^)]*PRESUMED)([^)]*)\)")
 
 
 def filtered(rules, settings, *command):
