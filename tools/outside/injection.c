@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define CALL_PATIENCE_NS (30 * GL_SECOND)
-enum { STUB_WORDS_MAX = 32, CHILD_STOPS_MAX = 8, SYSCALL_BYTES = 2, SYSCALL_STOP = SIGTRAP | 0x80 };
+enum { STUB_WORDS_MAX = 40, CHILD_STOPS_MAX = 8, SYSCALL_BYTES = 2, SYSCALL_STOP = SIGTRAP | 0x80 };
 enum { SMALL_ROOM = 512, LARGE_ROOM = 20 * 1024 };
 #define GET_RSEQ_CONFIGURATION 0x420f /* requests of ptrace that older headers lack */
 #define GET_DISPATCH_CONFIGURATION 0x4211

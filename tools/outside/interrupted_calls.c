@@ -138,11 +138,15 @@ static void forgo_sigpipe(const struct tracee *tracee, struct gl_request *reques
 static void plan_wait(const struct tracee *tracee, enum channel channel, bool receives,
                       struct transfer_plan *plan)
 {
-    static const long calls[] = {SYS_getsockopt, SYS_ppoll, SYS_ioctl}; /* the last to receive */
+    static const long calls[] = {SYS_getsockopt, SYS_ppoll, SYS_fstat, SYS_ioctl /* to receive */};
+    struct stat *file = &plan->file_now; /* which stays as it is if the stub's fstat fails */
     if (channel == NEVER_WAITS ||
+        stat(proc_path(tracee->id, "fd/%d", (int)plan->request.args[0]).text, file) != 0 ||
         !injection_filter_allows(tracee, calls, GL_COUNT(calls) - !receives))
         return;
     plan->poll = (struct pollfd){(int)plan->request.args[0], receives ? POLLIN : POLLOUT, 0};
+    plan->device = file->st_dev;
+    plan->inode = file->st_ino;
     plan->timeout_size = sizeof plan->timeout;
     /* A receive on a local socket uses up the error even if it has a count. */
     plan->ending = receives && channel == LOCAL_SOCKET ? 0 : POLLHUP;

@@ -36,8 +36,25 @@ GL_LABEL(stub_await_transfer)
     xor %r10d, %r10d
     mov $SYS_ppoll, %eax
     syscall
+    cmp $-EINTR, %eax
+    je .Lreturn
     test %eax, %eax
-    jle .Lreturn
+    jz .Lreturn
+    js .Lready /* under RLIMIT_NOFILE of 0, say */
+
+    /* The first call kept to its file. The number may stand for another by now. */
+    mov (%rdi), %edi
+    lea PLAN(FILE_NOW), %rsi
+    mov $SYS_fstat, %eax
+    syscall
+    mov (%rsi), %rax
+    cmp PLAN(DEVICE), %rax
+    jne .Lreturn
+    mov 8(%rsi), %rax
+    cmp PLAN(INODE), %rax
+    jne .Lreturn
+
+    lea PLAN(POLL), %rdi
     movzwl 6(%rdi), %eax
     test %eax, PLAN(ENDING)
     jz .Lready

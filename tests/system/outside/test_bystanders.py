@@ -52,6 +52,12 @@ class Bystanders(inspecting.Test):
         process.run([DRIVER, child.pid])  # it may be too late
         self.assertEqual(child.wait(10), 0)
 
+    def test_the_rest_of_a_transfer_goes_to_no_other_file(self):
+        self.finish(self.inspected("writes_to_pipe", "replaced"))
+
+    def test_a_transfer_is_finished_where_ppoll_fails(self):
+        self.finish(self.inspected("writes_to_pipe", "limited"))
+
     def test_a_handler_ends_a_transfer(self):
         child = self.inspected("fills_pipe")
         child.send_signal(signal.SIGUSR1)

@@ -16,6 +16,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -131,6 +132,35 @@ static void fills_pipe(void)
     expect_part(write(ends[1], data, sizeof data));
 }
 
+static int other_pipe[2];
+
+static void *drain(void *unused)
+{
+    static char sink[MIB];
+    await_input();
+    if (is("replaced"))
+        expect(dup(near_end) < 0 || dup2(other_pipe[1], near_end) < 0, 0, "replacing");
+    while (read(far_end, sink, sizeof sink) > 0)
+        continue;
+    return unused;
+}
+
+static void writes_to_pipe(void)
+{
+    int ends[2];
+    expect(pipe(ends) || pipe2(other_pipe, O_NONBLOCK), 0, "pipe");
+    far_end = ends[0];
+    near_end = ends[1];
+    pthread_create(&(pthread_t){0}, NULL, drain, NULL);
+    if (is("limited"))
+        expect(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}), 0, "setrlimit");
+    say_ready();
+    long count = write(near_end, data, sizeof data);
+    if (is("limited"))
+        expect(count, sizeof data, "write");
+    expect(read(other_pipe[0], data, 1), -1, "reading the other pipe");
+}
+
 static void forbids_restart(void)
 {
     struct sock_filter rules[] = {
@@ -227,11 +257,17 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
         int only_prepares;
-    } habits[] = {{"sends", sends, 0},           {"receives", receives, 0},
-                  {"fills_pipe", fills_pipe, 0}, {"forbids_restart", forbids_restart, 0},
-                  {"execs", execs, 0},           {"minds_children", minds_children, 0},
-                  {"locks", locks, 0},           {"resizes_aligned", resizes_aligned, 1},
-                  {"has_ring", has_ring, 1},     {"has_huge_pages", has_huge_pages, 1}};
+    } habits[] = {{"sends", sends, 0},
+                  {"receives", receives, 0},
+                  {"fills_pipe", fills_pipe, 0},
+                  {"writes_to_pipe", writes_to_pipe, 0},
+                  {"forbids_restart", forbids_restart, 0},
+                  {"execs", execs, 0},
+                  {"minds_children", minds_children, 0},
+                  {"locks", locks, 0},
+                  {"resizes_aligned", resizes_aligned, 1},
+                  {"has_ring", has_ring, 1},
+                  {"has_huge_pages", has_huge_pages, 1}};
     variant = argc > 2 ? argv[2] : "";
     g_kept = malloc(1);
     for (size_t i = 0; i < sizeof habits / sizeof *habits; i++) {
