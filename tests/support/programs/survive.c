@@ -1,9 +1,11 @@
 // survive MIB [hide]
 // Leaks MIB while it keeps replacing and checking some canaries. It accepts NULL with ENOMEM,
 // and prints how often it got that. It maps nothing and starts no thread, so every such call is
-// the collector's. With `hide`, it comes back much later for some of what it seemed to leak.
+// the collector's. With `hide`, it comes back much later for some of what it seemed to leak,
+// and waits for three cycles on the way, which could otherwise outlast it.
 // flags: -fno-builtin
 #include "case.h"
+#include "preload/api/gleaner.h"
 
 enum { TABLES = 32, SLOTS = 16, HIDDEN = 64, HIDING_INTERVAL = 8 };
 static size_t refusals;
@@ -39,10 +41,14 @@ int main(int argc, char **argv)
     int zero = open("/dev/zero", O_RDONLY);
     CHECK(argc >= 2 && zero >= 0);
     size_t goal = strtoul(argv[1], NULL, 10) * MIB;
-    for (size_t turn = 0, bytes = 0; bytes < goal; turn++) {
+    for (size_t turn = 0, bytes = 0, thirds = 1; bytes < goal; turn++) {
         size_t id = hash(turn) % SLOTS;
         void ***table = &tables[turn % TABLES];
         bytes += canary_size(id);
+        if (argc > 2 && bytes >= goal / 3 * thirds) {
+            gleaner_collect();
+            thirds++;
+        }
         if (*table == NULL && (*table = try_allocate(2 * PAGE)) == NULL)
             continue;
         if (turn % 61 == 0)

@@ -23,6 +23,7 @@ STORE_FAULTS = [
     ("fstatfs", errno.EIO, "cannot be examined"),
 ]
 FOR_EVER = 10**9
+LEAK_MIB = 48
 
 
 def spread(calls):
@@ -32,14 +33,13 @@ def spread(calls):
 
 class Injecting(Test):
     options = ""
-    leak_mib = 48
     arguments: list[str] = []
 
     def inject(self, barrier, call, error, first, count):
         """Returns the run and how many such calls it made."""
-        self.recording = self.recorded(f"min_heap=4M:{self.options}:barrier={barrier}")
+        self.recording = self.recorded(f"{self.options}:barrier={barrier}:min_heap=4M")
         injector = [program("fail_calls.c"), SYSCALLS[call], error, first, count]
-        victim = [program("survive.c"), self.leak_mib, *self.arguments]
+        victim = [program("survive.c"), LEAK_MIB, *self.arguments]
         command = [*injector, *process.assignments(self.recording.settings), *victim]
         run = self.call(command, may_skip=True, timeout_s=30)
         return run, int(re.search(r"calls: (\d+)", run.stderr)[1])
@@ -63,7 +63,7 @@ class Collecting(Injecting):
 
     def assert_fell_back(self, run):
         self.assertEqual(int(run.stdout), 0, "malloc returned NULL")
-        self.assertLess(run.peak_mib, self.leak_mib)
+        self.assertLess(run.peak_mib, LEAK_MIB)
 
     def test_mmap(self):
         for barrier in BARRIERS:
@@ -91,9 +91,7 @@ class Collecting(Injecting):
 class Parking(Injecting):
     """Whatever becomes of the store, blocks that were hidden keep their bytes."""
 
-    # An earlier cycle would find no leak yet, and the next might then outlast the program.
-    options = "mode=park:min_heap=12M"
-    leak_mib = 64  # for two evictions
+    options = "mode=park"
     arguments = ["hide"]
 
     def withstand(self, call, error, first, count):
